@@ -1,0 +1,1 @@
+"""Protocols, seeds and errors that every layer shares."""

@@ -1,0 +1,71 @@
+"""What the engine asks of a place to run work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from raysl.core.rows import Rows
+
+T = TypeVar("T")
+R = TypeVar("R")
+# Called while waiting. It raises to abandon the work, whose unfinished part is then cancelled.
+Poll = Callable[[], None]
+
+
+class Readable(Protocol):
+    """A shard with its preprocessing attached."""
+
+    @property
+    def key(self) -> str:
+        """The same for the same decoded rows, so that a backend may keep them."""
+
+    @property
+    def n_bytes(self) -> int:
+        """The size of the decoded rows."""
+
+    def read(self) -> Iterable[Rows]: ...
+
+
+class Backend(Protocol):
+    """Runs pure, picklable functions with one thread each.
+
+    Results come in the order asked, lost work is redone, and an exception raised by a
+    function arrives as itself, with its notes.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def cpus(self) -> int:
+        """How many functions can run at once just now."""
+
+    def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
+        """Train members. On Ray they run in long-lived actors."""
+
+    def map(
+        self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
+    ) -> Generator[R, None, None]:
+        """One task an item, with ``function`` shipped once and few tasks in flight."""
+
+    def scan(
+        self,
+        function: Callable[[Iterable[Rows]], R],
+        shards: Iterable[Readable],
+        poll: Poll | None = None,
+    ) -> Generator[R, None, None]:
+        """`map` over ``shard.read()``, keeping decoded shards near the workers while they fit."""
+
+    def share(self, value: Any) -> Any:
+        """Store ``value`` once. Passed to `submit`, the handle arrives as the value."""
+
+    def submit(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Start one task and return its handle. In process it runs when it is waited for."""
+
+    def wait(self, handles: Sequence[Any], poll: Poll | None = None) -> Any:
+        """Block until one of the tasks has ended, and return its handle."""
+
+    def result(self, handle: Any) -> Any: ...
+
+    def cancel(self, handle: Any) -> None: ...

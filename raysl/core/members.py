@@ -1,0 +1,84 @@
+"""What a committee member is: a learner, the job that fits it, and the predictor that results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints, Matrix, take_columns
+from raysl.core.stored import require, require_array, stored
+
+
+class Predictor(Protocol):
+    """A fitted, immutable model. A row's output never depends on the rows beside it."""
+
+    def predict(self, X: Matrix) -> Floats:
+        """Probabilities of every class, (rows, n_classes), or for regression values, (rows,).
+
+        A kernel must never read past a too narrow ``X``: check the width here.
+        """
+
+
+class Learner(Protocol):
+    """A recipe for members: a frozen dataclass whose ``fit`` is a pure function."""
+
+    def fit(
+        self,
+        X: Matrix,
+        y: NDArray[Any],
+        *,
+        n_classes: int,
+        seed: int,
+        weights: Floats | None = None,
+        previous: Any = None,
+    ) -> Predictor:
+        """Fit on class codes below ``n_classes``, or on values when that is 0.
+
+        Classes may be absent from ``y``, even all but one. Arrays may be read-only. Online
+        learners start from the ``previous`` predictor; the others ignore it.
+        """
+
+
+@stored("member")
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A predictor and the columns that it sees (None for all)."""
+
+    predictor: Predictor
+    columns: Ints | None = None
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.predictor.predict(take_columns(X, self.columns))
+
+    def check(self) -> None:
+        require(hasattr(self.predictor, "predict"), "a member to hold a predictor")
+        if self.columns is not None:
+            require_array(self.columns, "columns", np.integer, (None,), below=2**31)
+
+
+@dataclass(frozen=True, eq=False)
+class FitJob:
+    """Everything that defines one member, so any worker, however new, can fit it."""
+
+    learner: Learner
+    X: Matrix
+    y: NDArray[Any]
+    n_classes: int
+    seed: int
+    columns: Ints | None = None
+    weights: Floats | None = None
+    previous: Member | None = None
+
+    def __call__(self) -> Member:
+        predictor = self.learner.fit(
+            take_columns(self.X, self.columns),
+            self.y,
+            n_classes=self.n_classes,
+            seed=self.seed,
+            weights=self.weights,
+            previous=self.previous and self.previous.predictor,
+        )
+        return Member(predictor, self.columns)

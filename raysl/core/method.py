@@ -1,0 +1,124 @@
+"""The seam between an algorithm and the loop that drives it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.members import FitJob, Member, Predictor
+from raysl.core.rows import Ints, Matrix, Picks, Rows
+from raysl.core.seeds import Key
+
+S = TypeVar("S")
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Step(Generic[S]):
+    """What one round produced."""
+
+    state: S
+    picks: Picks | None = None  # the pseudo-labels accepted
+    replaces: bool = False  # whether they supersede all earlier ones
+    record: dict[str, Any] = field(default_factory=dict)  # JSON values for the history
+    stop: str | None = None  # a reason to end after this round, such as "converged"
+    idle: bool = False  # with ``stop``: nothing happened, so this does not count as a round
+
+
+class Method(Protocol[S]):
+    """An algorithm: a frozen dataclass of parameters and three operations.
+
+    The state is plain data (see `raysl.core.stored`), is never changed in place, and is all
+    that one round hands to the next. Members may be part of it.
+    """
+
+    @property
+    def max_iter(self) -> int: ...
+
+    def start(self, context: Context) -> S:
+        """Train on the labels alone."""
+
+    def step(self, state: S, context: Context) -> Step[S]: ...
+
+    def model(self, state: S) -> Predictor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """A whole run inside a round, on labelled rows of its own and rows drawn from the pool."""
+
+    method: Method[Any]
+    X: Matrix
+    y: NDArray[Any]
+    n_classes: int
+    pool: Rows
+    key: tuple[Key, ...]  # tells its random numbers from its siblings'
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A finished run."""
+
+    state: Any
+    model: Predictor
+    history: list[dict[str, Any]]
+    labels: dict[str, NDArray[Any]]  # the pseudo-labels: row, label, round, member, score
+    n_iter: int
+    reason: str
+
+
+class Context(Protocol):
+    """All that a method may do."""
+
+    X: Matrix  # the labelled rows, preprocessed
+    y: NDArray[Any]  # int64 class codes, or float64 values
+    n_classes: int  # 0 for regression
+    round: int  # 0 in ``start``, then counted from 1
+    # Whatever only saves time. It is lost on a resume, so no result may depend on it.
+    scratch: dict[Any, Any]
+
+    @property
+    def pool_rows(self) -> int:
+        """The size of the pool, picked rows included."""
+
+    def rng(self, *key: Key) -> np.random.Generator:
+        """Random numbers keyed by the seed, the nesting, the round and ``key``."""
+
+    def seed(self, *key: Key) -> int: ...
+
+    def at(self, round: int, *key: Key) -> Context:
+        """This context in another round, and with ``key`` on a branch with its own numbers.
+
+        ``at(0).draw(...)`` gives the same rows in every round, so a state need not hold them.
+        """
+
+    def fit(self, jobs: Sequence[FitJob]) -> list[Member]:
+        """Train members in parallel."""
+
+    def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
+        """Up to ``count`` distinct pool rows, uniformly and in random order."""
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Parallel tasks. ``function`` is a module's function, a partial or a dataclass."""
+
+    def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
+        """``function`` over fixed blocks of drawn rows, in parallel, joined on the first axis."""
+
+    def scan(
+        self, score: Callable[[Rows], R], merge: Callable[[R, R], R], exclude: Ints | None = None
+    ) -> R | None:
+        """Score every row of the pool where it lies, and merge the results in row order.
+
+        Results must stay small, and ``merge`` be associative. None if no row is left.
+        """
+
+    def run(self, runs: Sequence[Nested]) -> list[Outcome]:
+        """Nested runs, in parallel."""
+
+    def ask(self, rows: Rows) -> NDArray[Any]:
+        """The oracle's labels for ``rows``, coded like ``y``."""

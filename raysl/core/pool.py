@@ -1,0 +1,39 @@
+"""The unlabeled pool as the engine sees it: shards that workers read for themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from raysl.core.rows import Matrix
+
+
+class Shard(Protocol):
+    """A run of consecutive pool rows. Its extent depends on the data, never on the cluster."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def blocks(self) -> Iterator[Matrix]:
+        """The feature columns in row order, before preprocessing, a bounded block at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Shards in row order. A row's id is its position across them."""
+
+    shards: tuple[Shard, ...] = ()
+    # What a resume compares, by a name fit for a message: {file: "size, rows"} and the like.
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    # Uniform samples already read, so that fits which share a pool share its preparatory pass.
+    samples: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(shard.n_rows for shard in self.shards)
+
+    def __add__(self, other: Pool) -> Pool:
+        if not (self.shards and other.shards):
+            return self if self.shards else other
+        return Pool(self.shards + other.shards, self.fingerprint | other.fingerprint)

@@ -1,0 +1,124 @@
+"""Rows of features in any container that members accept, and rows that carry pool ids."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.stored import stored
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+# What members see: a C-ordered float32 array after preprocessing. With ``preprocess=None`` or
+# sparse input it may be any array (1-D for text), a CSR matrix, an Arrow table or a pandas frame.
+Matrix = Any
+
+
+def _is_sparse(X: Matrix) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # whoever made a sparse matrix has imported it
+    return sparse is not None and sparse.issparse(X)
+
+
+def _is_arrow(X: Matrix) -> bool:
+    return hasattr(X, "num_rows")
+
+
+def count_rows(X: Matrix) -> int:
+    return int(X.shape[0])
+
+
+def count_columns(X: Matrix) -> int:
+    """The width of ``X``; raw text counts as one column."""
+    return int(X.shape[1]) if len(X.shape) > 1 else 1
+
+
+def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
+    """The rows at ``index``: positions, a mask or a slice."""
+    if hasattr(X, "iloc"):
+        return X.iloc[index]
+    if _is_arrow(X) and not isinstance(index, slice):
+        return X.filter(index) if index.dtype == bool else X.take(index)
+    return X[index]
+
+
+def take_columns(X: Matrix, columns: Ints | None) -> Matrix:
+    if columns is None:
+        return X
+    if hasattr(X, "iloc"):
+        return X.iloc[:, columns]
+    if _is_arrow(X):
+        return X.select(columns.tolist())
+    return X.take(columns, axis=1) if isinstance(X, np.ndarray) else X[:, columns]
+
+
+def stack_rows(parts: Sequence[Matrix]) -> Matrix:
+    parts = [part for part in parts if count_rows(part)] or parts[:1]
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if _is_sparse(first):
+        return sys.modules["scipy.sparse"].vstack(parts, format="csr")
+    if hasattr(first, "iloc"):
+        return sys.modules["pandas"].concat(parts, ignore_index=True)
+    if _is_arrow(first):
+        arrow = sys.modules["pyarrow"]
+        return arrow.concat_tables([arrow.table(p) for p in parts], promote_options="permissive")
+    return np.concatenate(parts)
+
+
+@stored("rows")
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of the pool. An id is a row's position in the whole pool."""
+
+    ids: Ints
+    X: Matrix
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, index: NDArray[Any] | slice) -> Rows:
+        return Rows(self.ids[index], take_rows(self.X, index))
+
+    @staticmethod
+    def stack(parts: Sequence[Rows]) -> Rows:
+        return Rows(np.concatenate([p.ids for p in parts]), stack_rows([p.X for p in parts]))
+
+
+@stored("picks")
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """Pool rows with the label that each was given, for which member, and how surely."""
+
+    rows: Rows
+    members: Ints  # -1 where a row is for the whole committee
+    labels: NDArray[Any]  # class codes, or values for regression
+    scores: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: NDArray[Any] | slice) -> Picks:
+        return Picks(
+            self.rows.take(index), self.members[index], self.labels[index], self.scores[index]
+        )
+
+    @staticmethod
+    def none(X: Matrix, y: NDArray[Any]) -> Picks:
+        """No picks, typed like the labelled rows."""
+        ids = np.empty(0, np.int64)
+        return Picks(Rows(ids, take_rows(X, slice(0, 0))), ids, y[:0], np.empty(0))
+
+    @staticmethod
+    def stack(parts: Sequence[Picks]) -> Picks:
+        return Picks(
+            Rows.stack([p.rows for p in parts]),
+            np.concatenate([p.members for p in parts]),
+            np.concatenate([p.labels for p in parts]),
+            np.concatenate([p.scores for p in parts]),
+        )

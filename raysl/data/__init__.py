@@ -1,0 +1,1 @@
+"""File readers, labels, preprocessing and the sharded pool."""

@@ -1,0 +1,1 @@
+"""Confidence, quotas, combiners, diversity and pruning: plain functions of arrays."""

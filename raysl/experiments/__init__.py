@@ -1,0 +1,1 @@
+"""Job files, run folders, cross-validation, sweeps and reports."""

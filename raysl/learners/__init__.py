@@ -1,0 +1,1 @@
+"""Committee members, their array-only predictors and their compiled kernels."""

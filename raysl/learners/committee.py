@@ -1,0 +1,48 @@
+"""The predictor that most methods end in: a weighted mean of members."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raysl.core.members import Predictor
+from raysl.core.rows import Floats, Matrix
+from raysl.core.stored import require, require_array, stored
+
+
+@stored("committee")
+@dataclass(frozen=True, eq=False)
+class Committee:
+    members: tuple[Predictor, ...]
+    weights: Floats | None = None  # equal when None
+    vote: bool = False  # count each member's top class, not its probabilities
+
+    def outputs(self, X: Matrix) -> Floats:
+        """Every member's output: (members, rows, classes) or (members, rows)."""
+        return np.stack([member.predict(X) for member in self.members])
+
+    def predict(self, X: Matrix) -> Floats:
+        weights = np.ones(len(self.members)) if self.weights is None else self.weights
+        total: Floats | float = 0.0
+        for member, weight in zip(self.members, weights, strict=True):
+            output = member.predict(X)
+            if self.vote:
+                output = np.eye(output.shape[1])[output.argmax(axis=1)]
+            total += output if weight == 1 else weight * output
+        return np.asarray(total / weights.sum())
+
+    def spread(self, X: Matrix) -> Floats:
+        """For regression, the standard deviation of the members' values."""
+        outputs = self.outputs(X)
+        mean = np.average(outputs, axis=0, weights=self.weights)
+        return np.sqrt(np.average((outputs - mean) ** 2, axis=0, weights=self.weights))
+
+    def check(self) -> None:
+        require(
+            len(self.members) and all(hasattr(member, "predict") for member in self.members),
+            "a committee to hold predictors",
+        )
+        if self.weights is not None:
+            require_array(self.weights, "weights", np.floating, (len(self.members),))
+            require(self.weights.sum() > 0, "the members' weights to have a positive sum")

@@ -1,0 +1,1 @@
+"""One file an algorithm. Nothing here knows where the work runs."""
