@@ -1,0 +1,38 @@
+"""Where a run's Ray comes from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from raysl.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class RayOptions:
+    """Run on Ray, and say which. Pass it as an estimator's ``backend``.
+
+    Parameters
+    ----------
+    address : str, optional
+        A cluster that this machine is a node of: ``"auto"`` or the head's ``"host:port"``.
+        By default raysl uses the Ray that the program is attached to, or ``RAY_ADDRESS``,
+        and otherwise starts a private one on loopback.
+    cpus : int, optional
+        The CPUs of the private Ray, by default all. On a cluster, the most to use at once.
+
+    Examples
+    --------
+    >>> RayOptions(cpus=2)
+    RayOptions(address=None, cpus=2)
+    """
+
+    address: str | None = None
+    cpus: int | None = None
+
+    def __post_init__(self) -> None:
+        cpus = self.cpus
+        if cpus is not None and (not isinstance(cpus, Integral) or cpus < 1):
+            raise InputError(f"cpus must be a whole number, at least 1, not {cpus!r}.")
+        if self.address is not None and not isinstance(self.address, str):
+            raise InputError(f"address must be text such as 'auto', not {self.address!r}.")
