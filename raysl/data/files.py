@@ -1,0 +1,263 @@
+"""Local paths and URIs behind one interface, with atomic writes and no credentials on show."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import quote, unquote
+
+from raysl.core.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    import pyarrow.fs
+
+# A secret key may hold a slash, so a password runs up to the "@", unless it is a port.
+_USER = r"[^/@:\s]*(?::(?!\d+/)[^@\s]*)?@"
+# "?" starts the options only before "name=", which leaves it free to be a wildcard.
+_URI = re.compile(
+    rf"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<user>{_USER})?(?P<host>[^/?]*)"
+    r"(?P<path>.*?)(?:\?(?P<query>\w+=.*))?",
+    re.DOTALL,
+)
+_URI_IN_TEXT = re.compile(rf"([A-Za-z][\w+.-]+://)({_USER})?([^\s\"'?]*)(?:\?([^\s\"']*))?")
+_SECRET_OPTION = re.compile(r"[\w-]*(secret|password|token|key|sig|credential)[\w-]*=", re.I)
+_PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
+
+
+def redact(text: object) -> str:
+    """``text`` with the credentials taken out of its URIs, which stay usable otherwise."""
+
+    def clean(match: re.Match[str]) -> str:
+        scheme, user, rest, query = match.groups()
+        # In abfs://container@account, what precedes the "@" is part of the address.
+        if not (user and scheme.startswith("abfs") and ":" not in user):
+            user = ""
+        options = [] if query is None else query.split("&")
+        kept = [option for option in options if not _SECRET_OPTION.match(option)]
+        return scheme + user + rest + ("?" + "&".join(kept) if kept else "")
+
+    return _URI_IN_TEXT.sub(clean, str(text))
+
+
+def partial_of(name: str) -> str | None:
+    """The file that ``name`` was to become, if a killed `Location.writing` left it behind."""
+    match = _PARTIAL.fullmatch(name)
+    return match[1] if match else None
+
+
+@functools.lru_cache(maxsize=64)
+def _connect(root: str, query: str) -> tuple[pyarrow.fs.FileSystem, str]:
+    """One client a store and process, and the prefix that its paths carry (the bucket)."""
+    from pyarrow import fs
+
+    if not root:
+        return fs.LocalFileSystem(), ""
+    try:
+        system, prefix = fs.FileSystem.from_uri(f"{root}/" + (f"?{query}" if query else ""))
+    except (OSError, ValueError, ImportError, NotImplementedError) as error:
+        raise InputError(redact(f"cannot reach {root} ({error})")) from None
+    return system, prefix.rstrip("/")
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    """A file or folder: an absolute local path, or a path in a store that pyarrow can reach."""
+
+    path: str
+    root: str = ""  # "s3://key:secret@bucket", or empty for a local path
+    query: str = ""  # the store's options, such as "region=eu-west-1"
+
+    @staticmethod
+    def of(source: str | os.PathLike[str] | Location) -> Location:
+        if isinstance(source, Location):
+            return source
+        text = os.fspath(source)
+        if not text or "\0" in text:
+            raise InputError(f"{text!r} is not a path")
+        uri = _URI.fullmatch(text)
+        if not uri:
+            return Location(os.path.abspath(os.path.expanduser(text)))
+        if uri["scheme"] == "file":
+            return Location(os.path.abspath(unquote(uri["path"])))
+        user = quote(uri["user"] or "", safe=":@%")
+        root = f"{uri['scheme']}://{user}{uri['host']}"
+        return Location(uri["path"].rstrip("/"), root, uri["query"] or "")
+
+    @property
+    def is_local(self) -> bool:
+        return not self.root
+
+    @property
+    def uri(self) -> str:
+        """What `of` takes back, credentials included: never show it or write it down."""
+        return self.root + self.path + (f"?{self.query}" if self.query else "")
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Location:
+        return replace(self, path=self.path.rpartition("/")[0] or ("" if self.root else "/"))
+
+    def __truediv__(self, name: str) -> Location:
+        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return redact(self.root) + self.path
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r})"
+
+    def arrow(self) -> tuple[pyarrow.fs.FileSystem, str]:
+        """The file system and the path within it."""
+        system, prefix = _connect(self.root, self.query)
+        return system, prefix + self.path
+
+    def info(self) -> pyarrow.fs.FileInfo:
+        system, path = self.arrow()
+        with self.reading_errors():
+            return system.get_file_info(path)
+
+    def exists(self) -> bool:
+        return os.path.exists(self.path) if self.is_local else self.info().type.name != "NotFound"
+
+    def is_dir(self) -> bool:
+        return os.path.isdir(self.path) if self.is_local else self.info().type.name == "Directory"
+
+    def entries(self, recursive: bool = False) -> list[tuple[Location, pyarrow.fs.FileInfo]]:
+        """What this folder holds, by path. A missing folder holds nothing."""
+        from pyarrow.fs import FileSelector
+
+        system, path = self.arrow()
+        with self.reading_errors():
+            found = system.get_file_info(FileSelector(path, True, recursive))
+        found.sort(key=lambda info: info.path)
+        return [(self / info.path[len(path) :].strip("/"), info) for info in found]
+
+    def open_input(self) -> pa.NativeFile:
+        """The file, seekable, with no decompression."""
+        system, path = self.arrow()
+        with self.reading_errors():
+            return system.open_input_file(path)
+
+    def read_bytes(self) -> bytes:
+        with self.reading_errors():
+            with open(self.path, "rb") if self.is_local else self.open_input() as file:
+                return bytes(file.read())
+
+    def write_bytes(self, data: bytes) -> None:
+        with self.writing() as file:
+            file.write(data)
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        """A seekable file that takes this place once whole. On any error the old one stays."""
+        with self.writing_errors():
+            if self.is_local:
+                os.makedirs(self.parent.path, exist_ok=True)
+                partial = (self.parent / f".{self.name[:200]}.{secrets.token_hex(4)}.partial").path
+            else:
+                partial = os.path.join(tempfile.gettempdir(), f"raysl-{secrets.token_hex(8)}")
+            mode = 0o666 if self.is_local else 0o600
+            try:
+                with open(partial, "x+b", opener=lambda p, flags: os.open(p, flags, mode)) as file:
+                    yield file
+                    if not file.closed:
+                        file.flush()
+                if self.is_local:
+                    _sync(partial)
+                    os.replace(partial, self.path)
+                else:
+                    self.upload(partial)
+            finally:
+                with suppress(OSError):
+                    os.unlink(partial)
+
+    def upload(self, local: str | os.PathLike[str]) -> None:
+        """Copy a local file here. An object store shows the copy only once it is whole."""
+        if self.is_local:
+            with open(local, "rb") as source, self.writing() as file:
+                shutil.copyfileobj(source, file)
+            return
+        from pyarrow import fs
+
+        system, path = self.arrow()
+        with self.writing_errors():
+            if system.type_name not in ("s3", "gcs"):  # these two have no real folders
+                system.create_dir(self.parent.arrow()[1])
+            # One native call, so that no signal can close, and thereby publish, half a file.
+            fs.copy_files(
+                os.path.abspath(local),
+                path,
+                source_filesystem=fs.LocalFileSystem(),
+                destination_filesystem=system,
+            )
+
+    def delete(self) -> None:
+        """Remove this file, if it is there."""
+        with self.writing_errors(), suppress(FileNotFoundError):
+            if self.is_local:
+                os.unlink(self.path)
+            else:
+                system, path = self.arrow()
+                system.delete_file(path)
+
+    @contextmanager
+    def reading_errors(self) -> Iterator[None]:
+        """Report a failure to read under this file's name."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError(f"{self} does not exist") from None
+        except OSError as error:
+            raise InputError(f"cannot read {self}: {_reason(error)}") from None
+
+    @contextmanager
+    def writing_errors(self) -> Iterator[None]:
+        """Report a failure to write: a wrong path is the user's input, a full disk is not."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                disk = "the disk" if self.is_local else f"the disk of {tempfile.gettempdir()}"
+                raise RunError(
+                    f"cannot write {self}: {disk} is full ({_reason(error)}). "
+                    "What was saved before is intact: free some space and resume."
+                ) from None
+            kind = InputError if error.errno in _WRONG_PATH else RunError
+            raise kind(f"cannot write {self}: {_reason(error)}") from None
+
+
+_WRONG_PATH = {
+    errno.EACCES,
+    errno.EEXIST,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EPERM,
+    errno.EROFS,
+}
+
+
+def _reason(error: Any) -> str:
+    return os.strerror(error.errno).lower() if error.errno else redact(error)
+
+
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
