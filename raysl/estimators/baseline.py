@@ -1,0 +1,185 @@
+"""What a careful user would build from the labels alone: the best of six families of models."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import softmax
+from sklearn import ensemble, linear_model, neighbors, svm
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+
+from raysl.core.rows import Matrix
+from raysl.ensemble.validation import deal_folds, score_outputs, weighs_classes_equally
+
+CHOICE_ROWS = 2_000  # the families are compared on at most this many rows
+KERNEL_ROWS = 10_000  # an SVM's cost grows with the square of its rows
+WIDE = 1_000  # columns beyond which LDA and boosting take too long
+
+
+class _Baseline(BaseEstimator):
+    def __init__(self, scoring: str | None = None, random_state: Any = None) -> None:
+        self.scoring = scoring
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        """Choose by five-fold cross-validation, then refit the winner on every row."""
+        seed = check_random_state(self.random_state).randint(2**31)
+        rng = np.random.default_rng(seed)
+        y, n_classes = self._encode(np.asarray(y))
+        X = X.astype(np.float64)
+        order = rng.permutation(len(y))
+        rows = order[:CHOICE_ROWS]
+        folds = deal_folds(y[rows], n_classes, rng)
+        models = self._models(X, n_classes, seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about convergence and tiny classes
+            scores = {
+                name: self._validate(model, X[rows], y[rows], folds, n_classes)
+                for name, model in models.items()
+            }
+            self.scores_ = {name: score for name, score in scores.items() if np.isfinite(score)}
+            self.chosen_ = max(self.scores_, key=self.scores_.__getitem__, default="constant")
+            fallback = DummyClassifier() if n_classes else DummyRegressor()
+            rows = np.sort(order[:KERNEL_ROWS] if self.chosen_.startswith("SVM") else order)
+            self.model_ = models.get(self.chosen_, fallback).fit(X[rows], y[rows])
+        return self
+
+    def _validate(
+        self, model: Any, X: Matrix, y: NDArray[Any], folds: NDArray[Any], n_classes: int
+    ) -> float:
+        """The score of the pooled held-out outputs, or NaN where the model cannot be fitted."""
+        outputs = np.zeros((len(y), n_classes) if n_classes else len(y))
+        try:
+            for fold in np.unique(folds):
+                held = folds == fold
+                fitted = clone(model).fit(X[~held], y[~held])
+                outputs[held] = _outputs(fitted, X[held], n_classes)
+        except (ValueError, np.linalg.LinAlgError):  # too few rows or classes for this family
+            return np.nan
+        return score_outputs(self.scoring, y, outputs)
+
+    def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        raise NotImplementedError
+
+    def _models(self, X: Matrix, n_classes: int, seed: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def _outputs(model: Any, X: Matrix, n_classes: int) -> NDArray[np.float64]:
+    if not n_classes:
+        return np.asarray(model.predict(X))
+    outputs = np.zeros((X.shape[0], n_classes))
+    if hasattr(model, "predict_proba"):
+        outputs[:, model.classes_] = model.predict_proba(X)
+    else:  # an SVM's margins keep their order, but are not calibrated
+        margins = model.decision_function(X)
+        margins = np.c_[-margins, margins] if margins.ndim == 1 else margins
+        outputs[:, model.classes_] = softmax(2 * margins, axis=1)
+    return outputs
+
+
+def _is_narrow(X: Matrix) -> bool:
+    return not sparse.issparse(X) and X.shape[1] <= WIDE
+
+
+class BaselineClassifier(ClassifierMixin, _Baseline):
+    """The best of extra trees, SVM, k-NN, LDA, logistic regression and gradient boosting.
+
+    Parameters
+    ----------
+    scoring : str, optional
+        The scikit-learn metric to choose by. Accuracy by default.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    chosen_ : str
+        The winner's name.
+    scores_ : dict
+        Each model's cross-validated score.
+    """
+
+    def predict_proba(self, X: Matrix) -> NDArray[np.float64]:
+        return _outputs(self.model_, X.astype(np.float64), len(self.classes_))
+
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        return codes, len(self.classes_)
+
+    def _models(self, X: Matrix, n_classes: int, seed: int) -> dict[str, Any]:
+        weight = "balanced" if weighs_classes_equally(self.scoring) else None
+        models = {
+            "extra trees": ensemble.ExtraTreesClassifier(class_weight=weight, random_state=seed),
+            "SVM (C=1)": svm.SVC(class_weight=weight),
+            "SVM (C=10)": svm.SVC(C=10, class_weight=weight),
+            "logistic regression": linear_model.LogisticRegression(
+                max_iter=300, class_weight=weight
+            ),
+            "5-NN": neighbors.KNeighborsClassifier(5, weights="distance"),
+            "1-NN": neighbors.KNeighborsClassifier(1),
+        }
+        if _is_narrow(X):
+            rounds = max(15, 120 // n_classes)  # a round grows a tree for each class
+            models["LDA"] = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+            models["gradient boosting"] = ensemble.HistGradientBoostingClassifier(
+                max_iter=rounds,
+                learning_rate=min(0.3, 6 / rounds),
+                class_weight=weight,
+                **_boosting(X, seed),
+            )
+        return models
+
+
+class BaselineRegressor(RegressorMixin, _Baseline):
+    """The best of extra trees, SVM, k-NN, ridge regression and gradient boosting.
+
+    Parameters and attributes are those of `BaselineClassifier`. The default metric is RMSE.
+    """
+
+    def predict(self, X: Matrix) -> NDArray[np.float64]:
+        return _outputs(self.model_, X.astype(np.float64), 0)
+
+    def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        return y.astype(np.float64), 0
+
+    def _models(self, X: Matrix, n_classes: int, seed: int) -> dict[str, Any]:
+        models = {
+            "ridge": linear_model.RidgeCV(np.logspace(-3, 3, 13)),
+            "extra trees": ensemble.ExtraTreesRegressor(
+                max_features=1.0 if X.shape[1] <= 100 else "sqrt", random_state=seed
+            ),
+            "5-NN": neighbors.KNeighborsRegressor(5, weights="distance"),
+        }
+        for C in (1, 10):
+            models[f"SVM (C={C})"] = TransformedTargetRegressor(
+                svm.SVR(C=C), transformer=StandardScaler()
+            )
+        if _is_narrow(X):
+            models["gradient boosting"] = ensemble.HistGradientBoostingRegressor(
+                **_boosting(X, seed)
+            )
+        return models
+
+
+def _boosting(X: Matrix, seed: int) -> dict[str, Any]:
+    """scikit-learn's defaults suit thousands of rows: with 20 a leaf, 50 rows allow one split."""
+    few = X.shape[0] < 1_000
+    return {
+        "min_samples_leaf": 5 if few else 20,
+        "max_depth": 3 if few else None,
+        "max_bins": 32 if few else 255,
+        "early_stopping": False,
+        "random_state": seed,
+    }
