@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -34,3 +35,13 @@ def suggest(name: object, known: Iterable[object]) -> str:
         return f"Did you mean {names[near[0]]!r}?"
     shown = list(names.values())
     return f"Choose from: {', '.join(shown[:30])}{', ...' if len(shown) > 30 else ''}."
+
+
+@contextmanager
+def noted(where: str) -> Iterator[None]:
+    """Let an exception pass as itself, with a note of where it arose."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(where)
+        raise

@@ -70,6 +70,7 @@ class Outcome:
     labels: dict[str, NDArray[Any]]  # the pseudo-labels: row, label, round, member, score
     n_iter: int
     reason: str
+    initial: dict[str, Any]  # what the caller's watcher measured before the first round
 
 
 class Context(Protocol):

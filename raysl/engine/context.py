@@ -1,0 +1,149 @@
+"""What a method may do, carried out on a backend. See `raysl.core.method.Context`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.backend import Backend
+from raysl.core.errors import InputError, OutOfTime, noted
+from raysl.core.members import FitJob, Member
+from raysl.core.method import Nested, Outcome
+from raysl.core.pool import Pool
+from raysl.core.rows import Ints, Matrix, Rows, count_rows, take_rows
+from raysl.core.seeds import Key, keyed_rng, keyed_seed
+from raysl.engine.loop import Meter, run
+from raysl.engine.pool import DrawnShard, EncodedPool
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+PREDICT_ROWS = 8192
+
+
+@dataclass(eq=False)
+class RunContext:
+    X: Matrix
+    y: NDArray[Any]
+    n_classes: int
+    pool: EncodedPool
+    backend: Backend
+    local: Callable[[], Backend]  # makes the backend of a run nested inside a task
+    path: tuple[Key, ...]  # the seed, then one key a level of nesting
+    barred: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # have left the pool
+    oracle: Callable[[Ints], NDArray[Any]] | None = None
+    round: int = 0
+    scratch: dict[Any, Any] = field(default_factory=dict)
+    meter: Meter = field(default_factory=Meter)
+
+    @property
+    def pool_rows(self) -> int:
+        return self.pool.n_rows
+
+    def rng(self, *key: Key) -> np.random.Generator:
+        return keyed_rng(*self.path, "round", self.round, *key)
+
+    def seed(self, *key: Key) -> int:
+        return keyed_seed(*self.path, "round", self.round, *key)
+
+    def at(self, round: int, *key: Key) -> RunContext:
+        scratch = self.scratch.setdefault(("branch", *key), {}) if key else self.scratch
+        return replace(self, round=round, path=(*self.path, *key), scratch=scratch)
+
+    def fit(self, jobs: Sequence[FitJob]) -> list[Member]:
+        self._poll()
+        calls = [partial(_fit, job, number, self.round) for number, job in enumerate(jobs)]
+        return self.backend.fit(calls, self._poll)
+
+    def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
+        gone = self._gone(exclude)
+        sample = self.pool.sample(count + len(gone), self.backend, self._poll)
+        size = min(count + len(gone), len(sample))
+        positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
+        positions = positions[~np.isin(sample.ids[positions], gone)][:count]
+        self.meter.rows += len(positions)
+        return sample.take(positions)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        self._poll()
+        with noted(f"in round {self.round}"):
+            return list(self.backend.map(function, items, self._poll))
+
+    def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
+        starts = range(0, max(count_rows(X), 1), PREDICT_ROWS)
+        blocks = (take_rows(X, slice(start, start + PREDICT_ROWS)) for start in starts)
+        return np.concatenate(self.map(function, blocks))
+
+    def scan(
+        self, score: Callable[[Rows], R], merge: Callable[[R, R], R], exclude: Ints | None = None
+    ) -> R | None:
+        gone = np.unique(self._gone(exclude))
+        task = partial(_score_shard, score, merge, gone)
+        with noted(f"in round {self.round}"):
+            best = _merged(merge, self.backend.scan(task, self.pool.shards(), self._poll))
+        self.meter.rows += self.pool_rows - len(gone)
+        return best
+
+    def run(self, runs: Sequence[Nested]) -> list[Outcome]:
+        path = (*self.path, "nested", self.round)
+        outcomes = self.map(partial(_run_nested, self.local, path), runs)
+        # The caller's draws were counted already; what counts is the scoring done on them.
+        scored = sum(record["rows_scored"] for o in outcomes for record in o.history)
+        self.meter.rows = max(self.meter.rows, scored)
+        return outcomes
+
+    def ask(self, rows: Rows) -> NDArray[Any]:
+        if self.oracle is None:
+            raise InputError(
+                "This method asks for labels, so it needs an oracle: pass oracle= to fit, or "
+                "study it with labeled_fraction in `raysl evaluate`. To label rows yourself, "
+                "use `raysl query`."
+            )
+        return self.oracle(rows.ids)
+
+    def _gone(self, exclude: Ints | None) -> Ints:
+        return self.barred if exclude is None else np.concatenate([self.barred, exclude])
+
+    def _poll(self) -> None:
+        if time.monotonic() > self.meter.deadline:
+            raise OutOfTime("the time limit has passed")
+
+
+def _fit(job: FitJob, number: int, round: int) -> Member:
+    with noted(f"while fitting member {number} in round {round}"):
+        return job()
+
+
+def _merged(merge: Callable[[R, R], R], results: Iterable[R | None]) -> R | None:
+    best = None
+    for result in results:
+        if result is not None:
+            best = result if best is None else merge(best, result)
+    return best
+
+
+def _score_shard(
+    score: Callable[[Rows], R], merge: Callable[[R, R], R], gone: Ints, blocks: Iterable[Rows]
+) -> R | None:
+    def remaining(rows: Rows) -> Rows:
+        start, end = np.searchsorted(gone, [rows.ids[0], rows.ids[-1] + 1])
+        if start == end:
+            return rows
+        return rows.take(np.delete(np.arange(len(rows)), gone[start:end] - rows.ids[0]))
+
+    return _merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
+
+
+def _run_nested(local: Callable[[], Backend], path: tuple[Key, ...], nested: Nested) -> Outcome:
+    path = (*path, *nested.key)
+    pool = EncodedPool(Pool((DrawnShard(nested.pool.X),)), lambda X: X, nested.X, keyed_seed(*path))
+    context = RunContext(nested.X, nested.y, nested.n_classes, pool, local(), local, path)
+    outcome = run(nested.method, context, context.meter)
+    # Inside, rows were numbered by their position in the drawn rows.
+    return replace(outcome, labels=outcome.labels | {"row": nested.pool.ids[outcome.labels["row"]]})

@@ -1,0 +1,128 @@
+"""The pool of one run: preprocessed shards to scan, and a bounded uniform sample to draw from.
+
+One pass reads the sample from every shard, so draws are fair however the files are sorted,
+and cost the same however large the pool is.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from raysl.core.backend import Backend, Poll
+from raysl.core.pool import Pool, Shard
+from raysl.core.rows import Ints, Matrix, Rows, count_columns, count_rows, stack_rows, take_rows
+from raysl.core.seeds import keyed_rng
+
+SAMPLE_CELLS = 2**24
+SAMPLE_ROWS = (20_000, 200_000)  # the least and most that the cells are allowed to mean
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedShard:
+    """A `raysl.core.backend.Readable`."""
+
+    shard: Shard
+    transform: Callable[[Matrix], Matrix]
+    first: int
+    key: str
+    n_bytes: int
+
+    def read(self) -> Iterator[Rows]:
+        first = self.first
+        for block in self.shard.blocks():
+            if count := count_rows(block):
+                yield Rows(np.arange(first, first + count), self.transform(block))
+                first += count
+
+
+@dataclass(eq=False)
+class EncodedPool:
+    pool: Pool
+    transform: Callable[[Matrix], Matrix]
+    like: Matrix  # preprocessed rows, which show the type and width
+    seed: int
+    seconds: float = 0.0  # spent on reading samples
+    _samples: dict[int, Rows] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._firsts = np.cumsum([0] + [shard.n_rows for shard in self.pool.shards])
+        self.n_rows = int(self._firsts[-1])
+        self._key = uuid.uuid4().hex
+
+    def shards(self) -> Iterator[EncodedShard]:
+        row_bytes = 8 + 4 * count_columns(self.like)
+        for shard, first in zip(self.pool.shards, self._firsts.tolist(), strict=False):
+            key = f"{self._key}-{first}"
+            yield EncodedShard(shard, self.transform, first, key, shard.n_rows * row_bytes)
+
+    def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
+        """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
+        size = int(np.clip(SAMPLE_CELLS // max(count_columns(self.like), 1), *SAMPLE_ROWS))
+        while size < need:
+            size *= 2
+        size = min(size, self.n_rows)
+        if size not in self._samples:
+            began = time.perf_counter()
+            if (self.seed, size) not in self.pool.samples:
+                self.pool.samples[self.seed, size] = self._read(size, backend, poll)
+            ids, parts = self.pool.samples[self.seed, size]
+            encoded = [self.transform(part) for part in parts]
+            self._samples[size] = Rows(ids, stack_rows(encoded or [take_rows(self.like, ids)]))
+            self.seconds += time.perf_counter() - began
+        return self._samples[size]
+
+    def _read(self, size: int, backend: Backend, poll: Poll) -> tuple[Ints, list[Matrix]]:
+        ids = uniform_ids(self.n_rows, size, keyed_rng(self.seed, "sample"))
+        ends = np.searchsorted(ids, self._firsts)
+        wanted = [
+            (shard, ids[start:end] - first)
+            for shard, first, start, end in zip(
+                self.pool.shards, self._firsts, ends, ends[1:], strict=False
+            )
+            if end > start
+        ]
+        if all(getattr(shard, "in_memory", False) for shard, _ in wanted):
+            return ids, [_take(item) for item in wanted]
+        return ids, list(backend.map(_take, wanted, poll))
+
+
+def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:
+    """``size`` distinct ids in order, in memory that grows with ``size`` alone."""
+    if 2 * size > n_rows:
+        return np.sort(rng.permutation(n_rows)[:size])
+    ids = np.empty(0, np.int64)
+    while len(ids) < size:
+        ids = np.sort(np.concatenate([ids, rng.integers(n_rows, size=size - len(ids))]))
+        ids = ids[np.diff(ids, prepend=-1) > 0]
+    return ids
+
+
+def _take(item: tuple[Shard, Ints]) -> Matrix:
+    shard, positions = item
+    parts, first = [], 0
+    for block in shard.blocks():
+        start, end = np.searchsorted(positions, [first, first + count_rows(block)])
+        if end > start:
+            parts.append(take_rows(block, positions[start:end] - first))
+        first += count_rows(block)
+    return stack_rows(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnShard:
+    """Rows that are already preprocessed, as the pool of a nested run."""
+
+    X: Matrix
+    in_memory = True
+
+    @property
+    def n_rows(self) -> int:
+        return count_rows(self.X)
+
+    def blocks(self) -> Iterator[Matrix]:
+        yield self.X

@@ -1,0 +1,186 @@
+"""Each member's best pool rows by a judge's scores, from a sample or from the whole pool.
+
+In the thesis members pick one after another, and a picked row leaves the pool. Here all are
+scored at once, each with enough spare rows to cover the earlier members' picks, and clashes are
+then resolved in member order. Ties go to the lower row id.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.method import Context
+from raysl.core.rows import Floats, Ints, Matrix, Picks, Rows
+from raysl.learners.jit import kernel
+
+PoolSize = int | Literal["all"]
+Mask = NDArray[np.bool_]
+MEMO_CELLS = 2**22  # in a larger pool a row is seldom drawn twice, so a memo saves nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    labels: NDArray[Any]  # (rows, members)
+    scores: Floats  # (rows, members); higher is better, and -inf or NaN is never picked
+    memo: Floats | None = None
+
+
+class Judge(Protocol):
+    """Labels and scores rows for every member. It is shipped to the tasks."""
+
+    @property
+    def block_rows(self) -> int:
+        """Sampled rows to a task: some tens of milliseconds of work."""
+
+    @property
+    def memo_width(self) -> int:
+        """How many numbers it would like to keep for each row between rounds; usually 0."""
+
+    def __call__(self, X: Matrix, seen: Mask | None, memo: Floats | None) -> Verdict:
+        """``seen`` (rows, members) marks the entries that will be read; None means all.
+
+        ``memo`` is what the last verdict kept for these rows, zeros where there was none, or None.
+        """
+
+
+def select(context: Context, judge: Judge, quotas: Ints, pool_size: PoolSize, taken: Ints) -> Picks:
+    """Pick rows that are not ``taken``, each member from ``pool_size`` candidates of its own.
+
+    ``quotas`` is (members, classes), or (members, 1) to pick regardless of the label.
+    """
+    if pool_size == "all":
+        picks = _from_whole_pool(context, judge, quotas, taken)
+    else:
+        picks = _from_samples(context, judge, quotas, pool_size, taken)
+    return Picks.stack(picks) if picks else Picks.none(context.X, context.y)
+
+
+def _from_samples(
+    context: Context, judge: Judge, quotas: Ints, pool_size: int, taken: Ints
+) -> list[Picks]:
+    spares = np.cumsum(quotas.sum(axis=1)) - quotas.sum(axis=1)
+    draws = [
+        context.draw(pool_size + int(spare), "candidates", member, exclude=taken)
+        for member, spare in enumerate(spares)
+    ]
+    if not len(draws[0]):
+        return []
+    drawn = Rows.stack(draws)
+    _, first, inverse = np.unique(drawn.ids, return_index=True, return_inverse=True)
+    rows = drawn.take(first)
+    places = np.split(inverse, np.cumsum([len(draw) for draw in draws])[:-1])
+    seen = np.zeros((len(rows), len(draws)), bool)
+    for member, place in enumerate(places):
+        seen[place, member] = True
+    verdict = _judge_in_tasks(context, judge, rows, seen)
+
+    picks, free = [], np.ones(len(rows), bool)
+    for member, place in enumerate(places):
+        place = np.sort(place[free[place]][:pool_size])
+        labels, scores = verdict.labels[place, member], verdict.scores[place, member]
+        best = _best(np.full(len(place), member), labels, scores, quotas)
+        free[place[best]] = False
+        owner = np.full(len(best), member)
+        picks.append(Picks(rows.take(place[best]), owner, labels[best], scores[best]))
+    return picks
+
+
+def _judge_in_tasks(context: Context, judge: Judge, rows: Rows, seen: Mask) -> Verdict:
+    memo = None
+    if 0 < context.pool_rows * judge.memo_width <= MEMO_CELLS:
+        if "memo" not in context.scratch:
+            context.scratch["memo"] = np.zeros((context.pool_rows, judge.memo_width))
+        memo = context.scratch["memo"]
+    edges = np.linspace(0, len(rows), -(-len(rows) // judge.block_rows) + 1).astype(int)
+    blocks = (
+        (rows.take(part).X, seen[part], None if memo is None else memo[rows.ids[part]])
+        for part in map(slice, edges[:-1], edges[1:])
+    )
+    verdicts = context.map(partial(_judge_block, judge), blocks)
+    if memo is not None:
+        memo[rows.ids] = np.concatenate([verdict.memo for verdict in verdicts])
+    return Verdict(
+        np.concatenate([verdict.labels for verdict in verdicts]),
+        np.concatenate([verdict.scores for verdict in verdicts]),
+    )
+
+
+def _judge_block(judge: Judge, block: tuple[Matrix, Mask, Floats | None]) -> Verdict:
+    return judge(*block)
+
+
+def _from_whole_pool(context: Context, judge: Judge, quotas: Ints, taken: Ints) -> list[Picks]:
+    keep = np.cumsum(quotas, axis=0)
+    shortlist = context.scan(partial(_shortlist, judge, keep), partial(_merge, keep), taken)
+    if shortlist is None:
+        return []
+    picks, free = [], np.ones(len(shortlist), bool)
+    for member in range(len(quotas)):
+        own = shortlist.take(free & (shortlist.members == member))
+        picks.append(own.take(_best(own.members, own.labels, own.scores, quotas)))
+        free &= ~np.isin(shortlist.rows.ids, picks[-1].rows.ids)
+    return picks
+
+
+def _shortlist(judge: Judge, keep: Ints, rows: Rows) -> Picks:
+    verdict = judge(rows.X, None, None)
+    labels, scores = verdict.labels.ravel(), verdict.scores.ravel()
+    members = np.tile(np.arange(len(keep)), len(rows))
+    best = _best(members, labels, scores, keep)
+    return Picks(rows.take(best // len(keep)), members[best], labels[best], scores[best])
+
+
+def _merge(keep: Ints, earlier: Picks, later: Picks) -> Picks:
+    both = Picks.stack([earlier, later])
+    return both.take(_best(both.members, both.labels, both.scores, keep))
+
+
+def _best(members: Ints, labels: NDArray[Any], scores: Floats, quotas: Ints) -> Ints:
+    """Where the best entries of each member and class are. The earlier entry wins a tie."""
+    groups = members if quotas.shape[1] == 1 else members * quotas.shape[1] + labels
+    # Copies, so that the kernel is compiled for writable arrays only.
+    room = np.minimum(quotas.ravel(), len(scores))
+    return _top_of_groups(np.array(groups, np.int64), np.array(scores, np.float64), room)
+
+
+@kernel()
+def _top_of_groups(groups: Ints, scores: Floats, room: Ints) -> Ints:
+    # A min-heap a group finds the lowest score that gets in; a second pass collects.
+    starts = np.zeros(len(room) + 1, np.int64)
+    for group in range(len(room)):
+        starts[group + 1] = starts[group] + room[group]
+    heaps = np.full(starts[-1] + 1, -np.inf)
+    floors = np.empty(len(room))
+    for group in range(len(room)):
+        floors[group] = -np.inf if room[group] else np.inf
+    for entry in range(len(scores)):
+        group, score = groups[entry], scores[entry]
+        if score > floors[group]:
+            base, size, at = starts[group], room[group], 0
+            while 2 * at + 1 < size:
+                child = 2 * at + 1
+                if child + 1 < size and heaps[base + child + 1] < heaps[base + child]:
+                    child += 1
+                if heaps[base + child] >= score:
+                    break
+                heaps[base + at] = heaps[base + child]
+                at = child
+            heaps[base + at] = score
+            floors[group] = heaps[base]
+    ties = np.zeros(len(room), np.int64)
+    for group in range(len(room)):
+        for at in range(starts[group], starts[group + 1]):
+            ties[group] += heaps[at] == floors[group] and heaps[at] > -np.inf
+    best, count = np.empty(starts[-1], np.int64), 0
+    for entry in range(len(scores)):
+        group, score = groups[entry], scores[entry]
+        if score > floors[group] or (score == floors[group] and ties[group] > 0):
+            ties[group] -= score == floors[group]
+            best[count] = entry
+            count += 1
+    return best[:count]

@@ -1,0 +1,102 @@
+"""The container of model files and checkpoints: a zip of ``manifest.json`` and ``.npy`` arrays."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
+from raysl.core.stored import require
+from raysl.data.files import Location
+from raysl.storage.codec import Hook, Reader, Writer
+
+
+class Refused(InputError):
+    """An intact file that may not be used. Other errors while reading mean damage."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+    compression: int
+
+    def write(self, location: Location, content: dict[str, Any], opaque: Hook) -> None:
+        """Write atomically. The same content gives the same bytes."""
+        writer = Writer(opaque)
+        tree = {name: writer.write(value) for name, value in content.items()}
+        manifest = {"format": f"raysl {self.name}", "version": self.version, "content": tree}
+        check_limit("model_bytes", sum(array.nbytes for array in writer.arrays))
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+
+            def add(name: str, data: bytes | memoryview) -> None:
+                archive.writestr(zipfile.ZipInfo(name), data, self.compression, compresslevel=1)
+
+            add("manifest.json", json.dumps(manifest).encode())
+            for number, array in enumerate(writer.arrays):
+                data = io.BytesIO()
+                np.save(data, array, allow_pickle=False)
+                add(f"{number}.npy", data.getbuffer())
+        location.write_bytes(buffer.getvalue())
+
+    @contextmanager
+    def open(self, location: Location) -> Iterator[Contents]:
+        """Read the file. Whatever goes wrong inside the block is reported as damage."""
+        if not location.exists():
+            raise InputError(f"There is no {self.name} at {location}.")
+        with location.open_input() as file:
+            try:
+                yield self._contents(zipfile.ZipFile(file), location)
+            except Refused:
+                raise
+            except Exception as error:
+                cause = str(error) or type(error).__name__
+                raise InputError(
+                    f"{location} is damaged or is not a raysl {self.name}: {cause}"
+                ) from error
+
+    def _contents(self, archive: zipfile.ZipFile, location: Location) -> Contents:
+        try:
+            check_limit("model_bytes", sum(entry.file_size for entry in archive.infolist()))
+        except InputError as error:
+            raise Refused(f"{location}: {error}") from None
+        manifest = json.loads(archive.read("manifest.json"))
+        require(manifest["format"] == f"raysl {self.name}", f"a {self.name}")
+        if manifest["version"] > self.version:
+            raise Refused(
+                f"{location} has {self.name} format {manifest['version']}, and this raysl reads "
+                f"up to format {self.version}. Upgrade raysl."
+            )
+        count = sum(name.endswith(".npy") for name in archive.namelist())
+        arrays = [_array(archive.read(f"{number}.npy")) for number in range(count)]
+        return Contents(manifest["content"], arrays)
+
+
+@dataclass(frozen=True)
+class Contents:
+    tree: dict[str, Any]
+    arrays: list[NDArray[Any]]
+
+    def read(self, name: str, opaque: Hook = lambda _: require(False, "plain data")) -> Any:
+        return Reader(self.arrays, opaque).read(self.tree[name])
+
+
+def _array(data: bytes) -> NDArray[Any]:
+    # NumPy allocates what the header promises before it reads, so look at the header first.
+    stream = io.BytesIO(data)
+    require(np.lib.format.read_magic(stream) == (1, 0), "arrays in .npy format 1.0")
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    size = math.prod(shape) * dtype.itemsize
+    require(size == len(data) - stream.tell(), "an array as long as its header says")
+    return np.load(io.BytesIO(data), allow_pickle=False)

@@ -1,0 +1,136 @@
+"""Plain data to a JSON tree and a list of arrays, and back, without running stored code."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import math
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.core.stored import TAGS, TYPES, require
+
+# Stands in for a value that is not plain data, or gets that value back from its stand-in.
+Hook = Callable[[Any], Any]
+
+
+class Writer:
+    def __init__(self, opaque: Hook) -> None:
+        self.arrays: list[NDArray[Any]] = []
+        self._opaque = opaque
+        self._index: dict[int, int] = {}
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) in TAGS:
+            fields = [f.name for f in dataclasses.fields(value) if f.init]
+            written = {name: self.write(getattr(value, name)) for name in fields}
+            return {"type": [TAGS[type(value)], written]}
+        if isinstance(value, list):
+            return [self.write(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.write(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [self.write(list(pair)) for pair in value.items()]}
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if hasattr(value, "tocsr"):
+            csr = value.tocsr()
+            return {"sparse": self.write([csr.data, csr.indices, csr.indptr, csr.shape])}
+        if hasattr(value, "iloc") or hasattr(value, "num_rows"):
+            return {"frame" if hasattr(value, "iloc") else "table": self.write(_to_ipc(value))}
+        return {"opaque": self.write(self._opaque(value))}
+
+    def _array(self, array: NDArray[Any]) -> Any:
+        if array.dtype.kind in "OT":
+            return {"objects": [self.write(array.ravel().tolist()), list(array.shape)]}
+        if id(array) not in self._index:
+            self._index[id(array)] = len(self.arrays)
+            self.arrays.append(array)
+        return {"array": self._index[id(array)]}
+
+
+class Reader:
+    def __init__(self, arrays: Sequence[NDArray[Any]], opaque: Hook) -> None:
+        self._arrays = arrays
+        self._opaque = opaque
+
+    def read(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.read(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((kind, body),) = node.items()
+        match kind:
+            case "float":
+                return float(body)
+            case "type":
+                return self._stored(*body)
+            case "tuple":
+                return tuple(self.read(body))
+            case "dict":
+                return dict(self.read(body))
+            case "array":
+                return self._arrays[body]
+            case "objects":
+                return np.fromiter(self.read(body[0]), dtype=object).reshape(body[1])
+            case "sparse":
+                return _sparse(*self.read(body))
+            case "table":
+                return _from_ipc(self.read(body))
+            case "frame":
+                return _from_ipc(self.read(body)).to_pandas()
+            case "opaque":
+                return self._opaque(self.read(body))
+        raise InputError(f"unknown entry {kind!r}")
+
+    def _stored(self, tag: str, fields: dict[str, Any]) -> Any:
+        if tag not in TYPES:
+            _register_all()
+        require(tag in TYPES, f"a known type, not {tag!r}")
+        value = TYPES[tag](**{name: self.read(node) for name, node in fields.items()})
+        if hasattr(value, "check"):
+            value.check()
+        return value
+
+
+def _register_all() -> None:
+    """Import the layers below, whose modules register their types when first imported."""
+    for layer in ("raysl.learners", "raysl.data"):
+        for module in pkgutil.walk_packages(importlib.import_module(layer).__path__, f"{layer}."):
+            importlib.import_module(module.name)
+
+
+def _sparse(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
+    from scipy import sparse
+
+    matrix = sparse.csr_matrix((data, indices, indptr), shape=shape)
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _to_ipc(rows: Any) -> NDArray[np.uint8]:
+    import pyarrow as pa
+
+    table, sink = pa.table(rows), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def _from_ipc(data: NDArray[np.uint8]) -> Any:
+    import pyarrow as pa
+
+    table = pa.ipc.open_stream(data.tobytes()).read_all()
+    table.validate(full=True)
+    return table

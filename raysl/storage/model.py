@@ -1,0 +1,107 @@
+"""A fitted model from raw rows to labels, and the model file that holds it."""
+
+from __future__ import annotations
+
+import pickle
+import zipfile
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.core.members import Predictor
+from raysl.core.rows import Floats, Matrix, count_rows, take_rows
+from raysl.core.stored import require, stored
+from raysl.data.files import Location
+from raysl.data.preprocess import Encoder
+from raysl.learners.foreign import Foreign
+from raysl.storage.archive import Format, Refused
+
+MODEL_FILE = "model.raysl"
+FORMAT = Format("model", 1, zipfile.ZIP_DEFLATED)
+BLOCK_ROWS = 8192  # keeps the members' outputs in the processor's cache
+
+
+@stored("model")
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that prediction needs. Workers get this, and need not import scikit-learn."""
+
+    encoder: Encoder
+    predictor: Predictor
+    classes: NDArray[Any] | None  # None for regression
+
+    def output(self, X: Matrix) -> Floats:
+        """Probabilities or values for preprocessed rows."""
+        return self._in_blocks(self.predictor.predict, X)
+
+    def spread(self, X: Matrix) -> Floats:
+        """For regression, how far the members disagree on preprocessed rows."""
+        return self._in_blocks(self.predictor.spread, X)  # type: ignore[attr-defined]
+
+    def labels(self, output: Floats) -> NDArray[Any]:
+        return output if self.classes is None else self.classes[output.argmax(axis=1)]
+
+    @staticmethod
+    def _in_blocks(function: Any, X: Matrix) -> Floats:
+        starts = range(0, max(count_rows(X), 1), BLOCK_ROWS)
+        return np.concatenate([function(take_rows(X, slice(s, s + BLOCK_ROWS))) for s in starts])
+
+    def check(self) -> None:
+        require(isinstance(self.encoder, Encoder), "preprocessing")
+        require(hasattr(self.predictor, "predict"), "a predictor")
+        if self.classes is not None:
+            require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
+
+
+def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> None:
+    """Save ``model`` beside ``about``: its method, parameters and history."""
+
+    def opaque(value: Any) -> Any:
+        if not isinstance(value, Foreign):
+            raise InputError(f"A {type(value).__name__} cannot be saved in a model file.")
+        if not trust:
+            raise InputError(
+                f"A {type(value.estimator).__name__} member can only be saved as a pickle, which "
+                "runs code when it is loaded. Pass trust=True (--trust) to save and load it so."
+            )
+        return np.frombuffer(pickle.dumps((value.estimator, value.n_classes)), np.uint8)
+
+    FORMAT.write(Location.of(path), {"about": about, "model": model}, opaque)
+
+
+def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
+    """Load a model file, or the one in a run folder."""
+    location = Location.of(path)
+    if location.is_dir():
+        location = location / MODEL_FILE
+    pickles = []
+
+    def opaque(data: Any) -> Foreign:
+        if not trust:
+            raise Refused(
+                f"{location} holds pickled members, and loading those runs code. If you trust "
+                "whoever made it, pass trust=True (--trust)."
+            )
+        try:
+            pickles.append(pickle.loads(data.tobytes()))
+        except (ImportError, AttributeError) as error:
+            raise Refused(f"{location} holds members whose code is missing: {error}") from error
+        estimator, n_classes = pickles[-1]
+        return Foreign(estimator, n_classes, None)
+
+    with FORMAT.open(location) as contents:
+        model, about = contents.read("model", opaque), contents.read("about")
+        require(isinstance(model, Model) and isinstance(about, dict), "a model")
+        if not pickles:
+            _try_out(model)
+    return model, about
+
+
+def _try_out(model: Model) -> None:
+    """Each part has checked itself. One row shows whether the parts fit together."""
+    output = model.output(np.zeros((1, model.encoder.n_outputs), np.float32))
+    shape = (1,) if model.classes is None else (1, len(model.classes))
+    require(output.shape == shape, "one output a class")
