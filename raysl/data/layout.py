@@ -1,0 +1,247 @@
+"""The feature columns and their types, decided once for the labelled rows, pool and prediction."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.errors import InputError, suggest
+from raysl.core.rows import Matrix, count_columns
+from raysl.core.stored import require, stored
+from raysl.data import columns, inputs
+from raysl.data.cells import BadCell, Notation
+from raysl.data.columns import name_key
+from raysl.data.options import ReadOptions
+
+_METADATA = b"raysl.layout"
+_CONTAINERS = ("array", "sparse", "table", "frame", "text")
+Locate = Callable[[int], str]  # a row's position -> "line 12"
+
+
+@stored("layout")
+@dataclass(frozen=True)
+class Layout:
+    """What the rows that a model reads must look like."""
+
+    container: str
+    n_columns: int
+    names: tuple[str, ...] | None = None  # None where columns go by position
+    kinds: tuple[str, ...] = ()  # of `columns.KINDS`; empty where all are numbers
+    widths: tuple[int, ...] = ()
+    id_column: str | None = None
+    target: str | None = None
+    read: ReadOptions = field(default_factory=ReadOptions)
+    # Every column of the labelled file, in order: the names for a file that has no header.
+    file_columns: tuple[str, ...] = ()
+    has_header: bool = True
+    first_index: int = 1  # where the feature numbers of libsvm files start
+
+    @property
+    def n_features(self) -> int:
+        return self.widths[0] if self.kinds == ("sparse",) else self.n_columns
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names in a conformed table: positions, where the columns have no names."""
+        return self.names or tuple(map(str, range(self.n_columns)))
+
+    def columns(self) -> list[tuple[str, str, int]]:
+        """The name, kind and width of each column."""
+        kinds = self.kinds or ("other" if self.container == "text" else "number",) * self.n_columns
+        return list(zip(self.column_names, kinds, self.widths or [1] * len(kinds), strict=True))
+
+    @staticmethod
+    def of(X: Any, *, raw: bool = False) -> Layout:
+        """The layout of any Python input. With ``raw``, no column is looked into or cast."""
+        X = inputs.convert(X, raw=raw or getattr(X, "ndim", 2) == 1)
+        n = count_columns(X)
+        if inputs.is_frame(X):
+            names = _names_of(X)
+            return Layout("frame", n, names and _distinct(names), ("other",) * n, (1,) * n)
+        if inputs.is_sparse(X):
+            return Layout("sparse", n)
+        if not inputs.is_arrow(X):
+            if X.ndim == 2 and X.dtype.kind not in "biuf":
+                return Layout("array", n, None, ("other",) * n, (1,) * n)
+            return Layout("array" if X.ndim == 2 else "text", n)
+        if (known := _attached(X)) and list(known.column_names) == X.column_names:
+            return known
+        names = _names_of(X)
+        found = [
+            ("other", 1) if raw else columns.kind_of(column, name, Notation())
+            for name, column in zip(X.column_names, X.columns, strict=True)
+        ]
+        kinds, widths = zip(*found, strict=True)
+        return Layout("table", n, names and _distinct(names), kinds, widths)
+
+    def attach(self, table: pa.Table) -> pa.Table:
+        """``table`` carrying this layout, which slicing and `take` preserve."""
+        text = json.dumps(vars(self) | {"read": self.read.given()})
+        return table.replace_schema_metadata({_METADATA: text})
+
+    def with_read(self, read: dict[str, Any] | None) -> Layout:
+        """This layout for files that need further read options."""
+        return replace(self, read=ReadOptions.of(self.read.given() | (read or {})))
+
+    def match(self, found: Sequence[str], source: str) -> list[int | None]:
+        """Where each column is among ``found``, by name despite order, case and stray spaces."""
+        if self.names is None:
+            self._require_width(len(found), source)
+            return list(range(len(found)))
+        if tuple(found) == self.names:
+            return list(range(len(found)))
+        finder = Finder(found, source)
+        places = [None if kind == "unused" else finder.find(n) for n, kind, _ in self.columns()]
+        lacking = [
+            name
+            for (name, kind, _), place in zip(self.columns(), places, strict=True)
+            if place is None and kind != "unused"
+        ]
+        if lacking:
+            listed = ", ".join(map(repr, lacking[:5]))
+            more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
+            spare = [name for j, name in enumerate(found) if j not in set(places)]
+            hint = suggest(lacking[0], spare) if spare else ""
+            raise InputError(
+                f"{source} lacks the column{'s' * (len(lacking) > 1)} {listed}{more}, which the "
+                f"labelled rows have. {hint.replace('Choose from', 'It has instead')}".strip()
+            )
+        return places
+
+    def conform(
+        self,
+        rows: Any,
+        source: str,
+        locate: Locate | None = None,
+        notation: Notation | None = None,
+    ) -> Matrix:
+        """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
+        if not inputs.is_arrow(rows):
+            raw = self.container in ("frame", "text") or set(self.kinds) == {"other"}
+            rows = inputs.convert(rows, raw=raw)
+        if inputs.is_frame(rows):
+            names = _names_of(rows)
+            if names is None or self.names is None:
+                self._require_width(rows.shape[1], source)
+                return rows
+            rows = rows if names == self.names else rows.iloc[:, self.match(names, source)]
+            return rows.set_axis(list(self.names), axis=1)
+        if not inputs.is_arrow(rows):
+            self._require_width(count_columns(rows), source)
+            if set(self.kinds) <= {"number", "boolean", "sparse", "other"}:
+                return rows
+            dense = rows.toarray() if inputs.is_sparse(rows) else rows
+            rows = inputs.positional([pa.array(column) for column in dense.T])
+        return self._conform_table(rows, source, locate, notation or Notation(self.read))
+
+    def _conform_table(
+        self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
+    ) -> pa.Table:
+        found = rows.column_names
+        if _names_of(rows) is None:
+            self._require_width(len(found), source)
+            found = self.column_names
+        elif self.names is None and len(found) == 1 < self.n_columns:
+            rows = self._spread(rows, source)
+            found = rows.column_names
+        cast = []
+        for (name, kind, width), at in zip(self.columns(), self.match(found, source), strict=True):
+            try:
+                if kind == "unused":
+                    cast.append(pa.nulls(rows.num_rows))
+                else:
+                    cast.append(columns.cast(rows.column(at), name, kind, width, notation))
+            except BadCell as bad:
+                row, problem = bad.args
+                where = locate(row) if locate else f"row {row}"
+                raise InputError(f"{source}, {where}, column {name!r}: {problem}") from None
+        return type(rows).from_arrays(cast, names=list(self.column_names))
+
+    def _spread(self, rows: pa.Table, source: str) -> pa.Table:
+        """One column of embeddings as the columns of the matrix that the model was fitted on."""
+        name = rows.column_names[0]
+        if columns.kind_of(rows.column(0), name, None) != ("vector", self.n_columns):
+            return rows
+        vectors = Layout("table", 1, (name,), ("vector",), (self.n_columns,)).conform(rows, source)
+        matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
+        return type(rows).from_arrays(list(map(pa.array, matrix)), names=list(self.column_names))
+
+    def _require_width(self, width: int, source: str) -> None:
+        if width != self.n_features:
+            hint = "" if self.names else " It was fitted without column names, so they go by order."
+            raise InputError(
+                f"{source} has {width} features, but raysl is expecting {self.n_features} "
+                f"features as input.{hint}"
+            )
+
+    def check(self) -> None:
+        n = self.n_columns
+        require(self.container in _CONTAINERS, "a known container")
+        require(type(n) is int and 0 < n < 2**31, "a positive number of columns")
+        require(self.names is None or _all(self.names, str, n), "a name for each column")
+        described = n if self.kinds or self.container in ("table", "frame") else 0
+        require(_all(self.kinds, str, described), "a kind for each column")
+        require(set(self.kinds) <= set(columns.KINDS), "known kinds of column")
+        require(_all(self.widths, int, described), "a width for each column")
+        for kind, width in zip(self.kinds, self.widths, strict=True):
+            wide = kind in ("vector", "sparse")
+            require(0 < width < 2**31 if wide else width == 1, "a valid column width")
+        require("sparse" not in self.kinds or n == 1, "a sparse column to stand alone")
+        require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
+        require(isinstance(self.read, ReadOptions), "read options")
+        require(_all(self.file_columns, str, None), "the names of the file's columns")
+        require(type(self.has_header) is bool and self.first_index in (0, 1), "valid switches")
+
+
+class Finder:
+    """Finds columns by name: exactly if possible, else despite case and stray spaces."""
+
+    def __init__(self, found: Sequence[str], source: str) -> None:
+        self.found, self.source = found, source
+        self.places: dict[str, list[int]] = {}
+        for place, name in enumerate(found):
+            self.places.setdefault(name_key(name), []).append(place)
+
+    def find(self, name: str) -> int | None:
+        near = self.places.get(name_key(name), [])
+        places = [j for j in near if self.found[j].strip() == name.strip()] or near
+        if len(places) > 1:
+            numbers = " and ".join(str(j + 1) for j in places[:2])
+            raise InputError(f"{self.source}: columns {numbers} are both {name!r}. Rename one.")
+        return places[0] if places else None
+
+
+def _all(values: Any, type_: type, length: int | None) -> bool:
+    return (
+        isinstance(values, tuple)
+        and length in (None, len(values))
+        and all(type(value) is type_ for value in values)
+    )
+
+
+def _names_of(X: Any) -> tuple[str, ...] | None:
+    if inputs.is_arrow(X):
+        return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
+    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    finder = Finder(names, "X")
+    for name in names:
+        finder.find(name)
+    return names
+
+
+def _attached(table: pa.Table) -> Layout | None:
+    text = (table.schema.metadata or {}).get(_METADATA)
+    if text is None:
+        return None
+    values = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
+    layout = Layout(**values | {"read": ReadOptions.of(values["read"])})
+    layout.check()
+    return layout

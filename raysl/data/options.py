@@ -1,0 +1,86 @@
+"""The settings that settle what a file leaves open."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from raysl.core.errors import InputError, suggest
+from raysl.core.stored import require, stored
+
+FORMATS = ("csv", "parquet", "arrow", "jsonl", "xlsx", "arff", "keel", "libsvm", "numpy")
+_CHOICES = {
+    "format": FORMATS,
+    "decimal": (".", ","),
+    "dates": ("dmy", "mdy"),
+    "labels": ("merge", "exact"),
+}
+_SYNONYMS = {
+    "format": {"tsv": "csv", "feather": "arrow", "json": "jsonl", "npy": "numpy"},
+    "decimal": {"point": ".", "comma": ","},
+    "delimiter": {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"},
+}
+_LISTS = ("missing", "categorical")
+
+
+@stored("read-options")
+@dataclass(frozen=True)
+class ReadOptions:
+    """What ``--read NAME=VALUE`` sets. None leaves the matter to the file's content."""
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    skip: int | None = None  # lines or sheet rows above the table
+    sheet: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    missing: tuple[str, ...] = ()  # further spellings of a missing feature value
+    categorical: tuple[str, ...] = ()  # columns that hold categories, whatever they look like
+    labels: str | None = None
+
+    @staticmethod
+    def of(given: Mapping[str, Any] | ReadOptions | None) -> ReadOptions:
+        if isinstance(given, ReadOptions):
+            return given
+        known = [field.name for field in fields(ReadOptions)]
+        for name in given or {}:
+            if name not in known:
+                raise InputError(f"--read has no setting {name!r}. {suggest(name, known)}")
+        return ReadOptions(**{k: _parse(k, v) for k, v in (given or {}).items() if v is not None})
+
+    def given(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if v not in (None, ())}
+
+    def check(self) -> None:
+        require(ReadOptions.of(self.given()) == self, "valid read options")
+
+
+def _parse(name: str, value: Any) -> Any:
+    if name in _LISTS:
+        items = value if isinstance(value, list | tuple) else str(value).split(",")
+        return tuple(str(item).strip() for item in items)
+    text = str(value)
+    if name == "header":
+        if text.lower() not in ("true", "yes", "false", "no"):
+            raise InputError(f"--read header must be yes or no, not {value!r}.")
+        return text.lower() in ("true", "yes")
+    if name == "skip":
+        if not text.isdecimal():
+            raise InputError(f"--read skip must be a number of lines, not {value!r}.")
+        return int(text)
+    text = _SYNONYMS.get(name, {}).get(text.lower(), text)
+    if name in _CHOICES and text not in _CHOICES[name]:
+        choices = ", ".join(map(repr, _CHOICES[name]))
+        raise InputError(f"--read {name} must be one of {choices}, not {value!r}.")
+    if name == "delimiter" and (len(text.encode()) != 1 or text in '"\r\n\0'):
+        raise InputError(f"--read delimiter must be one character, tab or space, not {value!r}.")
+    if name == "encoding":
+        try:
+            b" ".decode(codecs.lookup(text).name, "ignore")
+        except (LookupError, ValueError):
+            raise InputError(f"--read encoding: {value!r} is not a text encoding.") from None
+    return text
