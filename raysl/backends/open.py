@@ -19,33 +19,39 @@ CHOICES = ("auto", "local", "ray")
 START_SECONDS = 10.0
 
 
-def _wants_ray(seconds: float) -> bool:
+def _automatic(seconds: float) -> RayOptions | None:
+    """The Ray that "auto" uses, or None to stay in process."""
     ray = sys.modules.get("ray")
     if ray is not None and ray.is_initialized():
         from raysl.backends import session
 
-        if session.in_worker():
-            return False
-        if not session.is_embedded():
-            return True
-        return seconds > 1 and usable_cpus() > 1  # the start is already paid for
-    if os.environ.get("RAY_ADDRESS", "") not in ("", "local"):
-        return True
-    return seconds * (1 - 1 / usable_cpus()) > START_SECONDS
+        running = session.current()
+        if session.in_worker() or (running and running.pid != os.getpid()):
+            return None
+        if running and (cpus := running.embedded_cpus):  # most of the start is paid for
+            return RayOptions(cpus=cpus) if seconds * (1 - 1 / cpus) > START_SECONDS / 4 else None
+        return RayOptions()
+    attached = os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
+    if attached and "://" not in os.environ["RAY_ADDRESS"]:  # a URL is for submitting jobs
+        return RayOptions()
+    repaid = seconds * (1 - 1 / usable_cpus()) > START_SECONDS
+    return RayOptions(address="local") if repaid else None
 
 
 def _choose(choice: Any, seconds: float) -> Backend:
     if hasattr(choice, "scan"):
         return choice
-    if not isinstance(choice, RayOptions):
-        if not isinstance(choice, str) or choice not in CHOICES:
-            raise InputError(f"Unknown backend {choice!r}. {suggest(choice, CHOICES)}")
-        if choice == "local" or (choice == "auto" and not _wants_ray(seconds)):
-            return LocalBackend()
-        choice = RayOptions()
+    if isinstance(choice, RayOptions):
+        options: RayOptions | None = choice
+    elif isinstance(choice, str) and choice in CHOICES:
+        options = _automatic(seconds) if choice == "auto" else RayOptions()
+    else:
+        raise InputError(f"Unknown backend {choice!r}. {suggest(choice, CHOICES)}")
+    if choice == "local" or options is None:
+        return LocalBackend()
     from raysl.backends.on_ray import RayBackend
 
-    return RayBackend(choice)
+    return RayBackend(options)
 
 
 @contextmanager

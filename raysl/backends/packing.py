@@ -1,0 +1,95 @@
+"""Values on their way between processes: counted, and with the user's own code included."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import site
+import sys
+import sysconfig
+from functools import cache
+from importlib.machinery import PathFinder
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from ray import cloudpickle
+
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+)
+_LARGE_BYTES = 2**20
+
+
+class Packed(NamedTuple):
+    data: bytes
+    buffers: list[Any]  # large arrays, which workers map from the object store without a copy
+
+    @property
+    def n_bytes(self) -> int:
+        return len(self.data) + sum(buffer.nbytes for buffer in self.buffers)
+
+    def open(self) -> Any:
+        return pickle.loads(self.data, buffers=self.buffers)
+
+
+@cache
+def _workers_lack(name: str, same_machine: bool) -> bool:
+    """Whether importing a module by name could fail there, as it does for a test file."""
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if not file or name.partition(".")[0] == "raysl" or file.startswith(_INSTALLED):
+        return False
+    if not same_machine:
+        return True
+    parts, path = name.split("."), None
+    for depth in range(1, len(parts) + 1):
+        prefix = ".".join(parts[:depth])
+        finders: list[Any] = [PathFinder] if path else sys.meta_path
+        try:
+            spec = next(filter(None, (f.find_spec(prefix, path) for f in finders)), None)
+        except (KeyError, AttributeError):  # a namespace package whose parent is made up
+            return True
+        if spec is None:
+            return True
+        path = list(spec.submodule_search_locations or ())
+    return spec is None or spec.origin != file
+
+
+class _Pickler(cloudpickle.CloudPickler):
+    same_machine: bool
+    registered: list[ModuleType]
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType | ModuleType):
+            name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+            if (
+                isinstance(name, str)
+                and _workers_lack(name, self.same_machine)
+                and name not in cloudpickle.cloudpickle.list_registry_pickle_by_value()
+            ):
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                self.registered.append(sys.modules[name])
+        return super().reducer_override(value)
+
+
+def pack(value: Any, *, same_machine: bool = True, copy: bool = False) -> Packed:
+    """With ``copy`` the opened value owns its memory, and so can outlive Ray."""
+    buffers: list[Any] = []
+
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
+        if copy or buffer.raw().nbytes < _LARGE_BYTES:
+            return True
+        buffers.append(np.frombuffer(buffer.raw(), np.uint8))
+        return False
+
+    file = io.BytesIO()
+    pickler = _Pickler(file, protocol=5, buffer_callback=in_band)
+    pickler.same_machine, pickler.registered = same_machine, []
+    try:
+        pickler.dump(value)
+    finally:
+        for module in pickler.registered:
+            cloudpickle.unregister_pickle_by_value(module)
+    return Packed(file.getvalue(), buffers)

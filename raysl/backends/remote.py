@@ -1,0 +1,123 @@
+"""What runs in Ray's workers. Every call is answered from its arguments alone."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import ray
+
+from raysl.backends.failures import Failure, capture
+from raysl.backends.packing import Packed, pack
+from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
+
+RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
+
+
+class Surroundings(NamedTuple):
+    """What a function would find in the driver. An embedded Ray's workers follow it."""
+
+    folder: str
+    path: list[str]
+    environment: dict[str, str]
+
+    @staticmethod
+    def here() -> Surroundings:
+        return Surroundings(os.getcwd(), list(sys.path), _program_environment())
+
+
+class Code(NamedTuple):
+    """A function, shipped once for many tasks."""
+
+    key: int
+    function: Packed
+    surroundings: Surroundings | None
+
+
+class Reply(NamedTuple):
+    value: Packed | None
+    failure: Failure | None
+    warnings: list[Failure]
+    seconds: float
+    pid: int
+    node: str
+
+
+_surroundings: Surroundings | None = None
+_opened: tuple[int, Any] = (0, None)
+
+
+def _program_environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in ONE_THREAD and k[:4] != "RAY_"}
+
+
+def _follow(surroundings: Surroundings | None) -> None:
+    global _surroundings
+    if surroundings and surroundings != _surroundings:
+        with suppress(OSError):
+            os.chdir(surroundings.folder)
+        sys.path[:] = dict.fromkeys(surroundings.path + sys.path)
+        swap_environment(dict.fromkeys(_program_environment()) | surroundings.environment)
+        _surroundings = surroundings
+
+
+@cache
+def _settle() -> str:
+    """Pin this worker's threads for good, and name its node."""
+    _pinned.__enter__()
+    return str(ray.get_runtime_context().get_node_id())
+
+
+_pinned = one_thread()
+
+
+def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
+    global _opened
+    start, node, value, failure = time.perf_counter(), _settle(), None, None
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            _follow(code.surroundings)
+            if _opened[0] != code.key:
+                _opened = (code.key, code.function.open())
+            value = pack(use(_opened[1]), copy=True)
+        except (Exception, SystemExit) as error:
+            failure = capture(error)
+    distinct = list({str(item.message): item.message for item in caught}.values())[:10]
+    said = [capture(message) for message in distinct if isinstance(message, Warning)]
+    return Reply(value, failure, said, time.perf_counter() - start, os.getpid(), node)
+
+
+def call(code: Code, *args: Packed) -> Reply:
+    return _answer(code, lambda function: function(*(arg.open() for arg in args)))
+
+
+def scan(code: Code, shard: Packed) -> Reply:
+    return _answer(code, lambda function: function(iter(shard.open().read())))
+
+
+def scan_and_keep(code: Code, shard: Packed) -> tuple[Reply, list[Any]]:
+    """The second result stays in this node's object store, and outlives the worker."""
+    blocks: list[Any] = []
+
+    def use(function: Any) -> Any:
+        blocks.extend(shard.open().read())
+        return function(iter(blocks))
+
+    return _answer(code, use), blocks
+
+
+def scan_kept(code: Code, blocks: list[Any]) -> Reply:
+    return _answer(code, lambda function: function(iter(blocks)))
+
+
+class Trainer:
+    """The actor that fits members. It keeps its imports and compiled kernels, and no state."""
+
+    def fit(self, jobs: Code) -> Reply:
+        return _answer(jobs, lambda opened: [job() for job in opened])
