@@ -1,0 +1,73 @@
+"""From what a user passes as ``estimator`` to a learner."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from raysl.core.errors import InputError, suggest
+from raysl.core.members import Learner
+
+NAMES = ("knn", "tree", "rbf", "svm", "linear", "bayes", "lda", "forest", "extra-trees", "boosting")
+
+
+def make_learner(estimator: Any, task: str) -> Learner:
+    """The learner for a short name or a scikit-learn estimator. A learner is returned as is.
+
+    ``task`` is "classification" or "regression". The learner's ``storable`` says whether its
+    members will be plain arrays, which save and load without pickle.
+    """
+    classes = task == "classification"
+    if isinstance(estimator, str):
+        return _named(estimator, classes)
+    if isinstance(estimator, type):
+        name = estimator.__name__
+        raise InputError(f"estimator must be an instance: write {name}(), not {name}.")
+    if hasattr(estimator, "storable"):
+        return estimator
+    if not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
+        raise InputError(
+            f"estimator must be a scikit-learn estimator or one of {', '.join(NAMES)}, "
+            f"not {estimator!r}."
+        )
+    from sklearn.base import clone, is_classifier, is_regressor
+
+    from raysl.learners.adapter import SklearnLearner
+
+    other = is_regressor if classes else is_classifier
+    if hasattr(estimator, "__sklearn_tags__") and other(estimator):
+        kind = "regressor" if classes else "classifier"
+        raise InputError(f"{type(estimator).__name__} is a {kind}, but the task is {task}.")
+    if hasattr(estimator, "_as_learner"):  # one of our own plain estimators
+        return estimator._as_learner()
+    return SklearnLearner(clone(estimator))
+
+
+def _named(name: str, classes: bool) -> Learner:
+    if name not in NAMES:
+        raise InputError(f"Unknown estimator {name!r}. {suggest(name, NAMES)}")
+    if name == "lda" and not classes:
+        raise InputError("The estimator 'lda' only classifies. For regression use 'linear'.")
+    if name == "knn":
+        from raysl.learners.neighbors import NeighborsLearner
+
+        return NeighborsLearner(1 if classes else 3)
+    if name == "rbf":
+        from raysl.learners.rbf import RBFLearner
+
+        return RBFLearner(n_centers=10, width=1.0) if classes else RBFLearner()
+    if name in ("tree", "forest", "extra-trees"):
+        from raysl.learners.tree_learner import TreeLearner
+
+        if name == "tree":
+            return TreeLearner()
+        return TreeLearner(
+            max_features="sqrt" if classes else None,
+            min_samples_leaf=1,
+            laplace=False,
+            n_trees=100,
+            bootstrap=name == "forest",
+            random_cuts=name == "extra-trees",
+        )
+    from raysl.learners.presets import PresetLearner
+
+    return PresetLearner(name)
