@@ -152,9 +152,11 @@ class Location:
             return system.open_input_file(path)
 
     def read_bytes(self) -> bytes:
-        with self.reading_errors():
-            with open(self.path, "rb") if self.is_local else self.open_input() as file:
-                return bytes(file.read())
+        with (
+            self.reading_errors(),
+            open(self.path, "rb") if self.is_local else self.open_input() as file,
+        ):
+            return bytes(file.read())
 
     def write_bytes(self, data: bytes) -> None:
         with self.writing() as file:

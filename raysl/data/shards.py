@@ -1,0 +1,152 @@
+"""How large shards and blocks are, and shards of rows that the driver holds."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from raysl.core.rows import Matrix, count_rows, stack_rows, take_rows
+from raysl.data.files import Location
+from raysl.data.layout import Finder, Layout
+
+SHARD_ROWS, SHARD_BYTES = 250_000, 32 * 2**20
+BLOCK_ROWS, BLOCK_BYTES = 32_768, 4 * 2**20
+# A small pool is still cut into this many shards, if that leaves each enough rows for a task.
+SPREAD, MIN_SHARD_ROWS = 8, 1_024
+
+# Feature columns, and the id column if it was asked for and is there.
+Block = tuple[Matrix, "pa.ChunkedArray | None"]
+
+
+def block_rows(row_bytes: float) -> int:
+    return int(max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, 1))))
+
+
+def shard_rows(total: int, row_bytes: float) -> int:
+    spread = max(MIN_SHARD_ROWS, -(-total // SPREAD))
+    return int(max(1, min(SHARD_ROWS, SHARD_BYTES // max(row_bytes, 1), spread)))
+
+
+def id_name(names: Sequence[str], layout: Layout, source: str = "the pool") -> str | None:
+    """The id column as ``names`` spell it, if they have it."""
+    place = Finder(names, source).find(layout.id_column) if layout.id_column else None
+    return None if place is None else names[place]
+
+
+def counted_from(first: int) -> Callable[[int], str]:
+    """Names a block's row, in an error, by its place in the whole source."""
+    return lambda row: f"row {first + row}"
+
+
+def id_column(rows: Matrix, layout: Layout) -> pa.ChunkedArray | None:
+    if not isinstance(rows, pa.Table) or not (name := id_name(rows.column_names, layout)):
+        return None
+    ids = rows.column(name)
+    return ids.cast(ids.type.value_type) if pa.types.is_dictionary(ids.type) else ids
+
+
+def joined(tables: Iterable[Matrix], size: int) -> Iterator[Matrix]:
+    """``tables`` with runs of small ones joined, up to ``size`` rows."""
+    held: list[Matrix] = []
+    count = 0
+    for table in tables:
+        if held and count + count_rows(table) > size:
+            yield stack_rows(held)
+            held, count = [], 0
+        held.append(table)
+        count += count_rows(table)
+        if count >= size:
+            yield stack_rows(held)
+            held, count = [], 0
+    if count:
+        yield stack_rows(held)
+
+
+def pack(table: pa.Table, compression: str | None = None) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def unpack(data: pa.Buffer | bytes) -> pa.Table:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryShard:
+    """Rows that travel with the shard. They are conformed only as they are read, to save a copy."""
+
+    rows: Any
+    n_rows: int
+    layout: Layout
+    source: str
+    block: int
+    first: int = 0
+    in_memory = True
+
+    def load(self) -> Matrix:
+        return unpack(self.rows) if isinstance(self.rows, pa.Buffer | bytes) else self.rows
+
+    def blocks(self) -> Iterator[Matrix]:
+        return (features for features, _ in self.blocks_with_ids(ids=False))
+
+    def blocks_with_ids(self, ids: bool = True) -> Iterator[Block]:
+        rows = self.load()
+        for start in range(0, self.n_rows, self.block):
+            part = take_rows(rows, slice(start, start + self.block))
+            features = self.layout.conform(part, self.source, counted_from(self.first + start))
+            yield features, id_column(part, self.layout) if ids else None
+
+    def ids(self) -> Iterator[pa.ChunkedArray]:
+        if (ids := id_column(self.load(), self.layout)) is not None:
+            yield ids
+
+    def _portable(self) -> Any:
+        # Pickling a slice of an Arrow table would take the whole table along.
+        return pack(self.rows) if isinstance(self.rows, pa.Table) else self.rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rest = self.n_rows, self.layout, self.source, self.block, self.first
+        return MemoryShard, (self._portable(), *rest)
+
+
+class Spill:
+    """A nameless temporary file, which vanishes with its process however that ends."""
+
+    def __init__(self) -> None:
+        self._where = Location.of(tempfile.gettempdir()) / "(the converted pool)"
+        with self._where.writing_errors():
+            self._file = tempfile.TemporaryFile(prefix="raysl-pool-")  # noqa: SIM115
+        weakref.finalize(self, self._file.raw.close)
+
+    def append(self, data: pa.Buffer) -> tuple[int, int]:
+        with self._where.writing_errors():
+            start = self._file.tell()
+            self._file.write(data)
+            self._file.flush()
+        return start, len(data)
+
+    def read(self, start: int, length: int) -> bytes:
+        return os.pread(self._file.fileno(), length, start)
+
+
+class SpilledShard(MemoryShard):
+    """Rows converted once to the driver's disk, and sent from there with the task that reads them.
+
+    Workers on other nodes thus need neither the original file nor a shared folder.
+    """
+
+    def load(self) -> Matrix:
+        return unpack(self._portable())
+
+    def _portable(self) -> Any:
+        spill, start, length = self.rows
+        return spill.read(start, length)
