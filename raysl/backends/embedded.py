@@ -9,9 +9,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from typing import Any
 
@@ -20,20 +18,12 @@ import ray
 from ray._private import node, ray_constants, utils, worker
 from ray._raylet import AuthenticationTokenLoader
 
-from raysl.backends import janitor
+from raysl.backends.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
 STORE_BYTES = 2 * 2**30
 
-# Keep any Ray on this machine: no routable address, no usage report, no upload by `uv run`.
-LOOPBACK = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
-
-_SETTINGS = {
+SETTINGS = {
     "worker_niceness": 0,  # the work is in the workers, so they must not yield to other programs
     "idle_worker_killing_time_threshold_ms": 3_600_000,  # a new worker imports for seconds
     # Only the dashboard would read these.
@@ -49,10 +39,39 @@ def replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, value)
 
 
-def short_temp_folder() -> str:
-    """Ray adds 65 bytes to this path for its sockets, whose limit is 107."""
-    base = os.path.realpath(tempfile.gettempdir())
-    return tempfile.mkdtemp(prefix="raysl-", dir=base if len(base.encode()) < 27 else "/tmp")
+def skip(*_: Any, **__: Any) -> None:
+    pass
+
+
+def private_environment(folder: str, token: str) -> dict[str, str | None]:
+    """Keeps a Ray on this machine and to itself. None removes a variable."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system this means loopback only
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_AUTH_TOKEN": token,  # or Ray writes one into the home folder
+        "RAY_TMPDIR": folder,
+        **dict.fromkeys(("RAY_ADDRESS", "RAY_REDIS_ADDRESS", "RAY_AUTH_TOKEN_PATH")),
+    }
+
+
+def forget_token() -> None:
+    """Ray reads its token once a process."""
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def trim(stack: ExitStack, *, jobs: bool = False) -> None:
+    """Until ``stack`` closes, nodes start on loopback and without needless services."""
+    replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
+    # These serve the autoscaler and forwarded logs, and cost seconds of CPU.
+    replace(stack, node.Node, "start_monitor", skip)
+    replace(stack, node.Node, "start_log_monitor", skip)
+    if not jobs:
+        # The dashboard process asks cloud metadata addresses, even when it is switched off.
+        replace(stack, node.Node, "start_api_server", skip)
+        # The node's agent then runs as in a minimal install, which opens no port.
+        replace(stack, utils, "get_dashboard_dependency_error", ImportError)
 
 
 def _store_bytes() -> int:
@@ -65,43 +84,17 @@ def _store_bytes() -> int:
 
 def start(cpus: int) -> None:
     """Start it. The caller restores the environment, and its thread must outlive Ray."""
-    folder = os.path.realpath(short_temp_folder())
-    watcher = subprocess.Popen(
-        [sys.executable, "-P", janitor.__file__, folder, str(os.getpid())],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    tokens = AuthenticationTokenLoader.instance()
-    owner = os.getpid()
+    janitor = Janitor()
+    swap_environment(private_environment(janitor.folder, secrets.token_hex(32)))
+    swap_environment(ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
+    forget_token()
 
-    def clean(**_: Any) -> None:
-        if os.getpid() == owner:
-            watcher.communicate(b"\n")
-            tokens.reset_cache()
+    def clean() -> None:
+        janitor.clean()
+        forget_token()
 
-    def skip(*_: Any, **__: Any) -> None:
-        pass
-
-    swap_environment(
-        LOOPBACK
-        | ONE_THREAD
-        | dict.fromkeys(("RAY_ADDRESS", "RAY_REDIS_ADDRESS", "RAY_AUTH_TOKEN_PATH"))
-        | {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_TMPDIR": folder}
-        | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    )
-    tokens.reset_cache()
     with ExitStack() as stack:
-        # Ray read these two from the environment when it was imported.
-        replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)
-        replace(stack, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-        # The dashboard process asks cloud metadata addresses, even when it is switched off.
-        replace(stack, node.Node, "start_api_server", skip)
-        # These serve only the autoscaler, metrics and forwarded logs, and cost seconds of CPU.
-        replace(stack, node.Node, "start_monitor", skip)
-        replace(stack, node.Node, "start_log_monitor", skip)
-        replace(stack, utils, "get_dashboard_dependency_error", ImportError)
+        trim(stack)
         replace(stack, worker, "listen_error_messages", skip)
         try:
             ray.init(
@@ -112,8 +105,8 @@ def start(cpus: int) -> None:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level="ERROR",
-                _temp_dir=folder,
-                _system_config=dict(_SETTINGS),
+                _temp_dir=janitor.folder,
+                _system_config=dict(SETTINGS),
             )
         except BaseException:
             clean()

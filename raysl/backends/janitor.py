@@ -1,8 +1,6 @@
-"""A script that removes what an embedded Ray leaves, however its driver ends.
+"""A temporary folder for Ray, watched by a process that clears up however the program ends.
 
-    python janitor.py FOLDER DRIVER_PID
-
-It waits until its standard input closes or the driver is gone, even by SIGKILL.
+That process is this file run as a script, so it imports nothing from raysl.
 """
 
 from __future__ import annotations
@@ -11,10 +9,33 @@ import os
 import select
 import shutil
 import signal
+import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from typing import Any
+
+
+class Janitor:
+    def __init__(self) -> None:
+        # Ray adds 65 bytes to this path for its sockets, whose limit is 107.
+        base = os.path.realpath(tempfile.gettempdir())
+        short = base if len(base.encode()) < 27 else os.path.realpath("/tmp")
+        self.folder = tempfile.mkdtemp(prefix="raysl-", dir=short)
+        self._owner = os.getpid()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__, self.folder, str(self._owner)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def clean(self) -> None:
+        """Kill the Ray processes that use the folder, and delete it."""
+        if os.getpid() == self._owner and self._process.returncode is None:
+            self._process.communicate(b"\n")
 
 
 def _belongs(process: Any, folder: str) -> bool:
@@ -25,8 +46,7 @@ def _belongs(process: Any, folder: str) -> bool:
     return any(word.startswith("--") and f"={folder}" in word for word in command)
 
 
-def clean(folder: str) -> None:
-    """Kill the processes of the Ray whose temporary folder this is, and delete the folder."""
+def _clean(folder: str) -> None:
     import psutil
 
     for _ in range(200):
@@ -42,14 +62,14 @@ def clean(folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(folder: str, driver: int) -> None:
+def _watch(folder: str, driver: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     # A forked child of the driver may hold the pipe open, so watch the parent too.
     while os.getppid() == driver and not select.select([0], [], [], 0.5)[0]:
         pass
-    clean(folder)
+    _clean(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    _watch(sys.argv[1], int(sys.argv[2]))

@@ -10,7 +10,7 @@ from typing import Any
 
 from raysl.backends.local import LocalBackend
 from raysl.backends.options import RayOptions
-from raysl.backends.threads import one_thread, usable_cpus
+from raysl.backends.threads import one_thread, swap_environment, usable_cpus
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, suggest
 
@@ -49,8 +49,10 @@ def _choose(choice: Any, seconds: float) -> Backend:
         raise InputError(f"Unknown backend {choice!r}. {suggest(choice, CHOICES)}")
     if choice == "local" or options is None:
         return LocalBackend()
+    before = {"RAY_CLIENT_MODE": os.environ.get("RAY_CLIENT_MODE")}  # importing Ray sets it
     from raysl.backends.on_ray import RayBackend
 
+    swap_environment(before)
     return RayBackend(options)
 
 

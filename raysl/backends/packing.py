@@ -18,7 +18,11 @@ from ray import cloudpickle
 
 _INSTALLED = tuple(
     os.path.join(folder, "")
-    for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+    )
 )
 _LARGE_BYTES = 2**20
 

@@ -68,22 +68,24 @@ def connect(options: RayOptions) -> Session:
         session = current()
         address = options.address or os.environ.get("RAY_ADDRESS") or "local"
         cpus = int(options.cpus or usable_cpus())
-        if session and session.embedded_cpus and (address, cpus) != ("local", session.embedded_cpus):
+        if session:
+            if session.embedded_cpus:
+                suits = (address, cpus) == ("local", session.embedded_cpus)
+            else:  # a Ray that the program started is never left
+                suits = not session.address or options.address in (None, "auto", session.address)
+            if suits:
+                return session
             disconnect()
-        elif session and session.address and options.address not in (None, "auto", session.address):
-            disconnect()
-        elif session:
-            return session
         if ray.is_initialized():
             if ray.util.client.ray.is_connected():
                 _check_address("ray://")
             _session = Session(_identity())
         elif address == "local":
-            _undisturbed(lambda: embedded.start(cpus))
+            _undisturbed(lambda _: embedded.start(cpus))
             _session = Session(_identity(), embedded_cpus=cpus)
         else:
             _check_address(address)
-            _undisturbed(lambda: _attach(address))
+            _undisturbed(lambda stack: _attach(stack, address))
             _session = Session(_identity(), address=address)
         return _session
 
@@ -116,7 +118,10 @@ def _check_address(address: str) -> None:
         ) from None
 
 
-def _attach(address: str) -> None:
+def _attach(stack: ExitStack, address: str) -> None:
+    embedded.forget_token()
+    if address.startswith(("127.", "localhost:")):  # which Ray would turn into a routable address
+        embedded.replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)
     # A job brings its own code. Otherwise the other nodes get this very copy of raysl.
     shipped = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     try:
@@ -132,7 +137,7 @@ def _attach(address: str) -> None:
         raise InputError(f"Cannot join the Ray cluster at {address!r}: {error}") from None
 
 
-def _undisturbed(init: Callable[[], None]) -> None:
+def _undisturbed(init: Callable[[ExitStack], None]) -> None:
     """Run ``ray.init``, leaving the program's environment, logging and signals as they were.
 
     It runs on a thread of its own, where Ray cannot replace the SIGTERM handler. The thread
@@ -149,7 +154,8 @@ def _undisturbed(init: Callable[[], None]) -> None:
                 if not faulthandler.is_enabled():
                     stack.callback(faulthandler.disable)
                 embedded.replace(stack, ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
-                init()
+                embedded.replace(stack, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+                init(stack)
         except BaseException as error:
             done.set_exception(error)
         else:
