@@ -69,3 +69,6 @@ class Backend(Protocol):
     def result(self, handle: Any) -> Any: ...
 
     def cancel(self, handle: Any) -> None: ...
+
+    def counts(self) -> dict[str, Any]:
+        """Tasks, calls and bytes so far, as JSON values."""

@@ -51,6 +51,9 @@ class Member:
     columns: Ints | None = None
 
     def predict(self, X: Matrix) -> Floats:
+        in_place = getattr(self.predictor, "predict_columns", None)  # saves copying the columns
+        if in_place and self.columns is not None and isinstance(X, np.ndarray):
+            return in_place(X, self.columns)
         return self.predictor.predict(take_columns(X, self.columns))
 
     def check(self) -> None:

@@ -28,6 +28,11 @@ def _is_arrow(X: Matrix) -> bool:
     return hasattr(X, "num_rows")
 
 
+def is_numeric(X: Matrix) -> bool:
+    """Whether ``X`` is a dense or sparse matrix of numbers, as distances need."""
+    return _is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf")
+
+
 def count_rows(X: Matrix) -> int:
     return int(X.shape[0])
 

@@ -80,11 +80,12 @@ class Format:
             )
         count = sum(name.endswith(".npy") for name in archive.namelist())
         arrays = [_array(archive.read(f"{number}.npy")) for number in range(count)]
-        return Contents(manifest["content"], arrays)
+        return Contents(manifest["version"], manifest["content"], arrays)
 
 
 @dataclass(frozen=True)
 class Contents:
+    version: int
     tree: dict[str, Any]
     arrays: list[NDArray[Any]]
 

@@ -67,19 +67,18 @@ def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> 
                 f"A {type(value.estimator).__name__} member can only be saved as a pickle, which "
                 "runs code when it is loaded. Pass trust=True (--trust) to save and load it so."
             )
-        return np.frombuffer(pickle.dumps((value.estimator, value.n_classes)), np.uint8)
+        pickled = np.frombuffer(pickle.dumps(value.estimator), np.uint8)
+        return pickled, value.n_classes, value.classes
 
     FORMAT.write(Location.of(path), {"about": about, "model": model}, opaque)
 
 
 def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
     """Load a model file, or the one in a run folder."""
-    location = Location.of(path)
-    if location.is_dir():
-        location = location / MODEL_FILE
-    pickles = []
+    location, pickles = _model_file(path), []
 
-    def opaque(data: Any) -> Foreign:
+    def opaque(parts: Any) -> Foreign:
+        data, n_classes, classes = parts
         if not trust:
             raise Refused(
                 f"{location} holds pickled members, and loading those runs code. If you trust "
@@ -89,8 +88,7 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
             pickles.append(pickle.loads(data.tobytes()))
         except (ImportError, AttributeError) as error:
             raise Refused(f"{location} holds members whose code is missing: {error}") from error
-        estimator, n_classes = pickles[-1]
-        return Foreign(estimator, n_classes, None)
+        return Foreign(pickles[-1], n_classes, classes=classes, recipe=None)
 
     with FORMAT.open(location) as contents:
         model, about = contents.read("model", opaque), contents.read("about")
@@ -98,6 +96,38 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
         if not pickles:
             _try_out(model)
     return model, about
+
+
+def describe_model(path: Any) -> dict[str, Any]:
+    """The facts of a model file as JSON values, leaving any pickles unopened."""
+    pickles = []
+
+    def opaque(data: Any) -> Foreign:
+        pickles.append(data)
+        return Foreign(None, 0, classes=None, recipe=None)
+
+    with FORMAT.open(_model_file(path)) as contents:
+        model, about = contents.read("model", opaque), contents.read("about")
+        layout, history = model.encoder.layout, about["history"]
+        return {
+            **{name: about[name] for name in ("method", "task", "params")},
+            "target": layout.target,
+            "id": layout.id_column,
+            "features": layout.n_features,
+            "columns": layout.names and list(layout.names),
+            "classes": None if model.classes is None else model.classes.tolist(),
+            **{name: about[name] for name in ("labeled_rows", "unlabeled_rows")},
+            "pseudo_labeled_rows": history[-1]["pseudo_labeled_rows"] if history else 0,
+            "n_iter": len(history),
+            **{name: about[name] for name in ("termination_condition", "details", "raysl")},
+            "format": contents.version,
+            "needs_trust": bool(pickles),
+        }
+
+
+def _model_file(path: Any) -> Location:
+    location = Location.of(path)
+    return location / MODEL_FILE if location.is_dir() else location
 
 
 def _try_out(model: Model) -> None:

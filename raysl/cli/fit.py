@@ -1,0 +1,60 @@
+"""``raysl fit``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from raysl.cli import options
+from raysl.cli.progress import Display
+
+
+@click.command("fit")
+@options.job_options
+@options.method_option
+@options.resume_option
+def command(job_file: str | None, **flags: Any) -> None:
+    """Train a model on labelled rows and an unlabeled pool.
+
+    Flags override the job file.
+    """
+    job = options.job_from(job_file, flags)
+    job.need("labeled", "target", "out")
+    from raysl.data.files import redact
+    from raysl.experiments.fitting import fit_job
+
+    with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
+        switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}
+        summary = fit_job(job, listener=display, **switches)
+        if flags["verbose"]:
+            timings = ", ".join(f"{k} {v:.2f} s" for k, v in summary["timings"].items())
+            display.say(f"Backend: {summary['backend']['name']}. Timings: {timings}.")
+    click.echo("\n".join(result_lines(summary)))
+    click.echo(f"Wrote {redact(job.out)}: model.raysl, report.html, summary.json.")
+
+
+def result_lines(summary: dict[str, Any]) -> list[str]:
+    lines = [
+        f"{summary['method']}: {summary['labeled_rows']:,} labelled rows, "
+        f"{summary['pseudo_labeled_rows']:,} of {summary['unlabeled_rows']:,} unlabeled rows "
+        f"pseudo-labelled, {summary['n_iter']} rounds ({summary['termination_condition']})."
+    ]
+    if verdict := summary["details"].get("selection", {}).get("verdict"):
+        lines.append(verdict)
+    if scores := summary["scores"]:
+        name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
+        lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, scores, form)
+        if chosen := scores.get("chosen"):
+            lines += _table(f"Test {chosen['metric']}", chosen, scores, ".4f")
+    return lines
+
+
+def _table(title: str, values: dict[str, Any], scores: dict[str, Any], form: str) -> list[str]:
+    rows = {
+        "labels_only": "before, on the labels alone",
+        "final": "after, with the pool",
+        "baseline": f"best usual model on the labels ({scores.get('baseline_name')})",
+    }
+    shown = [(values[key], text) for key, text in rows.items() if values.get(key) is not None]
+    return [f"{title}:", *(f"  {value:>8{form}}  {text}" for value, text in shown)]

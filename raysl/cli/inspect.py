@@ -1,0 +1,38 @@
+"""``raysl inspect``."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import click
+
+SHOWN = 12  # names in a list, before the rest are only counted
+
+
+@click.command("inspect")
+@click.argument("path", metavar="RUN_OR_MODEL")
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+def command(path: str, as_json: bool) -> None:
+    """Show what a model is and how it was trained. Never runs stored code."""
+    from raysl.storage.model import describe_model
+
+    facts = describe_model(path)
+    if as_json:
+        click.echo(json.dumps(facts, indent=2, default=str))
+        return
+    details = facts.pop("details")
+    if "selection" in details:
+        details["selection"] = details["selection"]["verdict"]
+    for name, value in (facts | details).items():
+        if value is not None:
+            click.echo(f"{name.replace('_', ' ') + ':':<23}{_short(value)}")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={json.dumps(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        more = f", and {len(value) - SHOWN} more" if len(value) > SHOWN else ""
+        return ", ".join(map(str, value[:SHOWN])) + more
+    return str(value)

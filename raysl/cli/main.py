@@ -1,0 +1,104 @@
+"""The ``raysl`` program: finds the command, and turns its errors into exit statuses."""
+
+from __future__ import annotations
+
+import errno
+import importlib.util
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from raysl.core.errors import InputError, Interrupted, RayslWarning, RunError
+from raysl.core.version import __version__
+
+COMMANDS = (
+    *("fit", "predict", "evaluate", "sweep", "query", "report", "inspect", "methods"),
+    *("submit", "status", "logs", "stop"),
+)
+
+
+class Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS or not importlib.util.find_spec(f"raysl.cli.{name}"):  # TEMPORARY
+            return None
+        return importlib.import_module(f"raysl.cli.{name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _sigterm_interrupts(), _plain_warnings():
+                return super().invoke(ctx)
+        except InputError as error:
+            _fail(f"Error: {error}", error, 2)
+        except RunError as error:
+            _fail(f"Error: {error}", error, 1)
+        except KeyboardInterrupt as error:
+            _fail("Stopped.", error, 1)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _fail(f"Error: the disk is full: {error}", error, 1)
+
+
+def _fail(message: str, error: BaseException, status: int) -> None:
+    from raysl.data.files import redact
+
+    notes = getattr(error, "__notes__", [])
+    click.echo(redact("\n".join([message, *notes])), err=True)
+    sys.exit(status)
+
+
+@contextmanager
+def _sigterm_interrupts() -> Iterator[None]:
+    """Every file is written atomically, so it is safe to unwind from wherever the signal lands."""
+
+    def interrupt(*_: Any) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # let the clean-up finish
+        raise Interrupted
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    shown = set()
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            click.echo(f"Warning: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RayslWarning)
+        warnings.showwarning = show
+        yield
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="raysl")
+def program() -> None:
+    """Semi-supervised learning with committees, on Ray.
+
+    \b
+    raysl fit --labeled few.csv --unlabeled pool/ --target species --out runs/first
+    raysl predict runs/first new.csv --out predictions.csv
+    """
+
+
+def main() -> None:
+    program(prog_name="raysl")

@@ -1,0 +1,118 @@
+"""The flags that commands share, and the job that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from raysl.core.errors import InputError
+
+if TYPE_CHECKING:
+    from raysl.experiments.job import Job
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _option(flag: str, metavar: str, help: str, *name: str, **more: Any) -> Decorator:
+    return click.option(flag, *name, metavar=metavar, help=help, **more)
+
+
+def _many(flag: str, metavar: str, help: str, *name: str) -> Decorator:
+    return _option(flag, metavar, f"{help} Repeatable.", *name, multiple=True)
+
+
+read_option = _many("--read", "NAME=VALUE", "Settle how files are read, as in decimal=','.")
+id_option = _option("--id", "COLUMN", "The column that names rows; never a feature.")
+method_option = _option("--method", "NAME", "One of `raysl methods`.  [default: auto]")
+resume_option = click.option("--resume", is_flag=True, help="Go on from where --out stopped.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is at --out.")
+trust_option = click.option(
+    "--trust", is_flag=True, help="Allow pickled members and a job's own classes; both run code."
+)
+talk_options = together(
+    click.option("-q", "--quiet", is_flag=True, help="Print only results, warnings and errors."),
+    click.option("-v", "--verbose", is_flag=True, help="Print every step, and timings."),
+)
+backend_options = together(
+    click.option(
+        "--backend",
+        type=click.Choice(["auto", "local", "ray"]),
+        help="Where work runs; results do not depend on it.  [default: auto]",
+    ),
+    _option("--address", "HOST:PORT", "The Ray cluster that this machine is a node of, or auto."),
+    _option("--cpus", "N", "The most CPUs to use.", type=click.IntRange(1)),
+)
+# All of a job but --method, which `evaluate` takes several times.
+job_options = together(
+    click.argument("job_file", metavar="[JOB.yaml]", required=False),
+    _many("--labeled", "FILE", "The labelled table; it may hold unlabeled rows too."),
+    _many("--unlabeled", "SOURCE", "The pool: a file, folder, glob or URI."),
+    _option("--target", "COLUMN", "The column to predict, by name or by number from 1."),
+    _option("--out", "RUN", "The run folder, or its URI."),
+    _option("--test", "FILE", "Labelled rows to score on; never trained on."),
+    _many("--set", "NAME=VALUE", "A parameter of the method; the value is YAML.", "params"),
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="By default it follows the method or the target.",
+    ),
+    id_option,
+    _many("--drop", "COLUMN", "A column to leave out."),
+    _option("--missing-label", "TEXT", "The mark of an unlabeled row, in place of the usual ones."),
+    read_option,
+    _option("--metric", "NAME", "A scikit-learn metric, such as balanced_accuracy."),
+    _option("--seed", "N", "One seed gives one model.  [default: 0]", type=int),
+    backend_options,
+    _option("--time-limit", "TIME", "End with what is finished by then: 90, 90s, 15m or 2h."),
+    overwrite_option,
+    trust_option,
+    talk_options,
+)
+
+
+def assignments(flag: str, pairs: Iterable[str], literal: bool = False) -> dict[str, Any]:
+    """``NAME=VALUE`` pairs. With ``literal``, a value that is not YAML, like ``,``, is text."""
+    from raysl.experiments.yaml_text import parse_yaml
+
+    values = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not (name.strip() and equals):
+            raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        keep = literal and not any(character.isalnum() for character in text)
+        values[name.strip()] = text if keep else parse_yaml(text, f"{flag} {pair}")
+    return values
+
+
+def job_from(job_file: str | None, flags: dict[str, Any], **sections: dict[str, Any]) -> Job:
+    """The job file under the flags that were given. ``sections`` holds a command's own flags."""
+    from raysl.experiments.job import Job, read_job
+
+    def given(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if value not in (None, (), {})}
+
+    flags = {name: value for name, value in flags.items() if name in Job.model_fields}
+    flags["params"] = assignments("--set", flags.get("params", ()))
+    flags["read"] = assignments("--read", flags.get("read", ()), literal=True)
+    return read_job(job_file, given(flags | {k: given(v) for k, v in sections.items()}))
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        stop.add_note("What was finished is kept: run the same command with --resume to go on.")
+        raise

@@ -1,0 +1,59 @@
+"""Progress on standard error: a bar on a terminal, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any, Self
+
+import click
+
+LINE_SECONDS = 1.0  # the least time between plain lines, once there are many steps
+
+
+class Display:
+    """A `raysl.experiments.listener.Listener`, used in a ``with`` block."""
+
+    def __init__(self, quiet: bool = False, verbose: bool = False) -> None:
+        self._quiet, self._verbose = quiet, verbose
+        self._bar: Any = None
+        self._tasks: dict[str, Any] = {}
+        self._next_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def say(self, line: str) -> None:
+        if not self._quiet:
+            click.echo(line, file=sys.stderr)
+
+    def advance(self, unit: str, done: int, total: int, detail: str = "") -> None:
+        if self._quiet:
+            return
+        if sys.stderr.isatty() and not self._verbose:
+            self._draw(unit, done, total, detail)
+        elif self._verbose or total <= 50 or done == total or time.monotonic() > self._next_line:
+            self._next_line = time.monotonic() + LINE_SECONDS
+            self.say(f"{unit} {done:,}/{total:,}{': ' if detail else ''}{detail}")
+
+    def _draw(self, unit: str, done: int, total: int, detail: str) -> None:
+        from rich import console, progress
+
+        if self._bar is None:
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(bar_width=24),
+                progress.MofNCompleteColumn(),
+                progress.TimeElapsedColumn(),
+                progress.TextColumn("{task.fields[detail]}", markup=False),
+                console=console.Console(stderr=True),
+                redirect_stdout=False,
+            )
+            self._bar.start()
+        if unit not in self._tasks:
+            self._tasks[unit] = self._bar.add_task(unit, total=total, detail=detail)
+        self._bar.update(self._tasks[unit], completed=done, total=total, detail=detail)

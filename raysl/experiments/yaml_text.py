@@ -1,0 +1,57 @@
+"""YAML as people expect it: ``1e-3`` is a number, and ``no``, ``007`` and ``1:30`` are text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from raysl.core.errors import InputError
+
+_TAG = "tag:yaml.org,2002:"
+_RESOLVERS = {
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9_]*)",
+    "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+|\.inf)|\.nan",
+    "null": r"~|null|Null|NULL|",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value!r} stands twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the text that either this module or plain PyYAML would read as something else."""
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _name, _pattern in _RESOLVERS.items():
+    for _class in (_Loader, _Dumper):
+        _class.add_implicit_resolver(_TAG + _name, re.compile(f"^({_pattern})$"), None)
+
+
+def parse_yaml(text: str | bytes, source: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line} is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(
+            f"{source} is not valid YAML in UTF-8: {str(error).splitlines()[0]}."
+        ) from None
+
+
+def dump_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,41 @@
+import pathlib  # TEMPORARY
+from dataclasses import dataclass
+
+import pytest
+from click.testing import CliRunner
+
+from raysl.cli.main import program
+from tests.fixtures.tables import write_digits
+
+pytest_plugins = [
+    f"tests.fixtures.{n}"
+    for n in ("ray", "s3")
+    if (pathlib.Path(__file__).parent / "fixtures" / f"{n}.py").exists()
+]
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli():
+    """Runs ``raysl`` in this process, and checks its exit status: ``cli("fit", ..., status=2)``."""
+
+    def run(*arguments, status=0):
+        done = CliRunner().invoke(program, list(map(str, arguments)), catch_exceptions=False)
+        assert status is None or done.exit_code == status, done.output
+        return Result(done.exit_code, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def digits(tmp_path, monkeypatch):
+    """Works in a folder that holds labeled.csv, pool.parquet and test.csv."""
+    write_digits(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
