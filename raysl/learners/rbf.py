@@ -11,24 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.kmeans import kmeans, random_centers
+from raysl.learners.matrices import as_numbers, dense, require_finite
 from raysl.learners.rbf_kernels import forward, neighbour_gammas, output_weights, powered_between
 from raysl.learners.rbf_validation import validation_errors
 
 
 def numbers(X: Matrix, width: int | None = None) -> Floats:
     """A writable, dense and finite copy of ``X``."""
-    try:
-        X = np.array(X.toarray() if hasattr(X, "toarray") else X, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError("An RBF network needs numeric columns; use preprocess='auto'.") from error
-    if X.ndim != 2 or width not in (None, X.shape[1]):
-        raise InputError(f"An RBF network expected {width or 'some'} columns, not shape {X.shape}.")
-    if not np.isfinite(X).all():
-        raise InputError("An RBF network cannot take NaN or infinity; use preprocess='auto'.")
+    X = np.array(dense(as_numbers(X, width)), np.float64, order="C")
+    require_finite(X)
     return X
 
 

@@ -1,0 +1,145 @@
+"""Co-Training by Committee as a scikit-learn regressor."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from raysl.core.method import Outcome
+from raysl.core.rows import count_columns
+from raysl.estimators import checks
+from raysl.estimators.base import CommitteeRegressor
+from raysl.estimators.members import listed, make_learners, subspace_size
+from raysl.estimators.training import Training
+from raysl.learners.rbf import RBFLearner
+from raysl.methods.cobcreg import CoBCReg
+from raysl.methods.roster import Roster
+
+ORDERS = (2, 3, 4, 5)
+
+
+class CoBCRegressor(CommitteeRegressor):
+    """Co-Training by Committee for regression: each member takes the rows that help it most.
+
+    The other members label a candidate row, the member is refitted with it, and the rows that
+    lower its error on its out-of-bag rows most are kept. Algorithms 17 and 18 of
+    M. F. Abdel Hady, *Semi-Supervised Learning with Committees*, 2010.
+
+    Parameters
+    ----------
+    estimator : str, scikit-learn regressor, or a list of them, default="rbf"
+        The members, each trained on a bootstrap sample. ``"rbf"`` gives RBF networks whose
+        Minkowski orders cycle through 2, 3, 4 and 5. Any other member is refitted from
+        scratch for every candidate, which is far slower.
+    n_estimators : int, default=4
+    max_features : float or int, default=1.0
+        The fraction or number of columns that each member sees.
+    max_iter : int, default=30
+        Rounds. 0 gives the committee trained on the labels alone.
+    pool_size : int, "all" or "auto", default="auto"
+        Candidates that each member tries in a round. The thesis uses 50.
+    growth : int or "auto", default="auto"
+        The most rows that a member takes in a round. The thesis uses 1.
+    n_centers : int or "auto", default="auto"
+        Hidden units of each ``"rbf"`` member. "auto" is the thesis's 20, or fewer where the
+        labelled rows are too few for that.
+    width : float, default=2.0
+        A unit's width, as a multiple of the mean distance to its two nearest centres.
+    preprocess : "auto" or None, default="auto"
+        "auto" imputes, encodes categories and scales. None hands X to the members untouched.
+    missing_label : optional
+        The mark of an unlabeled row, where the rule in `fit` does not suit.
+    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
+        Where the work runs. The result does not depend on it.
+    random_state : int, optional
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    history_ : list of dict
+        One record a round.
+    pseudo_labels_ : pyarrow.Table
+        Which row got which value, in which round, for which member. The score is the
+        relative fall in that member's out-of-bag RMSE.
+    n_iter_ : int
+    termination_condition_ : str
+    pool_size_, growth_ : int
+        The sizes used, with "auto" settled.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, n_features=5, random_state=0)
+    >>> model = CoBCRegressor(random_state=0).fit(X[:200], y[:200], unlabeled=X[200:900])
+    >>> model.predict(X[900:]).shape
+    (100,)
+    """
+
+    _name = "cobcreg"
+    _space: ClassVar[dict[str, Any]] = {
+        "n_estimators": {"low": 4, "high": 12},
+        "n_centers": {"low": 5, "high": 60},
+        "width": {"low": 1.0, "high": 6.0},
+        "max_iter": {"low": 0, "high": 40},
+    }
+    _small: ClassVar[dict[str, Any]] = {"n_estimators": 3, "max_iter": 3, "pool_size": 20}
+
+    def __init__(
+        self,
+        estimator: Any = "rbf",
+        *,
+        n_estimators: int = 4,
+        max_features: float | None = 1.0,
+        max_iter: int = 30,
+        pool_size: int | str = "auto",
+        growth: int | str = "auto",
+        n_centers: int | str = "auto",
+        width: float = 2.0,
+        preprocess: str | None = "auto",
+        missing_label: Any = None,
+        backend: Any = "auto",
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.max_iter = max_iter
+        self.pool_size = pool_size
+        self.growth = growth
+        self.n_centers = n_centers
+        self.width = width
+        self.preprocess = preprocess
+        self.missing_label = missing_label
+        self.backend = backend
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _method(self, data: Training) -> CoBCReg:
+        n_centers = checks.whole("n_centers", self.n_centers, words=["auto"])
+        if n_centers == "auto":
+            n_centers = min(20, max(len(data.y) // 5, 2))
+        width, given = checks.positive("width", self.width), listed(self.estimator)
+        learners = list(make_learners(self.estimator, self.n_estimators, data.task))
+        named = [m for m in range(len(learners)) if given[m % len(given)] == "rbf"]
+        for place, member in enumerate(named):
+            learners[member] = RBFLearner(n_centers, width, ORDERS[place % len(ORDERS)])
+        n_features = subspace_size(self.max_features, count_columns(data.X))
+        growth = checks.whole("growth", self.growth, words=["auto"])
+        if growth == "auto":
+            growth = 1
+        pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
+        if pool_size == "auto":
+            pool_size = 50
+        roster = Roster(tuple(learners), n_features, bootstrap=True)
+        return CoBCReg(roster, checks.whole("max_iter", self.max_iter, 0), pool_size, growth)
+
+    def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
+        method = self._method(data)
+        return {"pool_size": method.pool_size, "growth": method.growth}
+
+    def _seconds(self, method: CoBCReg, data: Training) -> float:
+        rows = data.pool.n_rows
+        rows = rows if method.pool_size == "all" else min(rows, method.pool_size)
+        compiled = (1e-5 + 2e-9 * len(data.y) * count_columns(data.X), 2e-3 + 1e-5 * len(data.y))
+        a_row = sum(compiled[not isinstance(one, RBFLearner)] for one in method.roster.learners)
+        return method.max_iter * rows * a_row + 2e-7 * data.pool.n_rows
