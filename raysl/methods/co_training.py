@@ -1,0 +1,61 @@
+"""Co-Training on two or more views (Blum and Mitchell; Abdel Hady 2010, Algorithm 7)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raysl.core.errors import noted
+from raysl.core.members import Member
+from raysl.core.method import Context, Step
+from raysl.core.rows import Floats, Matrix, Picks, count_rows, take_rows
+from raysl.ensemble.quotas import class_quotas
+from raysl.learners.committee import Committee
+from raysl.methods.cobc import Grown, nothing_picked
+from raysl.methods.roster import Roster
+from raysl.methods.selection import Mask, PoolSize, Verdict, select
+
+
+@dataclass(frozen=True, eq=False)
+class OwnConfidence:
+    """A `raysl.methods.selection.Judge`: each member's top class and its probability."""
+
+    members: tuple[Member, ...]
+    block_rows = 4096
+    memo_width = 0
+
+    def __call__(self, X: Matrix, seen: Mask | None, memo: Floats | None) -> Verdict:
+        shape = count_rows(X), len(self.members)
+        labels, scores = np.zeros(shape, np.int64), np.full(shape, -np.inf)
+        for number, member in enumerate(self.members):
+            own = slice(None) if seen is None else seen[:, number]
+            if count_rows(rows := take_rows(X, own)):
+                with noted(f"while member {number} scored the pool"):
+                    output = member.predict(rows)
+                labels[own, number], scores[own, number] = output.argmax(1), output.max(1)
+        return Verdict(labels, scores)
+
+
+@dataclass(frozen=True)
+class CoTraining:
+    roster: Roster  # one member a view
+    max_iter: int
+    pool_size: PoolSize
+    growth: int
+
+    def start(self, context: Context) -> Grown:
+        return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
+
+    def step(self, state: Grown, context: Context) -> Step[Grown]:
+        quotas = class_quotas(context.y, context.n_classes, self.growth)
+        each = np.tile(quotas, (len(self.roster), 1))
+        judge = OwnConfidence(state.members)
+        new = select(context, judge, each, self.pool_size, state.picks.rows.ids)
+        if not len(new):
+            return nothing_picked(state, context)
+        picks = Picks.stack([state.picks, new])
+        return Step(Grown(self.roster.fit(context, picks), picks), new)
+
+    def model(self, state: Grown) -> Committee:
+        return Committee(state.members)
