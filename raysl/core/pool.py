@@ -33,6 +33,13 @@ class Pool:
     def n_rows(self) -> int:
         return sum(shard.n_rows for shard in self.shards)
 
+    def placed(self) -> Iterator[tuple[Any, int]]:
+        """Each shard with the id of its first row."""
+        first = 0
+        for shard in self.shards:
+            yield shard, first
+            first += shard.n_rows
+
     def __add__(self, other: Pool) -> Pool:
         if not (self.shards and other.shards):
             return self if self.shards else other

@@ -50,13 +50,12 @@ class EncodedPool:
     _samples: dict[int, Rows] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._firsts = np.cumsum([0] + [shard.n_rows for shard in self.pool.shards])
-        self.n_rows = int(self._firsts[-1])
+        self.n_rows = self.pool.n_rows
         self._key = uuid.uuid4().hex
 
     def shards(self) -> Iterator[EncodedShard]:
         row_bytes = 8 + 4 * count_columns(self.like)
-        for shard, first in zip(self.pool.shards, self._firsts.tolist(), strict=False):
+        for shard, first in self.pool.placed():
             key = f"{self._key}-{first}"
             yield EncodedShard(shard, self.transform, first, key, shard.n_rows * row_bytes)
 
@@ -69,26 +68,25 @@ class EncodedPool:
         if size not in self._samples:
             began = time.perf_counter()
             if (self.seed, size) not in self.pool.samples:
-                self.pool.samples[self.seed, size] = self._read(size, backend, poll)
+                ids = uniform_ids(self.n_rows, size, keyed_rng(self.seed, "sample"))
+                self.pool.samples[self.seed, size] = ids, read_rows(self.pool, ids, backend, poll)
             ids, parts = self.pool.samples[self.seed, size]
             encoded = [self.transform(part) for part in parts]
             self._samples[size] = Rows(ids, stack_rows(encoded or [take_rows(self.like, ids)]))
             self.seconds += time.perf_counter() - began
         return self._samples[size]
 
-    def _read(self, size: int, backend: Backend, poll: Poll) -> tuple[Ints, list[Matrix]]:
-        ids = uniform_ids(self.n_rows, size, keyed_rng(self.seed, "sample"))
-        ends = np.searchsorted(ids, self._firsts)
-        wanted = [
-            (shard, ids[start:end] - first)
-            for shard, first, start, end in zip(
-                self.pool.shards, self._firsts, ends, ends[1:], strict=False
-            )
-            if end > start
-        ]
-        if all(getattr(shard, "in_memory", False) for shard, _ in wanted):
-            return ids, [_take(item) for item in wanted]
-        return ids, list(backend.map(_take, wanted, poll))
+
+def read_rows(pool: Pool, ids: Ints, backend: Backend, poll: Poll | None = None) -> list[Matrix]:
+    """The rows at sorted ``ids`` before preprocessing, one part for each shard that has some."""
+    wanted = []
+    for shard, first in pool.placed():
+        start, end = np.searchsorted(ids, [first, first + shard.n_rows])
+        if end > start:
+            wanted.append((shard, ids[start:end] - first))
+    if all(getattr(shard, "in_memory", False) for shard, _ in wanted):
+        return [_take(item) for item in wanted]
+    return list(backend.map(_take, wanted, poll))
 
 
 def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:

@@ -27,7 +27,8 @@ from raysl.core.version import __version__
 from raysl.data.drift import drift_warning
 from raysl.data.files import Location
 from raysl.data.inputs import as_rows
-from raysl.data.labels import split_labels
+from raysl.data.known_rows import KnownRows
+from raysl.data.labels import Labels, split_labels
 from raysl.engine.context import RunContext
 from raysl.engine.loop import Control, Progress, run
 from raysl.engine.pool import EncodedPool
@@ -66,6 +67,13 @@ class CommitteeEstimator(BaseEstimator):
     def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
         """Further fitted attributes as JSON values, named without the closing underscore."""
         return {}
+
+    def _split_labels(self, y: Any) -> Labels:
+        return split_labels(y, task=self._task, missing_label=self.missing_label)
+
+    def _encoder_pool_rows(self) -> int:
+        """Pool rows that help to fit the preprocessing, where the labelled ones are too few."""
+        return 0
 
     def _seconds(self, method: Any, data: Training) -> float:
         """A rough guess at the CPU time of a fit, from which "auto" chooses the backend."""
@@ -121,10 +129,15 @@ class CommitteeEstimator(BaseEstimator):
         *,
         checkpoint: Any = None,
         oracle: Callable[[Ints], Any] | None = None,
+        known: KnownRows | None = None,
         barred: Ints | None = None,
         warn: bool = True,
     ) -> dict[str, Any]:
-        """Fit, and return facts about the run that are not part of the model."""
+        """Fit, and return facts about the run that are not part of the model.
+
+        ``known`` are the rows that `raysl query` must not ask for, by default the labelled
+        ones, and ``barred`` the pool rows that have left it.
+        """
         method = self._method(data)
         if checkpoint is not None:
             saved = Checkpoint(Location.of(checkpoint), self._identity(data))
@@ -157,6 +170,7 @@ class CommitteeEstimator(BaseEstimator):
             "labeled_rows": len(data.y),
             "unlabeled_rows": pool.n_rows - len(context.barred),
             "details": details,
+            "known": known or KnownRows.of(data.X),
         }
         self._restore(Model(data.encoder, outcome.model, data.classes), about)
         hoped = self._labels_pool and pool.n_rows and method.max_iter

@@ -13,14 +13,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
+from raysl.backends.local import LocalBackend
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows, take_rows
+from raysl.core.rows import Ints, Matrix, count_rows, stack_rows, take_rows
+from raysl.core.seeds import keyed_rng
 from raysl.data.inputs import as_rows
-from raysl.data.labels import split_labels
 from raysl.data.pool import open_pool
 from raysl.data.preprocess import Encoder
+from raysl.engine.pool import read_rows, uniform_ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ class Training:
 
 def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
     X = as_rows(X, estimator.preprocess)
-    labels = split_labels(y, task=estimator._task, missing_label=estimator.missing_label)
+    labels = estimator._split_labels(y)
     if len(labels.labeled) != count_rows(X):
         raise InputError(
             f"X and y have inconsistent numbers of samples: {count_rows(X)} and "
@@ -104,6 +106,10 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
     if unlabeled is not None:
         pool += open_pool(unlabeled, encoder.layout)
     seed = _seed(estimator.random_state)
+    if size := min(estimator._encoder_pool_rows(), pool.n_rows):
+        ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
+        rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
+        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess)
     return Training(encoder.transform(known), labels.y, labels.classes, encoder, pool, marked, seed)
 
 

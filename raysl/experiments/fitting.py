@@ -18,19 +18,22 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sklearn.base import clone
 
+from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
 from raysl.core.errors import RayslWarning
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
-from raysl.core.rows import count_rows, take_rows
+from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.core.version import __version__
 from raysl.data.describe import describe
+from raysl.data.known_rows import KnownRows
 from raysl.data.pool import ids_at
 from raysl.engine.loop import Control, Progress
 from raysl.ensemble.diversity import summarise
 from raysl.estimators.base import CommitteeEstimator
 from raysl.estimators.baseline import BaselineClassifier, BaselineRegressor
 from raysl.estimators.training import Training, prepare
+from raysl.experiments.answers import copies_in_pool, known_rows
 from raysl.experiments.holdout import Holdout
 from raysl.experiments.inputs import Inputs, load_inputs, make_estimator, require_storable
 from raysl.experiments.job import Job
@@ -126,8 +129,15 @@ class Fit:
         control = Control(
             deadline=deadline, stop_after=job.stop_after, watch=self._watch, report=report
         )
+        known = known_rows(self.inputs.dataset, self.data)
         with _heard_warnings() as heard:
-            facts = estimator._train(self.data, control, checkpoint=run / CHECKPOINT_FILE)
+            facts = estimator._train(
+                self.data,
+                control,
+                checkpoint=run / CHECKPOINT_FILE,
+                known=known,
+                barred=self._answered(known),
+            )
         timings = {"fit": time.monotonic() - began, "sample": facts.pop("sample_seconds")}
         if write_job and job.time_limit is not None:
             cut = estimator.termination_condition_ == "time_limit"
@@ -140,6 +150,16 @@ class Fit:
             scores = self._scores()
         rest = {"warnings": heard, "timings": timings, "versions": versions()}
         return self._summary() | scores | facts | rest
+
+    def _answered(self, known: KnownRows) -> Ints | None:
+        if len(self.job.labeled) < 2 or not self.data.pool.n_rows:
+            return None
+        seconds = 1e-8 * self.data.pool.n_rows * self.data.encoder.n_outputs
+        with open_backend(self.estimator.backend, seconds=seconds) as backend:
+            rows = copies_in_pool(self.inputs.dataset, self.data, known, backend)
+        if len(rows):
+            self.listener.say(f"{len(rows):,} rows of the labelled files have left the pool.")
+        return rows
 
     def _watch(self, predictor: Predictor) -> dict[str, Any]:
         if self.test is None:

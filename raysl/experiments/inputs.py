@@ -13,6 +13,7 @@ from raysl.estimators import registry
 from raysl.estimators.base import CommitteeEstimator
 from raysl.estimators.members import listed
 from raysl.experiments.job import Job
+from raysl.experiments.preflight import check_cluster
 from raysl.learners.names import make_learner
 
 
@@ -26,6 +27,7 @@ class Inputs:
 def load_inputs(job: Job) -> Inputs:
     """Read the labelled and test files, and check the pool's schemas."""
     job.need("labeled", "target")
+    check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options: dict[str, Any] = {

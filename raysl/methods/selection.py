@@ -83,7 +83,7 @@ def _from_samples(
     for member, place in enumerate(places):
         place = np.sort(place[free[place]][:pool_size])
         labels, scores = verdict.labels[place, member], verdict.scores[place, member]
-        best = _best(np.full(len(place), member), labels, scores, quotas)
+        best = best_entries(np.full(len(place), member), labels, scores, quotas)
         free[place[best]] = False
         owner = np.full(len(best), member)
         picks.append(Picks(rows.take(place[best]), owner, labels[best], scores[best]))
@@ -116,13 +116,13 @@ def _judge_block(judge: Judge, block: tuple[Matrix, Mask, Floats | None]) -> Ver
 
 def _from_whole_pool(context: Context, judge: Judge, quotas: Ints, taken: Ints) -> list[Picks]:
     keep = np.cumsum(quotas, axis=0)
-    shortlist = context.scan(partial(_shortlist, judge, keep), partial(_merge, keep), taken)
+    shortlist = context.scan(partial(_shortlist, judge, keep), partial(merge_best, keep), taken)
     if shortlist is None:
         return []
     picks, free = [], np.ones(len(shortlist), bool)
     for member in range(len(quotas)):
         own = shortlist.take(free & (shortlist.members == member))
-        picks.append(own.take(_best(own.members, own.labels, own.scores, quotas)))
+        picks.append(own.take(best_entries(own.members, own.labels, own.scores, quotas)))
         free &= ~np.isin(shortlist.rows.ids, picks[-1].rows.ids)
     return picks
 
@@ -131,16 +131,16 @@ def _shortlist(judge: Judge, keep: Ints, rows: Rows) -> Picks:
     verdict = judge(rows.X, None, None)
     labels, scores = verdict.labels.ravel(), verdict.scores.ravel()
     members = np.tile(np.arange(len(keep)), len(rows))
-    best = _best(members, labels, scores, keep)
+    best = best_entries(members, labels, scores, keep)
     return Picks(rows.take(best // len(keep)), members[best], labels[best], scores[best])
 
 
-def _merge(keep: Ints, earlier: Picks, later: Picks) -> Picks:
+def merge_best(keep: Ints, earlier: Picks, later: Picks) -> Picks:
     both = Picks.stack([earlier, later])
-    return both.take(_best(both.members, both.labels, both.scores, keep))
+    return both.take(best_entries(both.members, both.labels, both.scores, keep))
 
 
-def _best(members: Ints, labels: NDArray[Any], scores: Floats, quotas: Ints) -> Ints:
+def best_entries(members: Ints, labels: NDArray[Any], scores: Floats, quotas: Ints) -> Ints:
     """Where the best entries of each member and class are. The earlier entry wins a tie."""
     groups = members if quotas.shape[1] == 1 else members * quotas.shape[1] + labels
     # Copies, so that the kernel is compiled for writable arrays only.

@@ -1,4 +1,4 @@
-"""scikit-learn's own estimator checks, over the registry. One test a class, because there are many."""
+"""scikit-learn's own estimator checks, over the registry."""
 
 import pytest
 from sklearn.utils.estimator_checks import check_estimator

@@ -1,0 +1,56 @@
+"""A person's answers to `raysl query` come back as a further labelled file, and leave the pool."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.backend import Backend
+from raysl.core.rows import Ints, count_rows, take_rows
+from raysl.data.dataset import Dataset
+from raysl.data.known_rows import KnownRows
+from raysl.data.preprocess import Encoder
+from raysl.estimators.training import Training
+
+
+def seen_rows(dataset: Dataset, data: Training) -> Ints:
+    """The rows that a person has seen: those with a label, and all of the later files."""
+    seen = np.ones(len(dataset.y), bool)
+    seen[data.marked] = dataset.file_index[data.marked] > 0
+    return np.flatnonzero(seen)
+
+
+def known_rows(dataset: Dataset, data: Training) -> KnownRows:
+    rows = seen_rows(dataset, data)
+    ids = None if dataset.ids is None else pa.array(dataset.ids).take(rows)
+    return KnownRows.of(data.encoder.transform(take_rows(dataset.X, rows)), ids)
+
+
+def copies_in_pool(dataset: Dataset, data: Training, known: KnownRows, backend: Backend) -> Ints:
+    """For each known row, its first copy in the pool, found in one pass.
+
+    A row that was asked for and left blank stays unlabeled, but is in the pool only once.
+    """
+    themselves = np.flatnonzero(np.isin(data.marked, seen_rows(dataset, data)))
+    search = partial(_search, data.encoder, known, themselves)
+    found: dict[int, int] = {}
+    for copies in backend.map(search, data.pool.placed()):
+        found = copies | found
+    return np.array(sorted(found.values()), np.int64)
+
+
+def _search(
+    encoder: Encoder, known: KnownRows, themselves: Ints, item: tuple[Any, int]
+) -> dict[int, int]:
+    shard, first = item
+    copies: dict[int, int] = {}
+    for rows, ids in shard.blocks_with_ids():
+        which = known.find(encoder.transform(rows), ids, by_id=True)
+        places = np.setdiff1d(first + np.flatnonzero(which >= 0), themselves)
+        numbers, earliest = np.unique(which[places - first], return_index=True)
+        copies = dict(zip(numbers.tolist(), places[earliest].tolist(), strict=True)) | copies
+        first += count_rows(rows)
+    return copies
