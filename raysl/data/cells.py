@@ -122,9 +122,10 @@ class Notation:
         return "category"
 
     def numbers(self, text: pa.Array, name: str) -> pa.Array:
+        text = text.cast(pa.string())
         settled = self.marks.get(name) or self.decimal or self.options.decimal
-        plain = settled == "." or (settled is None and not self.points_may_group)
-        if plain and not self.options.missing:
+        doubt = self.points_may_group and count(pc.match_substring(text, "."))
+        if settled == "." or (settled is None and not doubt):
             try:
                 return text.cast(pa.float64())
             except pa.ArrowInvalid:
@@ -142,7 +143,7 @@ class Notation:
         return pc.if_else(percent, pc.divide(values, 100.0), values) if count(percent) else values
 
     def _mark(self, text: pa.Array, fits: dict[str, pa.Array], name: str) -> str:
-        mark = self.marks.get(name) or _evident_mark(fits) or self.options.decimal or self.decimal
+        mark = self.marks.get(name) or _evident_mark(fits) or self.decimal or self.options.decimal
         if mark:
             return self.marks.setdefault(name, mark)
         doubt = pc.match_substring_regex(text, "[.,]" if self.points_may_group else ",")

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,23 +12,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from raysl.data.cells import DATE, BadCell, Notation, first, is_text
+from raysl.data.cells import DATE, MISSING, BadCell, Notation, blank_missing, count, first, is_text
 
 # "sparse" is a row of a wide libsvm file. "other" passes as it is, and "unused" is never read.
 KINDS = ("number", "boolean", "date", "category", "vector", "sparse", "other", "unused")
 NUMERIC = ("number", "boolean", "date", "vector")
 SPARSE = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
+OWN_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
+ROW_NAME, UNNAMED = "row_name", "unnamed_"
+
 _types = pa.types
+_TEXT_VECTOR = r"^\s*\[[-+\d.eEna,\s]*\d[-+\d.eEna,\s]*\]\s*$"
 
 
 def name_key(name: object) -> str:
     """What must agree for two column names to match."""
-    return " ".join(str(name).replace("\ufeff", "").split()).casefold()
+    text = unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(text.split()).casefold()
 
 
-def _is_list(type: pa.DataType) -> bool:
-    return _types.is_list(type) or _types.is_large_list(type) or _types.is_fixed_size_list(type)
+def standard_names(names: Sequence[str]) -> list[str]:
+    """A file's column names, with one for R's row names, pandas's index and other blanks."""
+    standard = [name.replace("\ufeff", "").strip() for name in names]
+    for at, name in enumerate(standard):
+        if re.fullmatch(r"|Unnamed: \d+|__index_level_0__", name):
+            first = (at == 0 or name.startswith("__")) and ROW_NAME not in standard
+            standard[at] = ROW_NAME if first else f"{UNNAMED}{at + 1}"
+    return standard
+
+
+def numeric_marks(words: Iterable[str]) -> list[float]:
+    """The marks, such as -999, that are numbers and so match in any spelling."""
+    return [float(word) for word in words if re.fullmatch(r"[-+]?\d+(\.\d*)?", word)]
+
+
+def is_vector(type: pa.DataType) -> bool:
+    is_list = _types.is_list(type) or _types.is_large_list(type) or _types.is_fixed_size_list(type)
+    return is_list and _is_number(type.value_type)
 
 
 def _is_plain_number(type: pa.DataType) -> bool:
@@ -45,10 +69,18 @@ def kind_of(column: pa.Array, name: str, notation: Notation | None) -> tuple[str
     """A column's kind and width. Text is looked into only with a ``notation``."""
     type = column.type
     if is_text(type):
-        return notation.kind(column, name) if notation else "category", 1
+        cells = blank_missing(column[:100], MISSING).drop_null()
+        if not (
+            notation and 0 < len(cells) == count(pc.match_substring_regex(cells, _TEXT_VECTOR))
+        ):
+            return notation.kind(column, name) if notation else "category", 1
+        lengths = pc.unique(pc.list_value_length(_split_vectors(cells))).to_pylist()
+        return ("vector", lengths[0]) if len(lengths) == 1 else ("category", 1)
+    if type == SPARSE:
+        return "sparse", to_csr(column, None).shape[1]
     if _types.is_dictionary(type) or _types.is_null(type):
         return "category", 1
-    if _is_list(type) and _is_number(type.value_type):
+    if is_vector(type):
         lengths = pc.mode(pc.list_value_length(column))
         if len(lengths) and (width := lengths[0]["mode"].as_py()):
             return "vector", width
@@ -56,8 +88,31 @@ def kind_of(column: pa.Array, name: str, notation: Notation | None) -> tuple[str
     return next((kind for kind, test in tests.items() if test(type)), "other"), 1
 
 
+def _split_vectors(text: pa.Array) -> pa.Array:
+    return pc.split_pattern_regex(pc.utf8_trim(text, "[] \n"), r"\s*,\s*|\s+")
+
+
+def _parse_vectors(text: pa.Array) -> pa.Array:
+    """Lists as CSV and JSON hold them, such as [0.5, 1]."""
+    text = blank_missing(text, MISSING)
+    try:
+        return _split_vectors(text).cast(pa.list_(pa.float64()))
+    except pa.ArrowInvalid:
+        row = max(0, first(pc.invert(pc.match_substring_regex(text, _TEXT_VECTOR))))
+        raise BadCell(row, "expected a list of numbers here or below, such as [0.5, 1].") from None
+
+
 def cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation) -> pa.Array:
     """``column`` as its kind is held. Integers and float32 keep their compact types."""
+    column = _cast(column, name, kind, width, notation)
+    if kind == "number" and notation.options.missing:
+        marks = pa.array(numeric_marks(notation.options.missing), pa.float64())
+        marked = pc.is_in(column.cast(pa.float64(), safe=False), marks)
+        return pc.if_else(marked, pa.scalar(None, column.type), column)
+    return column
+
+
+def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation) -> pa.Array:
     type = column.type
     if kind == "other" or (kind == "number" and _is_plain_number(type)):
         return column
@@ -85,14 +140,32 @@ def cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation)
             return column.cast(pa.float64(), safe=False)
     if kind == "date" and (is_text(type) or _is_date(type)):
         return notation.dates(column, name) if is_text(type) else column.cast(DATE, safe=False)
-    if kind == "vector" and _is_list(type) and _is_number(type.value_type):
+    if kind == "vector" and is_text(type):
+        column = _parse_vectors(column)
+        type = column.type
+    if kind == "vector" and is_vector(type):
         lengths = pc.list_value_length(column)
         if (row := first(pc.not_equal(lengths, width))) >= 0:
             raise BadCell(row, f"the list has {lengths[row]} values, but the others have {width}.")
         values = type.value_type if _is_plain_number(type.value_type) else pa.float64()
         return column.cast(pa.list_(values, width))
-    was = f"{kind} values" if kind != "vector" else f"lists of {width} numbers"
-    raise BadCell(first(column.is_valid()), f"it holds {type}, but the labelled rows hold {was}.")
+    raise BadCell(first(column.is_valid()), misfit(type, kind, width))
+
+
+def can_hold(type: pa.DataType, kind: str) -> bool:
+    """Whether `cast` has a way from this type to this kind."""
+    type = type.value_type if _types.is_dictionary(type) else type
+    if kind in ("other", "unused") or _types.is_null(type) or (is_text(type) and kind != "sparse"):
+        return True
+    if kind in ("number", "boolean"):
+        return _is_number(type) or _types.is_boolean(type)
+    others = {"date": _is_date(type), "vector": is_vector(type), "sparse": type == SPARSE}
+    return others.get(kind, not _types.is_nested(type))
+
+
+def misfit(type: pa.DataType, kind: str, width: int) -> str:
+    held = f"lists of {width} numbers" if kind == "vector" else f"{kind} values"
+    return f"it holds {type}, but the labelled rows hold {held}."
 
 
 def to_numpy(column: pa.Array, kind: str) -> NDArray[Any]:
@@ -111,7 +184,13 @@ def to_numpy(column: pa.Array, kind: str) -> NDArray[Any]:
     return column.to_numpy(zero_copy_only=False)
 
 
-def to_csr(column: pa.Array, width: int) -> Any:
+def from_csr(X: Any) -> pa.Array:
+    fields = [pa.array(X.indices, pa.int32()), pa.array(X.data.astype(np.float64))]
+    entries = pa.StructArray.from_arrays(fields, fields=list(SPARSE.value_type))
+    return pa.ListArray.from_arrays(pa.array(X.indptr, pa.int32()), entries)
+
+
+def to_csr(column: pa.Array, width: int | None) -> Any:
     """A "sparse" column as a matrix. Features that the labelled rows never had are left out."""
     from scipy import sparse
 
@@ -120,5 +199,5 @@ def to_csr(column: pa.Array, width: int) -> Any:
     entries = column.flatten()
     index, value = (entries.field(name).to_numpy(False) for name in ("index", "value"))
     starts = np.append(0, np.cumsum(pc.list_value_length(column).fill_null(0).to_numpy()))
-    shape = len(column), max(width, int(index.max(initial=0)) + 1)
+    shape = len(column), max(width or 0, int(index.max(initial=0)) + 1)
     return sparse.csr_matrix((value, index, starts), shape, copy=True)[:, :width]

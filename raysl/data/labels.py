@@ -142,7 +142,7 @@ def _judge_classes(classes: list[Any]) -> None:
             f"The labelled rows hold only one class, {classes[0]!r}. Label rows of at least two."
         )
     words = [name for name in classes if isinstance(name, str)]
-    for group in lookalikes(words):
+    for group in _lookalikes(words):
         listed = " and ".join(map(repr, group))
         message = (
             f"The labels {listed} differ only in case or spaces, and count as separate classes."
@@ -155,11 +155,13 @@ def _judge_classes(classes: list[Any]) -> None:
             warnings.warn(f"{message}missing_label={mark!r}.", RayslWarning, stacklevel=4)
 
 
-def lookalikes(words: Iterable[str]) -> list[list[str]]:
-    """Groups of labels that differ only in case or spaces. The letters a and A do not."""
+def label_key(word: str) -> str:
+    """Equal for labels that differ only in case or spaces, except letters such as a and A."""
+    return name_key(word) if len(word.strip()) > 1 else word.strip()
+
+
+def _lookalikes(words: Iterable[str]) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for word in words:
-        groups.setdefault(name_key(word) if len(word.strip()) > 1 else word.strip(), []).append(
-            word
-        )
+        groups.setdefault(label_key(word), []).append(word)
     return [group for group in groups.values() if len(group) > 1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from raysl.core.rows import Matrix, count_columns
 from raysl.core.stored import require, stored
 from raysl.data import columns, inputs
 from raysl.data.cells import BadCell, Notation
-from raysl.data.columns import name_key
+from raysl.data.columns import OWN_PREFIX, ROW_NAME, UNNAMED, name_key, standard_names
 from raysl.data.options import ReadOptions
 
 _METADATA = b"raysl.layout"
@@ -39,11 +39,15 @@ class Layout:
     # Every column of the labelled file, in order: the names for a file that has no header.
     file_columns: tuple[str, ...] = ()
     has_header: bool = True
-    first_index: int = 1  # where the feature numbers of libsvm files start
+    first_index: int | None = None  # where the feature numbers start, if that file was libsvm
 
     @property
     def n_features(self) -> int:
         return self.widths[0] if self.kinds == ("sparse",) else self.n_columns
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.container == "sparse" or self.kinds == ("sparse",)
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -95,6 +99,8 @@ class Layout:
             return list(range(len(found)))
         if tuple(found) == self.names:
             return list(range(len(found)))
+        if self.goes_by_order(found):
+            found = self.by_order(len(found), source)
         finder = Finder(found, source)
         places = [None if kind == "unused" else finder.find(n) for n, kind, _ in self.columns()]
         lacking = [
@@ -112,6 +118,77 @@ class Layout:
                 f"labelled rows have. {hint.replace('Choose from', 'It has instead')}".strip()
             )
         return places
+
+    def goes_by_order(self, found: Sequence[str]) -> bool:
+        """Whether names such as ``found`` say nothing, since the labelled file had none."""
+        if self.has_header or set(found) <= set(self.file_columns):
+            return False
+        return not any(name.startswith(OWN_PREFIX) for name in found)
+
+    def by_order(self, width: int, source: str, found: Sequence[str] = ()) -> list[str]:
+        """Names for ``width`` columns: the labelled file's, perhaps less the target and more."""
+        every, used = self.file_columns or self.column_names, self.column_names
+        if extra := [name for name in found if name in (self.target, self.id_column)]:
+            if not any(map(str.isdecimal, extra)):  # a NumPy archive names some of its arrays
+                every = (*(n for n in every if n not in (self.target, self.id_column)), *extra)
+        options = [
+            list(every),
+            [name for name in every if name != self.target],
+            [name for name in every if name in {*used, self.id_column}],
+            list(used),
+        ]
+        for names in options:
+            if len(names) == width:
+                return names
+        raise InputError(
+            f"{source} has {width} columns, which must go by order for lack of names. Expected "
+            f"{len(every)} as in the labelled file, or its {len(used)} features alone."
+        )
+
+    def unnamed_features(self, found: Sequence[str], target: str | None = None) -> list[int]:
+        """For a layout without names: the places of a file's columns that can be features."""
+        names = standard_names(found)
+        places = [at for at, name in enumerate(names) if name not in (ROW_NAME, target)]
+        named = [at for at in places if not names[at].startswith(UNNAMED)]
+        return named if len(named) == self.n_columns else places
+
+    def find_id(self, found: Sequence[str]) -> str | None:
+        """The id column's name among ``found``."""
+        if self.id_column is None:
+            return None
+        names = standard_names(found)
+        if self.goes_by_order(names):
+            names = self.by_order(len(names), "The file")
+        at = Finder(names, "The file").find(self.id_column)
+        return None if at is None else found[at]
+
+    def lacking(self, found: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of ``given`` that are columns of this layout but not among ``found``."""
+        wanted = {*map(name_key, [*(self.names or ()), self.id_column or ""])}
+        wanted -= {*map(name_key, found)}
+        return {name: value for name, value in given.items() if name_key(name) in wanted}
+
+    def needed(self, schema: pa.Schema, source: str, given: Iterable[str] = ()) -> list[str]:
+        """The columns to read from a typed file, once their names and types have been checked.
+
+        Columns in ``given`` come from elsewhere. Text is judged only when it is read.
+        """
+        found = schema.names
+        if self.names is None:
+            places = self.unnamed_features(found)
+            self.conform(pa.schema([schema.field(at) for at in places]).empty_table(), source)
+            return [found[at] for at in places]
+        matched = self.match([*found, *given], source)
+        for (name, kind, width), at in zip(self.columns(), matched, strict=True):
+            if at is not None and at < len(found):
+                type = schema.field(at).type
+                if not columns.can_hold(type, kind):
+                    raise InputError(
+                        f"{source}, column {name!r}: {columns.misfit(type, kind, width)}"
+                    )
+        if self.goes_by_order(found):
+            return list(found)
+        return [found[at] for at in matched if at is not None and at < len(found)]
 
     def conform(
         self,
@@ -143,6 +220,8 @@ class Layout:
         self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
     ) -> pa.Table:
         found = rows.column_names
+        if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
+            return rows
         if _names_of(rows) is None:
             self._require_width(len(found), source)
             found = self.column_names
@@ -165,7 +244,7 @@ class Layout:
     def _spread(self, rows: pa.Table, source: str) -> pa.Table:
         """One column of embeddings as the columns of the matrix that the model was fitted on."""
         name = rows.column_names[0]
-        if columns.kind_of(rows.column(0), name, None) != ("vector", self.n_columns):
+        if not columns.is_vector(rows.schema.types[0]):
             return rows
         vectors = Layout("table", 1, (name,), ("vector",), (self.n_columns,)).conform(rows, source)
         matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
@@ -195,7 +274,9 @@ class Layout:
         require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
         require(isinstance(self.read, ReadOptions), "read options")
         require(_all(self.file_columns, str, None), "the names of the file's columns")
-        require(type(self.has_header) is bool and self.first_index in (0, 1), "valid switches")
+        require(
+            type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"
+        )
 
 
 class Finder:

@@ -10,15 +10,14 @@ from typing import Any
 from raysl.core.errors import InputError, suggest
 from raysl.core.stored import require, stored
 
-FORMATS = ("csv", "parquet", "arrow", "jsonl", "xlsx", "arff", "keel", "libsvm", "numpy")
 _CHOICES = {
-    "format": FORMATS,
+    "format": ("csv", "jsonl", "arff", "keel", "libsvm"),
     "decimal": (".", ","),
     "dates": ("dmy", "mdy"),
     "labels": ("merge", "exact"),
 }
 _SYNONYMS = {
-    "format": {"tsv": "csv", "feather": "arrow", "json": "jsonl", "npy": "numpy"},
+    "format": {"tsv": "csv", "json": "jsonl", "svmlight": "libsvm"},
     "decimal": {"point": ".", "comma": ","},
     "delimiter": {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"},
 }
@@ -30,7 +29,7 @@ _LISTS = ("missing", "categorical")
 class ReadOptions:
     """What ``--read NAME=VALUE`` sets. None leaves the matter to the file's content."""
 
-    format: str | None = None
+    format: str | None = None  # of a text file: the others identify themselves
     encoding: str | None = None
     delimiter: str | None = None
     header: bool | None = None

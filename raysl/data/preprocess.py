@@ -43,7 +43,7 @@ class Encoder:
         if preprocess is None:
             return Encoder(layout, raw=True)
         X = layout.conform(X, "X")
-        if _is_sparse(layout):
+        if layout.is_sparse:
             scale = scaling.fit_sparse(_to_sparse(X, layout))
             return Encoder(layout, False, np.zeros(len(scale)), scale)
         layout, chosen, notes = _choose_categories(X, layout)
@@ -64,7 +64,7 @@ class Encoder:
         rows = self.layout.conform(rows, "X")
         if self.raw:
             return _restore(rows, self.layout)
-        if _is_sparse(self.layout):
+        if self.layout.is_sparse:
             return scaling.apply_sparse(_to_sparse(rows, self.layout), self.scale)
         out = np.empty((rows.shape[0], self.n_outputs), np.float32)
         start = len(self.center)
@@ -93,7 +93,7 @@ class Encoder:
     def sources(self) -> Ints:
         """For each output, the input column that it comes from."""
         layout = self.layout
-        if not layout.kinds or _is_sparse(layout) or (self.raw and not _is_matrix(layout)):
+        if not layout.kinds or layout.is_sparse or (self.raw and not _is_matrix(layout)):
             return np.arange(self.n_outputs)
         numeric = self._places(*NUMERIC)
         counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
@@ -101,7 +101,7 @@ class Encoder:
 
     def constant_columns(self) -> list[str]:
         """The numeric columns that never varied in the labelled rows."""
-        if self.raw or _is_sparse(self.layout):
+        if self.raw or self.layout.is_sparse:
             return []
         sources, names = self.sources()[: len(self.scale)], self.layout.column_names
         return [names[j] for j in np.setdiff1d(sources, sources[self.scale != 0])]
@@ -188,10 +188,6 @@ def _choose_categories(X: Matrix, layout: Layout) -> tuple[Layout, tuple, tuple[
     return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes)
 
 
-def _is_sparse(layout: Layout) -> bool:
-    return layout.container == "sparse" or layout.kinds == ("sparse",)
-
-
 def _is_matrix(layout: Layout) -> bool:
     """Whether a table is all numbers, as from a file, so that raw members get a matrix."""
     return bool(layout.kinds) and set(layout.kinds) <= set(NUMERIC)
@@ -211,14 +207,14 @@ def _to_sparse(rows: Matrix, layout: Layout) -> Matrix:
 
     if inputs.is_sparse(rows):
         return rows
-    if inputs.is_arrow(rows) and layout.kinds == ("sparse",):
+    if inputs.is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
         return columns.to_csr(rows.column(0), layout.n_features)
     return sparse.csr_matrix(np.column_stack(_numeric_parts(rows, layout)))
 
 
 def _restore(rows: Matrix, layout: Layout) -> Matrix:
     """Conformed rows in the container that the members were fitted on."""
-    if _is_sparse(layout):
+    if layout.is_sparse:
         return _to_sparse(rows.to_numpy() if inputs.is_frame(rows) else rows, layout)
     if layout.container == "frame":
         if inputs.is_frame(rows):
