@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -15,36 +14,34 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import ActorUnschedulableError, ObjectLostError, RayActorError, RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.exceptions import (
+    ActorUnschedulableError,
+    ObjectLostError,
+    RayActorError,
+    RayError,
+    TaskUnschedulableError,
+)
 
 from raysl.backends import remote, session
 from raysl.backends.cache import ShardCache
 from raysl.backends.counts import Counts
+from raysl.backends.nodes import Nodes, on_node
 from raysl.backends.options import RayOptions
 from raysl.backends.packing import Packed, pack
 from raysl.core.backend import Poll, Readable
-from raysl.core.errors import RayslWarning, RunError
+from raysl.core.errors import RunError
 from raysl.core.rows import Rows
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 POLL_SECONDS = 0.1
-NODES_SECONDS = 1.0  # how stale the list of nodes may be
-CPU_WAIT_SECONDS = 1200.0  # for an autoscaler to bring the first worker
 INLINE_BYTES = 100 * 1024  # Ray sends smaller values through the driver, not the object store
 
 
 @cache
 def _task(function: Callable[..., Any], returns: int = 1) -> Any:
     return ray.remote(num_cpus=1, max_retries=remote.RETRIES, num_returns=returns)(function)
-
-
-@cache
-def _trainer() -> Any:
-    # An actor that held a CPU would starve the tasks, silently.
-    return ray.remote(num_cpus=0)(remote.Trainer)
 
 
 @dataclass(eq=False)
@@ -75,7 +72,7 @@ class RayBackend:
 
     def _connect(self) -> None:
         self._session = session.connect(self._options)
-        self._nodes: tuple[float, dict[str, dict[str, float]]] = (0.0, {})
+        self._nodes = Nodes(self._session)
         self._cache = ShardCache(0)
         self._queued: deque[_Call] = deque()
         self._running: set[_Call] = set()
@@ -89,52 +86,33 @@ class RayBackend:
     def counts(self) -> dict[str, Any]:
         return self._counts.as_dict()
 
-    def nodes(self, fresh: bool = False) -> dict[str, dict[str, float]]:
-        """The resources of each live node that has CPUs."""
-        if not self._session.alive:
+    @property
+    def nodes(self) -> Nodes:
+        if not self._session.alive:  # another backend has asked for another Ray meanwhile
             self._connect()
-        until, nodes = self._nodes
-        if fresh or not nodes or time.monotonic() > until:
-            nodes = {
-                node["NodeID"]: node["Resources"]
-                for node in ray.nodes()
-                if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
-            }
-            self._nodes = (time.monotonic() + NODES_SECONDS, nodes)
-        return nodes
+        return self._nodes
+
+    @property
+    def embedded(self) -> bool:
+        return bool(self._session.embedded_cpus)
 
     @property
     def cpus(self) -> int:
-        total = max(1, sum(int(node["CPU"]) for node in self.nodes().values()))
+        total = max(1, self.nodes.total("CPU"))
         return min(total, self._options.cpus or total)
 
     def _room(self) -> int:
         """Tasks in flight. Spare ones hide latency, and tell an autoscaler to grow."""
-        capped = self._options.cpus and not self._session.embedded_cpus
+        capped = self._options.cpus and not self.embedded
         return min(2 * self.cpus, self._options.cpus or 0) if capped else 2 * self.cpus
 
-    def _await_cpus(self, poll: Poll | None) -> None:
-        if self.nodes():
-            return
-        warnings.warn("The cluster has no CPUs yet. Waiting for a worker.", RayslWarning, 1)
-        demand, deadline = _task(remote.call).remote(self._code(int)), time.monotonic()
-        try:
-            while not self.nodes():
-                if time.monotonic() > deadline + CPU_WAIT_SECONDS:
-                    raise RunError("No node with a CPU joined the cluster. Add a worker node.")
-                if poll:
-                    poll()
-                time.sleep(POLL_SECONDS)
-        finally:
-            ray.cancel(demand)
-
     def _pack(self, value: Any) -> Packed:
-        packed = pack(value, same_machine=bool(self._session.embedded_cpus))
+        packed = pack(value, same_machine=self.embedded)
         self._counts.bytes_from_driver += packed.n_bytes
         return packed
 
     def _code(self, function: Any) -> Any:
-        here = remote.Surroundings.here() if self._session.embedded_cpus else None
+        here = remote.Surroundings.here(whole=self.embedded)
         code = remote.Code(secrets.randbits(63) + 1, self._pack(function), here)
         return ray.put(code) if code.function.n_bytes > INLINE_BYTES else code
 
@@ -191,33 +169,16 @@ class RayBackend:
         counts.bytes_to_driver += reply.value.n_bytes
         return reply.value.open()
 
-    def _actor(self, index: int) -> Any:
-        """Actors take the first CPU of every node, then the second, and so on."""
-        slots = sorted((i, n) for n, node in self.nodes().items() for i in range(int(node["CPU"])))
-        slot, node = slots[index % len(slots)]
-        actors = self._session.actors
-        if (node, slot) not in actors:
-            place = NodeAffinitySchedulingStrategy(node, soft=False)
-            actors[node, slot] = _trainer().options(scheduling_strategy=place).remote()
-        return actors[node, slot]
-
-    def _dismiss(self, actor: Any) -> None:
-        actors = self._session.actors
-        for slot in [slot for slot, other in actors.items() if other is actor]:
-            del actors[slot]
-        if self._session.alive:
-            ray.kill(actor)
-
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         if not jobs:
             return []
-        self._await_cpus(poll)
+        self.nodes.require(1, poll)
 
         def batch(index: int, code: Any) -> _Call:
             def launch() -> Any:
-                self._await_cpus(poll)
+                self.nodes.require(1, poll)
                 self._counts.actor_calls += 1
-                call.actor = self._actor(index)
+                call.actor = self.nodes.actor(index)
                 return call.actor.fit.remote(code)
 
             call = _Call(launch)
@@ -234,7 +195,7 @@ class RayBackend:
         finally:
             for call in calls:
                 if not call.future.done():
-                    self._dismiss(call.actor)  # the only way to stop a running fit
+                    self._nodes.dismiss(call.actor)  # the only way to stop a running fit
         self._counts.fits += len(jobs)
         return [member for call in calls for member in self._value(call)]
 
@@ -250,12 +211,12 @@ class RayBackend:
         if not isinstance(lost, RayActorError | ActorUnschedulableError | ObjectLostError):
             return True
         if call.actor:
-            self._dismiss(call.actor)
+            self._nodes.dismiss(call.actor)
         if call.attempts > remote.RETRIES:
             return True
         if call.finish:
             call.finish(False)
-        self.nodes(fresh=True)
+        self.nodes.live(fresh=True)
         call.start()
         return False
 
@@ -287,7 +248,7 @@ class RayBackend:
     def map(
         self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
     ) -> Generator[R, None, None]:
-        self._await_cpus(poll)
+        self.nodes.require(1, poll)
         launch = partial(_task(remote.call).remote, self._code(function))
         yield from self._in_order((_Call(partial(launch, self._pack(i))) for i in items), poll)
 
@@ -297,10 +258,10 @@ class RayBackend:
         shards: Iterable[Readable],
         poll: Poll | None = None,
     ) -> Generator[R, None, None]:
-        self._await_cpus(poll)
-        store = sum(node.get("object_store_memory", 0) for node in self.nodes().values())
+        self.nodes.require(1, poll)
+        store = self.nodes.total("object_store_memory")
         # A cluster's store may serve other jobs too, and does not fill evenly.
-        self._cache.capacity = int(store / (2 if self._session.embedded_cpus else 3))
+        self._cache.capacity = int(store / (2 if self.embedded else 3))
         shards, code = list(shards), self._code(function)
         current = {shard.key for shard in shards}
         yield from self._in_order((self._scan(code, shard, current) for shard in shards), poll)
@@ -329,12 +290,29 @@ class RayBackend:
 
         return _Call(launch, finish)
 
+    def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
+        """Results by a name for the node. Nodes that are lost meanwhile are left out."""
+        self.nodes.require(int(self._options.cpus or 1))
+        code, calls = self._code(function), {}
+        for node, about in self.nodes.live().items():
+            task = _task(remote.call).options(num_cpus=0, scheduling_strategy=on_node(node))
+            name = f"{about['NodeManagerHostname']} (node {node[:8]})"
+            calls[name] = _Call(partial(task.remote, code)).start()
+        while waiting := [call for call in calls.values() if not call.future.done()]:
+            self._any_ended(waiting, None)
+        answered = {
+            name: call
+            for name, call in calls.items()
+            if not isinstance(call.future.exception(), TaskUnschedulableError)
+        }
+        return {name: self._value(call) for name, call in answered.items()}
+
     def share(self, value: Any) -> Any:
-        self.nodes()
+        self.nodes.live()
         return ray.put(self._pack(value))
 
     def submit(self, function: Callable[..., Any], *args: Any) -> _Call:
-        self._await_cpus(None)
+        self.nodes.require(1)
         packed = [arg if isinstance(arg, ray.ObjectRef) else self._pack(arg) for arg in args]
         call = _Call(partial(_task(remote.call).remote, self._code(function), *packed))
         return self._enqueue(call)

@@ -38,6 +38,13 @@ def _automatic(seconds: float) -> RayOptions | None:
     return RayOptions(address="local") if repaid else None
 
 
+def means_cluster(choice: Any) -> bool:
+    """Whether ``choice`` would use a Ray that raysl does not start itself. Starts nothing."""
+    if choice in ("auto", "ray") or (isinstance(choice, RayOptions) and not choice.address):
+        choice = _automatic(0.0)
+    return isinstance(choice, RayOptions) and choice.address != "local"
+
+
 def _choose(choice: Any, seconds: float) -> Backend:
     if hasattr(choice, "scan"):
         return choice

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import secrets
+import sys
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -32,6 +34,7 @@ class PracticeCluster:
     def __init__(self, jobs_port: int | None = None, token: str | None = None) -> None:
         self.token = token or secrets.token_hex(32)
         self._janitor = Janitor()
+        self.folder = self._janitor.folder  # holds the logs
         self._nodes: list[Node] = []
         try:
             head = self._start(
@@ -70,7 +73,7 @@ class PracticeCluster:
         embedded.forget_token()
 
     def _start(self, environment: dict[str, str], **options: Any) -> Node:
-        folder, start = self._janitor.folder, services.start_ray_process
+        folder, start = self.folder, services.start_ray_process
 
         def jobs_only(command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
             # Among the dashboard's other modules is one that asks cloud metadata addresses.
@@ -80,6 +83,10 @@ class PracticeCluster:
 
         with ExitStack() as stack:
             private = embedded.private_environment(folder, self.token)
+            # A job's command is plain `python`, which must be this one.
+            private["PATH"] = os.pathsep.join(
+                [os.path.dirname(sys.executable), *os.get_exec_path()]
+            )
             stack.callback(embedded.forget_token)
             stack.callback(swap_environment, swap_environment(private | environment))
             embedded.forget_token()

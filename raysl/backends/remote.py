@@ -18,18 +18,24 @@ from raysl.backends.packing import Packed, pack
 from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
 
 RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
+# Names the variables that a cluster's workers get from the driver. They travel with each call,
+# since Ray puts those of a runtime environment on its workers' command lines.
+FORWARDED = "RAYSL_FORWARD_ENV"
 
 
 class Surroundings(NamedTuple):
-    """What a function would find in the driver. An embedded Ray's workers follow it."""
+    """What a function would find in the driver. An embedded Ray's workers follow all of it."""
 
-    folder: str
+    folder: str | None
     path: list[str]
     environment: dict[str, str]
 
     @staticmethod
-    def here() -> Surroundings:
-        return Surroundings(os.getcwd(), list(sys.path), _program_environment())
+    def here(whole: bool) -> Surroundings:
+        if whole:
+            return Surroundings(os.getcwd(), list(sys.path), _program_environment())
+        names = os.environ.get(FORWARDED, "").split(",")
+        return Surroundings(None, [], {n: os.environ[n] for n in names if n in os.environ})
 
 
 class Code(NamedTuple):
@@ -37,7 +43,7 @@ class Code(NamedTuple):
 
     key: int
     function: Packed
-    surroundings: Surroundings | None
+    surroundings: Surroundings
 
 
 class Reply(NamedTuple):
@@ -51,20 +57,24 @@ class Reply(NamedTuple):
 
 _surroundings: Surroundings | None = None
 _opened: tuple[int, Any] = (0, None)
+_pinned = one_thread()
 
 
 def _program_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in ONE_THREAD and k[:4] != "RAY_"}
 
 
-def _follow(surroundings: Surroundings | None) -> None:
+def _follow(surroundings: Surroundings) -> None:
     global _surroundings
-    if surroundings and surroundings != _surroundings:
+    if surroundings == _surroundings:
+        return
+    if surroundings.folder:
         with suppress(OSError):
             os.chdir(surroundings.folder)
         sys.path[:] = dict.fromkeys(surroundings.path + sys.path)
-        swap_environment(dict.fromkeys(_program_environment()) | surroundings.environment)
-        _surroundings = surroundings
+        swap_environment(dict.fromkeys(_program_environment().keys() - surroundings.environment))
+    os.environ.update(surroundings.environment)
+    _surroundings = surroundings
 
 
 @cache
@@ -72,9 +82,6 @@ def _settle() -> str:
     """Pin this worker's threads for good, and name its node."""
     _pinned.__enter__()
     return str(ray.get_runtime_context().get_node_id())
-
-
-_pinned = one_thread()
 
 
 def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:

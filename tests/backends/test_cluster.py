@@ -46,7 +46,7 @@ def test_nodes_come_and_go(ray_cluster, tmp_path):
         assert list(backend.scan(total, shards)) == expected
 
         third = ray_cluster.add_worker()
-        backend.nodes(fresh=True)
+        backend.nodes.live(fresh=True)
         assert set(backend.fit([node_id] * 10)) == {first, third}
         assert set(backend.counts()["nodes"]) == {first, second, third}  # never the head
 

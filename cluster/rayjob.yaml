@@ -1,0 +1,54 @@
+# One run on a cluster of its own, which is deleted afterwards. See docs/clusters.md.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: raysl-fit
+spec:
+  # The job file, its inputs and its `out` are all in the object store.
+  entrypoint: python -m raysl fit s3://my-bucket/jobs/fit.yaml --resume
+  backoffLimit: 2  # a new attempt resumes from the checkpoint
+  shutdownAfterJobFinishes: true
+  ttlSecondsAfterFinished: 300
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions:
+      mode: token  # KubeRay makes a Secret with the cluster's name and gives it to every pod
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2
+      idleTimeoutSeconds: 120
+    headGroupSpec:
+      serviceType: ClusterIP  # reached by port-forward only
+      enableIngress: false
+      rayStartParams:
+        num-cpus: "0"  # the head runs the driver and nothing else
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: ray-head
+              image: raysl:0.1.0  # built from cluster/Dockerfile and pushed to your registry
+              env:
+                - {name: RAY_JOB_STOP_WAIT_TIME_S, value: "120"}
+              envFrom:
+                - secretRef: {name: raysl-storage, optional: true}
+              resources:
+                requests: {cpu: "2", memory: 8Gi}
+                limits: {cpu: "2", memory: 8Gi}
+    workerGroupSpecs:
+      - groupName: workers
+        replicas: 1
+        minReplicas: 0
+        maxReplicas: 32
+        rayStartParams: {}
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+              - name: ray-worker
+                image: raysl:0.1.0
+                envFrom:
+                  - secretRef: {name: raysl-storage, optional: true}
+                resources:
+                  requests: {cpu: "8", memory: 16Gi}
+                  limits: {cpu: "8", memory: 16Gi}

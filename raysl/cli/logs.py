@@ -1,0 +1,20 @@
+"""``raysl logs``."""
+
+from __future__ import annotations
+
+import click
+
+from raysl.cli.submission import jobs
+
+
+@click.command("logs")
+@jobs.job_argument
+@jobs.address_option
+@click.option("-f", "--follow", is_flag=True, help="Wait for the end, and exit as the job did.")
+def command(job: str, address: str | None, follow: bool) -> None:
+    """Print a submitted job's log."""
+    cluster = jobs.connect(address)
+    if follow:
+        jobs.follow(cluster, job)
+    else:
+        click.echo(cluster.logs(job), nl=False)

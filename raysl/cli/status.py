@@ -1,0 +1,23 @@
+"""``raysl status``."""
+
+from __future__ import annotations
+
+import time
+from datetime import timedelta
+
+import click
+
+from raysl.cli.submission.jobs import address_option, connect, job_argument, why_failed
+
+
+@click.command("status")
+@job_argument
+@address_option
+def command(job: str, address: str | None) -> None:
+    """Print a submitted job's state: PENDING, RUNNING, SUCCEEDED, FAILED or STOPPED."""
+    info = connect(address).info(job)
+    click.echo(info.status.value)
+    if info.start_time:
+        seconds = ((info.end_time or time.time() * 1000) - info.start_time) // 1000
+        took = f"{'Took' if info.end_time else 'So far'} {timedelta(seconds=max(seconds, 0))}."
+        click.echo(f"{took} {why_failed(info)}" if info.status == "FAILED" else took, err=True)

@@ -1,0 +1,167 @@
+"""Decides which files go with a job, and packs them with its request."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import shlex
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from raysl.backends.versions import NUMERICAL, OTHERS
+from raysl.cli.submission.command_line import CommandLine
+from raysl.cli.submission.request import FILE, INPUTS, Request
+from raysl.core.errors import InputError
+from raysl.data.files import Location
+from raysl.data.sources import list_files
+from raysl.experiments.job import PATHS, read_job
+from raysl.experiments.yaml_text import parse_yaml
+from raysl.storage.model import MODEL_FILE
+
+UPLOAD_BYTES = 95 * 2**20  # Ray's dashboard refuses 100 MiB
+# Parameters that name what a command reads, the smallest kinds first.
+READ = ("job_file", "model", "path", "labeled", "test", "unlabeled", "sources")
+MODELS = ("model", "path")  # a model file, or a run folder of which only that file is needed
+_SHARE = "an object store such as s3://bucket/, or an absolute path that the cluster mounts"
+
+
+class Bundle:
+    def __init__(self, request: Request, say: Callable[[str], None]) -> None:
+        self.request = request
+        self._say = say
+        self._files: dict[str, int] = {}
+
+    def add_command(self, line: CommandLine, remote_out: bool) -> None:
+        """Replace the command's paths, and its job file's, by those that the job will see."""
+        typed = {name: line.get(name) for name in (*READ, "out")}
+        paths = {name: [Location.of(path).uri for path in typed[name]] for name in typed}
+        if line.parameter("job_file"):
+            self._add_job(line, typed, paths)
+        for name in READ:
+            if paths[name]:
+                pairs = zip(paths[name], typed[name], strict=True)
+                line.values[name] = [self._add_input(*pair, name in MODELS) for pair in pairs]
+        for name in ("out", "run"):
+            for out in paths.get(name) or line.get(name):
+                line.values[name] = Location.of(out).uri
+                if not remote_out:
+                    self._check_output(Location.of(out))
+        if line.parameter("resume") and not line.values.get("overwrite"):
+            line.values["resume"] = True
+        self.request.arguments = line.words()
+
+    def _add_job(self, line: CommandLine, typed: dict[str, Any], paths: dict[str, Any]) -> None:
+        file = line.values.get("job_file")
+        job = read_job(file, {name: line.values[name] for name in PATHS if name in line.values})
+        job.need("labeled", "out")
+        written = parse_yaml(Location.of(file).read_bytes(), file) if file else {}
+        for name in PATHS:
+            paths[name] = _listed(getattr(job, name))
+            typed[name] = typed[name] or _listed(written.get(name))
+        self.request.out = job.out
+        storage = str(line.values.get("storage") or job.sweep.get("storage") or "")
+        if storage.startswith("sqlite:") and not storage.startswith("sqlite:////"):
+            raise InputError(
+                f"The study in {storage} would vanish with the job. Leave the storage out, to "
+                "keep it in the run folder, or give a database server or an absolute path."
+            )
+
+    def _add_input(self, path: str, typed: str, is_model: bool = False) -> str:
+        source = Location.of(path)
+        if not source.is_local:
+            return path
+        absolute = os.path.isabs(typed.removeprefix("file://"))
+        try:
+            files = list_files(source / MODEL_FILE if is_model and source.is_dir() else source)
+        except InputError:
+            if not absolute:
+                raise
+            return path  # it may exist on the cluster alone
+        if (size := self._try_adding(files)) is None:
+            return INPUTS + source.path
+        problem = (
+            f"{source} is too large to upload ({size / 2**20:,.0f} MiB, and a job takes "
+            f"{UPLOAD_BYTES // 2**20} MiB in all)"
+        )
+        if not absolute:
+            raise InputError(f"{problem}. Put it in {_SHARE}.")
+        self._say(f"{problem}, so the cluster will read it at that path.")
+        unseen = f"{problem}, and the cluster does not see it. Put it in {_SHARE}."
+        self.request.expected[files[0][0].path] = unseen
+        return path
+
+    def _try_adding(self, files: list[tuple[Location, int]]) -> int | None:
+        """None if the files were added, or else their size."""
+        for file, _ in files:
+            if not os.path.isfile(file.path) or not os.access(file.path, os.R_OK):
+                raise InputError(f"Cannot upload {file}: it is not a file that you can read.")
+        added = self._files | {file.path: size for file, size in files}
+        if sum(added.values()) > UPLOAD_BYTES:
+            return sum(size for _, size in files)
+        self._files = added
+        return None
+
+    def _check_output(self, out: Location) -> None:
+        otherwise = "or pass --remote-out if you will fetch it some other way"
+        if not out.is_local:
+            try:
+                out.exists()
+            except InputError as error:
+                raise InputError(
+                    f"You could not fetch the results: {error}. Set the store's credentials here, "
+                    f"{otherwise}."
+                ) from None
+            return
+        folder = next(parent for parent in Path(out.path).parents if parent.is_dir())
+        probe = folder / f".raysl-probe-{secrets.token_hex(8)}"
+        advice = f"Give --out {_SHARE} and this machine too, {otherwise}."
+        try:
+            probe.touch()
+        except OSError:
+            raise InputError(f"You could not fetch {out} afterwards. {advice}") from None
+        self.request.probe = str(probe)
+        self.request.expected[str(probe)] = (
+            f"The cluster does not share this machine's {folder}, so {out} would be left on its "
+            f"head node. {advice}"
+        )
+
+    def requirements(self, wheels: str | None) -> list[str]:
+        """Lines for pip, which keeps what the cluster already has."""
+        versions = self.request.versions
+        lines = [f"{name}=={versions[name]}" for name in (*NUMERICAL, *OTHERS) if versions[name]]
+        if wheels is None:
+            return lines
+        folder = Location.of(wheels)
+        files = [(file, info.size) for file, info in folder.entries() if info.is_file]
+        if not files and not os.path.isabs(wheels):
+            raise InputError(f"There are no wheels in {folder}. Fill it with `pip download`.")
+        where = folder.path
+        if files and self._try_adding(files) is None:
+            where = f"${{RAY_RUNTIME_ENV_CREATE_WORKING_DIR}}/{INPUTS}{where}"
+        elif not os.path.isabs(wheels):
+            raise InputError(
+                f"{folder} is too large to upload. Keep only the wheels that the cluster lacks, "
+                "or give an absolute path that every node mounts."
+            )
+        return ["--no-index", f"--find-links {shlex.quote(where)}", *lines]
+
+    def write(self, path: str) -> None:
+        """An archive, unlike a folder, is uploaded whole, whatever .gitignore says."""
+        options: dict[str, Any] = {"compresslevel": 1, "strict_timestamps": False}
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, **options) as archive:
+            archive.writestr(FILE, json.dumps(asdict(self.request)))
+            for file in self._files:
+                archive.write(file, INPUTS + file)
+
+    def remove_probe(self) -> None:
+        with suppress(OSError):
+            os.remove(self.request.probe or "")
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]

@@ -1,0 +1,68 @@
+"""The job's program on the cluster. It checks the libraries before it imports any."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from raysl.backends import versions
+from raysl.cli.submission.request import FILE, INPUTS, Request
+
+
+def problem(request: Request) -> str | None:
+    """Why this node cannot run the job."""
+    found = versions.installed()
+    if differing := versions.differences(request.versions, found, not request.any_versions):
+        advice = "Pass --install to install your versions for this job"
+        if differing[0].startswith("Python"):
+            advice = "Submit from the cluster's version of Python"
+        if not any(phrase.startswith("no ") for phrase in differing):
+            advice += ", or pass --any-versions to accept a model that may differ from a local one"
+        return f"The cluster has {', '.join(differing)}. {advice}."
+    return next((say for path, say in request.expected.items() if not os.path.exists(path)), None)
+
+
+def name_original_inputs(out: str, uploads: str) -> None:
+    """The uploaded copies go with the job, so the run's job.yaml names where they came from."""
+    from raysl.data.files import Location
+    from raysl.experiments.yaml_text import dump_yaml, parse_yaml
+
+    def original(value: object) -> object:
+        if isinstance(value, list):
+            return [original(item) for item in value]
+        return value.removeprefix(uploads) if isinstance(value, str) else value
+
+    if (file := Location.of(out) / "job.yaml").exists():
+        job = parse_yaml(file.read_bytes(), file)
+        file.write_bytes(dump_yaml({key: original(job[key]) for key in job}).encode())
+
+
+def main() -> None:
+    request = Request(**json.loads(Path(FILE).read_bytes()))
+    message = problem(request)
+    if request.probe:
+        with suppress(OSError):
+            os.remove(request.probe)
+    if message:
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2)
+
+    from raysl.backends.remote import FORWARDED
+    from raysl.cli.main import program
+
+    os.environ.update(request.environment | {FORWARDED: ",".join(request.environment)})
+    if request.any_versions:
+        os.environ[versions.ANY_VERSIONS] = "1"
+    try:
+        program(request.arguments, prog_name="raysl")
+    except SystemExit as end:
+        if not end.code and request.out and os.path.isdir(INPUTS):
+            name_original_inputs(request.out, os.path.abspath(INPUTS))
+        raise
+
+
+if __name__ == "__main__":
+    main()
