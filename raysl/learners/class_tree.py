@@ -48,13 +48,16 @@ class ClassTree:
     # What the combiner has learnt: nothing, a template a class, or an RBF network.
     learnt: Any = None
 
+    @property
+    def learns(self) -> bool:
+        """Whether the combiner has to be trained."""
+        return self.combiner not in _FIXED
+
     def profile(self, X: Matrix) -> Floats:
         """The decision profile: (rows, nodes, 2)."""
         return np.stack([support(node, X) for node in self.nodes], axis=1)
 
     def with_trained_combiner(self, X: Matrix, y: Ints, n_templates: int, seed: int) -> ClassTree:
-        if self.combiner in _FIXED:
-            return self
         profile, n_classes = self.profile(X), len(self.nodes) + 1
         learnt: Any
         if self.combiner == "rbf":

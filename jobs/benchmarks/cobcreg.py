@@ -1,0 +1,120 @@
+"""Time CoBCRegressor on Friedman 1 against the literal algorithm, a peer, and itself on 1 CPU.
+
+    python jobs/benchmarks/cobcreg.py [--run literal peer cpus] [--peers PEERS/bin/python]
+
+The data is generated: 225 labelled rows, a pool of 2,025 and 750 test rows, scaled to [0, 1].
+Each figure is the median over ``--repeats`` draws of it, after one fit that loads the kernels.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+
+import literal_cobcreg
+import numpy as np
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import root_mean_squared_error as rmse
+from sklearn.preprocessing import minmax_scale
+from threadpoolctl import threadpool_limits
+
+THESIS = {"n_centers": 20, "pool_size": 50, "growth": 1, "max_iter": 30}
+
+
+def timed(fit, repeats, pool_rows=2025, clock=time.process_time):
+    """The median seconds and test RMSE of ``fit(X, y, pool, seed)``, which returns a predict."""
+    results = []
+    for seed in range(repeats):
+        X, y = make_friedman1(975 + pool_rows, n_features=5, random_state=seed)
+        y = minmax_scale(y)
+        with threadpool_limits(1):
+            began = clock()
+            predict = fit(X[:225], y[:225], X[975:], seed)
+            results.append((clock() - began, rmse(y[225:975], predict(X[225:975]))))
+    return np.median(results, axis=0).tolist()
+
+
+def ours(backend="local", **params):
+    import raysl  # the peers' environment runs this file too, and has no raysl
+
+    def fit(X, y, pool, seed):
+        model = raysl.CoBCRegressor(**params, backend=backend, random_state=seed)
+        return model.fit(X, y, unlabeled=pool).predict
+
+    return fit
+
+
+def literal(X, y, pool, seed):
+    networks = literal_cobcreg.fit(X, y, pool, seed)
+    return lambda rows: np.mean([network.predict(rows) for network in networks], axis=0)
+
+
+def coreg(**params):
+    from LAMDA_SSL.Algorithm.Regression.CoReg import CoReg
+
+    def fit(X, y, pool, seed):
+        np.random.seed(seed)
+        return CoReg(**params).fit(X, y, pool).predict
+
+    return fit
+
+
+def one_thread(args):
+    timed(ours(**THESIS), 1)
+    rows = {
+        "raysl, the thesis's settings": timed(ours(**THESIS), args.repeats),
+        "raysl, defaults": timed(ours(), args.repeats),
+    }
+    if "literal" in args.run:
+        rows["literal NumPy, the thesis's settings"] = timed(literal, args.repeats)
+    if "peer" in args.run:
+        command = [args.peers, __file__, "--as-peer", "--repeats", str(args.repeats)]
+        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        rows |= json.loads(output.splitlines()[-1])
+    print("| fit | CPU s | test RMSE | time over raysl's |\n| --- | --- | --- | --- |")
+    for name, (seconds, error) in rows.items():
+        ratio = seconds / rows["raysl, the thesis's settings"][0]
+        print(f"| {name} | {seconds:.3f} | {error:.4f} | {ratio:.1f} |")
+
+
+def on_cpus(args):
+    from raysl import RayOptions
+    from raysl.backends.open import open_backend
+
+    rows, settings = {}, THESIS | {"pool_size": 5000}
+    for name, choice in [("in process", "local"), *((f"Ray, cpus={n}", n) for n in (1, 2))]:
+        with open_backend(choice if choice == "local" else RayOptions(cpus=choice)) as backend:
+            timed(ours(backend, **settings | {"max_iter": 2}), 1, 50_000)
+            rows[name] = timed(ours(backend, **settings), args.repeats, 50_000, time.perf_counter)
+    print("\n| pool_size=5000 | seconds | test RMSE | speed-up |\n| --- | --- | --- | --- |")
+    for name, (seconds, error) in rows.items():
+        print(f"| {name} | {seconds:.2f} | {error:.4f} | {rows['Ray, cpus=1'][0] / seconds:.2f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parts = ["literal", "peer", "cpus"]
+    parser.add_argument("--run", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--peers", help="the Python of an environment that has LAMDA-SSL")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--data", help="not needed here; every benchmark accepts it")
+    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.as_peer:
+        fits = {"defaults": coreg(), "30 rounds of 50": coreg(max_iters=30, pool_size=50)}
+        print(
+            json.dumps({f"LAMDA-SSL CoReg, {k}": timed(v, args.repeats) for k, v in fits.items()})
+        )
+        return
+    if "peer" in args.run and not args.peers:
+        print("LAMDA-SSL is left out, since --peers was not given.", file=sys.stderr)
+        args.run.remove("peer")
+    if {"literal", "peer"} & set(args.run):
+        one_thread(args)
+    if "cpus" in args.run:
+        on_cpus(args)
+
+
+if __name__ == "__main__":
+    main()
