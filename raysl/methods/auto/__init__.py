@@ -1,0 +1,1 @@
+"""The default method: a portfolio of candidates, blended by cross-validation on the labels."""

@@ -1,0 +1,73 @@
+"""From the candidates' held-out outputs to their weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats
+from raysl.ensemble.validation import score_outputs, weighs_classes_equally
+from raysl.learners.calibration import temper
+
+CAUTION = 15.0  # the pull towards the default weights, counted in labelled rows
+POOL_TRUST = 0.3  # the default weight of a candidate that uses the pool, against 1
+LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
+
+
+def residuals(outputs: Floats, y: NDArray[Any]) -> Floats:
+    """Of one or many candidates' outputs, with a last axis for the classes or the one value."""
+    if y.dtype.kind == "f":
+        return (outputs - y)[..., None]
+    return outputs - (y[:, None] == np.arange(outputs.shape[-1]))
+
+
+def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:
+    """The power with the least Brier score, held back so that few rows cannot make it extreme."""
+    from scipy.optimize import minimize_scalar
+
+    def loss(log: float) -> float:
+        return np.square(residuals(temper(probabilities, np.exp(log)), y)).sum() + log**2 / 2
+
+    found = minimize_scalar(loss, bounds=(-3, 2), method="bounded", options={"xatol": 0.01})
+    return float(np.exp(found.x))
+
+
+def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
+    """Weights, positive and summing to 1, with the least squared (or absolute) blended error.
+
+    ``errors`` are residuals, (candidates, rows, outputs). A ridge pulls towards ``default``.
+    """
+    from scipy.optimize import nnls
+
+    count, n_rows = errors.shape[:2]
+    weights = default = default / default.sum()
+    for attempt in range(4 if absolute else 1):
+        scaled = errors
+        if attempt:  # reweighted least squares
+            size = np.abs(np.tensordot(weights, errors, 1))
+            scaled = errors / np.sqrt(size + 0.1 * size.mean() + 1e-300)
+        flat = scaled.reshape(count, -1)
+        products = flat @ flat.T
+        best = max(np.diag(products).min(), 1e-9 * np.diag(products).max())
+        if not best > 0:
+            return default
+        system = products / (best * CAUTION / n_rows) + np.eye(count)
+        root = np.linalg.cholesky(system)
+        heavy = 1e3 * np.sqrt(np.diag(system).min())  # a row that holds the sum at 1
+        design = np.vstack([root.T, np.full(count, heavy)])
+        weights = nnls(design, np.r_[np.linalg.solve(root, default), heavy])[0]
+    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def class_factors(probabilities: Floats, y: NDArray[Any], scoring: str | None) -> Floats | None:
+    """How far to favour rare classes for ``scoring``. None leaves the probabilities calibrated."""
+    if not weighs_classes_equally(scoring):
+        return None
+    rarity = 1 / np.bincount(y, minlength=probabilities.shape[1]).clip(1)
+    if scoring in ("balanced_accuracy", "recall_macro"):
+        return rarity  # the best rule for these, so there is nothing to estimate
+    options = [rarity**power for power in (0.5, 0.25, 0.75, 0.0, 1.0)]
+    return max(options, key=lambda own: score_outputs(scoring, y, temper(probabilities, 1, own)))

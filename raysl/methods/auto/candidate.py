@@ -1,0 +1,58 @@
+"""What a candidate is, and what it may see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.members import Learner, Predictor
+from raysl.core.rows import Floats, Matrix
+from raysl.learners.projection import Projection
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One fold's training data. The held-out labels are not in it, so they can shape nothing."""
+
+    X: Matrix
+    y: NDArray[Any]
+    n_classes: int
+    seed: int
+    pool: Matrix = None  # a sample, dense and narrow
+    axes: Projection | None = None  # its principal axes
+    beliefs: Floats | None = None  # what this fold's earlier models make of each of its rows
+
+    def train(self, learner: Learner, X: Matrix, y: Any, weights: Any = None) -> Predictor:
+        return learner.fit(X, y, n_classes=self.n_classes, seed=self.seed, weights=weights)
+
+    def at_most(self, count: int) -> Fold:
+        """With no more than ``count`` labelled rows, among them one of every class."""
+        if len(self.y) <= count:
+            return self
+        rows = np.random.default_rng(self.seed).permutation(len(self.y))
+        firsts = np.unique(self.y[rows], return_index=True)[1] if self.n_classes else []
+        rows = np.union1d(rows[:count], rows[firsts])
+        return replace(self, X=self.X[rows], y=self.y[rows])
+
+    @property
+    def priors(self) -> Floats:
+        return np.bincount(self.y, minlength=self.n_classes) / len(self.y)
+
+
+class Candidate(Protocol):
+    def fit(self, fold: Fold) -> Predictor: ...
+
+
+@dataclass(frozen=True)
+class Supervised:
+    """A learner on the labels alone, or on a sample where all would cost it too much."""
+
+    learner: Learner
+    rows: int = 200_000
+
+    def fit(self, fold: Fold) -> Predictor:
+        fold = fold.at_most(self.rows)
+        return fold.train(self.learner, fold.X, fold.y)

@@ -1,0 +1,167 @@
+"""The rounds: try a stage of candidates on every fold, then choose the blend again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.members import Predictor
+from raysl.core.method import Context, Step
+from raysl.core.rows import Ints, Picks, Rows, stack_rows
+from raysl.core.stored import stored
+from raysl.ensemble.validation import FOLDS, deal_folds, score_outputs
+from raysl.learners.matrices import as_finite, dense, is_sparse
+from raysl.learners.projection import Projection, Transformed
+from raysl.methods.auto import portfolio
+from raysl.methods.auto.candidate import Candidate, Fold
+from raysl.methods.auto.selection import Selection, Trial, select
+
+HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
+REDUCED_COLUMNS = 64  # what the pool's candidates see of wide or sparse rows
+FINAL = -2  # the fold that holds nothing out
+
+
+@stored("auto-state")
+@dataclass(frozen=True, eq=False)
+class State:
+    folds: Ints  # where each labelled row is held out, or -1 if it never is
+    trials: tuple[Trial, ...]
+    selection: Selection
+    beliefs: tuple[Any, ...] = ()  # the latest teachers' outputs on the sample, one array a fold
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """What the tasks of a round share. A task is one candidate on one fold."""
+
+    data: Fold
+    folds: Ints
+    reduction: Projection | None = None  # already applied to ``data``
+
+    @property
+    def numbers(self) -> list[int]:
+        return [*range(self.folds.max() + 1), FINAL]
+
+    def fit(self, candidate: Candidate, number: int, beliefs: Any) -> Predictor:
+        data, seen = self.data, self.folds != number
+        return candidate.fit(replace(data, X=data.X[seen], y=data.y[seen], beliefs=beliefs))
+
+
+def _validate(bench: Bench, task: tuple[Candidate, int, Any]) -> Any:
+    """The outputs for a fold's held-out rows or, from the final fold, the predictor."""
+    predictor, number = bench.fit(*task), task[1]
+    if number != FINAL:
+        return predictor.predict(bench.data.X[bench.folds == number])
+    return Transformed(bench.reduction, predictor) if bench.reduction else predictor
+
+
+def _teach(bench: Bench, teachers: tuple[Candidate, ...], task: tuple[int, Any]) -> NDArray[Any]:
+    said = [bench.fit(teacher, *task).predict(bench.data.pool) for teacher in teachers]
+    return np.mean(said, axis=0)
+
+
+@dataclass(frozen=True)
+class Auto:
+    max_iter: int
+    pool_size: int
+    scoring: str | None = None
+
+    def start(self, context: Context) -> State:
+        X, y = as_finite(context.X), context.y
+        folds = deal_folds(y, context.n_classes, context.rng("folds"), self._fold_count(len(y)))
+        if len(y) > HELD_OUT_ROWS:
+            folds = np.where(folds == 0, 0, -1)
+        bench = Bench(Fold(X, y, context.n_classes, context.seed("members")), folds)
+        trials = _try(context, bench, portfolio.labels_only(X, context.n_classes), ())
+        return State(folds, trials, self._select(context, trials, folds))
+
+    def step(self, state: State, context: Context) -> Step[State]:
+        if "sample" not in context.scratch:
+            context.scratch["sample"] = self._sample(context.at(0), state.folds)
+        rows, bench = context.scratch["sample"]
+        if bench is None:
+            return Step(state, stop="pool_exhausted", idle=True)
+        stages = portfolio.stages(bench.data.X, context.n_classes)
+        stage, beliefs = stages[context.round - 1], state.beliefs
+        if stage.teachers:
+            tasks = zip(bench.numbers, beliefs or [None] * len(bench.numbers), strict=True)
+            beliefs = tuple(context.map(partial(_teach, bench, stage.teachers), tasks))
+        trials = state.trials + _try(context, bench, stage.candidates, beliefs)
+        selection = self._select(context, trials, state.folds)
+
+        y = context.y[state.folds >= 0]
+        assert selection.with_pool is not None
+        record = {
+            "stage": stage.name,
+            "uses_pool": selection.uses_pool,
+            "validation_score": score_outputs(self.scoring, y, selection.with_pool),
+        }
+        return Step(
+            State(state.folds, trials, selection, beliefs),
+            _picks(context, selection, rows),
+            replaces=True,
+            record=record,
+            stop="all_tried" if context.round == len(stages) else None,
+        )
+
+    def model(self, state: State) -> Predictor:
+        return state.selection.model
+
+    @staticmethod
+    def _fold_count(n_rows: int) -> int:
+        return max(FOLDS, n_rows // HELD_OUT_ROWS)
+
+    def _select(self, context: Context, trials: tuple[Trial, ...], folds: Ints) -> Selection:
+        held = folds >= 0
+        parts = folds[held] if folds.max() else np.arange(held.sum()) % FOLDS
+        return select(trials, context.y[held], parts, self.scoring)
+
+    def _sample(self, context: Context, folds: Ints) -> tuple[Rows, Bench | None]:
+        rows = context.draw(self.pool_size, "sample")
+        if not len(rows):
+            return rows, None
+        X, pool, seed = as_finite(context.X), as_finite(rows.X), context.seed("members")
+        reduction = None
+        if X.shape[1] > portfolio.NARROW:
+            reduction = Projection.principal(stack_rows([X, pool]), REDUCED_COLUMNS, seed)
+            X, pool = reduction(X), reduction(pool)
+        elif is_sparse(X):
+            reduction = Projection(np.eye(X.shape[1]), np.zeros(X.shape[1]))
+            X, pool = dense(X), dense(pool)
+        axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
+        data = Fold(X, context.y, context.n_classes, seed, pool, axes)
+        return rows, Bench(data, folds, reduction)
+
+
+def _try(
+    context: Context, bench: Bench, candidates: portfolio.Candidates, beliefs: tuple[Any, ...]
+) -> tuple[Trial, ...]:
+    numbers, held = bench.numbers, bench.folds >= 0
+    tasks = [
+        (candidate, number, beliefs[i] if beliefs else None)
+        for candidate in candidates.values()
+        for i, number in enumerate(numbers)
+    ]
+    results = iter(context.map(partial(_validate, bench), tasks))
+    in_row_order = np.argsort(np.argsort(bench.folds[held], kind="stable"))
+    trials, uses_pool = [], bench.data.pool is not None
+    for name in candidates:
+        *parts, predictor = (next(results) for _ in numbers)
+        outputs = np.concatenate(parts)[in_row_order]
+        trials.append(Trial.calibrated(name, uses_pool, predictor, outputs, context.y[held]))
+    return tuple(trials)
+
+
+def _picks(context: Context, selection: Selection, rows: Rows) -> Picks:
+    """The sample as the blend labels it, if the blend has learned from it."""
+    if not selection.uses_pool:
+        return Picks.none(context.X, context.y)
+    model: Any = selection.model
+    outputs, everyone = context.predict(model.predict, rows.X), np.full(len(rows), -1)
+    if context.n_classes:
+        return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))
+    return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X))

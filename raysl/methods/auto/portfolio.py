@@ -1,0 +1,158 @@
+"""The candidates, by name: those that see only the labels, then a stage of the pool a round."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raysl.core.members import Learner
+from raysl.core.rows import Matrix
+from raysl.learners.adapter import SklearnLearner
+from raysl.learners.discriminants import DiscriminantLearner
+from raysl.learners.gaussian_process import GaussianProcessLearner
+from raysl.learners.kernel_ridge import KernelRidgeLearner
+from raysl.learners.matrices import is_sparse
+from raysl.learners.presets import PresetLearner
+from raysl.learners.tree_learner import TreeLearner
+from raysl.methods.auto.candidate import Candidate, Supervised
+from raysl.methods.auto.graph import Spreading
+from raysl.methods.auto.pseudo_labels import Relabelling
+from raysl.methods.auto.regression import Logged, Ranked, Taught
+
+NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
+GP_COLUMNS, GP_ROWS = 100, 2_000
+KERNEL_ROWS = 10_000
+
+Candidates = dict[str, Candidate]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A round's candidates. Its ``teachers``, equally weighted, first label the pool for them."""
+
+    name: str
+    candidates: Candidates
+    teachers: tuple[Candidate, ...] = ()
+
+
+def is_narrow(X: Matrix, columns: int = NARROW) -> bool:
+    return not is_sparse(X) and X.shape[1] <= columns
+
+
+def labels_only(X: Matrix, n_classes: int) -> Candidates:
+    from sklearn import linear_model, neighbors
+
+    n_rows = X.shape[0]
+    near = neighbors.KNeighborsClassifier if n_classes else neighbors.KNeighborsRegressor
+    found: Candidates = {
+        "extra trees": Supervised(_extra_trees(X, n_classes, 100)),
+        "SVM": Supervised(PresetLearner("svm"), KERNEL_ROWS),
+        "neighbours": Supervised(SklearnLearner(near(5, weights="distance")), KERNEL_ROWS),
+    }
+    if not is_sparse(X) and X.shape[1] <= 1_000 and n_rows >= 40 and n_classes <= 30:
+        found["boosting"] = Supervised(_boosting(n_rows, n_classes))
+    if n_classes:
+        found["logistic regression"] = Supervised(PresetLearner("linear"))
+        found["kernel ridge"] = Supervised(KernelRidgeLearner(), KERNEL_ROWS)
+        if not is_sparse(X):
+            found["LDA"] = Supervised(PresetLearner("lda"))
+        if is_narrow(X):
+            for metric in "relevance", "discriminant":
+                learner = KernelRidgeLearner(ridge=0.1, metric=metric)
+                found[f"kernel ridge, {metric} metric"] = Supervised(learner, KERNEL_ROWS)
+        return found
+    ridge = linear_model.RidgeCV(np.logspace(-3, 3, 13))
+    tuned = n_rows >= 5 and (n_rows <= GP_ROWS or is_narrow(X))
+    found["ridge"] = Supervised(SklearnLearner(ridge) if tuned else PresetLearner("linear"))
+    if is_narrow(X, GP_COLUMNS):
+        process = Supervised(GaussianProcessLearner(), GP_ROWS)
+        found["Gaussian process"] = process
+        found["Gaussian process, ranks"] = Ranked(process)
+        found["Gaussian process, ranks, log target"] = Ranked(Logged(process))
+    return found
+
+
+def stages(X: Matrix, n_classes: int) -> list[Stage]:
+    """For the labelled rows as the pool's candidates see them, which is dense and narrow."""
+    return _for_classes(X, n_classes) if n_classes else _for_values(X)
+
+
+def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
+    axes = min(50, int((100_000 / n_classes) ** 0.5))  # bounds QDA's coefficients
+    qda = DiscriminantLearner(pooling=2.0)
+    lda = DiscriminantLearner(shrinkage=0.01, temperature=2.0)
+    ridge = KernelRidgeLearner(sharpness=2.0, ridge=0.3, landmarks=200)
+    trees = _extra_trees(X, n_classes, 20, leaf=3)
+    teachers = (
+        Supervised(_extra_trees(X, n_classes, 50)),
+        Supervised(KernelRidgeLearner(), KERNEL_ROWS),
+        Supervised(PresetLearner("lda")),
+        Supervised(PresetLearner("linear")),
+    )
+    gaussians: Candidates = {
+        "self-trained LDA": Relabelling(((lda, None),)),
+        "self-trained QDA": Relabelling(((qda, axes),)),
+    }
+    if X.shape[1] > (few := axes // 3):
+        gaussians["self-trained QDA, leading axes"] = Relabelling(((qda, few),))
+    graphs: Candidates = {
+        "graph": Spreading(k=7, reach=0.99),
+        "graph, relevance metric": Spreading("relevance"),
+        "graph, discriminant metric": Spreading("discriminant"),
+    }
+    mixed = Relabelling(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
+    return [
+        Stage("self-training", gaussians, teachers),
+        Stage("graphs", graphs, (teachers[0], gaussians["self-trained QDA"])),
+        Stage("co-training", {"co-trained committee": mixed}),
+    ]
+
+
+def _for_values(X: Matrix) -> list[Stage]:
+    process = Supervised(GaussianProcessLearner(), GP_ROWS)
+    smooth: Candidate = Supervised(PresetLearner("svm"), KERNEL_ROWS)
+    found = []
+    if is_narrow(X, GP_COLUMNS):
+        smooth = Ranked(process)
+        ranked: Candidates = {
+            "Gaussian process, pool ranks": smooth,
+            "Gaussian process, pool ranks, log target": Ranked(Logged(process)),
+        }
+        found.append(Stage("ranks", ranked))
+    taught: Candidates = {"co-trained extra trees": Taught(_extra_trees(X, 0, 40, leaf=2))}
+    teachers = smooth, Supervised(_boosting(X.shape[0], 0))
+    return [*found, Stage("co-training", taught, teachers)]
+
+
+def _extra_trees(X: Matrix, n_classes: int, count: int, leaf: int = 1) -> Learner:
+    return TreeLearner(
+        max_features=0.7 if not n_classes and is_narrow(X) else "sqrt",
+        min_samples_leaf=max(leaf, X.shape[0] // 5_000),  # bounds the model's size
+        laplace=False,
+        n_trees=count,
+        random_cuts=True,
+    )
+
+
+def _boosting(n_rows: int, n_classes: int) -> Learner:
+    from sklearn import ensemble
+
+    few = n_rows < 1_000
+    # A round grows a tree for each class.
+    rounds = max(15, 120 // n_classes) if few and n_classes else 100
+    model = (
+        ensemble.HistGradientBoostingClassifier
+        if n_classes
+        else ensemble.HistGradientBoostingRegressor
+    )(
+        max_iter=rounds,
+        learning_rate=min(0.3, (6 if n_classes and few else 10) / rounds),
+        max_depth=3 if few else None,
+        min_samples_leaf=4 if few else 20,
+        max_features=0.4,
+        max_bins=32 if few and n_classes else 255,
+        l2_regularization=1.0,
+        early_stopping=False,
+    )
+    return SklearnLearner(model)
