@@ -3,7 +3,7 @@
     python jobs/thesis/cobc.py --data FOLDER [--runs 4] [--tables 9 10]
 
 FOLDER holds mfeat.parquet: columns pix_*, kar_*, fac_* and fou_*, and `target`. The protocol is
-that of sections 9.4.1 and 10.5.1: runs of stratified 10-fold cross-validation on one view at a time.
+that of sections 9.4.1 and 10.5.1: runs of stratified 10-fold cross-validation, a view at a time.
 """
 
 import argparse

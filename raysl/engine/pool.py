@@ -61,7 +61,9 @@ class EncodedPool:
 
     def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
         """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
-        size = int(np.clip(SAMPLE_CELLS // max(count_columns(self.like), 1), *SAMPLE_ROWS))
+        # Rounded, so that folds whose categories differ a little still share one sample.
+        width = 2 ** count_columns(self.like).bit_length()
+        size = int(np.clip(SAMPLE_CELLS // width, *SAMPLE_ROWS))
         while size < need:
             size *= 2
         size = min(size, self.n_rows)

@@ -142,6 +142,10 @@ def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
             return os.path.normpath(os.path.join(folder.path, path))
         return (folder / path).uri
 
+    section = values.get("evaluate")
+    if isinstance(section, dict) and isinstance(items := section.get("datasets"), list | tuple):
+        items = [_anchored(i, folder) if isinstance(i, dict) else anchor(i) for i in items]
+        values = values | {"evaluate": section | {"datasets": items}}
     return {name: anchor(value) if name in PATHS else value for name, value in values.items()}
 
 

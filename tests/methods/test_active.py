@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import entropy
+from sklearn.base import clone
+
+from raysl import CoTestingClassifier, InputError, QBCClassifier, QBCRegressor
+from raysl.ensemble.informativeness import informativeness
+from tests.fixtures.tables import digits_table, problem
+
+# Two members, three rows, three classes. The members agree on the first row only.
+OUTPUTS = np.array(
+    [
+        [[0.8, 0.1, 0.1], [0.9, 0.1, 0.0], [0.5, 0.3, 0.2]],
+        [[0.6, 0.3, 0.1], [0.1, 0.7, 0.2], [0.2, 0.3, 0.5]],
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "expected"),
+    [
+        ("least-confidence", [0.3, 0.5, 0.65]),
+        ("margin", [0.5, 0.9, 1.0]),
+        ("entropy", entropy(OUTPUTS.mean(axis=0), axis=1)),
+        ("vote-entropy", [0, np.log(2), np.log(2)]),
+        ("jensen-shannon", jensenshannon(*OUTPUTS, axis=1) ** 2),
+        ("aggressive", [-np.inf, 0.7, 0.5]),
+        ("conservative", [-np.inf, -0.2, 0.0]),
+        ("naive", [-np.inf, 0.2, 0.3]),
+    ],
+)
+def test_worked_scores(strategy, expected):
+    scores = informativeness(strategy, OUTPUTS, np.array([0.1, 0.2, 0.3]))
+    np.testing.assert_allclose(scores, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_estimators", [1, 5])
+@pytest.mark.parametrize("balance", [False, True])
+def test_asks_for_the_least_confident_rows(n_estimators, balance):
+    X, y, pool, hidden, *_ = problem("classification")
+    model = QBCClassifier(
+        n_estimators=n_estimators,
+        strategy="least-confidence",
+        balance=balance,
+        max_iter=1,
+        n_queries=3,
+        pool_size="all",
+        random_state=0,
+    )
+    before = clone(model).fit(X, y).predict_proba(pool)
+    order = np.argsort(before.max(axis=1))
+    expected = order[:3]
+    if balance:
+        expected = [order[before[order].argmax(axis=1) == c][0] for c in range(3)]
+    model.fit(X, y, pool, oracle=hidden.__getitem__)
+    assert sorted(model.queried_) == sorted(expected)
+
+
+def test_regression_asks_where_the_members_differ_most():
+    X, y, pool, hidden, *_ = problem("regression")
+    model = QBCRegressor(max_iter=1, n_queries=5, random_state=0)
+    spread = clone(model).fit(X, y).predict(pool, return_std=True)[1]
+    model.fit(X, y, pool, oracle=hidden.__getitem__)
+    assert model.queried_ == np.argsort(-spread)[:5].tolist()
+
+
+@pytest.mark.parametrize("strategy", ["naive", "aggressive", "conservative"])
+def test_co_testing_asks_only_for_contention_points(strategy):
+    X, y, pool, hidden, *_ = problem("classification")
+    model = CoTestingClassifier(views=[[0, 1, 2], [3, 4, 5]], strategy=strategy, max_iter=1)
+    start = clone(model).fit(X, y)
+    votes = start._model.predictor.outputs(start._encoded(pool)).argmax(axis=2)
+    asked = model.fit(X, y, pool, oracle=hidden.__getitem__).queried_
+    assert len(asked) == 10
+    assert (votes[0, asked] != votes[1, asked]).all()
+
+
+@pytest.mark.parametrize(
+    ("cobc", "spent", "accepted"),
+    [(None, [49, 53], [0, 0]), ("with", [49, 53], [9, 9]), ("then", [49, 53, 53], [0, 0, 9])],
+)
+def test_cobc_runs_after_or_between_the_queries(cobc, spent, accepted):
+    X, y, pool, hidden, *_ = problem("classification")
+    rounds = {"max_iter": 1, "growth": 3}
+    model = QBCClassifier(n_estimators=3, cobc=cobc, cobc_params=rounds, max_iter=2, n_queries=4)
+    model.set_params(random_state=0).fit(X, y, pool, oracle=hidden.__getitem__)
+    assert [record["labels_spent"] for record in model.history_] == spent
+    assert [record["accepted"] for record in model.history_] == accepted
+    rows = model.queried_ + model.pseudo_labels_["row"].to_pylist()
+    assert len(set(rows)) == len(rows)
+
+
+@pytest.mark.parametrize("model", [QBCClassifier(), CoTestingClassifier()], ids=["qbc", "views"])
+def test_queries_beat_random_labels_on_digits(model):
+    table = digits_table()
+    X, y = np.column_stack(table.columns[1:-1]), table["digit"].to_numpy()
+
+    def error(seed, **params):
+        active = clone(model).set_params(max_iter=8, random_state=seed, **params)
+        active.fit(X[:50], y[:50], X[50:1200], oracle=y[50:].__getitem__)
+        return 1 - active.score(X[1200:], y[1200:])
+
+    assert sum(map(error, range(3))) < sum(error(seed, strategy="random") for seed in range(3))
+
+
+def test_regression_gains_from_its_queries():
+    X, y, pool, hidden, test, truth = problem("regression", pool=600)
+    model = QBCRegressor(random_state=0)
+    before = clone(model).fit(X, y).score(test, truth)
+    assert model.fit(X, y, pool, oracle=hidden.__getitem__).score(test, truth) > before + 0.05
+
+
+@pytest.mark.parametrize(
+    ("oracle", "message"),
+    [
+        (None, "needs an oracle"),
+        (lambda r: [0], "1 labels for 10"),
+        (lambda r: r * 0 + 7, "class 7"),
+    ],
+)
+def test_a_missing_or_wrong_oracle_is_named(oracle, message):
+    X, y, pool, *_ = problem("classification")
+    with pytest.raises(InputError, match=message):
+        QBCClassifier().fit(X, y, pool, oracle=oracle)
