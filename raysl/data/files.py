@@ -65,7 +65,7 @@ def _connect(root: str, query: str) -> tuple[pyarrow.fs.FileSystem, str]:
     try:
         system, prefix = fs.FileSystem.from_uri(f"{root}/" + (f"?{query}" if query else ""))
     except (OSError, ValueError, ImportError, NotImplementedError) as error:
-        raise InputError(redact(f"cannot reach {root} ({error})")) from None
+        raise InputError(redact(f"Cannot reach {root} ({error}).")) from None
     return system, prefix.rstrip("/")
 
 
@@ -83,7 +83,7 @@ class Location:
             return source
         text = os.fspath(source)
         if not text or "\0" in text:
-            raise InputError(f"{text!r} is not a path")
+            raise InputError(f"{text!r} is not a path.")
         uri = _URI.fullmatch(text)
         if not uri:
             return Location(os.path.abspath(os.path.expanduser(text)))
@@ -158,7 +158,7 @@ class Location:
         ):
             return bytes(file.read())
 
-    def write_bytes(self, data: bytes) -> None:
+    def write_bytes(self, data: bytes | pa.Buffer) -> None:
         with self.writing() as file:
             file.write(data)
 
@@ -206,6 +206,12 @@ class Location:
                 destination_filesystem=system,
             )
 
+    def move(self, to: Location) -> None:
+        """Rename this file within its disk or store."""
+        with to.writing_errors():
+            system, path = self.arrow()
+            system.move(path, to.arrow()[1])
+
     def delete(self) -> None:
         """Remove this file, if it is there."""
         with self.writing_errors(), suppress(FileNotFoundError):
@@ -221,9 +227,9 @@ class Location:
         try:
             yield
         except FileNotFoundError:
-            raise InputError(f"{self} does not exist") from None
+            raise InputError(f"{self} does not exist.") from None
         except OSError as error:
-            raise InputError(f"cannot read {self}: {_reason(error)}") from None
+            raise InputError(f"Cannot read {self}: {_reason(error)}.") from None
 
     @contextmanager
     def writing_errors(self) -> Iterator[None]:
@@ -234,11 +240,11 @@ class Location:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 disk = "the disk" if self.is_local else f"the disk of {tempfile.gettempdir()}"
                 raise RunError(
-                    f"cannot write {self}: {disk} is full ({_reason(error)}). "
+                    f"Cannot write {self}: {disk} is full ({_reason(error)}). "
                     "What was saved before is intact: free some space and resume."
                 ) from None
             kind = InputError if error.errno in _WRONG_PATH else RunError
-            raise kind(f"cannot write {self}: {_reason(error)}") from None
+            raise kind(f"Cannot write {self}: {_reason(error)}.") from None
 
 
 _WRONG_PATH = {
@@ -254,7 +260,7 @@ _WRONG_PATH = {
 
 
 def _reason(error: Any) -> str:
-    return os.strerror(error.errno).lower() if error.errno else redact(error)
+    return os.strerror(error.errno).lower() if error.errno else redact(error).rstrip(". \n")
 
 
 def _sync(path: str) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -17,15 +16,17 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, count_rows, take_rows
-from raysl.data import parquet_shards
+from raysl.data import parquet_shards, readers
 from raysl.data.files import Location
-from raysl.data.inputs import as_rows
+from raysl.data.inputs import POSITIONAL, as_rows
 from raysl.data.layout import Layout
+from raysl.data.parquet_files import Footers, require_agreement
 from raysl.data.shards import (
     MemoryShard,
     Spill,
     SpilledShard,
     block_rows,
+    id_field,
     joined,
     pack,
     shard_rows,
@@ -68,16 +69,29 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
         raise InputError(f"{name}: {error}") from None
     rows = pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows
     total = count_rows(rows)
-    row_bytes = _bytes(layout.conform(take_rows(rows, slice(0, 64)), name)) / min(total, 64)
+    ids = None
+    if isinstance(rows, pa.Table):
+        ids = id_field(rows.schema, layout.find_id(rows.column_names))
+        rows = rows.select(_used(rows, layout, name, ids))
+    row_bytes = _bytes(take_rows(rows, slice(0, 64))) / min(total, 64)
     size, digest = shard_rows(total, row_bytes), hashlib.sha256()
-    shards = []
+    shards, block = [], block_rows(row_bytes)
     for start in range(0, total, size):
         part = take_rows(rows, slice(start, start + size))
-        block = block_rows(row_bytes)
-        shards.append(MemoryShard(part, count_rows(part), layout, name, block, start))
+        shards.append(MemoryShard(part, count_rows(part), layout, name, block, start, ids))
         for features in shards[-1].blocks():
             _digest(features, digest)
     return Pool(tuple(shards), {name: _state(total, digest.hexdigest())})
+
+
+def _used(table: pa.Table, layout: Layout, name: str, ids: pa.Field | None) -> list[int]:
+    """The columns worth sending to workers."""
+    names = table.column_names
+    positional = layout.names is None or POSITIONAL in (table.schema.metadata or {})
+    if positional or layout.goes_by_order(names):
+        return list(range(len(names)))
+    used = {at for at in layout.match(names, name) if at is not None}
+    return sorted(used | ({names.index(ids.name)} if ids else set()))
 
 
 def _state(rows: int, digest: str, size: int | None = None) -> str:
@@ -111,49 +125,44 @@ def _digest(rows: Matrix, digest: Any) -> None:
         digest.update(np.ascontiguousarray(values).view(np.uint8))
 
 
-@dataclass(frozen=True)
-class _File:
-    """One checked file: its row groups if it is Parquet, and otherwise None."""
-
-    location: Location
-    groups: list[parquet_shards.Piece] | None = None
-    state: str = ""
+def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, int]]:
+    """Each file once, with its size and a name that stays the same if its source is moved."""
+    files: dict[Location, tuple[str, int]] = {}
+    for number, source in enumerate(map(Location.of, sources), 1):
+        for file, size in list_files(source):
+            inside = file.path[len(os.path.commonpath([f"/{source.path}", file.path])) :]
+            name = f"the pool's file {inside.lstrip('/') or file.name}"
+            files.setdefault(file, (name + f" of source {number}" * (len(sources) > 1), size))
+    return files
 
 
 def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
-    def check(entry: tuple[Location, int]) -> _File:
-        file, size = entry
-        if not (found := parquet_shards.read_footer(file, size)):
-            return _File(file)
-        footer, digest = found
-        groups = parquet_shards.describe(file, size, footer, digest, layout)
-        return _File(file, groups, _state(footer.num_rows, digest, size))
-
-    # A file that two sources name counts once.
-    entries = list(dict(e for source in sources for e in list_files(Location.of(source))).items())
-    if all(file.is_local for file, _ in entries):
-        files = list(map(check, entries))
+    files, reader = _named_files(sources), Footers(layout)
+    sizes = [size for _, size in files.values()]
+    if all(file.is_local for file in files):
+        footers = dict(zip(files, map(reader.read, files, sizes), strict=True))
     else:
         with ThreadPoolExecutor(_REQUESTS) as threads:
-            files = list(threads.map(check, entries))
-    total = sum(group.n_rows for file in files for group in file.groups or ())
+            footers = dict(zip(files, threads.map(reader.read, files, sizes), strict=True))
+    parquet = [footer for footer in footers.values() if footer]
+    require_agreement(parquet)
+    parquet_shards.try_schemas(parquet, layout)
+
+    total = sum(footer.n_rows for footer in parquet)
+    states = {f.source.file: _state(f.n_rows, f.source.digest, f.source.size) for f in parquet}
     shards: list[Any] = []
-    fingerprint = {str(file.location): file.state for file in files}
-    for is_parquet, run in groupby(files, lambda file: file.groups is not None):
+    for is_parquet, run in groupby(files, lambda file: footers[file] is not None):
         if is_parquet:
-            groups = [group for file in run for group in file.groups or ()]
-            shards += parquet_shards.plan(groups, total, layout)
+            shards += parquet_shards.plan(
+                [f for file in run if (f := footers[file])], total, layout
+            )
         else:
-            shards += _convert([file.location for file in run], layout, fingerprint)
-    if list(fingerprint) != sorted(fingerprint):
-        order = hashlib.sha256("\n".join(fingerprint).encode(errors="replace")).hexdigest()
-        fingerprint["the order of the pool's files"] = f"digest {order[:16]}"
-    return Pool(tuple(shards), fingerprint)
+            shards += _convert(list(run), layout, states)
+    return Pool(tuple(shards), {name: states[file] for file, (name, _) in files.items()})
 
 
-def _convert(files: list[Location], layout: Layout, states: dict[str, str]) -> Iterator[Any]:
+def _convert(files: list[Location], layout: Layout, states: dict[Location, str]) -> Iterator[Any]:
     """Read files of other formats once, into a temporary file. Fills in their ``states``."""
-    from raysl.data import readers  # most pools never need it
 
     def tables() -> Iterator[pa.Table]:
         for file in files:
@@ -163,20 +172,22 @@ def _convert(files: list[Location], layout: Layout, states: dict[str, str]) -> I
                 count += len(table)
                 _digest(table, digest)
                 yield table
-            states[str(file)] = _state(count, digest.hexdigest())
+            states[file] = _state(count, digest.hexdigest())
 
     spill, done = Spill(), 0
     source = str(files[0]) + (" or a file after it" if len(files) > 1 else "")
     for _, alike in groupby(tables(), lambda table: table.schema):
         for table in joined(alike, block_rows(4 * layout.n_features) * 8):
             row_bytes = table.nbytes / len(table)
+            has_id = table.num_columns > layout.n_columns and layout.id_column
+            block, ids = block_rows(row_bytes), id_field(table.schema, has_id or None)
             # The total is not known yet, so shards grow with the rows seen so far.
             done += len(table)
             parts = -(-len(table) // shard_rows(done, row_bytes))
             for part in range(parts):
                 rows = table[len(table) * part // parts : len(table) * (part + 1) // parts]
                 place = (spill, *spill.append(pack(rows, "lz4")))
-                yield SpilledShard(place, len(rows), layout, source, block_rows(row_bytes))
+                yield SpilledShard(place, len(rows), layout, source, block, 0, ids)
 
 
 def _ids_of(item: tuple[Any, Ints]) -> pa.Array:
@@ -187,16 +198,31 @@ def _ids_of(item: tuple[Any, Ints]) -> pa.Array:
         low, high = np.searchsorted(positions, [start, start + len(ids)])
         parts += ids.take(positions[low:high] - start).chunks
         start += len(ids)
-    return same_type(parts).combine_chunks() if start else pa.nulls(len(positions))
+    return _joined_ids(parts).combine_chunks() if start else pa.nulls(len(positions))
 
 
-def same_type(parts: Sequence[pa.Array]) -> pa.ChunkedArray:
-    """Ids joined in one column: as text, if the files disagree on their type."""
-    types = {part.type for part in parts} - {pa.null()}
-    if len(types) > 1:
-        types = {pa.int64() if all(map(pa.types.is_signed_integer, types)) else pa.string()}
-    kind = types.pop() if types else pa.null()
+def _common_type(types: Iterable[pa.DataType]) -> pa.DataType:
+    """The type of a column of all the ids: text, if the files disagree."""
+    found = set(types) - {pa.null()}
+    if len(found) > 1:
+        return pa.int64() if all(map(pa.types.is_signed_integer, found)) else pa.string()
+    return found.pop() if found else pa.null()
+
+
+def _joined_ids(parts: Sequence[pa.Array]) -> pa.ChunkedArray:
+    kind = _common_type(part.type for part in parts)
     return pa.chunked_array([part.cast(kind) for part in parts], kind)
+
+
+def id_type(pool: Pool) -> pa.DataType | None:
+    """The type of the id column, or None if no file has it. If one has it, all must."""
+    shards: Any = pool.shards
+    fields = [item for shard in shards for item in shard.id_fields().items()]
+    lacking = [file for file, field in fields if field is None]
+    if 0 < len(lacking) < len(fields):
+        name = shards[0].layout.id_column
+        raise InputError(f"{lacking[0]} lacks the id column {name!r}, which other files have.")
+    return None if lacking else _common_type(field.type for _, field in fields)
 
 
 def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array | None:
@@ -206,8 +232,6 @@ def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array |
     """
     wanted, back = np.unique(np.asarray(rows, np.int64), return_inverse=True)
     starts = np.cumsum([0, *(shard.n_rows for shard in pool.shards)])
-    if len(wanted) and not 0 <= wanted[0] <= wanted[-1] < starts[-1]:
-        raise InputError(f"the pool has no row {wanted[0] if wanted[0] < 0 else wanted[-1]}")
     cuts = np.searchsorted(wanted, starts)
     items = [
         (shard, wanted[cuts[i] : cuts[i + 1]] - starts[i])
@@ -216,5 +240,5 @@ def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array |
     ]
     if not any(shard.layout.id_column for shard, _ in items):
         return None
-    ids = same_type(list(backend.map(_ids_of, items) if backend else map(_ids_of, items)))
+    ids = _joined_ids(list(backend.map(_ids_of, items) if backend else map(_ids_of, items)))
     return None if ids.type == pa.null() else ids.combine_chunks().take(back)

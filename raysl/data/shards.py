@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from raysl.core.rows import Matrix, count_rows, stack_rows, take_rows
 from raysl.data.files import Location
-from raysl.data.layout import Finder, Layout
+from raysl.data.layout import Layout
+from raysl.data.readers import read_ids
 
 SHARD_ROWS, SHARD_BYTES = 250_000, 32 * 2**20
 BLOCK_ROWS, BLOCK_BYTES = 32_768, 4 * 2**20
@@ -33,22 +34,16 @@ def shard_rows(total: int, row_bytes: float) -> int:
     return int(max(1, min(SHARD_ROWS, SHARD_BYTES // max(row_bytes, 1), spread)))
 
 
-def id_name(names: Sequence[str], layout: Layout, source: str = "the pool") -> str | None:
-    """The id column as ``names`` spell it, if they have it."""
-    place = Finder(names, source).find(layout.id_column) if layout.id_column else None
-    return None if place is None else names[place]
-
-
 def counted_from(first: int) -> Callable[[int], str]:
     """Names a block's row, in an error, by its place in the whole source."""
     return lambda row: f"row {first + row}"
 
 
-def id_column(rows: Matrix, layout: Layout) -> pa.ChunkedArray | None:
-    if not isinstance(rows, pa.Table) or not (name := id_name(rows.column_names, layout)):
+def id_field(schema: pa.Schema, name: str | None) -> pa.Field | None:
+    """The id column's name in ``schema``, and the type that it has once read."""
+    if name is None:
         return None
-    ids = rows.column(name)
-    return ids.cast(ids.type.value_type) if pa.types.is_dictionary(ids.type) else ids
+    return pa.field(name, read_ids(pa.chunked_array([], schema.field(name).type)).type)
 
 
 def joined(tables: Iterable[Matrix], size: int) -> Iterator[Matrix]:
@@ -90,6 +85,7 @@ class MemoryShard:
     source: str
     block: int
     first: int = 0
+    id: pa.Field | None = None
     in_memory = True
 
     def load(self) -> Matrix:
@@ -102,19 +98,27 @@ class MemoryShard:
         rows = self.load()
         for start in range(0, self.n_rows, self.block):
             part = take_rows(rows, slice(start, start + self.block))
-            features = self.layout.conform(part, self.source, counted_from(self.first + start))
-            yield features, id_column(part, self.layout) if ids else None
+            named = read_ids(part[self.id.name]) if ids and self.id else None
+            yield self._features(part, start), named
+
+    def _features(self, part: Matrix, start: int) -> Matrix:
+        if self.id and self.layout.names is None:
+            part = part.drop_columns(self.id.name)
+        return self.layout.conform(part, self.source, counted_from(self.first + start))
 
     def ids(self) -> Iterator[pa.ChunkedArray]:
-        if (ids := id_column(self.load(), self.layout)) is not None:
-            yield ids
+        if self.id:
+            yield read_ids(self.load()[self.id.name])
+
+    def id_fields(self) -> dict[str, pa.Field | None]:
+        return {self.source: self.id}
 
     def _portable(self) -> Any:
         # Pickling a slice of an Arrow table would take the whole table along.
         return pack(self.rows) if isinstance(self.rows, pa.Table) else self.rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rest = self.n_rows, self.layout, self.source, self.block, self.first
+        rest = self.n_rows, self.layout, self.source, self.block, self.first, self.id
         return MemoryShard, (self._portable(), *rest)
 
 

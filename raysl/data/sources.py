@@ -42,13 +42,13 @@ def list_files(source: Location) -> list[tuple[Location, int]]:
     elif source.exists():
         return [(source, 0)]  # a pipe
     else:
-        raise InputError(f"{source} does not exist")
+        raise InputError(f"{source} does not exist.")
     if not found:
-        raise InputError(f"found no data files in {source}")
+        raise InputError(f"There are no data files in {source}.")
     sizes = {file: info.size for file, info in found}
     for file, size in sizes.items():
         if size is None:
-            raise InputError(f"cannot read {file}: it is a broken link, or not a regular file")
+            raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
     return sorted(sizes.items(), key=lambda item: item[0].path)
 
 

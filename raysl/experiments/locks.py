@@ -148,7 +148,7 @@ class Lease:
         if time.time() > self._expires - LEASE_SECONDS / 2:
             self._renew()
         if self._lost:
-            raise RunError(f"another run has taken over {self.file.parent}, so this one stops")
+            raise RunError(f"Another run has taken over {self.file.parent}, so this one stops.")
 
     def release(self) -> None:
         self._released.set()

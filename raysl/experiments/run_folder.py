@@ -18,21 +18,23 @@ from raysl.data.files import Location, partial_of
 from raysl.experiments.locks import Lease, Lock, hold
 
 FORMAT = 1
-# Both are hidden, so that readers of a folder of predictions pass over them.
 MARKER = ".raysl-run.json"
 LOCK = ".raysl-lock"
 HISTORY = "history.jsonl"
 # Written last, so removed first: no folder looks finished while it is being emptied.
-LAST = ("summary.json", "_SUCCESS")
+SUMMARY = "summary.json"
 FILES = (
-    *LAST,
+    SUMMARY,
     HISTORY,
     "job.yaml",
     "model.raysl",
     "checkpoint*.raysl",
     "pseudo_labels.parquet",
     "folds.csv",
+    "folds.jsonl",
     "trials.csv",
+    "study.journal",
+    "best.yaml",
     "report.html",
 )
 UPLOAD_SECONDS = 2.0
@@ -60,18 +62,17 @@ class RunFolder:
         resume: bool = False,
         overwrite: bool = False,
         kind: str = "fit",
-        files: Iterable[str] = FILES,
     ) -> Iterator[RunFolder]:
-        """Take the folder for the command ``kind``, which will write ``files`` (patterns).
+        """Take the folder for the command ``kind``.
 
-        Other names become the run's own as they are used, unless a file is there already.
+        A name besides the usual ones becomes the run's own when it is first used, if it is free.
         """
         location = Location.of(out)
         if resume and overwrite:
-            raise InputError("--resume keeps a run and --overwrite discards it: choose one")
+            raise InputError("--resume keeps a run and --overwrite discards it: choose one.")
         existed = location.exists()
         if existed and not location.is_dir():
-            raise InputError(f"{location} is a file, and a run needs a folder")
+            raise InputError(f"{location} is a file, and a run needs a folder.")
         with ExitStack() as stack:
             lock = hold(location / LOCK)
             stack.callback(lock.release)
@@ -79,7 +80,7 @@ class RunFolder:
             if not location.is_local:
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="raysl-run-"))
             run = cls(location, kind, lock, Path(scratch))
-            run._prepare(list(files), resume, overwrite)
+            run._prepare(resume, overwrite)
             try:
                 yield run
             except BaseException:
@@ -88,13 +89,13 @@ class RunFolder:
                 raise
             run.sync()
 
-    def _prepare(self, files: list[str], resume: bool, overwrite: bool) -> None:
+    def _prepare(self, resume: bool, overwrite: bool) -> None:
         marker = read_marker(self.location) or {"kind": self.kind, "files": []}
         names = [file.name for file, info in self.location.entries() if info.is_file]
         earlier = _matching(names, marker["files"])
-        foreign = [name for name in _matching(names, files) if name not in earlier]
+        foreign = [name for name in _matching(names, FILES) if name not in earlier]
         if overwrite:
-            for name in sorted(earlier + foreign, key=lambda name: name not in LAST):
+            for name in sorted(earlier + foreign, key=lambda name: name != SUMMARY):
                 (self.location / name).delete()
         elif foreign:
             raise InputError(
@@ -107,9 +108,9 @@ class RunFolder:
                 "replace it, or choose another --out."
             )
         elif earlier and marker["kind"] != self.kind:
-            raise InputError(f"{self} holds a run of `raysl {marker['kind']}`, not {self.kind}")
+            raise InputError(f"{self} holds a run of `raysl {marker['kind']}`, not {self.kind}.")
         self.resumed = resume and bool(earlier)
-        self._files = sorted({*files, *(marker["files"] if self.resumed else ())})
+        self._files = sorted({*FILES, *(marker["files"] if self.resumed else ())})
         for name in names:
             if (meant := partial_of(name)) and _matching([meant], [MARKER, *marker["files"]]):
                 (self.location / name).delete()
@@ -134,7 +135,7 @@ class RunFolder:
         (self / name).write_bytes(text.encode())
 
     def write_json(self, name: str, value: Any) -> None:
-        if name in LAST:
+        if name == SUMMARY:
             self.sync()
         (self / name).write_bytes(_json(value, 2))
 
@@ -165,9 +166,13 @@ class RunFolder:
         self.sync()
 
     def append_history(self, record: dict[str, Any]) -> None:
-        path = self.mirror(HISTORY)
+        self.append_line(HISTORY, record)
+
+    def append_line(self, name: str, value: Any) -> None:
+        """Add a line of JSON. At a URI it may take until the next line or `sync` to show."""
+        path = self.mirror(name)
         with Location.of(path).writing_errors(), path.open("ab") as file:
-            file.write(_json(record))
+            file.write(_json(value))
         if time.monotonic() >= self._next_upload:
             self.sync()
 
@@ -188,7 +193,7 @@ def read_marker(folder: Location) -> dict[str, Any] | None:
         raise InputError(f"{file} is damaged. Delete it, and pass --overwrite to start again.")
     if newer:
         raise InputError(
-            f"the run in {folder} has format {marker['format']}, and this raysl reads up to "
+            f"The run in {folder} has format {marker['format']}, and this raysl reads up to "
             f"{FORMAT}. Upgrade raysl."
         )
     return marker

@@ -1,0 +1,51 @@
+"""``raysl predict``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from raysl.cli import options
+from raysl.cli.progress import Display
+
+
+@click.command("predict")
+@click.argument("model", metavar="RUN_OR_MODEL")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="FILE_OR_FOLDER",
+    required=True,
+    help="A .csv, .csv.gz or .parquet file, or a folder of parts; a path or a URI.",
+)
+@click.option("--probabilities", is_flag=True, help="Add a column for each class.")
+@click.option(
+    "--format",
+    type=click.Choice(["parquet", "csv", "csv.gz"]),
+    help="The format of a folder's parts.  [default: parquet]",
+)
+@options.id_option
+@options.read_option
+@options.backend_options
+@options.resume_option
+@options.overwrite_option
+@options.trust_option
+@options.talk_options
+def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> None:
+    """Predict every row of files, folders, globs or URIs, in order.
+
+    The columns are the id (or the row number), the prediction, and its confidence or spread.
+    """
+    from raysl.experiments.job import backend_choice
+    from raysl.experiments.predicting import predict_files
+
+    backend = backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"])
+    read = options.assignments("--read", flags["read"], literal=True)
+    names = ("id", "probabilities", "format", "resume", "overwrite", "trust")
+    with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
+        passed = {name: flags[name] for name in names}
+        done = predict_files(
+            model, sources, out, read=read, backend=backend, listener=display, **passed
+        )
+    click.echo(f"Wrote {done['rows']:,} predictions to {done['out']}.")
