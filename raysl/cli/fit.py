@@ -54,6 +54,7 @@ def _table(title: str, values: dict[str, Any], scores: dict[str, Any], form: str
     rows = {
         "labels_only": "before, on the labels alone",
         "final": "after, with the pool",
+        "unpruned": "with the pool, before pruning",
         "baseline": f"best usual model on the labels ({scores.get('baseline_name')})",
     }
     shown = [(values[key], text) for key, text in rows.items() if values.get(key) is not None]

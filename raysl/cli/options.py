@@ -83,7 +83,7 @@ job_options = together(
 
 
 def assignments(flag: str, pairs: Iterable[str], literal: bool = False) -> dict[str, Any]:
-    """``NAME=VALUE`` pairs. With ``literal``, a value that is not YAML, like ``,``, is text."""
+    """``NAME=VALUE`` pairs. The values are YAML or, with ``literal``, plain text."""
     from raysl.experiments.yaml_text import parse_yaml
 
     values = {}
@@ -91,8 +91,7 @@ def assignments(flag: str, pairs: Iterable[str], literal: bool = False) -> dict[
         name, equals, text = pair.partition("=")
         if not (name.strip() and equals):
             raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}.")
-        keep = literal and not any(character.isalnum() for character in text)
-        values[name.strip()] = text if keep else parse_yaml(text, f"{flag} {pair}")
+        values[name.strip()] = text if literal else parse_yaml(text, f"{flag} {pair}")
     return values
 
 

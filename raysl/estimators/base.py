@@ -34,7 +34,7 @@ from raysl.engine.loop import Control, Progress, run
 from raysl.engine.pool import EncodedPool
 from raysl.estimators import checks
 from raysl.estimators.specs import to_spec
-from raysl.estimators.training import Training, prepare
+from raysl.estimators.training import Training, known_labels, prepare
 from raysl.storage.checkpoint import Checkpoint
 from raysl.storage.model import Model, write_model
 
@@ -206,10 +206,10 @@ class CommitteeEstimator(BaseEstimator):
         if layout.names is not None:
             self.feature_names_in_ = np.array(layout.names, dtype=object)
         labels = about["labels"]
-        named = labels["label"]
+        named = pa.array(labels["label"])
         if model.classes is not None:
             self.classes_ = model.classes
-            named = model.classes[named]
+            named = pa.array(model.classes).take(named)
         self.history_ = about["history"]
         self.n_iter_ = len(self.history_)
         self.termination_condition_ = about["termination_condition"]
@@ -217,7 +217,7 @@ class CommitteeEstimator(BaseEstimator):
             {
                 "source": pa.array(["unlabeled", "X"]).take(labels["in_X"].astype(np.int8)),
                 "row": labels["row"],
-                "label": _arrow(named),
+                "label": named,
                 **{name: labels[name] for name in ("round", "member", "score")},
             }
         )
@@ -263,13 +263,7 @@ class CommitteeEstimator(BaseEstimator):
     def _labeled(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any, Any]:
         check_is_fitted(self)
         X = as_rows(X, self.preprocess)
-        mark, classes = self.missing_label, self._model.classes
-        if mark is None and classes is not None:
-            # The fit has settled what -1 means, whatever these few rows would suggest.
-            mark = np.nan if -1 in classes.tolist() else -1
-        labels = split_labels(y, task=self._task, missing_label=mark, training=False)
-        known = labels.labeled
-        truth = labels.y if labels.classes is None else labels.classes[labels.y]
+        known, truth = known_labels(y, self._model.classes, self.missing_label)
         if len(known) != count_rows(X):
             raise InputError(f"X has {count_rows(X)} rows and y has {len(known)}.")
         return take_rows(X, known), truth, None if weights is None else np.asarray(weights)[known]
@@ -314,13 +308,6 @@ class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
         """R² on the labelled rows of ``X``."""
         X, truth, weights = self._labeled(X, y, sample_weight)
         return float(r2_score(truth, self.predict(X), sample_weight=weights))
-
-
-def _arrow(values: NDArray[Any]) -> pa.Array:
-    try:
-        return pa.array(values)
-    except pa.ArrowException:  # classes of mixed types
-        return pa.array(values.astype(str))
 
 
 def _print_round(progress: Progress, rounds: int) -> None:

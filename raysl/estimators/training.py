@@ -20,6 +20,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, count_rows, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.inputs import as_rows
+from raysl.data.labels import split_labels
 from raysl.data.pool import open_pool
 from raysl.data.preprocess import Encoder
 from raysl.engine.pool import read_rows, uniform_ids
@@ -82,8 +83,8 @@ class Training:
         classes = None if self.classes is None else self.classes.tolist()
         return {
             "the seed": str(self.seed),
-            "the labelled data": f"{len(self.y)} rows (digest {_digest(self.X)})",
-            "the target": f"digest {_digest(self.y, np.array(repr(classes)))}",
+            "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
+            "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
             **self.pool.fingerprint,
         }
 
@@ -113,6 +114,18 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
     return Training(encoder.transform(known), labels.y, labels.classes, encoder, pool, marked, seed)
 
 
+def known_labels(
+    y: Any, classes: NDArray[Any] | None, missing_label: Any
+) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """Which rows of ``y`` are labelled, and their labels, for a model fitted on ``classes``."""
+    if missing_label is None and classes is not None:
+        # The fit has settled what -1 means, whatever these few rows would suggest.
+        missing_label = np.nan if -1 in classes.tolist() else -1
+    task = "regression" if classes is None else "classification"
+    labels = split_labels(y, task=task, missing_label=missing_label, training=False)
+    return labels.labeled, labels.y if labels.classes is None else labels.classes[labels.y]
+
+
 def _seed(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
@@ -123,15 +136,15 @@ def _seed(random_state: Any) -> int:
     raise InputError(f"random_state must be a whole number or None, not {random_state!r}.")
 
 
-def _digest(*values: Matrix) -> str:
-    digest = hashlib.blake2b(digest_size=4)
+def digest(*values: Matrix) -> str:
+    hashed = hashlib.blake2b(digest_size=4)
     for value in values:
         if hasattr(value, "tocsr"):
-            digest.update(_digest(value.data, value.indices, value.indptr).encode())
+            hashed.update(digest(value.data, value.indices, value.indptr).encode())
         elif not isinstance(value, np.ndarray):
-            digest.update(repr(pa.table(value).to_pydict()).encode())
+            hashed.update(repr(pa.table(value).to_pydict()).encode())
         else:
-            digest.update(
+            hashed.update(
                 repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
             )
-    return digest.hexdigest()
+    return hashed.hexdigest()

@@ -38,6 +38,7 @@ from raysl.experiments.holdout import Holdout
 from raysl.experiments.inputs import Inputs, load_inputs, make_estimator, require_storable
 from raysl.experiments.job import Job
 from raysl.experiments.listener import Listener, Silent
+from raysl.experiments.pruning import Pruning
 from raysl.experiments.run_folder import RunFolder
 from raysl.learners.committee import Committee
 from raysl.storage.checkpoint import CHECKPOINT_FILE
@@ -59,6 +60,8 @@ def fit_job(
     began = time.monotonic()
     job.need("labeled", "target", "out")
     inputs = load_inputs(job)
+    if not inputs.pool:
+        inputs.dataset.refuse_doubtful_minus_one()
     fit = Fit.of(job, inputs, trust, listener or Silent())
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
@@ -90,6 +93,7 @@ class Fit:
     test: Holdout | None
     trust: bool
     listener: Listener
+    pruning: Pruning | None = None
 
     @staticmethod
     def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
@@ -99,11 +103,15 @@ class Fit:
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
         estimator._method(data)
         test = inputs.test and Holdout.of(inputs.test, data)
+        pruning = Pruning.of(job, dataset, estimator)
         for line in describe(dataset, data.encoder):
             listener.say(line)
+        for note in (*dataset.notes, *data.encoder.notes):
+            listener.say(f"Note: {note}")
         if inputs.pool:
             listener.say(f"Pool: {inputs.pool.n_rows:,} rows.")
-        return Fit(job.changed(task=dataset.task), inputs, estimator, data, test, trust, listener)
+        job = job.changed(task=dataset.task)
+        return Fit(job, inputs, estimator, data, test, trust, listener, pruning)
 
     def into(self, run: RunFolder, deadline: float, write_job: bool = False) -> dict[str, Any]:
         """Train, write the model, history and pseudo-labels, and return the summary."""
@@ -130,7 +138,7 @@ class Fit:
             deadline=deadline, stop_after=job.stop_after, watch=self._watch, report=report
         )
         known = known_rows(self.inputs.dataset, self.data)
-        with _heard_warnings() as heard:
+        with heard_warnings() as heard:
             facts = estimator._train(
                 self.data,
                 control,
@@ -143,11 +151,17 @@ class Fit:
             cut = estimator.termination_condition_ == "time_limit"
             done = job.changed(time_limit=None, stop_after=estimator.n_iter_ if cut else None)
             run.write_text("job.yaml", done.text())
+        whole = estimator._model.predictor
+        if self.pruning:
+            pruned = self.pruning(estimator)
+            estimator._restore(pruned._model, pruned._about)
         estimator.save(run / MODEL_FILE, trust=self.trust)
         with (run / "pseudo_labels.parquet").writing() as file:
             pq.write_table(self._pseudo_labels(), file)
         with one_thread():
             scores = self._scores()
+            if self.pruning and self.test:
+                scores["scores"]["unpruned"] = self.test.loss(self.test.output(whole))
         rest = {"warnings": heard, "timings": timings, "versions": versions()}
         return self._summary() | scores | facts | rest
 
@@ -249,7 +263,7 @@ def _detail(record: dict[str, Any]) -> str:
 
 
 @contextmanager
-def _heard_warnings() -> Iterator[list[str]]:
+def heard_warnings() -> Iterator[list[str]]:
     """Collect raysl's warnings for the summary, and still show them."""
     heard: list[str] = []
     with warnings.catch_warnings():

@@ -14,7 +14,7 @@ from raysl.data.files import Location, redact
 from raysl.experiments.yaml_text import dump_yaml, parse_yaml
 
 FORMAT = 1
-PATHS = ("labeled", "unlabeled", "test", "out")
+PATHS = ("labeled", "unlabeled", "test", "out", "datasets", "validation")
 SECTIONS = ("params", "read", "evaluate", "sweep", "prune")  # merged key by key
 M = TypeVar("M", bound=BaseModel)
 
@@ -135,6 +135,8 @@ def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
     def anchor(path: Any) -> Any:
         if isinstance(path, list | tuple):
             return [anchor(item) for item in path]
+        if isinstance(path, dict):
+            return _anchored(path, folder)
         if not isinstance(path, str) or not path or "://" in path:
             return path
         path = os.path.expanduser(path)
@@ -142,11 +144,8 @@ def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
             return os.path.normpath(os.path.join(folder.path, path))
         return (folder / path).uri
 
-    section = values.get("evaluate")
-    if isinstance(section, dict) and isinstance(items := section.get("datasets"), list | tuple):
-        items = [_anchored(i, folder) if isinstance(i, dict) else anchor(i) for i in items]
-        values = values | {"evaluate": section | {"datasets": items}}
-    return {name: anchor(value) if name in PATHS else value for name, value in values.items()}
+    holds_paths = (*PATHS, "evaluate", "prune")
+    return {name: anchor(value) if name in holds_paths else value for name, value in values.items()}
 
 
 def parse_settings(model: type[M], values: Any, where: str) -> M:

@@ -116,7 +116,7 @@ def test_matches_the_pseudo_code(estimator, base_learn, confidence, pool_size, b
 
 
 def test_remembered_neighbours_change_nothing(monkeypatch):
-    X, y, pool, test = balanced()
+    X, y, pool, _ = balanced()
     model = CoBCClassifier(n_estimators=4, max_iter=5, pool_size=60, growth=3, random_state=0)
     remembered = model.fit(X, y, pool).pseudo_labels_
     monkeypatch.setattr(selection, "MEMO_CELLS", 0)

@@ -59,7 +59,7 @@ def test_holds_only_a_manifest_and_arrays_and_is_reproducible(saved, tmp_path):
 def test_other_members_need_trust_to_save_and_to_load(tmp_path, cli):
     member, path = GaussianProcessClassifier(optimizer=None), tmp_path / "model.raysl"
     model = CoBCClassifier(member, n_estimators=2, max_iter=0, random_state=0).fit(X, y)
-    with pytest.raises(InputError, match="GaussianProcessClassifier.*trust=True"):
+    with pytest.raises(InputError, match=r"GaussianProcessClassifier.*trust=True"):
         model.save(path)
     assert not list(tmp_path.iterdir())
     model.save(path, trust=True)
