@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +17,11 @@ _ENOUGH_ROWS = 12  # with fewer, distinct values say little about a column
 
 def _words(column: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     """Trimmed text. A missing value is a category of its own, the empty string."""
-    return blank_missing(column, MISSING + missing).fill_null("")
+    words = blank_missing(column, MISSING + missing).fill_null("")
+    if pc.all(pc.string_is_ascii(words), min_count=0).as_py():
+        return words
+    # macOS stores an accent as a character of its own.
+    return pa.array([unicodedata.normalize("NFC", w) for w in words.to_pylist()], pa.string())
 
 
 def choose(column: pa.Array, missing: tuple[str, ...]) -> tuple[tuple[str, ...], str | None]:

@@ -170,11 +170,17 @@ class Notation:
             text = pc.if_else(pc.equal(text, word), str(int(value)), text)
         return self.numbers(text, name)
 
+    def date_order(self) -> str | None:
+        """The order of day and month on which the file's columns so far agree."""
+        orders = set(self.orders.values())
+        return orders.pop() if len(orders) == 1 else None
+
     def dates(self, text: pa.Array, name: str) -> pa.Array:
         text = self.clean(text)
         values = pc.unique(text).drop_null()
         cells = values.to_pylist()
         order = self.orders.get(name) or dates.evident_order(cells) or self.options.dates
+        order = order or self.date_order()
         if order:
             self.orders[name] = order
         parsed = []

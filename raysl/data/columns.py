@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,33 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.data.cells import DATE, MISSING, BadCell, Notation, blank_missing, count, first, is_text
+from raysl.data.names import name_key  # noqa: F401
 
 # "sparse" is a row of a wide libsvm file. "other" passes as it is, and "unused" is never read.
 KINDS = ("number", "boolean", "date", "category", "vector", "sparse", "other", "unused")
 NUMERIC = ("number", "boolean", "date", "vector")
 SPARSE = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
-OWN_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
-ROW_NAME, UNNAMED = "row_name", "unnamed_"
-
 _types = pa.types
 _TEXT_VECTOR = r"^\s*\[[-+\d.eEna,\s]*\d[-+\d.eEna,\s]*\]\s*$"
-
-
-def name_key(name: object) -> str:
-    """What must agree for two column names to match."""
-    text = unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").replace("\u200b", "")
-    return " ".join(text.split()).casefold()
-
-
-def standard_names(names: Sequence[str]) -> list[str]:
-    """A file's column names, with one for R's row names, pandas's index and other blanks."""
-    standard = [name.replace("\ufeff", "").strip() for name in names]
-    for at, name in enumerate(standard):
-        if re.fullmatch(r"|Unnamed: \d+|__index_level_0__", name):
-            first = (at == 0 or name.startswith("__")) and ROW_NAME not in standard
-            standard[at] = ROW_NAME if first else f"{UNNAMED}{at + 1}"
-    return standard
 
 
 def numeric_marks(words: Iterable[str]) -> list[float]:

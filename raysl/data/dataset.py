@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,15 +12,14 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.data import readers, roles
-from raysl.data.cells import is_text
+from raysl.data.cells import MISSING, blank_missing
 from raysl.data.files import Location
 from raysl.data.formats.base import Opened, Source
-from raysl.data.layout import Finder, Layout
+from raysl.data.layout import Layout
+from raysl.data.names import Finder
 from raysl.data.options import ReadOptions
 from raysl.data.sources import list_files
 from raysl.data.targets import TASKS, Target, choose_task, read_classes
-
-_TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt|average)\s*:?\s*", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +32,11 @@ class Dataset:
     task: str
     layout: Layout
     notes: tuple[str, ...]
-    files: tuple[str, ...]
-    file_index: NDArray[np.int32]  # each row's place in ``files``
+    files: tuple[str, ...] = ()
+    file_index: NDArray[np.int32] | None = None  # each row's place in ``files``
     classes: tuple[Any, ...] = ()
     missing_label: str | None = None
+    groups: Any = None  # each row's value in the group column, or None
 
     @property
     def labeled(self) -> NDArray[np.bool_]:
@@ -62,6 +61,7 @@ class _Part:
     X: pa.Table
     target: Target
     ids: pa.ChunkedArray | None
+    groups: Any
     notes: list[str]
 
 
@@ -75,6 +75,7 @@ def load_dataset(
     missing_label: Any = None,
     read: Mapping[str, Any] | None = None,
     like: Dataset | None = None,
+    group: str | int | None = None,
 ) -> Dataset:
     """Read files, folders, globs or URIs. The first file decides the columns and their types.
 
@@ -87,12 +88,12 @@ def load_dataset(
     mark = like.missing_label if like and mark is None else mark
     files = _list(paths)
     if like:
-        layout, parts = like.layout, []
+        layout, grouped, parts = like.layout, None, []
     else:
-        asked = roles.Asked.of(target, id, drop)
-        layout, part = _read_first(files[0], asked, ReadOptions.of(read))
+        asked = roles.Asked.of(target, id, drop, group)
+        layout, grouped, part = _read_first(files[0], asked, ReadOptions.of(read))
         parts = [part]
-    parts += [_read_further(file, layout) for file in files[len(parts) :]]
+    parts += [_read_further(file, layout, grouped) for file in files[len(parts) :]]
     notes = [note for part in parts for note in part.notes]
     targets = [part.target for part in parts]
     marks = [note for one in targets for note in one.blank_marks(mark)]
@@ -112,10 +113,18 @@ def load_dataset(
         notes += marks + merged
     X = pa.concat_tables([part.X for part in parts], promote_options="permissive")
     index = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.X) for part in parts])
-    names = tuple(map(str, files))
-    ids = _join_ids(parts)
     return Dataset(
-        layout.attach(X), y, ids, task, layout, tuple(notes), names, index, tuple(classes), mark
+        X=layout.attach(X),
+        y=y,
+        ids=_join_ids(parts),
+        task=task,
+        layout=layout,
+        notes=tuple(notes),
+        files=tuple(map(str, files)),
+        file_index=index,
+        classes=tuple(classes),
+        missing_label=mark,
+        groups=np.concatenate([part.groups for part in parts]) if grouped else None,
     )
 
 
@@ -127,29 +136,35 @@ def _list(paths: Any) -> list[Location]:
     return list(dict.fromkeys(files))
 
 
-def _read_first(file: Location, asked: roles.Asked, options: ReadOptions) -> tuple[Layout, _Part]:
+def _read_first(
+    file: Location, asked: roles.Asked, options: ReadOptions
+) -> tuple[Layout, str | None, _Part]:
+    """The layout, the name of the group column, and the rows."""
     source, opened = readers.open_file(file, options, asked.names)
     plan = roles.assign(source, opened, asked)
     tables = list(opened.batches(plan.numbers))
     if not sum(map(len, tables)):
         raise InputError(f"{source} has no labelled rows: it has a header and nothing more.")
-    _refuse_totals(source, opened, tables)
     layout, notes = roles.decide_layout(source, opened, plan, tables)
-    part = _collect(source, opened, layout, iter(tables))
-    return layout, replace(part, notes=part.notes + notes)
+    group = None if plan.group is None else opened.names[plan.group]
+    part = _collect(source, opened, layout, tables, group)
+    # The order of day and month that this file has shown also holds where a later one shows none.
+    layout = layout.with_read({"dates": opened.notation.date_order() or options.dates})
+    return layout, group, replace(part, notes=part.notes + notes)
 
 
-def _read_further(file: Location, layout: Layout) -> _Part:
+def _read_further(file: Location, layout: Layout, group: str | None) -> _Part:
     source, opened = readers.open_like(file, layout, labelled=True)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
     ]
-    _refuse_totals(source, opened, tables)
-    return _collect(source, opened, layout, iter(tables))
+    return _collect(source, opened, layout, tables, group)
 
 
-def _collect(source: Source, opened: Opened, layout: Layout, tables: Iterator[pa.Table]) -> _Part:
+def _collect(
+    source: Source, opened: Opened, layout: Layout, tables: list[pa.Table], group: str | None
+) -> _Part:
     name = str(layout.target)
     at = Finder(opened.names, str(source)).find(name)
     if at is None:
@@ -165,20 +180,13 @@ def _collect(source: Source, opened: Opened, layout: Layout, tables: Iterator[pa
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
     X = pa.concat_tables([features for _, features in pairs], promote_options="permissive")
-    return _Part(X, target, ids, [f"{source.location.name}: {note}" for note in opened.notes])
-
-
-def _refuse_totals(source: Source, opened: Opened, tables: list[pa.Table]) -> None:
-    """A spreadsheet's last row of sums would pass for a very large example."""
-    rows = sum(map(len, tables))
-    if opened.sample is None or not rows:
-        return
-    last = next(table for table in reversed(tables) if len(table))
-    for column in last.columns[:2]:
-        cell = column[-1].as_py() if is_text(column.type) else None
-        if cell and _TOTALS.fullmatch(cell) and column.index(cell).as_py() == len(column) - 1:
-            where = opened.locate(rows - 1)
-            raise InputError(f"{source}, {where}: {cell!r} looks like a row of totals. Remove it.")
+    groups = np.empty(0, object)
+    if group is not None:
+        place = Finder(opened.names, str(source)).find(group)
+        words = pa.nulls(len(X)) if place is None else column(place)
+        groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
+    notes = [f"{source.location.name}: {note}" for note in opened.notes]
+    return _Part(X, target, ids, groups, notes)
 
 
 def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
-from raysl.data.columns import OWN_PREFIX
 from raysl.data.dataset import Dataset
-from raysl.data.preprocess import Encoder, listing
+from raysl.data.names import OWN_PREFIX, listing
+from raysl.data.preprocess import Encoder
 
 _WORDS = {"number": "numeric", "category": "categorical", "vector": "embedding", "other": "raw"}
 
@@ -16,7 +16,8 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
     layout, labels = encoder.layout, dataset.y[dataset.labeled]
     rows, files = len(dataset.y), listing([f.rpartition("/")[2] for f in dataset.files], 3)
     lines = [
-        f"Read {rows:,} rows from {files}: {len(labels):,} labelled, {rows - len(labels):,} unlabeled"
+        f"Read {rows:,} rows from {files}: "
+        f"{len(labels):,} labelled, {rows - len(labels):,} unlabeled"
     ]
     if dataset.task == "regression":
         held = f"regression, from {labels.min():.6g} to {labels.max():.6g}"

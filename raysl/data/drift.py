@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Matrix
 from raysl.data.inputs import is_sparse
-from raysl.data.preprocess import Encoder, listing
+from raysl.data.names import listing
+from raysl.data.preprocess import Encoder
 
 _MAX_ROWS, _MAX_COLUMNS = 1000, 512
 _FALSE_ALARMS = 1e-4  # the chance of a warning, over all columns, for rows of one distribution

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, RayslWarning
-from raysl.data.columns import name_key
 from raysl.data.inputs import is_blank, is_sparse
+from raysl.data.names import name_key
 
 
 class ClassNumber(int):

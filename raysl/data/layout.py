@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from raysl.core.errors import InputError, suggest
+from raysl.core.limits import check_limit
 from raysl.core.rows import Matrix, count_columns
 from raysl.core.stored import require, stored
 from raysl.data import columns, inputs
 from raysl.data.cells import BadCell, Notation
-from raysl.data.columns import OWN_PREFIX, ROW_NAME, UNNAMED, name_key, standard_names
+from raysl.data.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
 from raysl.data.options import ReadOptions
 
 _METADATA = b"raysl.layout"
@@ -64,6 +65,8 @@ class Layout:
         """The layout of any Python input. With ``raw``, no column is looked into or cast."""
         X = inputs.convert(X, raw=raw or getattr(X, "ndim", 2) == 1)
         n = count_columns(X)
+        if not inputs.is_sparse(X):
+            check_limit("columns", n)
         if inputs.is_frame(X):
             names = _names_of(X)
             return Layout("frame", n, names and _distinct(names), ("other",) * n, (1,) * n)
@@ -121,16 +124,18 @@ class Layout:
 
     def goes_by_order(self, found: Sequence[str]) -> bool:
         """Whether names such as ``found`` say nothing, since the labelled file had none."""
-        if self.has_header or set(found) <= set(self.file_columns):
+        if self.has_header or self._needs() <= set(found) <= set(self.file_columns):
             return False
         return not any(name.startswith(OWN_PREFIX) for name in found)
+
+    def _needs(self) -> set[str]:
+        return {name for name, kind, _ in self.columns() if kind != "unused"}
 
     def by_order(self, width: int, source: str, found: Sequence[str] = ()) -> list[str]:
         """Names for ``width`` columns: the labelled file's, perhaps less the target and more."""
         every, used = self.file_columns or self.column_names, self.column_names
-        if extra := [name for name in found if name in (self.target, self.id_column)]:
-            if not any(map(str.isdecimal, extra)):  # a NumPy archive names some of its arrays
-                every = (*(n for n in every if n not in (self.target, self.id_column)), *extra)
+        if named := [name for name in found if name in every and not name.isdecimal()]:
+            every = (*filter(str.isdecimal, every), *named)  # an archive's matrix and vectors
         options = [
             list(every),
             [name for name in every if name != self.target],
@@ -239,7 +244,8 @@ class Layout:
                 row, problem = bad.args
                 where = locate(row) if locate else f"row {row}"
                 raise InputError(f"{source}, {where}, column {name!r}: {problem}") from None
-        return type(rows).from_arrays(cast, names=list(self.column_names))
+        metadata = None if self.names else {inputs.POSITIONAL: b""}
+        return type(rows).from_arrays(cast, names=list(self.column_names), metadata=metadata)
 
     def _spread(self, rows: pa.Table, source: str) -> pa.Table:
         """One column of embeddings as the columns of the matrix that the model was fitted on."""
@@ -262,6 +268,7 @@ class Layout:
         n = self.n_columns
         require(self.container in _CONTAINERS, "a known container")
         require(type(n) is int and 0 < n < 2**31, "a positive number of columns")
+        require(self.container != "text" or n == 1, "text to be one column")
         require(self.names is None or _all(self.names, str, n), "a name for each column")
         described = n if self.kinds or self.container in ("table", "frame") else 0
         require(_all(self.kinds, str, described), "a kind for each column")
@@ -271,30 +278,14 @@ class Layout:
             wide = kind in ("vector", "sparse")
             require(0 < width < 2**31 if wide else width == 1, "a valid column width")
         require("sparse" not in self.kinds or n == 1, "a sparse column to stand alone")
+        if self.container != "sparse":
+            check_limit("columns", n)
         require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
         require(isinstance(self.read, ReadOptions), "read options")
         require(_all(self.file_columns, str, None), "the names of the file's columns")
         require(
             type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"
         )
-
-
-class Finder:
-    """Finds columns by name: exactly if possible, else despite case and stray spaces."""
-
-    def __init__(self, found: Sequence[str], source: str) -> None:
-        self.found, self.source = found, source
-        self.places: dict[str, list[int]] = {}
-        for place, name in enumerate(found):
-            self.places.setdefault(name_key(name), []).append(place)
-
-    def find(self, name: str) -> int | None:
-        near = self.places.get(name_key(name), [])
-        places = [j for j in near if self.found[j].strip() == name.strip()] or near
-        if len(places) > 1:
-            numbers = " and ".join(str(j + 1) for j in places[:2])
-            raise InputError(f"{self.source}: columns {numbers} are both {name!r}. Rename one.")
-        return places[0] if places else None
 
 
 def _all(values: Any, type_: type, length: int | None) -> bool:

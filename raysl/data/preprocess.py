@@ -16,8 +16,9 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.data import categories, columns, inputs, scaling
-from raysl.data.columns import NUMERIC, name_key
+from raysl.data.columns import NUMERIC
 from raysl.data.layout import Layout
+from raysl.data.names import listing, name_key
 
 
 @stored("encoder")
@@ -37,9 +38,10 @@ class Encoder:
     notes: tuple[str, ...] = ()
 
     @staticmethod
-    def fit(X: Any, preprocess: str | None) -> Encoder:
+    def fit(X: Any, preprocess: str | None, layout: Layout | None = None) -> Encoder:
+        """Learn from the labelled rows, whose ``layout`` is worked out unless it is given."""
         X = inputs.as_rows(X, preprocess)
-        layout = Layout.of(X, raw=preprocess is None)
+        layout = layout or Layout.of(X, raw=preprocess is None)
         if preprocess is None:
             return Encoder(layout, raw=True)
         X = layout.conform(X, "X")
@@ -161,11 +163,6 @@ class Encoder:
             and all(isinstance(word, str) for known in self.categories for word in known),
             "the categories of each category column",
         )
-
-
-def listing(names: list[str], limit: int = 8) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def _choose_categories(X: Matrix, layout: Layout) -> tuple[Layout, tuple, tuple[str, ...]]:

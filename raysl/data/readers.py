@@ -6,20 +6,21 @@ import importlib
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, RayslWarning
+from raysl.core.limits import check_limit
 from raysl.data import inputs
 from raysl.data.cells import is_text
-from raysl.data.columns import standard_names
 from raysl.data.files import Location
 from raysl.data.formats import libsvm
 from raysl.data.formats.base import Opened, Source
 from raysl.data.layout import Layout
+from raysl.data.names import standard_names
 from raysl.data.options import ReadOptions
 
 _MODULES = {"csv": "delimited", "keel": "arff", "xlsx": "excel", "numpy": "arrays"}
@@ -45,6 +46,9 @@ _FOREIGN = {
 }
 
 
+_TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt|average)\s*:?\s*", re.I)
+
+
 def open_file(
     path: Any, options: ReadOptions, names: Sequence[str] = (), layout: Layout | None = None
 ) -> tuple[Source, Opened]:
@@ -55,6 +59,7 @@ def open_file(
     kind = _format_of(source)
     reader = importlib.import_module(f"raysl.data.formats.{_MODULES.get(kind, kind)}")
     opened = reader.read(source)
+    check_limit("columns", len(opened.names) - 2, source)  # beside the target and the id
     opened.names = standard_names(opened.names)
     return source, opened
 
@@ -81,7 +86,7 @@ def _format_of(source: Source) -> str:
     start = next((line for line in lines if line[0] not in "%#"), "")
     if re.match(r"@(relation|attribute)\b", start, re.I):
         return "arff"
-    if re.match(r'\{\s*("|$)|\[\s*(\{|$)', start):
+    if any(re.match(r'\{\s*("|$)|\[\s*(\{|$)', line) for line in lines[:2]):
         return "jsonl"
     rows = [libsvm.content(line) for line in lines[:20] if line[0] != "#"]
     paired = [row for row in rows if re.match(r"(\S+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s|$)", row)]
@@ -103,10 +108,10 @@ def open_like(path: Any, layout: Layout, labelled: bool = False) -> tuple[Source
 
 
 def conformed(
-    source: Source, opened: Opened, layout: Layout, tables: Iterator[pa.Table]
+    source: Source, opened: Opened, layout: Layout, tables: Iterable[pa.Table]
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each of a file's ``tables`` with its columns named, and its features in ``layout``."""
-    done = 0
+    done, table = 0, None
 
     def locate(row: int) -> str:
         return opened.locate(done + row)
@@ -123,6 +128,17 @@ def conformed(
             raise InputError(f"{source}, {locate(row)}, column {name!r}: {inputs.INFINITE}")
         yield table, features
         done += len(table)
+    if opened.sample is not None and table and (word := _totals(table)):
+        raise InputError(f"{source}, {locate(-1)}: {word!r} looks like a row of totals. Remove it.")
+
+
+def _totals(table: pa.Table) -> str | None:
+    """The word that marks a spreadsheet's last row as sums, which would pass for an example."""
+    for column in table.columns[:2]:
+        cell = column[-1].as_py() if is_text(column.type) else None
+        if cell and _TOTALS.fullmatch(cell) and column.index(cell).as_py() == len(column) - 1 > 1:
+            return cell
+    return None
 
 
 def number_places(

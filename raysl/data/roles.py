@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from raysl.core.errors import InputError, suggest
 from raysl.data import columns
 from raysl.data.cells import count, is_text, looks_numeric
-from raysl.data.columns import OWN_PREFIX, ROW_NAME, UNNAMED, name_key
 from raysl.data.formats.base import Opened, Source
-from raysl.data.layout import Finder, Layout
+from raysl.data.layout import Layout
+from raysl.data.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|uuid|rowid)|.*[a-z]I[dD]")
 _ID_ROWS = 200
@@ -28,15 +28,22 @@ class Asked:
     target: str | None
     id: str | None
     drop: tuple[str, ...]
+    group: str | None
 
     @staticmethod
-    def of(target: str | int | None, id: str | int | None, drop: Sequence[str | int]) -> Asked:
-        target, id = (None if name is None else str(name) for name in (target, id))
-        return Asked(target, id, tuple(map(str, [drop] if isinstance(drop, str | int) else drop)))
+    def of(
+        target: str | int | None,
+        id: str | int | None,
+        drop: Sequence[str | int],
+        group: str | int | None,
+    ) -> Asked:
+        target, id, group = (None if name is None else str(name) for name in (target, id, group))
+        dropped = [drop] if isinstance(drop, str | int) else drop
+        return Asked(target, id, tuple(map(str, dropped)), group)
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.target, self.id, *self.drop) if name]
+        return [name for name in (self.target, self.id, self.group, *self.drop) if name]
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Plan:
 
     target: int
     id: int | None
+    group: int | None
     candidates: list[int]  # for features
     categorical: set[int]
     numbers: set[int]  # columns whose first cells are all plain numbers
@@ -72,16 +80,17 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
         raise InputError(f"Name the target column of {source} with --target.")
     target = place(wanted, "--target")
     id = None if asked.id is None else place(asked.id, "--id")
-    dropped = {place(name, "--drop") for name in asked.drop}
-    if target == id or target in dropped:
-        raise InputError(f"The target {names[target]!r} cannot also be the id or be dropped.")
+    group = None if asked.group is None else place(asked.group, "--group")
+    dropped = {id, group, *(place(name, "--drop") for name in asked.drop)}
+    if target in dropped:
+        raise InputError(f"The target {names[target]!r} cannot also be --id, --group or --drop.")
     categorical = {place(name, "--read categorical") for name in source.options.categorical}
     categorical |= {at for at, name in enumerate(names) if name in opened.categorical}
     candidates = [
         at
         for at, name in enumerate(names)
         if at not in dropped
-        and at not in (target, id)
+        and at != target
         and name not in opened.ignored
         and not name_key(name).startswith(OWN_PREFIX)
     ]
@@ -89,7 +98,7 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
     if opened.sample is not None:  # ids must keep their spelling, so they are read as text
         plain = [at for at in candidates if at not in categorical and not _named_id(names[at])]
         numbers = {at for at in plain if _all_numbers(opened.sample.column(at), opened)}
-    return Plan(target, id, candidates, categorical, numbers)
+    return Plan(target, id, group, candidates, categorical, numbers)
 
 
 def _named_id(name: str) -> bool:
@@ -181,8 +190,8 @@ def _doubts(column: pa.ChunkedArray, name: str, kind: str, asked: bool) -> list[
         words = [word for word in cells.filter(pc.invert(numeric)).to_pylist() if word]
         if words and count(numeric) > len(words):
             return [
-                f"Column {name!r} mixes numbers with words such as {words[0][:40]!r}, so it is read "
-                "as categories. If the words mark missing values, list them in --read missing."
+                f"Column {name!r} mixes numbers with words such as {words[0][:40]!r}, so it is "
+                "read as categories. If they mark missing values, list them in --read missing."
             ]
     if kind == "number" and len(head) >= 20:
         try:

@@ -153,6 +153,7 @@ def read_classes(
         for words in groups.values()
         if any(len(file.keys() & words) > 1 for file in counts)
     ]
+    notes += _near_twins([words[0] for words in groups.values()])
     earlier = {key(str(label)): label for label in known}
     seen = set(earlier) or {key(word) for word in counts[0]}
     if known:
@@ -172,6 +173,15 @@ def read_classes(
     if len({part.dtype for part in filled}) > 1:
         filled = [part.astype(object) for part in filled]
     return np.concatenate(filled), sorted(set(classes.values())), notes
+
+
+def _near_twins(words: list[str]) -> list[str]:
+    """Notes on classes such as "cat" and "cat.", which are kept apart since "A" and "A-" are."""
+    return [
+        f"The labels {bare!r} and {word!r} count as separate classes. If not, correct the file."
+        for word in words[:2000]
+        if (bare := word.rstrip(".,;:")) != word and bare in words
+    ]
 
 
 def _class_key(word: str) -> Any:

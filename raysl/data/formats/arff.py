@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from raysl.data.cells import Notation
-from raysl.data.columns import name_key
 from raysl.data.formats.base import Opened, Record, Source, by_line, text_batches
+from raysl.data.names import name_key
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]+)\s*(.*)")
@@ -69,8 +69,11 @@ def _lines(source: Source, skip: int = 0) -> Iterator[tuple[int, str]]:
 
 
 def _read_header(source: Source) -> _Header:
-    header = _Header()
+    header, listing = _Header(), False
     for line, text in _lines(source):
+        if listing:  # a long list of values runs over several lines
+            listing = "}" not in text
+            continue
         word, rest = [*text.split(None, 1), ""][:2]
         word = word.lower()
         if word == "@data" and header.names:
@@ -83,9 +86,10 @@ def _read_header(source: Source) -> _Header:
             header.names.append(name)
             if type.startswith("{"):
                 header.nominal[name] = (_cells(type[1:].rstrip("}")) or [""])[0]
+                listing = "}" not in type
             elif not _TYPES.match(type):
                 raise source.error(f"attribute {name!r} has the unknown type {type[:30]!r}.", line)
-        elif word != "@relation" and (word[0] == "@" or not header.nominal):
+        elif word != "@relation":
             raise source.error(f"expected @attribute or @data, not {text[:40]!r}.", line)
     raise source.error("it has no @data line.")
 

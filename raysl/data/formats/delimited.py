@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from raysl.core.limits import check_limit
 from raysl.data.cells import MISSING_NUMBER, Notation, count
 from raysl.data.csv_writer import unguard
 from raysl.data.formats import header as headers
@@ -30,12 +31,13 @@ _GAP = re.compile(r'("[^"]*")|[ \t]+')
 
 def read(source: Source) -> Opened:
     lines = source.head_lines
-    if sum(line.count("\0") for line in lines[:20]):
+    if lines and ("\0" in lines[0] or sum(line.count("\0") for line in lines[:20]) > 20):
         raise source.error("it is neither text nor in a known format. See --read format.")
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # as Excel allows
     lines = ["\n", *lines[1:]] if declared else lines
     delimiter = declared[1] if declared else _choose_delimiter(lines, source)
     records = _sample(lines, delimiter)
+    check_limit("columns", max((len(cells) for _, cells in records), default=0) - 2, source)
     header = headers.find(records, source)
     padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines)
     table = _Table(source, delimiter, header, padded)

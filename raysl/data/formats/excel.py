@@ -5,14 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from datetime import date, time
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
+
+import pyarrow as pa
 
 from raysl.core.errors import suggest
 from raysl.data.cells import Notation
-from raysl.data.columns import name_key
 from raysl.data.formats import header as headers
 from raysl.data.formats.base import Opened, Record, Source, by_line, text_batches, text_table
+from raysl.data.names import name_key
 
 
 def read(source: Source) -> Opened:
@@ -26,6 +28,18 @@ def read(source: Source) -> Opened:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheet, notes = _choose_sheet(book.worksheets, source)
         records = list(_records(sheet))
+    # Cells that hold numbers as text tell the decimal mark, which the others then follow.
+    notation = Notation(source.options)
+    texts = zip_longest(*(cells for _, cells in records[:200]))
+    notation.survey(
+        [pa.array([c for c in column if type(c) is str], pa.string()) for column in texts]
+    )
+    mark = notation.decimal or source.options.decimal or "."
+    records = [
+        (line, [c if type(c) is str else repr(c).replace(".", mark) for c in cells])
+        for line, cells in records
+    ]
+    notation.decimal = mark if mark == "," else notation.decimal
     used = [j for _, cells in records for j in (_first_filled(cells), len(cells) - 1)]
     left, right = min(used, default=0), max(used, default=0) + 1
     records = [(line, (cells + [""] * right)[left:right]) for line, cells in records]
@@ -35,7 +49,7 @@ def read(source: Source) -> Opened:
     return Opened(
         header.names,
         lambda numbers: text_batches(rows, width),
-        Notation(source.options),
+        notation,
         by_line(lambda: rows, f"sheet {sheet.title!r}, row"),
         header.present,
         text_table([cells for _, cells in rows[:200]], width),
@@ -63,7 +77,7 @@ def _choose_sheet(sheets: list[Any], source: Source) -> tuple[Any, list[str]]:
 
     def merit(item: tuple[Any, list[Record]]) -> tuple[int, bool]:
         sheet, head = item
-        found = max(headers.names_found(cells, source) for _, cells in head)
+        found = max(headers.names_found([*map(str, cells)], source) for _, cells in head)
         return found, sheet.sheet_state == "visible"
 
     sheet = max(heads, key=merit)[0]
@@ -74,17 +88,18 @@ def _choose_sheet(sheets: list[Any], source: Source) -> tuple[Any, list[str]]:
 def _records(sheet: Any) -> Iterator[Record]:
     sheet.reset_dimensions()  # the stated size may be too small, or a million empty rows
     for line, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_text(cell) for cell in row]
-        while cells and not cells[-1].strip():
+        cells = [_content(cell) for cell in row]
+        while cells and not str(cells[-1]).strip():
             cells.pop()
         if cells:
             yield line, cells
 
 
-def _text(cell: Any) -> str:
+def _content(cell: Any) -> str | float:
+    """A cell as text, unless its spelling depends on the decimal mark."""
     value = cell.value
     if isinstance(value, date | time):
         return value.isoformat().removesuffix("T00:00:00")
     if type(value) is int and set(cell.number_format) == {"0"}:
         return f"{value:0{len(cell.number_format)}}"  # leading zeros that only the format holds
-    return "" if value is None else str(value)
+    return "" if value is None else value if type(value) is float else str(value)

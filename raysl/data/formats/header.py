@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.data.cells import BOOLEANS, MISSING_NUMBER, looks_numeric
-from raysl.data.columns import OWN_PREFIX, name_key
 from raysl.data.dates import looks_dated
 from raysl.data.formats.base import Record, Source
+from raysl.data.names import OWN_PREFIX, name_key
 
 _TITLE_ROWS = 50
+_RULE = re.compile(r"[-=_\s]{2,}")  # dashes that underline the names
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,11 @@ def find(records: list[Record], source: Source) -> Header:
     if start:
         notes.append(f"Skipped the text above line {records[start][0]}: {rows[0][0][:40]!r}.")
     if not present:
-        notes.append("No header was found, so columns go by number (--read header=yes denies it).")
-    return Header(names, present, records[start][0] - (not present), notes)
+        notes.append("No header was found, so columns go by number (see --read header).")
+        return Header(names, False, records[start][0] - 1, notes)
+    if start + 1 < len(rows) and _RULE.fullmatch("".join(rows[start + 1])):
+        start += 1
+    return Header(names, True, records[start][0], notes)
 
 
 def _is_title(cells: Sequence[str]) -> bool:

@@ -1,0 +1,51 @@
+"""Column names, which match across files despite case and stray spaces."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from raysl.core.errors import InputError
+
+OWN_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
+ROW_NAME, UNNAMED = "row_name", "unnamed_"
+
+
+def name_key(name: object) -> str:
+    """What must agree for two column names to match."""
+    text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(text.split()).casefold()
+
+
+def standard_names(names: Sequence[str]) -> list[str]:
+    """A file's column names, with one for R's row names, pandas's index and other blanks."""
+    standard = [name.replace("\ufeff", "").strip() for name in names]
+    for at, name in enumerate(standard):
+        if re.fullmatch(r"|Unnamed: \d+|__index_level_0__", name):
+            first = (at == 0 or name.startswith("__")) and ROW_NAME not in standard
+            standard[at] = ROW_NAME if first else f"{UNNAMED}{at + 1}"
+    return standard
+
+
+class Finder:
+    """Finds columns by name: exactly if possible, else despite case and stray spaces."""
+
+    def __init__(self, found: Sequence[str], source: str) -> None:
+        self.found, self.source = found, source
+        self.places: dict[str, list[int]] = {}
+        for place, name in enumerate(found):
+            self.places.setdefault(name_key(name), []).append(place)
+
+    def find(self, name: str) -> int | None:
+        near = self.places.get(name_key(name), [])
+        places = [j for j in near if self.found[j].strip() == name.strip()] or near
+        if len(places) > 1:
+            numbers = " and ".join(str(j + 1) for j in places[:2])
+            raise InputError(f"{self.source}: columns {numbers} are both {name!r}. Rename one.")
+        return places[0] if places else None
+
+
+def listing(names: list[str], limit: int = 8) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
