@@ -25,6 +25,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
+NO_ORACLE = (
+    "This method asks for labels, so it needs an oracle: pass oracle= to fit, or study it with "
+    "labeled_fraction in `raysl evaluate`. To label rows yourself, use `raysl query`."
+)
 
 
 @dataclass(eq=False)
@@ -66,7 +70,9 @@ class RunContext:
         sample = self.pool.sample(count + len(gone), self.backend, self._poll)
         size = min(count + len(gone), len(sample))
         positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
-        positions = positions[~np.isin(sample.ids[positions], gone)][:count]
+        if len(gone):  # np.isin costs several times as much at these sizes
+            ids = sample.ids[positions]
+            positions = positions[gone.take(gone.searchsorted(ids), mode="clip") != ids][:count]
         self.meter.rows += len(positions)
         return sample.take(positions)
 
@@ -100,15 +106,11 @@ class RunContext:
 
     def ask(self, rows: Rows) -> NDArray[Any]:
         if self.oracle is None:
-            raise InputError(
-                "This method asks for labels, so it needs an oracle: pass oracle= to fit, or "
-                "study it with labeled_fraction in `raysl evaluate`. To label rows yourself, "
-                "use `raysl query`."
-            )
+            raise InputError(NO_ORACLE)
         return self.oracle(rows.ids)
 
     def _gone(self, exclude: Ints | None) -> Ints:
-        return self.barred if exclude is None else np.concatenate([self.barred, exclude])
+        return np.sort(self.barred if exclude is None else np.concatenate([self.barred, exclude]))
 
     def _poll(self) -> None:
         if time.monotonic() > self.meter.deadline:

@@ -110,7 +110,7 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
     if size := min(estimator._encoder_pool_rows(), pool.n_rows):
         ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
         rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
-        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess)
+        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, encoder.layout)
     return Training(encoder.transform(known), labels.y, labels.classes, encoder, pool, marked, seed)
 
 

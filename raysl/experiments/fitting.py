@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import platform
 import time
@@ -20,7 +21,7 @@ from sklearn.base import clone
 
 from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
-from raysl.core.errors import RayslWarning
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_rows, take_rows
@@ -28,8 +29,10 @@ from raysl.core.version import __version__
 from raysl.data.describe import describe
 from raysl.data.known_rows import KnownRows
 from raysl.data.pool import ids_at
+from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control, Progress
 from raysl.ensemble.diversity import summarise
+from raysl.ensemble.validation import score_outputs
 from raysl.estimators.base import CommitteeEstimator
 from raysl.estimators.baseline import BaselineClassifier, BaselineRegressor
 from raysl.estimators.training import Training, prepare
@@ -102,6 +105,12 @@ class Fit:
         require_storable(estimator, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
         estimator._method(data)
+        if "oracle" in inspect.signature(estimator.fit).parameters and data.pool.n_rows:
+            raise InputError(NO_ORACLE)
+        if job.metric:  # tried on perfect outputs, so that an unsuitable one fails now
+            score_outputs(
+                job.metric, data.y, np.eye(data.n_classes)[data.y] if data.n_classes else data.y
+            )
         test = inputs.test and Holdout.of(inputs.test, data)
         pruning = Pruning.of(job, dataset, estimator)
         for line in describe(dataset, data.encoder):

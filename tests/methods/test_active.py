@@ -104,11 +104,16 @@ def test_queries_beat_random_labels_on_digits(model):
     assert sum(map(error, range(3))) < sum(error(seed, strategy="random") for seed in range(3))
 
 
-def test_regression_gains_from_its_queries():
-    X, y, pool, hidden, test, truth = problem("regression", pool=600)
-    model = QBCRegressor(random_state=0)
-    before = clone(model).fit(X, y).score(test, truth)
-    assert model.fit(X, y, pool, oracle=hidden.__getitem__).score(test, truth) > before + 0.05
+def test_ambiguity_finds_a_step_sooner_than_random_labels():
+    X = np.random.default_rng(0).random((3000, 1))
+    y = (X[:, 0] > 0.37) * 1.0
+
+    def score(strategy):
+        model = QBCRegressor("tree", strategy=strategy, max_iter=6, n_queries=2, random_state=0)
+        model.fit(X[:20], y[:20], X[20:2000], oracle=y[20:].__getitem__)
+        return model.score(X[2000:], y[2000:])
+
+    assert 1 - score("ambiguity") < (1 - score("random")) / 2
 
 
 @pytest.mark.parametrize(
