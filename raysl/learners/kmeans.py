@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
-from raysl.learners.simd import powered_distances, tight
+from raysl.learners.lanes import LANES, filled, if_less, load, store
+from raysl.learners.simd import padded, powered_distances, tight
 
 # Means minimise no Minkowski distance but the Euclidean, so the iteration can cycle.
 MAX_UPDATES = 30
@@ -28,23 +29,23 @@ class Clustering(NamedTuple):
     slot: Ints
     owner: Ints  # each weighted point's centre
     stale: NDArray[np.bool_]  # centres that may differ from their points' mean
-    closest: Ints
-    gap: Floats
+    closest: Floats
     mean: Floats
 
     @staticmethod
     def of(points: Floats, weights: Floats, centers: Floats) -> Clustering:
-        k, count = len(centers), len(weights)
+        k, count, size = len(centers), len(weights), padded(len(points))
+        by_feature = np.zeros((points.shape[1], size))
+        by_feature[:, : len(points)] = points.T
         return Clustering(
-            np.array(points.T, np.float64, order="C"),
+            by_feature,
             np.array(weights, np.float64),
             np.array(centers, np.float64, order="C"),
-            np.empty((2 * k, len(points))),
+            np.empty((2 * k, size)),
             np.arange(k),
             np.zeros(count, np.int64),
             np.ones(k, np.bool_),
-            np.empty(count, np.int64),
-            np.empty(count),
+            np.empty(size),
             np.empty(points.shape[1]),
         )
 
@@ -52,20 +53,20 @@ class Clustering(NamedTuple):
 @tight
 def assign(state: Clustering) -> bool:
     """Give each point to its nearest centre, the first of equals. True if any changed hands."""
-    gap, closest, owner = state.gap, state.closest, state.owner
-    for i in range(len(gap)):
-        gap[i], closest[i] = np.inf, 0
-    for j in range(len(state.slot)):
-        powered = state.powered[state.slot[j]]
-        for i in range(len(gap)):
-            # Arithmetic in place of a branch, which would become a slow masked store.
-            closest[i] += (j - closest[i]) & -np.int64(powered[i] < gap[i])
-            gap[i] = min(gap[i], powered[i])
+    owner, size = state.owner, len(state.closest)
+    for first in range(0, len(owner), LANES):
+        gap, closest = filled(state.closest, np.inf), filled(state.closest, 0.0)
+        for j in range(len(state.slot)):
+            powered = load(state.powered, state.slot[j] * size + first)
+            closest = if_less(powered, gap, filled(state.closest, float(j)), closest)
+            gap = if_less(powered, gap, powered, gap)
+        store(state.closest, first, closest)
     changed = False
-    for i in range(len(gap)):
-        if closest[i] != owner[i] and state.weights[i] > 0:
-            state.stale[closest[i]] = state.stale[owner[i]] = changed = True
-            owner[i] = closest[i]
+    for i in range(len(owner)):
+        new = int(state.closest[i])
+        if new != owner[i] and state.weights[i] > 0:
+            state.stale[new] = state.stale[owner[i]] = changed = True
+            owner[i] = new
     return changed
 
 

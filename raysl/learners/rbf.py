@@ -17,6 +17,7 @@ from raysl.learners.kmeans import kmeans, random_centers
 from raysl.learners.matrices import as_numbers, dense, require_finite
 from raysl.learners.rbf_kernels import forward, neighbour_gammas, output_weights, powered_between
 from raysl.learners.rbf_validation import validation_errors
+from raysl.learners.simd import tight
 
 
 def numbers(X: Matrix, width: int | None = None) -> Floats:
@@ -102,9 +103,10 @@ class RBFLearner:
         previous: Any = None,
     ) -> RBFNetwork | RBFClassifier:
         X = numbers(X)
-        weights = np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
-        if not weights.all() and weights.any():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        if weights is None or not weights.any():
+            weights = np.ones(len(y))
+        else:
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0].astype(np.float64)
         if n_classes:
             return self._classifier(X, y, weights, n_classes, seed, previous)
         X, y, weights = _without_repeats(X, y, weights)
@@ -131,7 +133,7 @@ class RBFLearner:
         NaN where only that refit itself can tell.
         """
         known, held, new = (
-            (numbers(X, network.centers.shape[1]), y - network.offset)
+            (numbers(X, network.centers.shape[1]), np.subtract(y, network.offset, dtype=np.float64))
             for X, y in (train, validation, candidates)
         )
         merged = _without_repeats(*known, np.ones(len(known[1])))
@@ -184,7 +186,27 @@ class RBFLearner:
 
 
 def _without_repeats(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each run of equal rows as one weighted row: over a third of a sorted bootstrap sample."""
-    first = np.ones(len(y), bool)
-    first[1:] = (y[1:] != y[:-1]) | (X[1:] != X[:-1]).any(axis=1)
-    return X[first], y[first], np.add.reduceat(weights, np.flatnonzero(first))
+    """Each run of equal rows as one weighted row: over a third of a sorted bootstrap sample.
+
+    ``X`` and ``weights`` are overwritten.
+    """
+    y = np.array(y, np.float64)
+    count = _merge_runs(X, y, weights)
+    return X[:count], y[:count], weights[:count]
+
+
+@tight
+def _merge_runs(X: Floats, y: Floats, weights: Floats) -> int:
+    last = 0
+    for row in range(1, len(y)):
+        same = y[row] == y[last]
+        for feature in range(X.shape[1]):
+            same &= X[row, feature] == X[last, feature]
+        if same:
+            weights[last] += weights[row]
+        else:
+            last += 1
+            y[last], weights[last] = y[row], weights[row]
+            for feature in range(X.shape[1]):
+                X[last, feature] = X[row, feature]
+    return last + 1

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from raysl.core.rows import Floats
+from raysl.learners.normal_equations import least_squares
 from raysl.learners.simd import (
     add_multiple,
     gaussians,
@@ -15,9 +16,6 @@ from raysl.learners.simd import (
     tight,
 )
 
-# Singular values below this share of the largest are dropped. NumPy's default keeps directions
-# that are only rounding noise, and no two solvers agree on those.
-RCOND = 1e-10
 _BLOCK = 64
 
 
@@ -38,19 +36,23 @@ def powered_between(X: Floats, centers: Floats, p: float) -> Floats:
 def fill_gammas(between: Floats, p: float, width: float, spare: Floats, gammas: Floats) -> None:
     """1 / (2 sigma^2), where sigma is ``width`` times the mean distance to two nearest centres.
 
-    ``between`` holds the centres' distances to the power ``p``, and ``spare`` is (2, 2 k).
-    A centre with no other to measure by gets 0, which makes its activation constant.
+    ``between`` holds the centres' distances to the power ``p``; its diagonal is overwritten.
+    ``spare`` is (2, 2 k). A centre with no other to measure by gets 0: a constant activation.
     """
     k = len(gammas)
     powered, squared = spare[0], spare[1]
+    first, second = powered[:k], powered[k:]
     for j in range(k):
-        first = second = np.inf
-        for other in range(k):
-            distance = between[j, other] if other != j else np.inf
-            second = min(second, max(first, distance))
-            first = min(first, distance)
-        powered[j] = first if k > 1 else 0.0
-        powered[k + j] = second if k > 2 else powered[j]
+        first[j] = second[j] = between[j, j] = np.inf
+    for other in range(k):
+        distances = between[other]
+        for j in range(k):
+            low, high, new = first[j], second[j], distances[j]
+            loser = low if low > new else new  # min and max would not vectorise
+            first[j], second[j] = low if low < new else new, high if high < loser else loser
+    if k < 3:
+        for j in range(k):
+            first[j] = second[j] = first[j] if k == 2 else 0.0
     squared_distances(powered, p, squared)
     for j in range(k):
         sigma = width * (math.sqrt(squared[j]) + math.sqrt(squared[k + j])) / 2
@@ -83,8 +85,7 @@ def output_weights(
     spare, hidden = np.empty((3, len(X))), np.empty((len(centers), len(X)))
     spare[0] = np.sqrt(weights)
     _activate(np.array(X.T, order="C"), centers, gammas, float(p), spare, hidden)
-    solution = np.linalg.lstsq(hidden.T, targets * spare[0][:, None], rcond=RCOND)[0]
-    return np.ascontiguousarray(solution)
+    return least_squares(hidden, targets * spare[0][:, None])
 
 
 @tight

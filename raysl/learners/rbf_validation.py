@@ -13,20 +13,17 @@ import numpy as np
 
 from raysl.core.rows import Floats, Ints
 from raysl.learners.kmeans import Clustering, begin, is_off_center, settle
-from raysl.learners.rbf_kernels import fill_gammas, powered_between
+from raysl.learners.normal_equations import add_solution, factor
+from raysl.learners.rbf_kernels import fill_gammas
 from raysl.learners.simd import (
     add_multiple,
     dot,
     gaussians,
+    padded,
     powered_distances,
     squared_distances,
     tight,
 )
-
-_LANES = 16  # lengths are padded to whole unrolled vector steps
-# Bounds on the Gram matrix's condition number: up to the first the normal equations are exact
-# enough, up to the second iterative refinement repairs them, and beyond it an SVD is needed.
-_REFINE_ABOVE, _GIVE_UP_ABOVE = 1e7, 1e14
 
 
 class _Work(NamedTuple):
@@ -38,17 +35,16 @@ class _Work(NamedTuple):
     scale: Floats  # the square root of a point's weight; 1 for validation rows
     squared: Floats  # (2 k, points): squared distances
     hidden: Floats  # (2 k + 1, points): scaled activations, and last the scaled targets
-    slot: Ints  # (k + 1): the current rows of ``hidden``
+    slot: Ints  # the current rows of ``hidden``
     residual: Floats
     centers: Floats  # (2, features, k): at the start, and now
     between: Floats  # (2, k, k)
     gammas: Floats  # (2, k)
-    gram: Floats  # (2, k + 1, k + 1): lower triangles; the last row is the right-hand side
-    inverse: Floats  # (k, k): the transposed inverse of the Cholesky factor
+    gram: Floats  # (2, k + 1, padded k); the last row is the right-hand side
     owner: Ints
     stale: Ints
-    vectors: Floats  # (4, k)
-    spare: Floats
+    solution: Floats  # (padded k)
+    spare: Floats  # (2, 2 k)
 
 
 def validation_errors(
@@ -65,32 +61,31 @@ def validation_errors(
     """
     (X, y, weights), (X_val, y_val) = train, validation
     (k, d), n, held = centers.shape, len(X), len(X_val)
-    split = -(-(n + 1) // _LANES) * _LANES
-    size = split - (-held // _LANES) * _LANES
-    points, mass = np.zeros((size, d)), np.zeros(split)
-    points[:n], points[split : split + held], mass[:n] = X, X_val, weights
-    scale, hidden = np.zeros(size), np.empty((2 * k + 1, size))
-    scale[:n], scale[split : split + held] = np.sqrt(weights), 1.0
-    hidden[-1] = 0.0
-    hidden[-1, :n], hidden[-1, split : split + held] = y * scale[:n], y_val
+    split, wide = padded(n + 1), padded(k)
+    size = split + padded(held)
+    points, mass = np.zeros((size, d)), np.zeros(size)
+    hidden = np.zeros((2 * k + 1, size))
+    points[:n], mass[:n], hidden[-1, :n] = X, weights, y
+    rows = slice(split, split + held)
+    points[rows], mass[rows], hidden[-1, rows] = X_val, 1.0, y_val
     work = _Work(
-        scale,
-        np.empty((2 * k, size)),
-        hidden,
-        np.append(np.arange(k), 2 * k),
-        np.empty(size),
-        np.array([centers.T] * 2, order="C"),
-        np.array([powered_between(centers, centers, p)] * 2),
-        np.empty((2, k)),
-        np.empty((2, k + 1, k + 1)),
-        np.empty((k, k)),
-        np.empty(split, np.int64),
-        np.empty(k, np.int64),
-        np.empty((4, k)),
-        np.empty((2, 2 * k)),
+        scale=np.sqrt(mass),
+        squared=np.empty((2 * k, size)),
+        hidden=hidden,
+        slot=np.empty(k, np.int64),
+        residual=np.empty(size),
+        centers=np.empty((2, d, k)),
+        between=np.empty((2, k, k)),
+        gammas=np.empty((2, k)),
+        gram=np.zeros((2, k + 1, wide)),
+        owner=np.empty(split, np.int64),
+        stale=np.empty(k, np.int64),
+        solution=np.empty(wide),
+        spare=np.empty((2, 2 * k)),
     )
-    X_new, y_new = (np.array(part, np.float64, order="C") for part in candidates)
-    state, sums = Clustering.of(points, mass, centers), np.empty(len(y_new))
+    hidden[-1] *= work.scale
+    X_new, y_new = candidates
+    state, sums = Clustering.of(points, mass[:split], centers), np.empty(len(y_new))
     _prepare(state, work, float(p), float(width))
     _validate(state, work, n, float(p), float(width), X_new, y_new, sums)
     return np.sqrt(sums / held)
@@ -99,18 +94,24 @@ def validation_errors(
 @tight
 def _prepare(state: Clustering, work: _Work, p: float, width: float) -> None:
     """Everything about the network without a candidate."""
-    k, split = len(state.slot), len(state.owner)
+    k, split, hidden, gram = len(state.slot), len(state.owner), work.hidden, work.gram[0]
     begin(state, p)
-    fill_gammas(work.between[0], p, width, work.spare, work.gammas[0])
     for i in range(split):
         work.owner[i] = state.owner[i]
+    for now in range(2):
+        for feature in range(len(state.mean)):
+            for j in range(k):
+                work.centers[now, feature, j] = state.centers[j, feature]
+        for j in range(k):
+            powered_distances(work.centers[now], state.centers[j], p, work.between[now, j])
+    fill_gammas(work.between[0], p, width, work.spare, work.gammas[0])
     for j in range(k):
         work.stale[j] = is_off_center(state, j)
         squared_distances(state.powered[j], p, work.squared[j])
-        gaussians(work.squared[j], work.gammas[0, j], work.scale, work.hidden[j])
-    for i in range(k + 1):
-        for j in range(i + 1):
-            work.gram[0, i, j] = dot(work.hidden[work.slot[i]], work.hidden[work.slot[j]], split)
+        gaussians(work.squared[j], work.gammas[0, j], work.scale, hidden[j])
+        gram[k, j] = dot(hidden[-1], hidden[j], split)
+        for i in range(j + 1):
+            gram[i, j] = gram[j, i] = dot(hidden[i], hidden[j], split)
 
 
 @tight
@@ -132,19 +133,14 @@ def _validate(
         settle(state, p)
         _update_hidden(state, work, n, p, width)
         _update_gram(work, n, split)
-        if _solve(work, split):
-            _fill_residual(work, split, len(work.scale))
-            errors = work.residual[split:]
-            out[row] = dot(errors, errors, len(errors))
-        else:
-            out[row] = np.nan
+        out[row] = _squared_error(work, split)
 
 
 @tight
 def _place(state: Clustering, work: _Work, n: int, p: float, x: Floats) -> None:
     """Undo the last candidate, and make ``x`` point ``n``."""
     k = len(state.slot)
-    powered, squared = work.vectors[0], work.vectors[1]
+    powered, squared = work.spare[0, :k], work.spare[1, :k]
     powered_distances(work.centers[0], x, p, powered)
     squared_distances(powered, p, squared)
     nearest = 0
@@ -152,9 +148,8 @@ def _place(state: Clustering, work: _Work, n: int, p: float, x: Floats) -> None:
         if state.slot[j] != j:
             state.slot[j] = j
             for feature in range(len(x)):
-                state.centers[j, feature] = work.centers[1, feature, j] = work.centers[
-                    0, feature, j
-                ]
+                original = work.centers[0, feature, j]
+                state.centers[j, feature] = work.centers[1, feature, j] = original
             for other in range(k):
                 work.between[1, j, other] = work.between[1, other, j] = work.between[0, j, other]
         state.stale[j] = work.stale[j]
@@ -195,70 +190,48 @@ def _update_hidden(state: Clustering, work: _Work, n: int, p: float, width: floa
 
 @tight
 def _update_gram(work: _Work, n: int, split: int) -> None:
-    k, slot, hidden = len(work.inverse), work.slot, work.hidden
+    """Add the candidate's activations to it, and compute the changed centres' entries anew."""
+    k, slot, hidden, gram, added = (
+        len(work.slot),
+        work.slot,
+        work.hidden,
+        work.gram[1],
+        work.solution,
+    )
+    for j in range(len(added)):
+        added[j] = hidden[slot[j], n] if j < k else 0.0
     for i in range(k + 1):
-        row, changed = hidden[slot[i]], k <= slot[i] < 2 * k
-        for j in range(min(i + 1, k)):
-            if changed or slot[j] != j:
-                work.gram[1, i, j] = dot(row, hidden[slot[j]], split)
-            else:
-                work.gram[1, i, j] = work.gram[0, i, j] + row[n] * hidden[j, n]
-
-
-@tight
-def _factor(gram: Floats, inverse: Floats) -> float:
-    """Cholesky in place, and the factor's inverse. Returns a bound on the condition number."""
-    k = len(inverse)
-    trace = inverse_trace = 0.0
+        old, new, multiple = work.gram[0, i], gram[i], added[i] if i < k else hidden[-1, n]
+        for j in range(len(added)):
+            new[j] = old[j] + multiple * added[j]
     for j in range(k):
-        trace += gram[j, j]
-        pivot = gram[j, j] - dot(gram[j], gram[j], j)
-        if not pivot > 0:
-            return np.inf
-        reciprocal = 1 / math.sqrt(pivot)
-        for i in range(j + 1, k):
-            gram[i, j] = (gram[i, j] - dot(gram[i], gram[j], j)) * reciprocal
-            inverse[i, j] = 0.0
-        inverse[j, j] = reciprocal
-        inverse_trace += reciprocal * reciprocal
-        for i in range(j):
-            inverse[i, j] = -dot(inverse[i, i:], gram[j, i:], j - i) * reciprocal
-            inverse_trace += inverse[i, j] * inverse[i, j]
-    return trace * inverse_trace
+        if slot[j] != j:
+            changed = hidden[k + j]
+            gram[k, j] = dot(changed, hidden[-1], split)
+            for i in range(k):
+                if i >= j or slot[i] == i:
+                    gram[i, j] = gram[j, i] = dot(changed, hidden[slot[i]], split)
 
 
 @tight
-def _solve(work: _Work, split: int) -> bool:
-    """Least squares into ``work.vectors[0]``. False if it cannot be trusted."""
-    k, inverse = len(work.inverse), work.inverse
-    condition = _factor(work.gram[1], inverse)
-    if not condition < _GIVE_UP_ABOVE:
-        return False
-    solution, right, half = work.vectors[0], work.vectors[1], work.vectors[2]
-    for j in range(k):
-        solution[j], right[j] = 0.0, work.gram[1, k, j]
-    # Each pass shrinks the error by about the condition number times the rounding unit.
-    error = 1.0
-    while True:
+def _squared_error(work: _Work, split: int) -> float:
+    """Solve for the output weights, and sum the validation rows' squared errors."""
+    k, gram, solution = len(work.slot), work.gram[1], work.solution
+    reciprocals, right = work.spare[0, :k], gram[k]
+    passes = factor(gram, reciprocals)
+    for j in range(len(solution)):
+        solution[j] = 0.0
+    for left in range(passes, 0, -1):
+        add_solution(gram, reciprocals, right, solution)
+        # Until the last pass it is the training rows' residual that is wanted, to refine with.
+        start, stop = (split, len(work.scale)) if left == 1 else (0, split)
+        residual, targets = work.residual[start:stop], work.hidden[-1, start:stop]
+        for i in range(len(residual)):
+            residual[i] = targets[i]
         for j in range(k):
-            half[j] = 0.0
+            add_multiple(-solution[j], work.hidden[work.slot[j], start:stop], residual)
+        if left == 1:
+            return dot(residual, residual, len(residual))
         for j in range(k):
-            add_multiple(right[j], inverse[j], half)
-        for j in range(k):
-            solution[j] += dot(inverse[j], half, k)
-        error *= condition * 1e-16
-        if error < _REFINE_ABOVE * 1e-16:
-            return True
-        _fill_residual(work, 0, split)
-        for j in range(k):
-            right[j] = dot(work.hidden[work.slot[j]], work.residual, split)
-
-
-@tight
-def _fill_residual(work: _Work, start: int, stop: int) -> None:
-    """Targets less the current solution's outputs, for the points from ``start`` to ``stop``."""
-    residual, targets = work.residual[start:stop], work.hidden[-1, start:stop]
-    for i in range(len(residual)):
-        residual[i] = targets[i]
-    for j in range(len(work.inverse)):
-        add_multiple(-work.vectors[0, j], work.hidden[work.slot[j], start:stop], residual)
+            right[j] = dot(work.hidden[work.slot[j]], residual, split)
+    return np.nan

@@ -11,9 +11,11 @@ import numpy as np
 
 from raysl.core.rows import Floats
 from raysl.learners.jit import kernel
+from raysl.learners.lanes import LANES
 
 # Without numba's runtime a kernel cannot allocate, and taking a row costs no reference count.
 tight = kernel(_nrt=False, fastmath={"contract"})
+_inlined = kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -23,7 +25,12 @@ _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
 
 
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+def padded(length: int) -> int:
+    """The next length that vector loops cover with no remainder."""
+    return -(-length // LANES) * LANES
+
+
+@_inlined
 def _exp(x: float) -> float:
     shifted = x * (1 / math.log(2)) + _ROUND
     twos = shifted - _ROUND
@@ -35,7 +42,7 @@ def _exp(x: float) -> float:
     return np.int64(bits).view(np.float64) if x > -700 else 0.0
 
 
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+@_inlined
 def _log(x: float) -> float:
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _SQRT_HALF_BITS) >> 52
@@ -91,7 +98,7 @@ def squared_distances(powered: Floats, p: float, out: Floats) -> None:
         for i in range(len(out)):
             out[i] = _log(powered[i]) * (2 / p)
         for i in range(len(out)):
-            square = _exp(min(out[i], 700.0))
+            square = _exp(out[i] if out[i] < 700 else 700.0)
             out[i] = square if powered[i] > 0 else 0.0
 
 
@@ -102,7 +109,7 @@ def gaussians(squared: Floats, gamma: float, scale: Floats, out: Floats) -> None
         out[i] = scale[i] * _exp(-gamma * squared[i])
 
 
-@tight
+@_inlined
 def add_multiple(factor: float, values: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] += factor * values[i]
