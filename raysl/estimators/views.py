@@ -36,6 +36,13 @@ def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
     return tuple(data.encoder.output_columns(view) for view in views)
 
 
+def make_two_views(data: Training, views: Any, method: str) -> tuple[Ints, ...]:
+    columns = make_views(data, views)
+    if len(columns) != 2:
+        raise InputError(f"{method} works on two views, but views gives {len(columns)}.")
+    return columns
+
+
 def view_roster(data: Training, estimator: Any, views: Any, least: int = 2) -> Roster:
     """One member a view. ``estimator`` is one for all, or a list with one for each."""
     columns = make_views(data, views, least)

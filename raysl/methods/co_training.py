@@ -9,7 +9,7 @@ import numpy as np
 from raysl.core.errors import noted
 from raysl.core.members import Member
 from raysl.core.method import Context, Step
-from raysl.core.rows import Floats, Matrix, Picks, count_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, Picks, count_rows, take_rows
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.committee import Committee
 from raysl.methods.cobc import Grown, nothing_picked
@@ -48,14 +48,16 @@ class CoTraining:
         return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
-        quotas = class_quotas(context.y, context.n_classes, self.growth)
-        each = np.tile(quotas, (len(self.roster), 1))
+        each = np.tile(self.quotas(context, self.growth), (len(self.roster), 1))
         judge = OwnConfidence(state.members)
         new = select(context, judge, each, self.pool_size, state.picks.rows.ids)
         if not len(new):
             return nothing_picked(state, context)
         picks = Picks.stack([state.picks, new])
         return Step(Grown(self.roster.fit(context, picks), picks), new)
+
+    def quotas(self, context: Context, total: int) -> Ints:
+        return class_quotas(context.y, context.n_classes, total)
 
     def model(self, state: Grown) -> Committee:
         return Committee(state.members)

@@ -1,0 +1,73 @@
+"""Co-Forest (Li and Zhou 2007): each tree is taught by its concomitant ensemble, all the others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raysl.core.members import FitJob
+from raysl.core.method import Context
+from raysl.core.rows import Floats, Ints, Picks, Rows
+from raysl.learners.ballots import tally, top_classes
+from raysl.methods.lessons import Lesson, Taught, Teaching, most_rows
+from raysl.methods.samples import votes_on
+
+
+def concomitant(votes: Ints, counted: Floats, totals: Floats, member: int) -> tuple[Ints, Floats]:
+    """The class with most ``counted`` votes, leaving ``member`` out, and its share of them."""
+    totals = totals.copy()
+    totals[np.arange(len(votes)), votes[:, member]] -= counted[..., member]
+    return totals.argmax(axis=1), totals.max(axis=1) / np.maximum(totals.sum(axis=1), 1)
+
+
+@dataclass(frozen=True)
+class CoForest(Teaching):
+    threshold: float
+
+    def lessons(self, state: Taught, context: Context) -> dict[int, Lesson]:
+        first_size = min(context.pool_rows / 10, 100)
+        plans = {}
+        for member, error in self.errors(state, context).items():
+            last = state.lessons[member]
+            if error < last.error:
+                size = last.size or first_size
+                plans[member] = error, size, most_rows(last.error, size, error, self.pool_size)
+        draws = {m: context.draw(count, "candidates", m) for m, (*_, count) in plans.items()}
+        if not sum(map(len, draws.values())):
+            return {}
+
+        # Members draw for themselves, but a row that several drew is put to the vote once.
+        drawn = Rows.stack(list(draws.values()))
+        ids, first = np.unique(drawn.ids, return_index=True)
+        votes = votes_on(context, state.members, drawn.take(first).X)
+        totals, everyone = tally(votes, context.n_classes), np.ones(len(self.roster))
+        lessons = {}
+        for member, (error, last_size, _) in plans.items():
+            own = np.searchsorted(ids, draws[member].ids)
+            labels, shares = concomitant(votes[own], everyone, totals[own], member)
+            picks = Picks(draws[member], np.full(len(own), member), labels, shares)
+            picks = picks.take(shares > self.threshold)
+            # The size of the draw has already kept error * weight below its last value.
+            if (weight := float(picks.scores.sum())) > last_size:
+                lessons[member] = Lesson(picks, error, weight)
+        return lessons
+
+    def errors(self, state: Taught, context: Context) -> dict[int, float]:
+        """Each concomitant ensemble's out-of-bag error on the labelled rows that it is sure of."""
+        votes = top_classes(state.members, context.X)
+        out_of_bag = np.ones(votes.shape)
+        for member in range(len(self.roster)):
+            out_of_bag[self.roster.bag(context, member), member] = 0
+        totals, errors = tally(votes, context.n_classes, out_of_bag), {}
+        for member in range(len(self.roster)):
+            labels, shares = concomitant(votes, out_of_bag, totals, member)
+            if (sure := shares > self.threshold).any():
+                errors[member] = float(np.mean(labels[sure] != context.y[sure]))
+        return errors
+
+    def job(self, context: Context, member: int, picks: Picks) -> FitJob:
+        job = super().job(context, member, picks)
+        if not getattr(job.learner, "takes_weights", True):
+            return job  # resampling would cost it labelled rows, for weights that are all near 1
+        return replace(job, weights=np.concatenate([np.ones(len(context.y)), picks.scores]))
