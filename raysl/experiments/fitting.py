@@ -7,7 +7,7 @@ import math
 import platform
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import metadata
@@ -97,6 +97,7 @@ class Fit:
     trust: bool
     listener: Listener
     pruning: Pruning | None = None
+    oracle: Callable[[Ints], Any] | None = None  # a sweep's hidden labels
 
     @staticmethod
     def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
@@ -152,6 +153,7 @@ class Fit:
                 self.data,
                 control,
                 checkpoint=run / CHECKPOINT_FILE,
+                oracle=self.oracle,
                 known=known,
                 barred=self._answered(known),
             )
