@@ -31,6 +31,11 @@ class SklearnLearner:
     def storable(self) -> bool:
         return convertible(self.estimator)
 
+    @property
+    def takes_weights(self) -> bool:
+        """If not, rows are resampled by their weights."""
+        return _weight_parameter(self.estimator) is not None
+
     @functools.cached_property
     def key(self) -> str:
         """The same in any process for the same class and parameters."""
@@ -71,7 +76,10 @@ class SklearnLearner:
             raise InputError(
                 f"{type(model).__name__} could not be fitted on {len(y)} rows: {error}"
             ) from error
-        return convert(model, X, y, n_classes) if storable else Foreign(model, n_classes, recipe)
+        if storable:
+            return convert(model, X, y, n_classes)
+        seen = np.asarray(getattr(model, "classes_", np.unique(y)), np.int64) if n_classes else None
+        return Foreign(model, n_classes, seen, recipe)
 
     def _clone(self, seed: int) -> Any:
         from sklearn.base import clone

@@ -14,7 +14,7 @@ from raysl.core.rows import Floats
 from raysl.learners.expansion import KERNELS, Expansion, Kernel
 from raysl.learners.linear import GaussianBayes, Linear, Scaled
 from raysl.learners.links import MARGIN_SLOPE, Link
-from raysl.learners.matrices import as_numbers, dense, is_sparse
+from raysl.learners.matrices import as_numbers, dense
 from raysl.learners.neighbors import Neighbors
 from raysl.learners.trees import Tree, Trees
 
@@ -154,18 +154,8 @@ def _gaussian_bayes(model: Any, X: Any, link: Callable[..., Link]) -> GaussianBa
     return GaussianBayes(_floats(model.theta_), variances, priors, link("softmax"))
 
 
-def scale_gamma(X: Any) -> float:
-    """What scikit-learn's ``gamma="scale"`` stands for."""
-    X = X.astype(np.float64)
-    variance = X.multiply(X).mean() - X.mean() ** 2 if is_sparse(X) else X.var()
-    return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
-
-
 def _kernel(model: Any, X: Any) -> Kernel:
-    gamma = model.gamma
-    if gamma is None or isinstance(gamma, str):
-        gamma = scale_gamma(X) if gamma == "scale" else 1 / X.shape[1]
-    return Kernel(model.kernel, float(gamma), float(model.degree), float(model.coef0))
+    return Kernel.of(X, model.kernel, model.gamma, model.degree, model.coef0)
 
 
 def _kernel_ridge(model: Any, X: Any, link: Callable[..., Link]) -> Expansion:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import uint32
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
@@ -25,28 +26,37 @@ from raysl.learners.matrices import (
     as_numbers,
     is_sparse,
     require_count,
+    require_finite,
     require_points,
     require_runs,
     sparse_products,
+    squared_norms,
+    with_columns,
 )
+from raysl.learners.simd import gaussians
 
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
 CELLS = 2**16  # kernel values computed at a time, which then stay in the cache
 
 
 @kernel()
-def _squared_distances(X: Any, points: Any, out: Any) -> None:
-    columns = np.arange(X.shape[1])
-    tile, four = np.empty((len(columns), LANES)), np.empty((4, LANES))
+def _gaussian(X: Any, columns: Any, points: Any, gamma: float, out: Any) -> None:
+    tile, size = np.empty((len(columns), LANES)), 32 * LANES
+    squares, values, ones = np.empty(size), np.empty(size), np.empty(size)
+    for at in range(size):
+        squares[at], ones[at] = 0.0, 1.0
     for first in range(0, len(X), LANES):
         fill_tile(tile, X, columns, first)
-        for point in range(0, len(points), 4):
-            sums = four_squared_distances(tile, points, point)
-            for i in range(4):
-                store(four, i * LANES, sums[i])
+        for start in range(0, len(points), 32):
+            count = min(32, len(points) - start)
+            for point in range(0, count, 4):
+                sums = four_squared_distances(tile, points, start + point)
+                for i in range(4):
+                    store(squares, (point + i) * LANES, sums[i])
+            gaussians(squares, gamma, ones, values)
             for lane in range(min(LANES, len(X) - first)):
-                for i in range(min(4, len(points) - point)):
-                    out[first + lane, point + i] = four[i, lane]
+                for point in range(count):
+                    out[first + lane, uint32(start + point)] = values[point * LANES + lane]
 
 
 @kernel()
@@ -74,19 +84,41 @@ class Kernel:
     degree: float = 3.0
     coef0: float = 0.0
 
+    @staticmethod
+    def of(X: Any, name: str, gamma: float | str | None, degree: float, coef0: float) -> Kernel:
+        """With a ``gamma`` of "scale", "auto" or None settled on ``X`` as scikit-learn does."""
+        if gamma == "scale":
+            X = X.astype(np.float64)
+            variance = X.multiply(X).mean() - X.mean() ** 2 if is_sparse(X) else X.var()
+            gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
+        elif gamma is None or isinstance(gamma, str):
+            gamma = 1 / X.shape[1]
+        return Kernel(name, float(gamma), float(degree), float(coef0))
+
     def __call__(self, X: Matrix, points: Any) -> Floats:
         """Its values, (rows, points)."""
-        X = as_numbers(X, points.shape[1])
+        X, columns = with_columns(X, None, points.shape[1])
         if is_sparse(X) or is_sparse(points):
             values = sparse_products(X, points, distances=self.name == "rbf")
+            if self.name == "rbf":
+                return np.exp(-self.gamma * values)
         elif self.name == "rbf":
+            require_finite(X)
             values = np.empty((len(X), len(points)))
-            _squared_distances(frozen(X, np.float64), frozen(points, np.float64), values)
+            X, points = frozen(X, np.float64), frozen(points, np.float64)
+            _gaussian(X, columns, points, float(self.gamma), values)
+            return values
         else:
             values = affine(X, points, np.zeros(len(points)))
+        return self._of_products(values)
+
+    def diagonal(self, X: Any) -> Floats:
+        """Its value at each row and that same row."""
         if self.name == "rbf":
-            values *= -self.gamma
-            return np.exp(values, out=values)
+            return np.ones(X.shape[0])
+        return self._of_products(squared_norms(X))
+
+    def _of_products(self, values: Floats) -> Floats:
         if self.name == "linear":
             return values
         values = self.gamma * values + self.coef0
@@ -115,12 +147,19 @@ class Expansion:
     @staticmethod
     def of(kernel: Kernel, vectors: Any, coef: Floats, bias: Floats, link: Link) -> Expansion:
         """From a full matrix of coefficients, (scores, vectors)."""
-        used = np.flatnonzero(coef.any(axis=0))
-        coef = coef[:, used]
-        scores, terms = np.nonzero(coef)
-        starts = np.searchsorted(scores, np.arange(len(coef) + 1))
-        values, bias = coef[scores, terms].astype(np.float64), np.asarray(bias, np.float64)
-        return Expansion(kernel, vectors[used], starts, terms.copy(), values, bias, link)
+        terms = [np.flatnonzero(own) for own in coef]
+        sums = [(used, own[used]) for used, own in zip(terms, coef, strict=True)]
+        return Expansion.of_sums(kernel, vectors, sums, bias, link)
+
+    @staticmethod
+    def of_sums(
+        kernel: Kernel, vectors: Any, sums: list[tuple[Ints, Floats]], bias: Floats, link: Link
+    ) -> Expansion:
+        """From each score's vector numbers and coefficients. Unused vectors are dropped."""
+        used, terms = np.unique(np.concatenate([own for own, _ in sums]), return_inverse=True)
+        starts = np.cumsum([0] + [len(own) for own, _ in sums])
+        coef = np.concatenate([own for _, own in sums], dtype=np.float64)
+        return Expansion(kernel, vectors[used], starts, terms, coef, np.asarray(bias, float), link)
 
     def scores(self, X: Matrix) -> Floats:
         X, vectors = as_numbers(X, self.vectors.shape[1]), self.vectors.astype(np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from raysl.core.errors import InputError
 from raysl.core.members import FitJob
-from raysl.core.rows import Floats, Matrix, count_rows
+from raysl.core.rows import Floats, Ints, Matrix, count_rows
 from raysl.learners.links import MARGIN_SLOPE, Link
 
 
@@ -19,15 +19,15 @@ class Foreign:
 
     estimator: Any
     n_classes: int
-    recipe: FitJob
+    classes: Ints | None  # those that it was fitted on
+    recipe: FitJob | None  # None in a model file
 
     def predict(self, X: Matrix) -> Floats:
-        model = self.estimator
+        model, classes = self.estimator, self.classes
         if not count_rows(X):
             return np.empty((0, self.n_classes) if self.n_classes else 0)
-        if not self.n_classes:
+        if classes is None:
             return np.array(model.predict(X), np.float64).reshape(count_rows(X))
-        classes = np.asarray(getattr(model, "classes_", np.unique(self.recipe.y)), np.int64)
         if hasattr(model, "predict_proba"):
             kind, scores = "probability", model.predict_proba(X)
         elif hasattr(model, "decision_function"):

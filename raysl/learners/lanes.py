@@ -83,9 +83,14 @@ def filled(typing: Any, like: Any, value: Any) -> Any:
     return Lanes(like.dtype)(like, like.dtype), generate
 
 
-@intrinsic
-def minus(typing: Any, a: Any, b: Any) -> Any:
-    return a(a, a), lambda context, builder, signature, args: builder.fsub(*args)
+def _arithmetic(instruction: str) -> Any:
+    def operate(typing: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, _, args: getattr(builder, instruction)(*args)
+
+    return intrinsic(operate)
+
+
+plus, minus, times, over = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
 
 
 @intrinsic

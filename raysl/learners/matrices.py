@@ -78,6 +78,10 @@ def row_blocks(n_rows: int, cells_a_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
+def squared_norms(X: Any) -> Floats:
+    return np.asarray((X.multiply(X) if is_sparse(X) else X * X).sum(axis=1)).ravel()
+
+
 def sparse_products(X: Any, points: Any, *, distances: bool) -> Floats:
     """Dot products or squared distances, (rows, points), where either side is sparse."""
     from scipy.sparse import csr_array
@@ -86,7 +90,7 @@ def sparse_products(X: Any, points: Any, *, distances: bool) -> Floats:
     products = (X @ points.T).toarray()
     if not distances:
         return products
-    norms = X.multiply(X).sum(axis=1)[:, None] + points.multiply(points).sum(axis=1)
+    norms = squared_norms(X)[:, None] + squared_norms(points)
     return np.maximum(norms - 2 * products, 0)
 
 

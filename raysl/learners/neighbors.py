@@ -20,7 +20,11 @@ from raysl.learners.lanes import (
     four_squared_distances,
     if_less,
     load,
+    minus,
+    plus,
+    spread,
     store,
+    times,
 )
 from raysl.learners.matrices import (
     as_finite,
@@ -57,12 +61,27 @@ def _keep_closest(tile: Any, train: Any, best: Any, where: Any) -> None:
 
 
 @kernel(inline="always")
-def _keep_several(tile: Any, train: Any, best: Any, where: Any) -> None:
+def _powered_distance(tile: Any, train: Any, row: int, p: int) -> Any:
+    total = zero = filled(tile, 0)
+    for j in range(len(tile)):
+        gap = minus(load(tile, j * LANES), spread(train, row * len(tile) + j))
+        power = gap = if_less(gap, zero, minus(zero, gap), gap)
+        for _ in range(p - 1):
+            power = times(power, gap)
+        total = plus(total, power)
+    return total
+
+
+@kernel(inline="always")
+def _keep_several(tile: Any, train: Any, p: int, best: Any, where: Any) -> None:
     """An insertion sort in every lane at once."""
+    four = (load(best, 0), load(best, 0), load(best, 0), load(best, 0))
     for first in range(0, len(train), 4):
-        four = four_squared_distances(tile, train, first)
+        if p == 2:
+            four = four_squared_distances(tile, train, first)
         for i in range(min(4, len(train) - first)):
-            new, index = four[i], filled(where, first + i)
+            new = four[i] if p == 2 else _powered_distance(tile, train, first + i, p)
+            index = filled(where, first + i)
             at = (len(best) - 1) * LANES
             if not any_less(new, load(best, at)):
                 continue
@@ -79,7 +98,8 @@ def _keep_several(tile: Any, train: Any, best: Any, where: Any) -> None:
 
 
 @kernel()
-def _search(train: Any, X: Any, columns: Any, indices: Any, squares: Any) -> None:
+def _search(train: Any, X: Any, columns: Any, p: int, indices: Any, powers: Any) -> None:
+    """Fill in the nearest rows, and their Minkowski distances to the power ``p``."""
     k = indices.shape[1]
     tile = np.empty((len(columns), LANES), train.dtype)
     best, where = np.empty((k, LANES), train.dtype), np.empty((k, LANES), np.int32)
@@ -88,14 +108,14 @@ def _search(train: Any, X: Any, columns: Any, indices: Any, squares: Any) -> Non
         for j in range(k):
             store(best, j * LANES, filled(best, np.inf))
             store(where, j * LANES, filled(where, 0))
-        if k == 1:
+        if k == 1 and p == 2:
             _keep_closest(tile, train, best, where)
         else:
-            _keep_several(tile, train, best, where)
+            _keep_several(tile, train, p, best, where)
         for lane in range(min(LANES, len(X) - first)):
             for j in range(k):
                 indices[first + lane, j] = where[j, lane]
-                squares[first + lane, j] = best[j, lane]
+                powers[first + lane, j] = best[j, lane]
 
 
 def _nearest_squares(
@@ -106,9 +126,10 @@ def _nearest_squares(
     indices, squares = np.empty(shape, np.int64), np.empty(shape)
     if not indices.size:
         return indices, squares
-    if p == 2 and not (is_sparse(train) or is_sparse(X)):
-        dtype = np.result_type(train.dtype, X.dtype)
-        _search(frozen(train, dtype), frozen(X, dtype), columns, indices, squares)
+    if p in range(1, 9) and not (is_sparse(train) or is_sparse(X)):
+        dtype = np.result_type(train.dtype, X.dtype) if p == 2 else np.float64
+        _search(frozen(train, dtype), frozen(X, dtype), columns, int(p), indices, squares)
+        squares = squares if p == 2 else squares ** (2 / p)
     else:
         for block in row_blocks(shape[0], train.shape[0] + (p != 2) * train.shape[1]):
             every = _all_squares(train, X[block][:, columns], p)
@@ -127,13 +148,13 @@ def _all_squares(train: Any, X: Any, p: float) -> Floats:
     return cdist(dense(X), dense(train), "minkowski", p=p) ** 2
 
 
-def nearest(train: Matrix, X: Matrix, k: int) -> tuple[Ints, Floats]:
+def nearest(train: Matrix, X: Matrix, k: int, p: float = 2.0) -> tuple[Ints, Floats]:
     """The ``k`` rows of ``train`` (or all, if fewer) nearest to each row of ``X``.
 
-    Returns their indices and Euclidean distances, nearest first, ties to the lower index.
-    Distances are summed in float32 when both sides are dense float32.
+    Returns their indices and Minkowski distances, nearest first, ties to the lower index.
+    Euclidean distances are summed in float32 when both sides are dense float32.
     """
-    indices, squares = _nearest_squares(as_numbers(train), X, k)
+    indices, squares = _nearest_squares(as_numbers(train), X, k, p)
     return indices, np.sqrt(squares)
 
 
@@ -160,9 +181,9 @@ class Neighbors:
 
         A row of ``memo`` holds the number of training rows compared so far, the nearest of
         them and its squared distance; zeros for a row never seen. It stays valid while training
-        rows are only appended. With ``k`` above 1 every row is compared again.
+        rows are only appended. Only the Euclidean 1-NN uses it.
         """
-        if self.k > 1:
+        if self.k > 1 or self.p != 2:
             return self.predict(X), memo
         X, memo, total = as_numbers(X), np.array(memo, np.float64), len(self.y)
         for seen in np.unique(memo[:, 0]):
@@ -171,7 +192,7 @@ class Neighbors:
             rows = np.flatnonzero(memo[:, 0] == seen)
             start = int(seen) if 0 < seen < total else 0
             part = X if len(rows) == len(memo) else X[rows]
-            index, square = _nearest_squares(self.train[start:], part, 1, self.p)
+            index, square = _nearest_squares(self.train[start:], part, 1)
             closer = (square[:, 0] < memo[rows, 2]) | (start == 0)
             memo[rows[closer], 1] = index[closer, 0] + start
             memo[rows[closer], 2] = square[closer, 0]
@@ -220,10 +241,13 @@ def _share_out(labels: Any, weights: Any, prior: float, shares: Any) -> None:
 
 @dataclass(frozen=True)
 class NeighborsLearner:
-    """``k`` neighbours weighted by inverse distance, with Laplace's correction for classes."""
+    """By default neighbours count by inverse distance, with Laplace's correction for classes."""
 
     k: int = 1
+    weighting: str = "laplace"
+    p: float = 2.0
     storable: ClassVar[bool] = True
+    takes_weights: ClassVar[bool] = False  # it resamples by them
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -242,4 +266,5 @@ class NeighborsLearner:
         X = as_finite(X)
         if weights is not None:
             X, y = resample(X, y, weights, seed)
-        return Neighbors(X, np.asarray(y, np.int64 if n_classes else np.float64), n_classes, self.k)
+        y = np.asarray(y, np.int64 if n_classes else np.float64)
+        return Neighbors(X, y, n_classes, self.k, self.weighting, float(self.p))

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from raysl.learners.neighbors import EPSILON, NeighborsLearner, nearest
+
+rng = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("form", [np.float32, np.float64, sparse.csr_array])
+@pytest.mark.parametrize(("rows", "k"), [(1, 1), (3, 5), (50, 1), (50, 2), (103, 10)])
+def test_matches_brute_force_with_ties_to_the_lower_index(form, rows, k):
+    train, X = (rng.integers(3, size=(count, 4)).astype(float) for count in (rows, 37))
+    expected = cdist(X, train)
+    indices, distances = nearest(form(train), form(X), k)
+    np.testing.assert_array_equal(indices, expected.argsort(kind="stable")[:, :k])
+    np.testing.assert_allclose(distances, np.sort(expected)[:, :k])
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 5, np.inf])
+@pytest.mark.parametrize("k", [1, 3])
+def test_other_minkowski_orders(p, k):
+    train, X = rng.normal(size=(2, 21, 4))
+    expected = cdist(X, train, "minkowski", p=p)
+    indices, distances = nearest(train, X, k, p)
+    np.testing.assert_array_equal(indices, expected.argsort()[:, :k])
+    np.testing.assert_allclose(distances, np.sort(expected)[:, :k])
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_probabilities_are_equation_9_6(k):
+    train, X, y = rng.normal(size=(40, 3)), rng.normal(size=(20, 3)), rng.integers(3, size=40)
+    output = NeighborsLearner(k).fit(train, y, n_classes=4, seed=0).predict(X)
+    for own, distances in zip(output, cdist(X, train), strict=True):
+        near = distances.argsort()[:k]
+        mass = np.bincount(y[near], 1 / (distances[near] + EPSILON), minlength=4)
+        np.testing.assert_allclose(own, (mass + 1 / 40) / (mass.sum() + 4 / 40))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_comparing_only_new_rows_changes_no_bit(form):
+    train, y = rng.normal(size=(90, 7)).astype(np.float32), rng.integers(3, size=90)
+    train[60:80] = train[:20]
+    X, memo = rng.normal(size=(70, 7)).astype(np.float32), np.zeros((70, 3))
+    for count in (10, 11, 11, 45, 90):
+        model = NeighborsLearner().fit(form(train[:count]), y[:count], n_classes=3, seed=0)
+        drawn = rng.choice(70, 40, replace=False)
+        output, memo[drawn] = model.predict_since(form(X[drawn]), memo[drawn])
+        np.testing.assert_array_equal(output, model.predict(form(X[drawn])))
+        assert (memo[drawn, 0] == count).all()
