@@ -40,6 +40,7 @@ docker:
   container_name: ray
   run_options: ["--ulimit nofile=65536:65536"]
 
+cluster_synced_files: []
 setup_commands: []
 head_setup_commands: []
 worker_setup_commands: []

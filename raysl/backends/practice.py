@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 import psutil
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, utils
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
@@ -49,6 +49,8 @@ class PracticeCluster:
             self.stop()
             raise
         self.address: str = head.gcs_address
+        # Without this file a job would join whichever Ray it finds on the machine.
+        utils.write_ray_address(self.address, self.folder)
         self.url = None if jobs_port is None else f"http://{head.webui_url}"
 
     def add_worker(self, cpus: int = 1, environment: dict[str, str] | None = None) -> str:
@@ -78,7 +80,7 @@ class PracticeCluster:
         def jobs_only(command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
             # Among the dashboard's other modules is one that asks cloud metadata addresses.
             if kind == ray_constants.PROCESS_TYPE_DASHBOARD:
-                command = [*command, "--modules-to-load=JobHead"]
+                command = [*command, "--modules-to-load=JobHead,NodeHead"]
             return start(command, kind, *args, **kwargs)
 
         with ExitStack() as stack:

@@ -7,7 +7,16 @@ from importlib import metadata
 
 # A different release of one of these may change results. The rest need only be there.
 NUMERICAL = ("numba", "numpy", "optuna", "pyarrow", "scikit-learn", "scipy")
-OTHERS = ("click", "jinja2", "matplotlib", "psutil", "pydantic", "PyYAML", "rich", "threadpoolctl")
+OTHERS = (
+    "click",
+    "jinja2",
+    "psutil",
+    "pydantic",
+    "python-dateutil",
+    "PyYAML",
+    "rich",
+    "threadpoolctl",
+)
 # Set in a job whose user has accepted other versions.
 ANY_VERSIONS = "RAYSL_ANY_VERSIONS"
 

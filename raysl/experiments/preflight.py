@@ -11,6 +11,7 @@ from raysl.backends import versions
 from raysl.backends.open import means_cluster, open_backend
 from raysl.core.errors import InputError
 from raysl.data.files import Location
+from raysl.data.parquet_files import is_parquet
 from raysl.data.sources import list_files
 
 # Ray unpacks a job's working directory below a folder of this name, and deletes it later.
@@ -47,8 +48,9 @@ def check_cluster(choice: Any, pools: Iterable[Any] = (), out: Any = None) -> No
 
 
 def _ends(pool: Any) -> list[Location]:
+    """Workers open only Parquet files. Other formats come to them from the driver."""
     files = list_files(Location.of(pool))
-    return [file for file, _ in files[:1] + files[1:][-1:]]
+    return [file for file, size in files[:1] + files[1:][-1:] if is_parquet(file, size)]
 
 
 def _inspect(files: list[Location]) -> tuple[versions.Versions, str | None]:

@@ -57,7 +57,8 @@ from raysl.backends.local import LocalBackend
 light = not {"ray", "sklearn", "scipy", "pandas", "pyarrow", "numba"} & set(sys.modules)
 def counts():
     import pyarrow, scipy.linalg, sklearn.utils._openmp_helpers, threadpoolctl
-    return sorted({pyarrow.cpu_count(), *(p["num_threads"] for p in threadpoolctl.threadpool_info())})
+    pools = threadpoolctl.threadpool_info()
+    return sorted({pyarrow.cpu_count(), *(pool["num_threads"] for pool in pools)})
 inside = LocalBackend().fit([counts, counts])
 print(json.dumps([light, inside, counts(), os.environ["OMP_NUM_THREADS"]]))
 """

@@ -20,12 +20,15 @@ from raysl.core.errors import InputError
 from raysl.data.files import Location
 from raysl.data.sources import list_files
 from raysl.experiments.job import PATHS, read_job
-from raysl.experiments.yaml_text import parse_yaml
+from raysl.experiments.yaml_text import dump_yaml, parse_yaml
 from raysl.storage.model import MODEL_FILE
 
 UPLOAD_BYTES = 95 * 2**20  # Ray's dashboard refuses 100 MiB
-# Parameters that name what a command reads, the smallest kinds first.
-READ = ("job_file", "model", "path", "labeled", "test", "unlabeled", "sources")
+JOB_FILE = "job.yaml"
+NO_PATHS = ("params", "read", "sweep")  # sections of a job file whose keys are the user's
+# The parameters of commands that are paths.
+WRITTEN = ("out", "run")
+READ = ("model", "path", "labeled", "datasets", "test", "exclude", "unlabeled", "sources")
 MODELS = ("model", "path")  # a model file, or a run folder of which only that file is needed
 _SHARE = "an object store such as s3://bucket/, or an absolute path that the cluster mounts"
 
@@ -35,47 +38,58 @@ class Bundle:
         self.request = request
         self._say = say
         self._files: dict[str, int] = {}
+        self._job = ""
+        self._absolute: set[str] = set()  # paths written in full, which the cluster may share
 
     def add_command(self, line: CommandLine, remote_out: bool) -> None:
         """Replace the command's paths, and its job file's, by those that the job will see."""
-        typed = {name: line.get(name) for name in (*READ, "out")}
-        paths = {name: [Location.of(path).uri for path in typed[name]] for name in typed}
+        self._absolute = _absolute_paths(line.values)
         if line.parameter("job_file"):
-            self._add_job(line, typed, paths)
+            self._add_job(line)
         for name in READ:
-            if paths[name]:
-                pairs = zip(paths[name], typed[name], strict=True)
-                line.values[name] = [self._add_input(*pair, name in MODELS) for pair in pairs]
-        for name in ("out", "run"):
-            for out in paths.get(name) or line.get(name):
-                line.values[name] = Location.of(out).uri
+            line.values[name] = [self._add_input(path, name in MODELS) for path in line.get(name)]
+        for name in WRITTEN:
+            for out in map(Location.of, line.get(name)):
+                line.values[name] = out.uri
                 if not remote_out:
-                    self._check_output(Location.of(out))
+                    self._check_output(out)
         if line.parameter("resume") and not line.values.get("overwrite"):
             line.values["resume"] = True
         self.request.arguments = line.words()
 
-    def _add_job(self, line: CommandLine, typed: dict[str, Any], paths: dict[str, Any]) -> None:
+    def _add_job(self, line: CommandLine) -> None:
+        """The job file travels as a copy with new paths, less what flags override."""
         file = line.values.get("job_file")
-        job = read_job(file, {name: line.values[name] for name in PATHS if name in line.values})
-        job.need("labeled", "out")
-        written = parse_yaml(Location.of(file).read_bytes(), file) if file else {}
-        for name in PATHS:
-            paths[name] = _listed(getattr(job, name))
-            typed[name] = typed[name] or _listed(written.get(name))
-        self.request.out = job.out
+        job = read_job(file, {"out": line.values["out"]} if "out" in line.values else {})
+        job.need("out")
+        self.request.out = line.values["out"] = job.out
         storage = str(line.values.get("storage") or job.sweep.get("storage") or "")
         if storage.startswith("sqlite:") and not storage.startswith("sqlite:////"):
             raise InputError(
                 f"The study in {storage} would vanish with the job. Leave the storage out, to "
                 "keep it in the run folder, or give a database server or an absolute path."
             )
+        if file:
+            self._absolute |= _absolute_paths(parse_yaml(Location.of(file).read_bytes(), file))
+            kept = job.model_dump(exclude_unset=True, exclude={*PATHS} & line.values.keys())
+            self._job = dump_yaml(self._with_inputs(kept))
+            line.values["job_file"] = JOB_FILE
 
-    def _add_input(self, path: str, typed: str, is_model: bool = False) -> str:
+    def _with_inputs(self, value: Any, is_path: bool = False) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: item if key in NO_PATHS else self._with_inputs(item, key in PATHS)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self._with_inputs(item, is_path) for item in value]
+        return self._add_input(value) if is_path and isinstance(value, str) else value
+
+    def _add_input(self, path: str, is_model: bool = False) -> str:
         source = Location.of(path)
         if not source.is_local:
             return path
-        absolute = os.path.isabs(typed.removeprefix("file://"))
+        absolute = source.path in self._absolute
         try:
             files = list_files(source / MODEL_FILE if is_model and source.is_dir() else source)
         except InputError:
@@ -155,6 +169,7 @@ class Bundle:
         options: dict[str, Any] = {"compresslevel": 1, "strict_timestamps": False}
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, **options) as archive:
             archive.writestr(FILE, json.dumps(asdict(self.request)))
+            archive.writestr(JOB_FILE, self._job)
             for file in self._files:
                 archive.write(file, INPUTS + file)
 
@@ -163,5 +178,8 @@ class Bundle:
             os.remove(self.request.probe or "")
 
 
-def _listed(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
+def _absolute_paths(value: Any) -> set[str]:
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return {path for item in items for path in _absolute_paths(item)}
+    return {Location.of(value).path} if str(value).startswith(("/", "file://")) else set()

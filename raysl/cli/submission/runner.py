@@ -31,13 +31,14 @@ def name_original_inputs(out: str, uploads: str) -> None:
     from raysl.experiments.yaml_text import dump_yaml, parse_yaml
 
     def original(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: original(item) for key, item in value.items()}
         if isinstance(value, list):
             return [original(item) for item in value]
         return value.removeprefix(uploads) if isinstance(value, str) else value
 
     if (file := Location.of(out) / "job.yaml").exists():
-        job = parse_yaml(file.read_bytes(), file)
-        file.write_bytes(dump_yaml({key: original(job[key]) for key in job}).encode())
+        file.write_bytes(dump_yaml(original(parse_yaml(file.read_bytes(), file))).encode())
 
 
 def main() -> None:

@@ -1,0 +1,14 @@
+"""``raysl report``."""
+
+from __future__ import annotations
+
+import click
+
+
+@click.command("report")
+@click.argument("run", metavar="RUN")
+def command(run: str) -> None:
+    """Write a finished run's report.html again, from the other files in its folder."""
+    from raysl.experiments.report import write_report
+
+    click.echo(f"Wrote {write_report(run)}.")
