@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from raysl.core.errors import InputError
 from raysl.data.cells import is_text
-from raysl.data.columns import name_key
 from raysl.data.files import Location, redact
 from raysl.data.layout import Layout
+from raysl.data.names import name_key
 from raysl.data.shards import id_field
 from raysl.data.sources import partition_values
 

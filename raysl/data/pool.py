@@ -231,13 +231,11 @@ def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array |
     Only that column is read, and only from the shards concerned.
     """
     wanted, back = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-    starts = np.cumsum([0, *(shard.n_rows for shard in pool.shards)])
-    cuts = np.searchsorted(wanted, starts)
-    items = [
-        (shard, wanted[cuts[i] : cuts[i + 1]] - starts[i])
-        for i, shard in enumerate(pool.shards)
-        if cuts[i] < cuts[i + 1]
-    ]
+    items: list[tuple[Any, Ints]] = []
+    for shard, first in pool.placed():
+        low, high = np.searchsorted(wanted, [first, first + shard.n_rows])
+        if low < high:
+            items.append((shard, wanted[low:high] - first))
     if not any(shard.layout.id_column for shard, _ in items):
         return None
     ids = _joined_ids(list(backend.map(_ids_of, items) if backend else map(_ids_of, items)))

@@ -19,7 +19,6 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.version import __version__
 from raysl.data.files import Location
-from raysl.data.inputs import to_column
 from raysl.data.pool import id_type, open_pool
 from raysl.data.sources import list_files
 from raysl.experiments.listener import Listener, Silent
@@ -79,7 +78,7 @@ class Scorer:
     def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
         best = output.argmax(axis=1)
         columns = {
-            "prediction": to_column(classes, "prediction").take(best),
+            "prediction": pa.array(classes).take(best),
             "confidence": output[np.arange(len(best)), best],
         }
         if self.probabilities:
@@ -112,7 +111,7 @@ def predict_files(
     layout = model.encoder.layout.with_read(read)
     layout = replace(layout, id_column=id or layout.id_column)
     places = list(map(Location.of, sources))
-    _protect(places, target.location)
+    refuse_replacing(places, target.location)
     check_cluster(backend, pools=places, out=target.location)
     pool = open_pool(places, layout)
 
@@ -145,25 +144,25 @@ def predict_files(
     return {"rows": pool.n_rows, "out": str(target.location), "backend": counts}
 
 
-def _protect(sources: list[Location], out: Location) -> None:
+def refuse_replacing(sources: list[Location], out: Location) -> None:
     """Refuse to write over the rows that are being read, even with --overwrite."""
     resolve = os.path.realpath if out.is_local else str
     for source in sources if out.exists() else ():
         for file, _ in list_files(source):
             if resolve(str(out)) in (resolve(str(file)), resolve(str(file.parent))):
-                raise InputError(f"--out would replace {file}, which is being predicted.")
+                raise InputError(f"--out would replace {file}, which is being read.")
 
 
 def _fill(
     parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener
 ) -> dict[str, Any]:
-    firsts = np.cumsum([0, *(shard.n_rows for shard in pool.shards)]).tolist()
+    placed = list(pool.placed())
     left = sum(pool.shards[number].n_rows for number in parts.missing)
     if done := pool.n_rows - left:
         listener.say(f"Resuming: {done:,} of {pool.n_rows:,} rows are done.")
     # Workers write to a store themselves. A local folder may exist on the driver's node alone.
     direct = not parts.work.is_local
-    items = ((pool.shards[n], firsts[n], parts.place(n) if direct else None) for n in parts.missing)
+    items = ((*placed[n], parts.place(n) if direct else None) for n in parts.missing)
     seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
     with open_backend(choice, seconds=seconds) as backend:
         results = backend.map(scorer, items, parts.check)

@@ -141,8 +141,8 @@ def test_overwrite_removes_stale_parts_and_nothing_else(work):
     shutil.copytree("pool", "mine")
     for out, problem in [
         ("mine", "not one of raysl's"),
-        ("pool", "being predicted"),
-        ("pool/a.parquet", "being predicted"),
+        ("pool", "being read"),
+        ("pool/a.parquet", "being read"),
     ]:
         with pytest.raises(InputError, match=problem):
             predict(out, overwrite=True)
