@@ -1,0 +1,46 @@
+"""Runs the examples of each page in order, in a folder that holds the digits files.
+
+The line before a block may say ``<!-- not run -->``, or ``<!-- file: NAME -->`` to save it.
+"""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from raysl.experiments.yaml_text import parse_yaml
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"(?:<!-- ([^\n]*?) -->\n+)?^```(\w*)\n(.*?)^```", re.S | re.M)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
+
+
+@every_page
+@pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
+def test_examples_run(page, cli, digits):
+    names = {"__name__": "__main__"}
+    for mark, language, code in BLOCK.findall(page.read_text()):
+        if language == "yaml":
+            assert parse_yaml(code, page.name) is not None
+        if mark.startswith("file: "):
+            (digits / mark.removeprefix("file: ")).write_text(code)
+        elif language == "python":
+            program = compile(code, page.name, "exec")
+            if mark != "not run":
+                exec(program, names)
+        elif language in ("sh", "bash", "shell") and mark != "not run":
+            for line in code.replace("\\\n", " ").splitlines():
+                words = shlex.split(line, comments=True)
+                if words[:1] == ["raysl"]:
+                    cli(*words[1:])
+                elif words:
+                    subprocess.run(line, shell=True, check=True)
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text())):
+        assert (page.parent / target).exists(), target
