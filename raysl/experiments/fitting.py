@@ -42,6 +42,7 @@ from raysl.experiments.inputs import Inputs, load_inputs, make_estimator, requir
 from raysl.experiments.job import Job
 from raysl.experiments.listener import Listener, Silent
 from raysl.experiments.pruning import Pruning
+from raysl.experiments.report import write_report
 from raysl.experiments.run_folder import RunFolder
 from raysl.learners.committee import Committee
 from raysl.storage.checkpoint import CHECKPOINT_FILE
@@ -76,6 +77,8 @@ def fit_job(
 
 def finish(run: RunFolder, summary: dict[str, Any]) -> None:
     """Write the report and then the summary, whose presence means that the run is whole."""
+    run.sync()
+    write_report(run.location, summary)
     run.write_json("summary.json", summary)
 
 

@@ -24,7 +24,7 @@ class Inputs:
     test: Dataset | None
 
 
-def load_inputs(job: Job) -> Inputs:
+def load_inputs(job: Job, group: str | None = None) -> Inputs:
     """Read the labelled and test files, and check the pool's schemas."""
     job.need("labeled", "target")
     check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
@@ -37,7 +37,7 @@ def load_inputs(job: Job) -> Inputs:
         "missing_label": job.missing_label,
         "read": job.read,
     }
-    dataset = load_dataset(job.labeled, task=task, **options)
+    dataset = load_dataset(job.labeled, task=task, group=group, **options)
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
     test = None
     if job.test:

@@ -23,7 +23,7 @@ from raysl.data.layout import Layout
 from raysl.data.pool import ids_at, open_pool
 from raysl.engine.pool import read_rows
 from raysl.experiments.listener import Listener
-from raysl.experiments.predicting import _protect as refuse_replacing
+from raysl.experiments.predicting import refuse_replacing
 from raysl.experiments.preflight import check_cluster
 from raysl.experiments.querying import Shortlist, choose_strategy, most_informative, plan_search
 from raysl.storage.model import Model, read_model
