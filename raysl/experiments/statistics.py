@@ -41,9 +41,12 @@ def corrected_t_test(
         return Comparison(gain, (math.nan, math.nan), math.nan, math.nan, "tie")
     # Training sets overlap, so the plain variance of the mean, 1 / count, is too small.
     error = math.sqrt((1 / count + test_ratio) * gains.var(ddof=1))
-    t = gain / error if error else math.copysign(math.inf, gain) if gain else 0.0
-    p = float(2 * stats.t.sf(abs(t), count - 1))
-    margin = float(stats.t.ppf(1 - alpha / 2, count - 1)) * error
+    if error > 1e-9 * abs(gain):
+        t = gain / error
+        p = float(2 * stats.t.sf(abs(t), count - 1))
+        margin = float(stats.t.ppf(1 - alpha / 2, count - 1)) * error
+    else:  # small folds often all differ by one row, which is no certainty: use the sign test
+        t, p, margin = (math.nan, 0.5 ** (count - 1), math.nan) if gain else (0.0, 1.0, 0.0)
     outcome = "tie" if p >= alpha else "win" if gain > 0 else "loss"
     return Comparison(gain, (gain - margin, gain + margin), t, p, outcome)
 

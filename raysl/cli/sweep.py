@@ -1,0 +1,60 @@
+"""``raysl sweep``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from raysl.cli import options
+from raysl.cli.evaluate import FOLD_FLAGS, fold_options
+from raysl.cli.progress import Display
+
+SWEEP_FLAGS = ("trials", "parallel", "sampler", "pruner", "nested", "storage", "study")
+
+
+@click.command("sweep")
+@options.job_options
+@options.method_option
+@click.option(
+    "--space",
+    metavar="NAME=VALUES",
+    multiple=True,
+    help="What to search: 'estimator=[knn, tree]' or 'growth={low: 1, high: 50}'. Repeatable.  "
+    "[default: the method's own space]",
+)
+@click.option("--trials", type=int, metavar="N", help="Trials in all.  [default: 40, or the grid]")
+@click.option("--parallel", type=int, metavar="N", help="Trials asked for together.  [default: 4]")
+@click.option("--sampler", type=click.Choice(["tpe", "random", "grid"]), help="[default: tpe]")
+@click.option(
+    "--pruner",
+    type=click.Choice(["median", "none"]),
+    help="Whether to give up on a trial that trails after a few folds.  [default: median]",
+)
+@click.option("--nested", type=int, metavar="K", help="Also score the search on K outer folds.")
+@click.option("--storage", metavar="URL", help="A database for the study, in place of the journal.")
+@click.option("--study", metavar="NAME", help="Its name there.  [default: the run folder's]")
+@fold_options
+@options.resume_option
+def command(job_file: str | None, **flags: Any) -> None:
+    """Search for the best parameters with Optuna, and refit the best trial.
+
+    Flags override the job file. To continue a finished campaign, raise --trials and pass --resume.
+    """
+    search = {name: flags[name] for name in SWEEP_FLAGS}
+    folds = {name: flags[name] for name in FOLD_FLAGS}
+    job = options.job_from(job_file, flags, evaluate=folds, sweep=search)
+    job.need("labeled", "target", "out")
+    if space := options.assignments("--space", flags["space"]):
+        written = job.sweep.get("space")
+        space = (written if isinstance(written, dict) else {}) | space
+        job = job.changed(sweep=job.sweep | {"space": space})
+    from raysl.data.files import redact
+    from raysl.experiments.search.sweeping import sweep_job
+    from raysl.experiments.search.verdicts import campaign_lines
+
+    with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
+        switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}
+        summary = sweep_job(job, listener=display, **switches)
+    click.echo("\n".join(campaign_lines(summary)))
+    click.echo(f"Wrote {redact(job.out)}: model.raysl, best.yaml, trials.csv, report.html.")

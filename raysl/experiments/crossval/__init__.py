@@ -1,0 +1,1 @@
+"""Cross-validation on partly labelled data, and the comparison of methods."""

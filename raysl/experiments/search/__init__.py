@@ -1,0 +1,1 @@
+"""Hyperparameter campaigns with Optuna."""

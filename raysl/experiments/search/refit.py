@@ -1,0 +1,104 @@
+"""The best trial on all of the rows, and its scores on rows that the search never saw."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from raysl.backends.threads import one_thread
+from raysl.core.rows import take_rows
+from raysl.engine.loop import Control
+from raysl.estimators.specs import to_spec
+from raysl.experiments.crossval.candidates import NOT_SETTINGS, Candidate
+from raysl.experiments.crossval.fold import oracle, training
+from raysl.experiments.crossval.ledger import Ledger
+from raysl.experiments.crossval.problem import Problem
+from raysl.experiments.fitting import SUMMARY_FORMAT, Fit, versions
+from raysl.experiments.holdout import Holdout
+from raysl.experiments.inputs import Inputs
+from raysl.experiments.job import Job
+from raysl.experiments.listener import Listener
+from raysl.experiments.pruning import Pruning
+from raysl.experiments.run_folder import RunFolder
+from raysl.storage.checkpoint import CHECKPOINT_FILE
+
+BEST_FILE = "best.yaml"
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    problem: Problem
+    inputs: Inputs
+    job: Job
+    trust: bool
+    listener: Listener
+
+    def of(self, candidate: Candidate, backend: Any) -> Fit:
+        """With ``labeled_fraction`` it hides labels as the folds did, or it would have no pool."""
+        problem, dataset = self.problem, self.inputs.dataset
+        whole = problem.hidden(problem.targets.whole())
+        estimator, data, rows = training(problem, candidate, whole)
+        dataset = replace(
+            dataset,
+            X=take_rows(dataset.X, rows),
+            y=problem.targets.shown(whole, rows),
+            ids=None if dataset.ids is None else dataset.ids.take(rows),
+            file_index=dataset.file_index[rows],
+        )
+        inputs = replace(self.inputs, dataset=dataset)
+        job = self.job.changed(method=estimator._name, task=problem.task, stop_after=None)
+        return Fit(
+            job,
+            inputs,
+            estimator.set_params(backend=backend),
+            data,
+            inputs.test and Holdout.of(inputs.test, data),
+            self.trust,
+            self.listener,
+            pruning=Pruning.of(job, dataset, estimator),
+            oracle=oracle(problem, candidate, rows),
+        )
+
+    def run(self, fit: Fit, key: str, run: RunFolder | None, ledger: Ledger) -> dict[str, Any]:
+        """Train ``fit``, whose candidate has ``key``, and return its summary."""
+        if run is None:
+            facts = fit.estimator._train(fit.data, Control(), oracle=fit.oracle)
+            with one_thread():
+                summary = fit._summary() | fit._scores() | {"initial": facts["initial"]}
+            rest = {"warnings": [], "timings": {}, "versions": versions()}
+            return {"format": SUMMARY_FORMAT} | summary | rest
+        if ledger.get("refitted") != key:  # further trials have found a better one
+            (run / CHECKPOINT_FILE).delete()
+            ledger.put("refitted", key)
+        return fit.into(run, math.inf)
+
+    def best_job(self, method: str, params: dict[str, Any]) -> Job:
+        """A job for `raysl fit` with the settings of the best trial."""
+        group = self.problem.protocol.group
+        return self.job.changed(
+            method=method,
+            params=to_spec({k: v for k, v in params.items() if k not in NOT_SETTINGS}),
+            drop=[*self.job.drop, *([group] if group else [])],
+            task=self.problem.task,
+            sweep={},
+            evaluate={},
+            out=None,
+            time_limit=None,
+        )
+
+    def against_defaults(self, best: Fit, defaults: Candidate, backend: Any) -> dict[str, Any]:
+        """The defaults' test loss, and what the search gained on it."""
+        plain = self.of(defaults, backend)
+        assert plain.test and best.test
+        plain.estimator._train(plain.data, Control(), oracle=plain.oracle, warn=False)
+        with one_thread():
+            before = plain.test.output(plain.estimator._model.predictor)
+            after = best.test.output(best.estimator._model.predictor)
+        found = best.test.compare({"labels_only": before, "final": after}, self.job.metric)
+        return {
+            "defaults": found["labels_only"],
+            "defaults_chosen": found.get("chosen", {}).get("labels_only"),
+            "gain_on_defaults": found["gain"],
+            "gain_on_defaults_interval": found.get("gain_interval"),
+        }
