@@ -44,12 +44,17 @@ def choose(column: pa.Array, missing: tuple[str, ...]) -> tuple[tuple[str, ...],
     return kept, f"has {distinct:,} categories: the {len(kept)} commonest get a column each"
 
 
+def _loose(words: pa.Array) -> pa.Array:
+    """In lower case, and with the code 2.0 as 2."""
+    return pc.replace_substring_regex(pc.utf8_lower(words), r"^(-?\d+)\.0$", r"\1")
+
+
 def codes(column: pa.Array, categories: tuple[str, ...], missing: tuple[str, ...]) -> Ints:
-    """Each row's place in ``categories``, despite case if need be, or -1."""
+    """Each row's place in ``categories``, loosely if need be, or -1."""
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     encoded = column.dictionary_encode(null_encoding="encode")
     words, known = _words(encoded.dictionary, missing), pa.array(categories, pa.string())
-    loosely = pc.index_in(pc.utf8_lower(words), pc.utf8_lower(known))
+    loosely = pc.index_in(_loose(words), _loose(known))
     places = pc.coalesce(pc.index_in(words, known), loosely).fill_null(-1)
     return places.to_numpy().astype(np.int64)[encoded.indices.to_numpy()]

@@ -96,9 +96,7 @@ class Notation:
 
     def survey(self, columns: list[pa.Array]) -> None:
         """Learn the file's decimal mark from a sample of its text columns."""
-        if not columns:
-            return
-        sample = [self.clean(column[: max(50, 20_000 // len(columns))]) for column in columns]
+        sample = [self.clean(column) for column in columns[:: 1 + len(columns) // 100]]
         numeric = [c for c in sample if 2 * count(looks_numeric(c)) > len(c) - c.null_count]
         if numeric:
             cells = pa.chunked_array([part for c in numeric for part in _chunks(c)], pa.string())
@@ -106,17 +104,17 @@ class Notation:
 
     def kind(self, text: pa.Array, name: str) -> str:
         """What a column of text holds. A few words among numbers make it a faulty number."""
-        cells = self.clean(text).drop_null()
-        if not len(cells):
+        counts = pc.value_counts(text.cast(pa.string()))
+        values = self.clean(counts.field("values"))
+        values, times = values.drop_null(), counts.field("counts").filter(values.is_valid())
+        if not (n_cells := count(times)):
             return "category"
-        counts = pc.value_counts(cells)
-        values, times = counts.field("values"), counts.field("counts")
-        if all(v.lower() in BOOLEANS for v in values[:7].to_pylist()) and len(values) < 7:
+        if len(values) < 20 and all(value.lower() in BOOLEANS for value in values.to_pylist()):
             return "boolean"
         for kind, good in ("number", looks_numeric(values)), ("date", dates.looks_dated(values)):
             n_good, n_words = count(times.filter(good)), len(values) - count(good)
-            strays = len(cells) - n_good
-            rare = strays <= max(1, len(cells) // 50)
+            strays = n_cells - n_good
+            rare = strays <= max(1, n_cells // 50)
             if not strays or (n_good > strays and (rare or n_words <= 5 < count(good) // 2)):
                 return kind
         return "category"
@@ -161,7 +159,8 @@ class Notation:
         return (
             f"{cell[:60]!r} is not a number, as the column's other values are. Correct it, or "
             f"when fitting pass --read missing={cell[:60]!r} if it marks a missing value, or "
-            f"--read categorical={name!r} if the column holds categories."
+            f"--read categorical={name!r} if the column holds categories (in Python, give it a "
+            "categorical type)."
         )
 
     def booleans(self, text: pa.Array, name: str) -> pa.Array:

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.data.cells import DATE, MISSING, BadCell, Notation, blank_missing, count, first, is_text
-from raysl.data.names import name_key  # noqa: F401
 
 # "sparse" is a row of a wide libsvm file. "other" passes as it is, and "unused" is never read.
 KINDS = ("number", "boolean", "date", "category", "vector", "sparse", "other", "unused")

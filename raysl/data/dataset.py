@@ -16,7 +16,7 @@ from raysl.data.cells import MISSING, blank_missing
 from raysl.data.files import Location
 from raysl.data.formats.base import Opened, Source
 from raysl.data.layout import Layout
-from raysl.data.names import Finder
+from raysl.data.names import Finder, listing
 from raysl.data.options import ReadOptions
 from raysl.data.sources import list_files
 from raysl.data.targets import TASKS, Target, choose_task, read_classes
@@ -148,9 +148,7 @@ def _read_first(
     layout, notes = roles.decide_layout(source, opened, plan, tables)
     group = None if plan.group is None else opened.names[plan.group]
     part = _collect(source, opened, layout, tables, group)
-    # The order of day and month that this file has shown also holds where a later one shows none.
-    layout = layout.with_read({"dates": opened.notation.date_order() or options.dates})
-    return layout, group, replace(part, notes=part.notes + notes)
+    return layout.having_seen(opened.notation), group, replace(part, notes=part.notes + notes)
 
 
 def _read_further(file: Location, layout: Layout, group: str | None) -> _Part:
@@ -185,7 +183,12 @@ def _collect(
         place = Finder(opened.names, str(source)).find(group)
         words = pa.nulls(len(X)) if place is None else column(place)
         groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
-    notes = [f"{source.location.name}: {note}" for note in opened.notes]
+    notes = list(opened.notes)
+    commas = [name for name, mark in opened.notation.marks.items() if mark == ","]
+    if opened.notation.decimal == "," or commas:
+        where = "" if opened.notation.decimal == "," else f" in {listing(commas)}"
+        notes.append(f"The comma was read as the decimal mark{where}.")
+    notes = [f"{source.location.name}: {note}" for note in notes]
     return _Part(X, target, ids, groups, notes)
 
 

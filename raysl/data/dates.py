@@ -21,7 +21,7 @@ _SHAPES = (
 )
 _DATE = rf"(?i)^((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_SHAPES)}){_TIME}$"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
-_PIVOT = 69  # two-digit years below this are in the 2000s, as in POSIX, whatever today's date
+_SHORT_YEAR = re.compile(rf"(?i)(\d\S*[- ]{_MONTH},?[- ])(\d\d)(?![\d:])")
 
 
 def looks_dated(text: pa.Array) -> pa.Array:
@@ -47,18 +47,25 @@ def parse(cell: str, order: str | None) -> datetime:
         one, two, year = int(match[1]), int(match[3]), int(match[4])
         if order is None and one != two:
             raise ValueError(
-                "may have the day or the month first. Pass --read dates=dmy or --read dates=mdy."
+                "may have the day or the month first. Pass --read dates=dmy or --read dates=mdy "
+                "(in Python, convert the column to dates)."
             )
-        if len(match[4]) == 2:
-            year += 2000 if year < _PIVOT else 1900
+        year = _full_year(year) if len(match[4]) == 2 else year
         day, month = (one, two) if order == "dmy" else (two, one)
         cell = f"{year:04}-{month:02}-{day:02}{cell[match.end() :]}"
+    else:
+        cell = _SHORT_YEAR.sub(lambda found: f"{found[1]}{_full_year(int(found[3]))}", cell)
     try:
         moment = _moment(cell)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         hint = f" in the order {order} of the column's other values" if match and order else ""
         raise ValueError(f"is not a valid date{hint}. Correct or empty it.") from None
+
+
+def _full_year(year: int) -> int:
+    """As POSIX has it. dateutil's century would depend on today's date."""
+    return year + (2000 if year < 69 else 1900)
 
 
 def _moment(cell: str) -> datetime:

@@ -95,6 +95,10 @@ class Layout:
         """This layout for files that need further read options."""
         return replace(self, read=ReadOptions.of(self.read.given() | (read or {})))
 
+    def having_seen(self, notation: Notation) -> Layout:
+        """This layout with the labelled rows' order of day and month, for rows that show none."""
+        return self.with_read({"dates": notation.date_order() or self.read.dates})
+
     def match(self, found: Sequence[str], source: str) -> list[int | None]:
         """Where each column is among ``found``, by name despite order, case and stray spaces."""
         if self.names is None:

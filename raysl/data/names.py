@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ OWN_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns fr
 ROW_NAME, UNNAMED = "row_name", "unnamed_"
 
 
+@functools.lru_cache(maxsize=2**14, typed=True)
 def name_key(name: object) -> str:
     """What must agree for two column names to match."""
     text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").replace("\u200b", "")

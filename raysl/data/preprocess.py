@@ -16,6 +16,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.data import categories, columns, inputs, scaling
+from raysl.data.cells import Notation
 from raysl.data.columns import NUMERIC
 from raysl.data.layout import Layout
 from raysl.data.names import listing, name_key
@@ -44,7 +45,9 @@ class Encoder:
         layout = layout or Layout.of(X, raw=preprocess is None)
         if preprocess is None:
             return Encoder(layout, raw=True)
-        X = layout.conform(X, "X")
+        notation = Notation(layout.read)
+        X = layout.conform(X, "X", notation=notation)
+        layout = layout.having_seen(notation)
         if layout.is_sparse:
             scale = scaling.fit_sparse(_to_sparse(X, layout))
             return Encoder(layout, False, np.zeros(len(scale)), scale)

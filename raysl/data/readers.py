@@ -90,7 +90,8 @@ def _format_of(source: Source) -> str:
         return "jsonl"
     rows = [libsvm.content(line) for line in lines[:20] if line[0] != "#"]
     paired = [row for row in rows if re.match(r"(\S+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s|$)", row)]
-    if paired and 2 * len(paired) >= len(rows) and libsvm.LINE.fullmatch(rows[0]):
+    valid = [bool(libsvm.LINE.fullmatch(row)) for row in rows]
+    if paired and valid[0] and (all(valid) or 2 * len(paired) >= len(rows)):
         return "libsvm"
     return "csv"
 

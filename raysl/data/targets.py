@@ -24,7 +24,7 @@ from raysl.data.layout import Locate
 TASKS = ("classification", "regression")
 _PLAIN_MARKS = ("", "?", "unlabeled", "unlabelled")
 _MAX_CLASSES = 30  # whole numbers with more distinct values, and gaps, are taken for a quantity
-_INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(\.0+)?")
+_INTEGER = re.compile(r"(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})(\.0+)?")
 
 
 @dataclass
@@ -52,10 +52,10 @@ class Target:
             self.column = pc.if_else(marked, pa.scalar(None, column.type), column)
             return []
         text = pc.utf8_trim_whitespace(spell(column))
-        # Marks are rare among distinct values, and a large target has many of them.
-        odd = text.filter(pc.invert(pc.match_substring_regex(text, r"^\d")))
-        seen = pc.unique(odd if missing_label is None else text).drop_null().to_pylist()
-        marks = [word for word in seen if self._is_mark(word, missing_label)]
+        seen = pc.unique(text).drop_null()
+        if not (missing_label or "")[:1].isdigit():  # a numeric target has millions of values
+            seen = seen.filter(pc.invert(pc.ascii_is_decimal(pc.utf8_slice_codeunits(seen, 0, 1))))
+        marks = [word for word in seen.to_pylist() if self._is_mark(word, missing_label)]
         marked = pc.is_in(text, pa.array(marks, pa.string()))
         kept = column if pa.types.is_boolean(column.type) else text
         self.column = pc.if_else(marked, pa.scalar(None, kept.type), kept) if marks else kept
@@ -145,6 +145,7 @@ def read_classes(
     groups: dict[Any, list[str]] = {}
     for word in dict.fromkeys(word for file in counts for word, _ in file.most_common()):
         groups.setdefault(key(word), []).append(word)
+    _refuse_quantity(targets[0], list(groups), sum(file.total() for file in counts))
     booleans = pa.types.is_boolean(targets[0].column.type)
     classes = dict(zip(groups, _typed(list(groups.values()), booleans, exact), strict=True))
     notes = [
@@ -173,6 +174,16 @@ def read_classes(
     if len({part.dtype for part in filled}) > 1:
         filled = [part.astype(object) for part in filled]
     return np.concatenate(filled), sorted(set(classes.values())), notes
+
+
+def _refuse_quantity(target: Target, keys: list[Any], n_rows: int) -> None:
+    """Fractions that seldom repeat were not meant as classes."""
+    fractions = sum(bool(re.fullmatch(r"[-+]?\d*[.,]\d+", str(key))) for key in keys[:1000])
+    if fractions > 10 and 3 * len(keys) > n_rows:
+        raise InputError(
+            f"{target.source}: {target.name!r} holds {len(keys):,} different numbers in "
+            f"{n_rows:,} rows, which are no classes. Use --task regression, with a method for it."
+        )
 
 
 def _near_twins(words: list[str]) -> list[str]:

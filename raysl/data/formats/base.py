@@ -69,12 +69,12 @@ class Source:
         """Report what a library raises on a damaged file under the file's name."""
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError:
             raise
-        except UnicodeError as error:
+        except UnicodeError:
             raise self.error(
-                f"it is not {getattr(error, 'encoding', 'valid')} text throughout. Name its "
-                "encoding, as in --read encoding=cp1252."
+                "it is not all in the encoding that its start suggests. Save it as UTF-8, or name "
+                "the encoding, as in --read encoding=cp1252."
             ) from None
         except _DAMAGE + kinds as error:
             reason = redact(error).strip().partition("\n")[0][:200] or type(error).__name__
@@ -111,7 +111,8 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[pa.NativeFile]:
         with self.errors(), self.location.open_input() as file:
-            if file.read_at(16, 0) == self.head[:16]:
+            if file.read(16) == self.head[:16]:
+                file.seek(0)
                 yield file
             else:
                 with self.binary() as content:

@@ -48,8 +48,6 @@ def read(source: Source) -> Opened:
     notes = list(header.notes)
     if source.encoding == "cp1252" and not source.options.encoding:
         notes.append("It is not UTF-8, and was read as Windows-1252 (see --read encoding).")
-    if table.notation.decimal == ",":
-        notes.append("The comma was read as the decimal mark.")
     names = unguard(pa.array(header.names)).to_pylist()
     locate = by_line(table.rows)
     return Opened(names, table.batches, table.notation, locate, header.present, sample, notes=notes)
@@ -93,6 +91,8 @@ def _choose_delimiter(lines: list[str], source: Source) -> str:
         share = sum(len(row) == width for row in rows) / max(1, len(rows))
         if width == 1 or share < 0.5:
             share = 0.5 * (delimiter == ",")  # a single column, or a faulty file
+        elif delimiter == " " and any(cell[-1:] in (",", ";") for cell in rows[-1][:-1]):
+            share /= 2  # the spaces only follow the delimiter
         wide = (row for row in rows[:50] if 2 * len(row) > width or delimiter == ",")
         return max((headers.names_found(row, source) for row in wide), default=0), share
 

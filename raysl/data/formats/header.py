@@ -104,12 +104,13 @@ def _is_header(first: list[str], body: list[list[str]], source: Source, line: in
     if layout and layout.has_header and {*map(name_key, layout.names or "?")} <= {*keys}:
         return True
     columns = list(zip(*(row for row in body[:50] if len(row) == len(first)), strict=True))
-    shapes = [_shapes([top, *column]) for top, column in zip(first, columns, strict=False)]
+    pairs = list(zip(first, columns, strict=False))
+    shapes = [_shapes([top, *column]) for top, column in pairs[:: 1 + len(pairs) // 100]]
     tops = [s[0] for s in shapes if s[1:].count("value") > s[1:].count("word")]
     words, values = tops.count("word"), tops.count("value")
-    if not tops and not any(_shapes(first)[j] == "value" for j in range(len(first))):
+    if not tops and "value" not in _shapes(first):
         # All is text. A name does not recur among its column's values.
-        recurs = any(top in column for top, column in zip(first, columns, strict=False))
+        recurs = any(top in column for top, column in pairs)
         return not recurs if option is None else option
     if words and values and option is None:
         raise source.error(
