@@ -14,7 +14,6 @@ from raysl.data.layout import Layout
 from raysl.data.parquet_files import Footer, ParquetSource, parquet_errors
 from raysl.data.readers import read_ids
 from raysl.data.shards import (
-    BLOCK_BYTES,
     SPREAD,
     Block,
     block_rows,
@@ -55,10 +54,8 @@ def try_schemas(footers: Sequence[Footer], layout: Layout) -> None:
     """Conform the first rows of one file of each schema, so that a wrong type shows at once."""
     examples = {(f.source.columns, f.types): f for f in reversed(footers) if f.n_rows}
     for footer in examples.values():
-        piece = next(_row_groups(footer))
-        few = replace(piece.source, row_bytes=BLOCK_BYTES // PROBE_ROWS)
-        piece = replace(piece, source=few, n_rows=min(piece.n_rows, PROBE_ROWS), stored_bytes=2**62)
-        next(ParquetShard((piece,), layout).blocks())
+        first = next(_row_groups(footer))
+        next(ParquetShard((replace(first, n_rows=min(first.n_rows, PROBE_ROWS)),), layout).blocks())
 
 
 def plan(footers: Sequence[Footer], total: int, layout: Layout) -> Iterator[ParquetShard]:
@@ -110,10 +107,14 @@ def _batches(piece: Piece, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         if stream.size() != source.size:
             raise InputError(f"{source.file} changed while the run was reading it.")
         # A store answers a few large requests fastest, but those hold whole row groups.
-        at_once = not source.file.is_local and piece.stored_bytes <= 8 * READ_BUFFER_BYTES
+        most = READ_BUFFER_BYTES * (8 if piece.n_rows > PROBE_ROWS else 1)
+        at_once = not source.file.is_local and piece.stored_bytes <= most
+        # Pieces of one row group must agree on its batches, since they may share a reader.
+        rows = block_rows(source.row_bytes)
+        rows = rows if piece.skip or piece.is_cut else min(rows, piece.n_rows)
         buffer = 0 if at_once else min(2**20, max(2**12, READ_BUFFER_BYTES // (len(columns) or 1)))
         yield from pq.ParquetFile(stream, pre_buffer=at_once, buffer_size=buffer).iter_batches(
-            block_rows(source.row_bytes), list(piece.groups), list(columns), use_threads=False
+            rows, list(piece.groups), list(columns), use_threads=False
         )
 
 

@@ -22,6 +22,7 @@ from raysl.data.inputs import POSITIONAL, as_rows
 from raysl.data.layout import Layout
 from raysl.data.parquet_files import Footers, require_agreement
 from raysl.data.shards import (
+    SHARD_ROWS,
     MemoryShard,
     Spill,
     SpilledShard,
@@ -34,7 +35,7 @@ from raysl.data.shards import (
 from raysl.data.sources import list_files, partition_values
 
 _PATHS = (str, os.PathLike, Location)
-# Footers on a store are read this many at a time, since each is mostly waiting.
+# Footers and ids on a store are read this many at a time, since each is mostly waiting.
 _REQUESTS = 16
 
 
@@ -177,7 +178,7 @@ def _convert(files: list[Location], layout: Layout, states: dict[Location, str])
     spill, done = Spill(), 0
     source = str(files[0]) + (" or a file after it" if len(files) > 1 else "")
     for _, alike in groupby(tables(), lambda table: table.schema):
-        for table in joined(alike, block_rows(4 * layout.n_features) * 8):
+        for table in joined(alike, SHARD_ROWS):
             row_bytes = table.nbytes / len(table)
             has_id = table.num_columns > layout.n_columns and layout.id_column
             block, ids = block_rows(row_bytes), id_field(table.schema, has_id or None)
@@ -198,6 +199,8 @@ def _ids_of(item: tuple[Any, Ints]) -> pa.Array:
         low, high = np.searchsorted(positions, [start, start + len(ids)])
         parts += ids.take(positions[low:high] - start).chunks
         start += len(ids)
+        if high == len(positions):
+            break
     return _joined_ids(parts).combine_chunks() if start else pa.nulls(len(positions))
 
 
@@ -225,6 +228,12 @@ def id_type(pool: Pool) -> pa.DataType | None:
     return None if lacking else _common_type(field.type for _, field in fields)
 
 
+def _is_remote(shard: Any) -> bool:
+    return (
+        isinstance(shard, parquet_shards.ParquetShard) and not shard.pieces[0].source.file.is_local
+    )
+
+
 def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array | None:
     """The id column at pool positions ``rows``: null where a shard has none, None if none has.
 
@@ -238,5 +247,6 @@ def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array |
             items.append((shard, wanted[low:high] - first))
     if not any(shard.layout.id_column for shard, _ in items):
         return None
-    ids = _joined_ids(list(backend.map(_ids_of, items) if backend else map(_ids_of, items)))
+    with ThreadPoolExecutor(_REQUESTS if _is_remote(items[0][0]) else 1) as threads:
+        ids = _joined_ids(list((backend or threads).map(_ids_of, items)))
     return None if ids.type == pa.null() else ids.combine_chunks().take(back)

@@ -11,13 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from raysl.core.rows import Matrix, count_rows, stack_rows, take_rows
+from raysl.core.rows import Matrix, stack_rows, take_rows
 from raysl.data.files import Location
 from raysl.data.layout import Layout
 from raysl.data.readers import read_ids
 
 SHARD_ROWS, SHARD_BYTES = 250_000, 32 * 2**20
 BLOCK_ROWS, BLOCK_BYTES = 32_768, 4 * 2**20
+WIDE_BLOCK_ROWS = 8_192
 # A small pool is still cut into this many shards, if that leaves each enough rows for a task.
 SPREAD, MIN_SHARD_ROWS = 8, 1_024
 
@@ -26,7 +27,9 @@ Block = tuple[Matrix, "pa.ChunkedArray | None"]
 
 
 def block_rows(row_bytes: float) -> int:
-    return int(max(1, min(BLOCK_ROWS, BLOCK_BYTES // max(row_bytes, 1))))
+    """Every column of a block has a fixed cost, so wide blocks may grow to the size of a shard."""
+    wide = min(WIDE_BLOCK_ROWS, SHARD_BYTES // max(row_bytes, 1))
+    return int(max(1, min(BLOCK_ROWS, max(BLOCK_BYTES // max(row_bytes, 1), wide))))
 
 
 def shard_rows(total: int, row_bytes: float) -> int:
@@ -46,19 +49,19 @@ def id_field(schema: pa.Schema, name: str | None) -> pa.Field | None:
     return pa.field(name, read_ids(pa.chunked_array([], schema.field(name).type)).type)
 
 
-def joined(tables: Iterable[Matrix], size: int) -> Iterator[Matrix]:
-    """``tables`` with runs of small ones joined, up to ``size`` rows."""
-    held: list[Matrix] = []
-    count = 0
+def joined(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """``tables`` with runs of small ones joined, up to ``size`` rows or the bytes of a shard."""
+    held: list[pa.Table] = []
+    count = n_bytes = 0
     for table in tables:
-        if held and count + count_rows(table) > size:
+        if held and count + len(table) > size:
             yield stack_rows(held)
-            held, count = [], 0
+            held, count, n_bytes = [], 0, 0
         held.append(table)
-        count += count_rows(table)
-        if count >= size:
+        count, n_bytes = count + len(table), n_bytes + table.get_total_buffer_size()
+        if count >= size or n_bytes >= SHARD_BYTES:
             yield stack_rows(held)
-            held, count = [], 0
+            held, count, n_bytes = [], 0, 0
     if count:
         yield stack_rows(held)
 

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -38,13 +39,20 @@ def encode(tables: Iterable[pa.Table], format: str, header: bool) -> pa.Buffer:
     """One part's bytes. All of ``tables`` share a schema, and there is at least one."""
     sink = pa.BufferOutputStream()
     if format == "parquet":
-        table = pa.concat_tables(tables)
-        pq.write_table(table, sink, use_dictionary=["prediction"])
+        _write_parquet(iter([pa.concat_tables(tables)]), sink)
         return sink.getvalue()
     for number, table in enumerate(tables):
         text = csv_writer.to_bytes(table, header=header and not number)
         sink.write(gzip.compress(text, 3, mtime=0) if format == "csv.gz" else text)
     return sink.getvalue()
+
+
+def _write_parquet(tables: Iterator[pa.Table], sink: Any) -> None:
+    first = next(tables)
+    repeated = ["prediction"] if "confidence" in first.column_names else []
+    with pq.ParquetWriter(sink, first.schema, use_dictionary=repeated) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 @dataclass(frozen=True)
@@ -215,11 +223,7 @@ class Parts:
             sink.writelines(parts)
             return
         tables = (pq.ParquetFile(pa.BufferReader(part)).read(use_threads=False) for part in parts)
-        first = next(tables)
-        with pq.ParquetWriter(sink, first.schema, use_dictionary=["prediction"]) as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
+        _write_parquet(tables, sink)
 
     def _clear(self) -> None:
         # The plan goes first: parts without one are never taken up again.

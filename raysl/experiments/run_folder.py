@@ -23,20 +23,15 @@ LOCK = ".raysl-lock"
 HISTORY = "history.jsonl"
 # Written last, so removed first: no folder looks finished while it is being emptied.
 SUMMARY = "summary.json"
-FILES = (
-    SUMMARY,
-    HISTORY,
-    "job.yaml",
-    "model.raysl",
-    "checkpoint*.raysl",
-    "pseudo_labels.parquet",
-    "folds.csv",
-    "folds.jsonl",
-    "trials.csv",
-    "study.journal",
-    "best.yaml",
-    "report.html",
-)
+_COMMON = (SUMMARY, "job.yaml", "report.html")
+_FIT = (HISTORY, "model.raysl", "checkpoint*.raysl", "pseudo_labels.parquet")
+_FOLDS = ("folds.csv", "folds.jsonl")
+# What each command writes.
+FILES = {
+    "fit": (*_COMMON, *_FIT),
+    "evaluate": (*_COMMON, *_FOLDS),
+    "sweep": (*_COMMON, *_FIT, *_FOLDS, "trials.csv", "study.journal", "best.yaml"),
+}
 UPLOAD_SECONDS = 2.0
 
 
@@ -90,10 +85,13 @@ class RunFolder:
             run.sync()
 
     def _prepare(self, resume: bool, overwrite: bool) -> None:
-        marker = read_marker(self.location) or {"kind": self.kind, "files": []}
         names = [file.name for file, info in self.location.entries() if info.is_file]
+        usual = FILES[self.kind]
+        # `cp run/* elsewhere` leaves the hidden marker behind.
+        is_copy = _matching(names, ["checkpoint*.raysl", "folds.jsonl"])
+        marker = read_marker(self.location) or {"kind": self.kind, "files": is_copy and usual}
         earlier = _matching(names, marker["files"])
-        foreign = [name for name in _matching(names, FILES) if name not in earlier]
+        foreign = [name for name in _matching(names, usual) if name not in earlier]
         if overwrite:
             for name in sorted(earlier + foreign, key=lambda name: name != SUMMARY):
                 (self.location / name).delete()
@@ -110,7 +108,7 @@ class RunFolder:
         elif earlier and marker["kind"] != self.kind:
             raise InputError(f"{self} holds a run of `raysl {marker['kind']}`, not {self.kind}.")
         self.resumed = resume and bool(earlier)
-        self._files = sorted({*FILES, *(marker["files"] if self.resumed else ())})
+        self._files = sorted({*usual, *(marker["files"] if self.resumed else ())})
         for name in names:
             if (meant := partial_of(name)) and _matching([meant], [MARKER, *marker["files"]]):
                 (self.location / name).delete()

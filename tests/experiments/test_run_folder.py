@@ -1,9 +1,7 @@
 import json
-import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,7 +34,7 @@ def history(folder):
 
 
 def test_a_run_is_never_overwritten_unasked_and_other_files_never(out):
-    (out / "notes.txt").write_bytes(b"mine")
+    (out / "trials.csv").write_bytes(b"mine")
     with RunFolder.open(out, resume=True) as run:
         assert not run.resumed
         run.write_text("job.yaml", "a")
@@ -51,9 +49,9 @@ def test_a_run_is_never_overwritten_unasked_and_other_files_never(out):
         pass
     with RunFolder.open(out, resume=True) as run:
         assert run.resumed
-    assert names(out) == {"notes.txt", "job.yaml", "extra.json"}
+    assert names(out) == {"trials.csv", "job.yaml", "extra.json"}
     with RunFolder.open(out, overwrite=True):
-        assert names(out) == {"notes.txt"}
+        assert names(out) == {"trials.csv"}
 
 
 def test_a_users_own_job_file_is_not_replaced(out):
@@ -131,10 +129,14 @@ def test_a_writer_whose_lease_was_taken_stops(s3, monkeypatch):
     assert (out / LOCK).read_bytes() == b'{"owner": "next"}'
 
 
-def test_format_versions(tmp_path):
-    out = shutil.copytree(Path(__file__).parents[1] / "samples" / "run-folder-1", tmp_path / "run")
-    with RunFolder.open(out, resume=True) as run:
+def test_a_copy_without_the_hidden_files_resumes(tmp_path):
+    (tmp_path / "checkpoint.raysl").touch()
+    with RunFolder.open(tmp_path, resume=True) as run:
         assert run.resumed
+
+
+def test_a_newer_or_damaged_marker_is_refused(tmp_path):
+    out = tmp_path
     for text, problem in [('{"format": 2}', "Upgrade raysl"), ("[", "damaged")]:
         (out / MARKER).write_text(text)
         with pytest.raises(InputError, match=problem), RunFolder.open(out, resume=True):

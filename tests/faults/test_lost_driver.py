@@ -1,6 +1,7 @@
 """The driver is killed, stopped or out of disk in mid-run, and then resumed."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -24,8 +25,8 @@ FIT = [
 @contextmanager
 def in_trouble(trouble, name, *words):
     command = [sys.executable, Path(__file__).with_name("stalling.py"), trouble, name, *words]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as driver:
+    pipe, env = subprocess.PIPE, os.environ | {"TMPDIR": os.getcwd()}  # a killed run leaves files
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=env) as driver:
         try:
             if trouble == "stall":
                 assert driver.stdout.readline() == "stalled\n", driver.stderr.read()
