@@ -40,11 +40,10 @@ def block(start: int, n: int) -> pa.Table:
 def generate(path: Path, megabytes: int) -> None:
     options = pyarrow.csv.WriteOptions(quoting_style="none")
     partial, rows = path.with_suffix(".partial"), 0
-    with open(partial, "wb") as file:
-        with pyarrow.csv.CSVWriter(file, block(0, 1).schema, write_options=options) as writer:
-            while file.tell() < megabytes * 10**6:
-                writer.write_table(block(rows, 20_000))
-                rows += 20_000
+    with pyarrow.csv.CSVWriter(partial, block(0, 1).schema, write_options=options) as writer:
+        while partial.stat().st_size < megabytes * 10**6:
+            writer.write_table(block(rows, 20_000))
+            rows += 20_000
     partial.rename(path)
 
 

@@ -55,7 +55,7 @@ def test_the_task_follows_the_values_and_says_when_it_is_in_doubt(tmp_path):
     assert clear.y[-2] == -1 and np.isnan(clear.y[-1])
     counts = load(tmp_path, table(range(100, 400, 7)))
     assert counts.task == "regression" and "--task classification" in counts.notes[0]
-    with pytest.raises(InputError, match="no classes. Use --task regression"):
+    with pytest.raises(InputError, match=r"no classes\. Use --task regression"):
         load(tmp_path, table(values), task="classification")
     with pytest.raises(InputError, match=r"line 42, column 'y': 'high' is not a number"):
         load(tmp_path, table([*values, "high"]))

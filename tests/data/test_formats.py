@@ -74,7 +74,7 @@ def test_every_format_reads_like_the_csv_file(form, task, tmp_path):
 def test_workbook_errors_name_the_sheet_and_the_extra(tmp_path, monkeypatch):
     path = tmp_path / "book.xlsx"
     to_untidy_workbook(frame(), path)
-    with pytest.raises(InputError, match="no sheet 'Note'. Did you mean 'Notes'"):
+    with pytest.raises(InputError, match=r"no sheet 'Note'\. Did you mean 'Notes'"):
         load_dataset(path, target="target", read={"sheet": "Note"})
     book = openpyxl.load_workbook(path)
     book["Δεδομένα"]["E9"] = "#DIV/0!"
