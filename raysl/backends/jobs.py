@@ -48,7 +48,10 @@ class Jobs:
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.ERROR)
         forget_token()
-        self._has_token = AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True)
+        try:
+            self._has_token = AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True)
+        except AuthenticationError as error:
+            raise InputError(f"Cannot read the cluster's token: {error}") from None
         # Ray lets these variables override an address that was given.
         before = swap_environment({"RAY_ADDRESS": None, "RAY_API_SERVER_ADDRESS": None})
         try:

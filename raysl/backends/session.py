@@ -24,7 +24,10 @@ from raysl.backends.threads import swap_environment, usable_cpus
 from raysl.core.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parents[1]
-TOKEN_ADVICE = "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_TOKEN_PATH to its file."
+TOKEN_ADVICE = (
+    "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_TOKEN_PATH to its file. "
+    "For a cluster without a token, set RAY_AUTH_MODE=disabled."
+)
 
 
 @dataclass(eq=False)

@@ -61,11 +61,11 @@ def known(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
-def number(value: Any, sign: str = "") -> str:
+def number(value: Any, sign: str = "", digits: int = 4) -> str:
     if not known(value):
         return MISSING
-    whole = isinstance(value, int) or 1000 <= abs(value) < 1e12
-    return format(value, f"{sign},.0f" if whole else f"{sign}.4g")
+    whole = isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e12
+    return format(value, f"{sign},.0f" if whole else f"{sign}.{digits}g")
 
 
 def percent(value: Any) -> str:
@@ -81,8 +81,12 @@ def loss_name(metric: str) -> str:
 
 
 def interval(middle: Any, ends: Sequence[Any] | None) -> str:
-    shown = number(middle, "+")
-    return f"{shown} ({number(ends[0], '+')} to {number(ends[1], '+')})" if ends else shown
+    shown = [number(value, "+", 3) for value in (middle, *(ends or ()))]
+    return "{} ({} to {})".format(*shown) if ends else shown[0]
+
+
+def predicting(what: str, target: str | None) -> str:
+    return what if target is None else f"{what}, predicting {target}"
 
 
 def bars(values: Sequence[Any], texts: Iterable[str]) -> list[Cell]:

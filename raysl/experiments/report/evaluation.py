@@ -19,6 +19,7 @@ from raysl.experiments.report.blocks import (
     loss_name,
     number,
     percent,
+    predicting,
 )
 from raysl.experiments.report.plots import Plot, plot, series
 
@@ -51,7 +52,7 @@ def page(summary: dict[str, Any]) -> Page:
         ]
     title = f"Comparison on {len(datasets)} data sets"
     if len(datasets) == 1:
-        title = f"Comparison on {datasets[0]['name']}, predicting {datasets[0]['target']}"
+        title = predicting(f"Comparison on {datasets[0]['name']}", datasets[0]["target"])
         keys = {"labelled rows": "labeled_rows", "unlabeled rows": "unlabeled_rows"}
         facts = {name: number(datasets[0][key]) for name, key in keys.items()} | facts
     notes = list(dict.fromkeys(note for block in datasets for note in block["notes"]))
@@ -84,10 +85,10 @@ def comparison(block: Block) -> list[Table | None]:
     scores: list[list[Cell | str]] = [
         [
             entry["name"],
-            f"{number(entry.get('score'))} \N{PLUS-MINUS SIGN} {number(entry.get('std'))}",
+            f"{number(entry.get('score'))} \N{PLUS-MINUS SIGN} {number(entry.get('std'), digits=2)}",
             cell,
             f"{entry['folds']}" + f", and {entry['failed']} failed" * bool(entry["failed"]),
-            number(entry.get("seconds")),
+            number(entry.get("seconds"), digits=2),
         ]
         for entry, cell in zip(
             entries, bars(losses, (loss(v, metric) for v in losses)), strict=True
@@ -129,13 +130,15 @@ def _curves(block: Block) -> list[Plot | None]:
         )
         for e in active
     ]
-    accepted = [series(e["name"], count(1), e.get("accepted") or ()) for e in passive]
+    accepted = [series(e["name"], count(), [0, *e.get("accepted", ())]) for e in passive]
     name, form = f"held-out {loss_name(block['loss'])}", "percent" * (block["loss"] == "error")
     some = any(y for line in accepted for _, y in line.points)
     return [
         plot("Learning curves", "round", name, lines, y_form=form),
         plot("Against labels spent", "labels", name, spent, y_form=form),
-        plot("Pseudo-labels accepted", "round", "rows in a fold", accepted) if some else None,
+        plot("Pseudo-labels accepted in each round", "round", "rows in a fold", accepted)
+        if some
+        else None,
     ]
 
 

@@ -11,12 +11,12 @@ from raysl.experiments.report.blocks import (
     Section,
     Table,
     bars,
-    interval,
     known,
     loss,
     loss_name,
     number,
     percent,
+    predicting,
 )
 from raysl.experiments.report.plots import Plot, dendrogram, plot, series
 
@@ -28,7 +28,7 @@ MOST_LEAVES = 200
 
 
 def page(summary: Summary, history: History) -> Page:
-    title = f"{summary['method']}, predicting {summary['target']}"
+    title = predicting(summary["method"], summary["target"])
     return Page(
         title, verdict(summary), sections(summary, history), facts(summary), summary["warnings"]
     )
@@ -52,15 +52,14 @@ def verdict(summary: Summary) -> list[str]:
     elif scores:
         lines = _judged(scores)
     elif selection:
-        lines = []
+        first, stop, rest = selection["verdict"].partition(". ")
+        lines = [first + stop.strip(), rest]
     else:
         lines = [
             "This run cannot tell whether the pool helped.",
             "It had no test rows. Give --test, or compare by cross-validation with "
             "`raysl evaluate`.",
         ]
-    if selection:
-        lines.append(selection["verdict"])
     if known(scores.get("baseline")):
         final, usual = (loss(scores[key], scores["metric"]) for key in ("final", "baseline"))
         did = "better" if scores["baseline"] < scores["final"] else "worse"
@@ -138,13 +137,7 @@ def _selection(selection: dict[str, Any] | None) -> Section:
     ]
     header = ["candidate", "uses the pool", selection["metric"], "weight in the model"]
     title = f"Cross-validated on {selection['validated_rows']:,} labelled rows; higher is better"
-    text = []
-    if known(selection["gain"]):
-        text.append(
-            f"The blend scored {number(selection['labels_only_score'])} without the pool and "
-            f"{number(selection['with_pool_score'])} with it. The gain, with its 95% interval, "
-            f"is {interval(selection['gain'], selection['gain_interval'])}."
-        )
+    text = [selection["verdict"]]  # with the gain and its interval
     return Section("What auto tried and chose", [Table(title, header, rows)], text)
 
 

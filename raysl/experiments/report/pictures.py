@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from raysl.experiments.report.blocks import Cell, Grid, Section, Table, number, pairs, setting
+from raysl.experiments.report.blocks import Cell, Grid, Section, Table, pairs, setting
 from raysl.experiments.report.plots import Plot, plot, series
 
 MOST_CLASSES = 30  # rows of a grid
@@ -78,7 +78,7 @@ def about(summary: dict[str, Any], notes: Sequence[str]) -> Section:
     backend = summary.get("backend") or {}
     run = {"backend": backend.get("name"), "CPUs": backend.get("cpus")}
     run["nodes"] = len(backend.get("nodes") or ()) or None
-    run |= {f"{name} time": f"{number(s)} s" for name, s in summary.get("timings", {}).items()}
+    run |= {f"{name} time": f"{s:,.2f} s" for name, s in summary.get("timings", {}).items()}
     blocks = [
         pairs("Parameters", summary.get("params", {})),
         pairs("Run", {name: value for name, value in run.items() if value is not None}),

@@ -49,8 +49,8 @@ class Axis:
         self._start, self._end, self._log = start, end, form == "log"
         whole = self._log or (form != "percent" and all(isinstance(v, int) for v in values))
         low, high = map(self._scaled, (min(values), max(values)))
-        if high - low <= 1e-9 * abs(high):
-            margin = 1 if whole else abs(high) / 10 or 0.01
+        if high - low <= max(1e-5 * abs(high), 1e-300):  # too close for ticks to tell apart
+            margin = max(whole, abs(high) / 10 if abs(high) > 1e-290 else 0.01)
             low, high = low - margin * (low != 0), high + margin
         unit = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = max(whole, next(unit * m for m in (1, 2, 5, 10) if unit * m * 6 >= high - low))
@@ -122,7 +122,7 @@ def dendrogram(title: str, tree: Any) -> Dendrogram:
     def depth(node: Any) -> int:
         return 1 + max(map(depth, node)) if isinstance(node, list) else 0
 
-    step = min(48, 260 / max(depth(tree), 1))
+    step = min(48, 240 / max(depth(tree), 1))
     strokes: list[str] = []
     leaves: list[tuple[float, float, str]] = []
 
@@ -134,7 +134,7 @@ def dendrogram(title: str, tree: Any) -> Dendrogram:
             y = (heights[0] + heights[-1]) / 2
         else:
             y = ROW * (len(leaves) + 0.5)
-            leaves.append((round(end + 5, 1), y, setting(node, 24)))
+            leaves.append((round(end + 5, 1), y, setting(node, 28)))
         strokes.append(f"M{max(x, 0):.1f} {y:.1f}H{end:.1f}")
         return y
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from itertools import accumulate
 from statistics import fmean
@@ -17,6 +18,7 @@ from raysl.experiments.report.blocks import (
     known,
     number,
     pairs,
+    predicting,
     setting,
 )
 from raysl.experiments.report.plots import Plot, plot, series
@@ -45,7 +47,7 @@ def page(summary: dict[str, Any], history: fit.History) -> Page:
     states = Counter(trial["state"] for trial in trials)
     counts = {"trials": len(trials), "pruned": states["PRUNED"], "failed": states["FAIL"]}
     facts = {name: number(count) for name, count in counts.items()} | fit.facts(summary)
-    title = f"Sweep, predicting {summary['target']}: {summary['method']} was best"
+    title = predicting(f"Sweep, won by {summary['method']}", summary["target"])
     return Page(title, summary["verdict"], sections, facts, summary["warnings"])
 
 
@@ -54,10 +56,12 @@ def _points(name: str, trials: Trials, style: str) -> Any:
 
 
 def _history(trials: Trials, done: Trials, metric: str) -> Plot | None:
-    best = accumulate((trial["value"] for trial in done), max)
+    values = {trial["number"]: trial["value"] for trial in done}
+    numbers = [trial["number"] for trial in trials]
+    best = accumulate((values.get(n, -math.inf) for n in numbers), max)
     lines = [
         _points("finished", done, "dots"),
-        series("best so far", (trial["number"] for trial in done), best),
+        series("best so far", numbers, best),
         _points(
             "pruned, on its first folds", [t for t in trials if t["state"] == "PRUNED"], "rings"
         ),
