@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.learners.trees import fuse
 
 
 @stored("committee")
@@ -22,7 +24,13 @@ class Committee:
         """Every member's output: (members, rows, classes) or (members, rows)."""
         return np.stack([member.predict(X) for member in self.members])
 
+    @cached_property
+    def _fused(self) -> Predictor | None:
+        return fuse(self.members) if self.weights is None and not self.vote else None
+
     def predict(self, X: Matrix) -> Floats:
+        if self._fused is not None and isinstance(X, np.ndarray):
+            return self._fused.predict(X)
         weights = np.ones(len(self.members)) if self.weights is None else self.weights
         total: Floats | float = 0.0
         for member, weight in zip(self.members, weights, strict=True):

@@ -18,6 +18,16 @@ def test_matches_brute_force_with_ties_to_the_lower_index(form, rows, k):
     np.testing.assert_allclose(distances, np.sort(expected)[:, :k])
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 30), (1, 1e4), (1e-20, 0), (1e17, 0)])
+def test_screening_by_dot_products_changes_no_bit(scale, offset):
+    train, X = rng.normal(size=(101, 40)), rng.normal(size=(500, 40))
+    train[50:70], X[:200] = train[:20], (train[20:40] + train[70:90]).repeat(10, axis=0) / 2
+    X[:200] += rng.normal(0, 1e-6, (200, 40))
+    train, X = (np.float32(offset + scale * rows) for rows in (train, X))
+    for screened, plain in zip(nearest(train, X, 1), nearest(train, X, 2), strict=True):
+        np.testing.assert_array_equal(screened, plain[:, :1])
+
+
 @pytest.mark.parametrize("p", [1, 1.5, 5, np.inf])
 @pytest.mark.parametrize("k", [1, 3])
 def test_other_minkowski_orders(p, k):

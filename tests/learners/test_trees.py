@@ -5,6 +5,8 @@ import pytest
 from scipy.stats import entropy
 
 from raysl import InputError
+from raysl.core.members import FitJob
+from raysl.learners.committee import Committee
 from raysl.learners.tree_learner import TreeLearner
 
 
@@ -67,3 +69,18 @@ def test_a_stored_tree_cannot_loop():
     tree = TreeLearner().fit(np.arange(4.0)[:, None], np.arange(4) // 2, n_classes=2, seed=0)
     with pytest.raises(InputError, match="follow their parent"):
         dataclasses.replace(tree, children=tree.children * 0).check()
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize("subspaces", [[[0, 2], [1, 2], [2, 0]], [None, [3, 1], None]])
+def test_a_committee_of_trees_walks_them_together_to_the_same_bits(n_classes, subspaces):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 4)), rng.integers(3, size=300)
+    columns = [own and np.array(own) for own in subspaces]
+    committee = Committee(
+        tuple(
+            FitJob(TreeLearner(1), X, y, n_classes, seed, own)() for seed, own in enumerate(columns)
+        )
+    )
+    assert committee._fused is not None
+    np.testing.assert_array_equal(committee.predict(X), sum(committee.outputs(X)) / 3)
