@@ -1,4 +1,3 @@
-import pathlib  # TEMPORARY
 from dataclasses import dataclass
 
 import pytest
@@ -7,11 +6,7 @@ from click.testing import CliRunner
 from raysl.cli.main import program
 from tests.fixtures.tables import write_digits
 
-pytest_plugins = [
-    f"tests.fixtures.{n}"
-    for n in ("ray", "s3")
-    if (pathlib.Path(__file__).parent / "fixtures" / f"{n}.py").exists()
-]
+pytest_plugins = ["tests.fixtures.ray", "tests.fixtures.s3"]
 
 
 @dataclass

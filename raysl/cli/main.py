@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-import importlib.util
+import importlib
 import signal
 import sys
 import threading
@@ -28,7 +28,7 @@ class Program(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in COMMANDS or not importlib.util.find_spec(f"raysl.cli.{name}"):  # TEMPORARY
+        if name not in COMMANDS:
             return None
         return importlib.import_module(f"raysl.cli.{name}").command
 
