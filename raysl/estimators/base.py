@@ -119,7 +119,11 @@ class CommitteeEstimator(BaseEstimator):
             control = replace(control, deadline=deadline)
         if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
-        self._train(prepare(self, X, y, unlabeled), control, checkpoint=checkpoint, oracle=oracle)
+        data = prepare(self, X, y, unlabeled)
+        for note in data.encoder.notes:
+            if "left out" in note:
+                warnings.warn(note, RayslWarning, stacklevel=3)
+        self._train(data, control, checkpoint=checkpoint, oracle=oracle)
         return self
 
     def _train(
@@ -298,11 +302,11 @@ class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predicted values and, with ``return_std``, the spread of each."""
-        values = self._output(X)
         if not return_std:
-            return values
+            return self._output(X)
+        X = self._encoded(X)
         with one_thread():
-            return values, self._model.spread(self._encoded(X))
+            return self._model.with_spread(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the labelled rows of ``X``."""

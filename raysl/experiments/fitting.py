@@ -27,6 +27,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.core.version import __version__
 from raysl.data.describe import describe
+from raysl.data.files import Location
 from raysl.data.known_rows import KnownRows
 from raysl.data.pool import ids_at
 from raysl.engine.context import NO_ORACLE
@@ -43,7 +44,7 @@ from raysl.experiments.job import Job
 from raysl.experiments.listener import Listener, Silent
 from raysl.experiments.pruning import Pruning
 from raysl.experiments.report import write_report
-from raysl.experiments.run_folder import RunFolder
+from raysl.experiments.run_folder import RunFolder, read_marker
 from raysl.learners.committee import Committee
 from raysl.storage.checkpoint import CHECKPOINT_FILE
 from raysl.storage.model import MODEL_FILE
@@ -63,11 +64,15 @@ def fit_job(
     """Run the job into its folder, and return the summary."""
     began = time.monotonic()
     job.need("labeled", "target", "out")
+    out = Location.of(str(job.out))
+    if not overwrite and read_marker(out):  # refuse a taken folder before a long read
+        with RunFolder.open(out, resume=resume):
+            pass
     inputs = load_inputs(job)
     if not inputs.pool:
         inputs.dataset.refuse_doubtful_minus_one()
     fit = Fit.of(job, inputs, trust, listener or Silent())
-    with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite) as run:
+    with RunFolder.open(out, resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
         summary = fit.into(run, deadline, write_job=True)
         summary["timings"]["total"] = time.monotonic() - began

@@ -37,9 +37,16 @@ class Model:
         """Probabilities or values for preprocessed rows."""
         return self._in_blocks(self.predictor.predict, X)
 
+    def with_spread(self, X: Matrix) -> tuple[Floats, Floats]:
+        """For regression, the values and the spread of each."""
+        predictor: Any = self.predictor
+        if hasattr(predictor, "with_spread"):  # both from one evaluation of the members
+            values, spread = self._in_blocks(predictor.with_spread, X).T
+            return values, spread
+        return self.output(X), self._in_blocks(predictor.spread, X)
+
     def spread(self, X: Matrix) -> Floats:
-        """For regression, how far the members disagree on preprocessed rows."""
-        return self._in_blocks(self.predictor.spread, X)  # type: ignore[attr-defined]
+        return self.with_spread(X)[1]
 
     def labels(self, output: Floats) -> NDArray[Any]:
         return output if self.classes is None else self.classes[output.argmax(axis=1)]
