@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.data import readers, roles
 from raysl.data.cells import MISSING, blank_missing
+from raysl.data.classes import read_classes
 from raysl.data.files import Location
 from raysl.data.formats.base import Opened, Source
 from raysl.data.layout import Layout
 from raysl.data.names import Finder, listing
 from raysl.data.options import ReadOptions
 from raysl.data.sources import list_files
-from raysl.data.targets import TASKS, Target, choose_task, read_classes
+from raysl.data.targets import TASKS, Target, choose_task
 
 
 @dataclass(frozen=True, eq=False)

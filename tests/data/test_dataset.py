@@ -25,6 +25,7 @@ def table(labels):
         (["0", "-1", "-1.0", "1"], {"missing_label": -1}, [0, None, None, 1], "--task regression"),
         (["1", "1.0", "2.0", "2.0"], {}, [1, 1, 2, 2], "merged"),
         (["1.0", "2.0"], {}, [1.0, 2.0], "--task regression"),
+        (['"2,0"', '"10,0"'], {}, [2.0, 10.0], "--task regression"),
         (["+1", "-1"], {}, ["+1", "-1"], "--task regression"),
         (["01", "02", "10"], {}, ["01", "02", "10"], None),
         (["TRUE", "FALSE"], {}, ["TRUE", "FALSE"], None),
