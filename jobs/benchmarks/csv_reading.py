@@ -23,8 +23,9 @@ from raysl.data.dataset import load_dataset
 from raysl.data.readers import stream
 
 READINGS = {
-    "whole": ("The labelled file", "pyarrow.csv.read_csv"),
-    "stream": ("A pool, block by block", "pyarrow.csv.open_csv"),
+    "pyarrow": "`pyarrow.csv.read_csv` alone",
+    "labelled": "raysl, as a labelled file",
+    "pool": "raysl, as a pool, block by block",
 }
 
 
@@ -51,10 +52,9 @@ def reader(name: str, path: Path) -> Callable[[], int]:
     small = path.with_name("small.csv")
     layout = load_dataset(small, target="label", id="id").layout  # and imports, for both sides
     return {
-        "raysl-whole": lambda: len(load_dataset(path, target="label", id="id").X),
-        "pyarrow-whole": lambda: len(pyarrow.csv.read_csv(path)),
-        "raysl-stream": lambda: sum(map(len, stream(path, layout))),
-        "pyarrow-stream": lambda: sum(map(len, pyarrow.csv.open_csv(path))),
+        "pyarrow": lambda: len(pyarrow.csv.read_csv(path)),
+        "labelled": lambda: len(load_dataset(path, target="label", id="id").X),
+        "pool": lambda: sum(map(len, stream(path, layout))),
     }[name]
 
 
@@ -75,16 +75,18 @@ def main() -> None:
     pyarrow.csv.write_csv(block(0, 200), args.data / "small.csv")
     if not path.exists():
         generate(path, args.megabytes)
-    print("| reading | rows | raysl | pyarrow alone | ratio |\n| --- | ---: | ---: | ---: | ---: |")
-    for reading, (title, call) in READINGS.items() if args.repeats else ():
-        seconds: dict[str, list[float]] = {"raysl": [], "pyarrow": []}
-        for side in list(seconds) * args.repeats:
-            command = [sys.executable, *sys.argv, "--one", f"{side}-{reading}"]
-            rows, taken = subprocess.check_output(command, text=True).split()
-            seconds[side].append(float(taken))
-        ours, theirs = map(statistics.median, seconds.values())
-        times = f"{ours:.2f} s | {theirs:.2f} s (`{call}`) | {ours / theirs:.2f}"
-        print(f"| {title} | {int(rows):,} | {times} |")
+    seconds: dict[str, list[float]] = {name: [] for name in READINGS}
+    for name in list(READINGS) * args.repeats:
+        command = [sys.executable, *sys.argv, "--one", name]
+        rows, taken = subprocess.check_output(command, text=True).split()
+        seconds[name].append(float(taken))
+    print(f"| {int(rows):,} rows | median | range | against pyarrow |")
+    print("| --- | ---: | ---: | ---: |")
+    for name, times in seconds.items():
+        median = statistics.median(times)
+        ratio = median / statistics.median(seconds["pyarrow"])
+        spread = f"{min(times):.2f} to {max(times):.2f} s"
+        print(f"| {READINGS[name]} | {median:.2f} s | {spread} | {ratio:.2f} |")
 
 
 if __name__ == "__main__":

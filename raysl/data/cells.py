@@ -81,6 +81,13 @@ def _evident_mark(fits: dict[str, pa.Array]) -> str | None:
     return None if points == commas else ".,"[commas > points]
 
 
+def _seems_grouped(text: pa.Array) -> bool:
+    """Whether a column holds only the likes of 835 and 3.449, as decimals hardly would."""
+    small = count(pc.match_substring_regex(text, r"^-?\d{1,3}$"))
+    grouped = count(pc.match_substring_regex(text, r"^-?[1-9]\d{0,2}\.\d{3}$"))
+    return small > 0 and grouped >= 5 and small + grouped == len(text) - text.null_count
+
+
 @dataclass
 class Notation:
     """How one file writes its values. What a column has shown holds for its later blocks."""
@@ -98,9 +105,9 @@ class Notation:
         """Learn the file's decimal mark from a sample of its text columns."""
         sample = [self.clean(column) for column in columns[:: 1 + len(columns) // 100]]
         numeric = [c for c in sample if 2 * count(looks_numeric(c)) > len(c) - c.null_count]
-        if numeric:
-            cells = pa.chunked_array([part for c in numeric for part in _chunks(c)], pa.string())
-            self.decimal = _evident_mark(_fits(_bare(cells)))
+        mark = _evident_mark(_fits(_bare(_joined(numeric))))
+        mixed = mark == "." and self.points_may_group and any(map(_seems_grouped, numeric))
+        self.decimal = None if mixed else mark
 
     def kind(self, text: pa.Array, name: str) -> str:
         """What a column of text holds. A few words among numbers make it a faulty number."""
@@ -191,5 +198,6 @@ class Notation:
         return pa.array(parsed, DATE).take(pc.index_in(text, values))
 
 
-def _chunks(column: pa.Array) -> list[pa.Array]:
-    return getattr(column, "chunks", [column])
+def _joined(columns: list[pa.Array]) -> pa.ChunkedArray:
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array(chunks, pa.string())

@@ -45,6 +45,12 @@ def _is_date(type: pa.DataType) -> bool:
     return _types.is_timestamp(type) or _types.is_date(type)
 
 
+def is_empty(column: pa.ChunkedArray) -> bool:
+    if is_text(column.type):
+        return not count(pc.not_equal(pc.utf8_trim_whitespace(column.cast(pa.string())), ""))
+    return column.null_count == len(column)
+
+
 def kind_of(column: pa.Array, name: str, notation: Notation | None) -> tuple[str, int]:
     """A column's kind and width. Text is looked into only with a ``notation``."""
     type = column.type

@@ -128,7 +128,8 @@ class Layout:
 
     def goes_by_order(self, found: Sequence[str]) -> bool:
         """Whether names such as ``found`` say nothing, since the labelled file had none."""
-        if self.has_header or self._needs() <= set(found) <= set(self.file_columns):
+        named = {name for name in found if not name.startswith(UNNAMED)}
+        if self.has_header or self._needs() <= named <= set(self.file_columns):
             return False
         return not any(name.startswith(OWN_PREFIX) for name in found)
 

@@ -30,6 +30,10 @@ def standard_names(names: Sequence[str]) -> list[str]:
     return standard
 
 
+def blank_names(start: int, stop: int) -> list[str]:
+    return [f"{UNNAMED}{at + 1}" for at in range(start, stop)]
+
+
 class Finder:
     """Finds columns by name: exactly if possible, else despite case and stray spaces."""
 

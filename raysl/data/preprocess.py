@@ -80,7 +80,7 @@ class Encoder:
         if self.categories:
             out[:, start:] = 0
             for place, known in zip(self._places("category"), self.categories, strict=True):
-                codes = categories.codes(rows.column(place), known, self.layout.read.missing)
+                codes = categories.codes(rows.column(place), known, self.layout.read)
                 seen = np.flatnonzero(codes >= 0)
                 out[seen, start + codes[seen]] = 1
                 start += len(known)
@@ -178,7 +178,7 @@ def _choose_categories(X: Matrix, layout: Layout) -> tuple[Layout, tuple, tuple[
         known: tuple[str, ...] = ()
         note: str | None = f"holds {column.type}, so it is left out"
         if kind == "category":
-            known, note = categories.choose(column, layout.read.missing)
+            known, note = categories.choose(column, layout.read)
         if known:
             chosen.append(known)
         else:

@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -16,11 +17,12 @@ from raysl.core.errors import InputError, RayslWarning
 from raysl.core.limits import check_limit
 from raysl.data import inputs
 from raysl.data.cells import is_text
+from raysl.data.columns import is_empty
 from raysl.data.files import Location
 from raysl.data.formats import libsvm
 from raysl.data.formats.base import Opened, Source
 from raysl.data.layout import Layout
-from raysl.data.names import standard_names
+from raysl.data.names import blank_names, standard_names
 from raysl.data.options import ReadOptions
 
 _MODULES = {"csv": "delimited", "keel": "arff", "xlsx": "excel", "numpy": "arrays"}
@@ -104,8 +106,24 @@ def open_like(path: Any, layout: Layout, labelled: bool = False) -> tuple[Source
         if layout.has_header:
             message = f"{source} has no header, so its columns are taken in the labelled order."
             warnings.warn(message, RayslWarning, stacklevel=2)
-        opened.names = layout.by_order(len(opened.names), str(source), opened.names)
+        opened.names = _names_by_order(source, opened, layout)
     return source, opened
+
+
+def _names_by_order(source: Source, opened: Opened, layout: Layout) -> list[str]:
+    """An empty column at the end may be one of the layout's, or a stray delimiter."""
+    width = filled = len(opened.names)
+    while opened.sample and filled > 1 and is_empty(opened.sample.column(filled - 1)):
+        filled -= 1
+    readings = []
+    for n in range(width, filled - 1, -1):
+        with suppress(InputError):
+            readings.append(layout.by_order(n, str(source), opened.names) + blank_names(n, width))
+    if not readings:
+        return layout.by_order(width, str(source))  # which says what was expected
+    if any(names[:filled] != readings[0][:filled] for names in readings):
+        raise source.error("its last column is empty, so the order is in doubt. Add a header.")
+    return readings[0]
 
 
 def conformed(

@@ -15,7 +15,7 @@ from raysl.data import columns
 from raysl.data.cells import count, is_text, looks_numeric
 from raysl.data.formats.base import Opened, Source
 from raysl.data.layout import Layout
-from raysl.data.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key
+from raysl.data.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, blank_names, name_key
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|uuid|rowid)|.*[a-z]I[dD]")
 _ID_ROWS = 200
@@ -122,7 +122,7 @@ def decide_layout(
     for at in plan.candidates:
         name, column = names[at], _column(tables, at)
         numbered = not opened.has_header or name.startswith(UNNAMED) or name == ROW_NAME
-        if numbered and _is_empty(column):
+        if numbered and columns.is_empty(column):
             blank.add(at)
         elif at not in plan.categorical and _named_id(name) and _is_id(column, name):
             what = "The unnamed first column" if name == ROW_NAME else f"Column {name!r}"
@@ -141,6 +141,7 @@ def decide_layout(
     for name, _, _ in features:
         finder.find(name)  # refuses a name that two columns share
     end = max(set(range(len(names))) - blank) + 1
+    opened.names = [*names[:end], *blank_names(end, len(names))]
     chosen, kinds, widths = zip(*features, strict=True)
     layout = Layout(
         "table",
@@ -163,12 +164,6 @@ def _column(tables: list[pa.Table], at: int) -> pa.ChunkedArray:
     type = tables[0].field(at).type
     alike = (table.column(at) for table in tables if table.field(at).type == type)
     return pa.chunked_array([chunk for column in alike for chunk in column.chunks], type)
-
-
-def _is_empty(column: pa.ChunkedArray) -> bool:
-    if is_text(column.type):
-        return not count(pc.not_equal(pc.utf8_trim_whitespace(column.cast(pa.string())), ""))
-    return column.null_count == len(column)
 
 
 def _is_id(column: pa.ChunkedArray, name: str) -> bool:

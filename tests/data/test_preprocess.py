@@ -74,6 +74,12 @@ def test_categories_unseen_missing_and_many():
     assert many.n_outputs == 50 and "80 categories" in many.notes[0]
 
 
+def test_spellings_of_one_category_are_merged_but_short_codes_are_not():
+    encoder = Encoder.fit({"c": ["red", "Red", "red.", "Aa", "AA"]}, "auto")
+    assert encoder.categories == (("AA", "Aa", "Red"),) and "one category" in encoder.notes[0]
+    assert encoder.transform({"c": ["red", "AA"]}).tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
 def test_an_id_like_column_is_left_out_and_not_asked_for_again():
     encoder = Encoder.fit({"key": [f"k{i}" for i in range(20)], "x": range(20)}, "auto")
     assert "'key' looks like an id" in encoder.notes[0]

@@ -115,6 +115,17 @@ def test_a_file_without_a_header_goes_by_number(tmp_path):
         as_pool(write(tmp_path, text(table.iloc[:, 1:6], header=False), "pool"), encoder)
 
 
+def test_a_delimiter_after_the_last_column_shifts_nothing(tmp_path):
+    dataset = load(tmp_path, "1,2,a,\n3,4,b,\n", 3)
+    for pool in "1,2,a,\n3,4,b,\n", "1,2,\n3,4,\n", "1,2\n3,4\n":
+        assert as_pool(write(tmp_path, pool), encoder_of(dataset)).tolist() == [[-1, -1], [1, 1]]
+    with pytest.raises(InputError, match="order is in doubt"):
+        as_pool(
+            write(tmp_path, "1,2,\n", "pool"),
+            encoder_of(load(tmp_path, "0,1,2\n1,3,4\n", 1, read={"header": False})),
+        )
+
+
 def test_a_first_row_is_kept_unless_it_is_a_header(tmp_path):
     assert len(load(tmp_path, ",,,a\n1,2,3,b\n4,5,6,a\n7,8,9,b\n", 4).y) == 4
     assert len(load(tmp_path, "red,big,a\nblue,big,b\nred,small,a\n", 3).y) == 3
@@ -158,6 +169,7 @@ FAULTS = {
     "x,z,y\n" + ROWS + '"2,5",1,a\n': r"line 22, column 'x': '2,5' does not fit",
     'x,y\n12,a\n"1,234",b\n': r"line 3, column 'x': '1,234' may hold.*--read decimal",
     "x;y\n12;a\n1.234;b\n": r"line 3, column 'x': '1.234' may hold.*--read decimal",
+    "x;z;y\n835;9.5;a\n" + "3.449;1;b\n" * 5: r"line 3, column 'x': '3.449' may hold",
     "x,y\n01/02/2024,a\n03/04/2024,b\n": r"line 2, column 'x':.*--read dates=dmy",
     "x,y\n25/02/2024,a\n03/24/2024,b\n": r"line 3, column 'x':.*not a valid date",
     "id,x,y\n1,1,a\n2,2,b\nTotal,3,\n": r"line 4: 'Total' looks like a row of totals",
