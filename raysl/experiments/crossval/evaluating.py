@@ -6,16 +6,20 @@ import math
 import time
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError, RunError, noted
+from raysl.core.rows import Ints
 from raysl.data.csv_writer import write_csv
 from raysl.data.describe import describe
 from raysl.data.files import Location
 from raysl.data.labels import split_labels
 from raysl.data.preprocess import Encoder
 from raysl.estimators import registry
+from raysl.estimators.training import prepare
+from raysl.experiments.answers import copies_in_pool, known_rows
 from raysl.experiments.crossval import verdicts
 from raysl.experiments.crossval.candidates import Candidate, require_known, seeded, takes, task_of
 from raysl.experiments.crossval.comparison import Contest, across
@@ -67,6 +71,11 @@ def evaluate_job(
 
 def _datasets(job: Job, protocol: Protocol) -> dict[str, Job]:
     jobs = [(table_name(job), job)] if job.labeled or not protocol.datasets else []
+    if job.unlabeled and not jobs:
+        raise InputError(
+            "A pool belongs to one table. Give that with --labeled, or write `unlabeled:` inside "
+            "its item of `datasets` in a job file."
+        )
     for item in protocol.datasets:
         given = {"labeled": item} if isinstance(item, str) else dict(item)
         name = given.pop("name", None)
@@ -122,7 +131,19 @@ def load_problem(
         seed=job.seed,
         notes=dataset.notes,
     )
+    if len(job.labeled) > 1 and problem.pool_rows(problem.targets.whole()):
+        problem = replace(problem, copies=_answered(job, inputs))
     return problem, inputs
+
+
+def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
+    """As in `raysl fit`, the answers to `raysl query` leave the pool."""
+    dataset = inputs.dataset
+    data = prepare(registry.find("auto", dataset.task)(), dataset.X, dataset.y, inputs.pool)
+    with open_backend(job.backend_choice()) as backend:
+        copies = copies_in_pool(dataset, data, known_rows(dataset, data), backend)
+    in_table, rows = data.origin(copies)
+    return rows[in_table], rows[~in_table]
 
 
 def _candidates(contenders: list[Contender], job: Job, task: str, trust: bool) -> list[Candidate]:

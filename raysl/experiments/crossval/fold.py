@@ -101,28 +101,34 @@ def _method(
     control = Control(deadline=deadline, watch=watch if candidate.watched else None)
     asks = oracle(problem, candidate, rows)
     estimator.set_params(backend=backend)
-    initial = estimator._train(data, control, oracle=asks, warn=False)["initial"]
+    barred = _copies(problem, data, rows)
+    initial = estimator._train(data, control, oracle=asks, barred=barred, warn=False)["initial"]
     if estimator.termination_condition_ == "time_limit":
         raise OutOfTime("the time limit has passed")
     history, labels = estimator.history_, estimator._about["labels"]
-    guessed = labels["member"] >= 0 if candidate.is_active else slice(None)  # not the oracle's
-    labels = {name: column[guessed] for name, column in labels.items()}
     facts: Result = {
-        "unlabeled_rows": data.pool.n_rows,
+        "unlabeled_rows": data.pool.n_rows - len(barred),
         "n_iter": len(history),
-        "pseudo_labeled_rows": len(np.unique(labels["row"] * 2 + labels["in_X"])),
+        "pseudo_labeled_rows": history[-1]["pseudo_labeled_rows"] if history else 0,
         **_audit(problem, fold, rows, labels, data.classes),
     }
     if candidate.watched:
         facts["curve"] = [record["fold_loss"] for record in (initial, *history)]
         if candidate.is_active:
             facts["labels_spent"] = [len(data.y), *(record["labels_spent"] for record in history)]
-        elif history:
+        if any(record["accepted"] for record in history):
             facts["accepted"] = [record["accepted"] for record in history]
             if data.n_classes:
                 counts = np.array([record["accepted_by_class"] for record in history])
                 facts["accepted_by_class"] = widen(counts).astype(int).tolist()
     return output(estimator._model.predictor), facts
+
+
+def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:
+    """The ids in a fold's pool through which a test row could reach training."""
+    (in_table, in_pool), marked = problem.copies, rows[data.marked]
+    ids = np.concatenate([np.flatnonzero(np.isin(marked, in_table)), len(marked) + in_pool])
+    return ids[ids < data.pool.n_rows]
 
 
 def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
-from raysl.core.rows import Matrix, count_rows
+from raysl.core.rows import Ints, Matrix, count_rows
 from raysl.data.labels import Labels
 from raysl.data.layout import Layout
 from raysl.data.pool import open_pool
@@ -49,6 +49,8 @@ class Problem:
     protocol: Protocol
     seed: int
     notes: tuple[str, ...] = ()
+    # Unlabeled copies of rows that were labelled later: their places in the table and in the pool.
+    copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
 
     @staticmethod
     def of(

@@ -12,7 +12,9 @@ from typing import Any
 from raysl.backends.local import LocalBackend
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, OutOfTime, RunError
+from raysl.core.pool import Pool
 from raysl.data.files import redact
+from raysl.data.shards import SpilledShard
 from raysl.engine.pool import SAMPLE_ROWS, EncodedPool
 from raysl.estimators.training import digest
 from raysl.experiments.crossval.candidates import Candidate
@@ -61,6 +63,12 @@ def failure(error: BaseException) -> Result:
     return {"failure": redact(" ".join(" ".join(lines).split()))[:1000]}
 
 
+def _is_held_here(problem: Problem) -> bool:
+    """Whether the pool is too large to send, and was converted to a file that only we can read."""
+    pool = problem.pool
+    return pool.n_rows > FAN_OUT_ROWS and any(isinstance(s, SpilledShard) for s in pool.shards)
+
+
 class Runner:
     """`start` work, then take it from `finished`. What the ledger holds is not run again."""
 
@@ -92,7 +100,11 @@ class Runner:
             arguments = work.problem, candidate, fold, samples, backend, self.deadline
             self._started[work] = self._here, self._here.submit(run_fold, *arguments)
         else:
-            problem = self._share(work.problem, work.problem)
+            problem = work.problem
+            if _is_held_here(problem) and not self._draws(work):
+                problem = self._share((problem, "bare"), replace(problem, pool=Pool()))
+            else:
+                problem = self._share(problem, problem)
             shared = samples and self._share(key, samples)
             self._started[work] = (
                 backend,
@@ -188,8 +200,8 @@ class Runner:
             return False
         if problem.protocol.fan_out is not None:
             return problem.protocol.fan_out
-        if problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
-            return False
+        if _is_held_here(problem) or problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
+            return _is_held_here(problem)
         if (problem, candidate.key) not in self._scanners:
             estimator, data, _ = training(problem, candidate, work.fold)
             scans = getattr(estimator._method(data), "pool_size", None) == "all"

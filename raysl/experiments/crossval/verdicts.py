@@ -9,6 +9,7 @@ import numpy as np
 from raysl.ensemble.validation import metric_name
 
 Entry = dict[str, Any]
+BEST_TRIAL = "best trial"
 _POOL = {
     "win": "The pool helped {name}",
     "tie": "The pool made no clear difference to {name}",
@@ -39,6 +40,10 @@ def shown(block: dict[str, Any], entry: Entry, spread: bool = False) -> str:
     return f"{value:{form}}{deviation}"
 
 
+def _called(entry: Entry) -> str:
+    return f"the {entry['name']}" if entry["name"] == BEST_TRIAL else str(entry["name"])
+
+
 def _p(test: dict[str, Any]) -> str:
     if not test["p"] >= 0:  # NaN
         return "too few folds to test"
@@ -61,7 +66,7 @@ def verdict(block: dict[str, Any]) -> list[str]:
             "or hide labels with labeled_fraction."
         )
     for entry in methods:
-        versus, name = entry["versus"], entry["name"]
+        versus, name = entry["versus"], _called(entry)
         if test := versus.get("random"):
             lines.append(f"{_QUERIES[test['outcome']].format(name=name)}: {against(entry, test)}")
         elif (test := versus.get("labels_only")) and "labels_spent" not in entry:
@@ -69,7 +74,7 @@ def verdict(block: dict[str, Any]) -> list[str]:
             lines.append(f"{said}: {against(entry, test, ' on the labels alone')}")
     best = next((entry for entry in methods if "best" not in entry["versus"]), None)
     if best and (test := best["versus"].get("baseline")):
-        who = f"The best method, {best['name']}," if len(methods) > 1 else best["name"]
+        who = f"The best method, {best['name']}," if len(methods) > 1 else _called(best)
         usual = next(iter(entries[test["name"]]["chosen"]))
         spent = np.ptp(best.get("labels_spent", [0]))
         lines.append(

@@ -144,4 +144,7 @@ def refuse_failures(trials: list[FrozenTrial]) -> None:
     if trials and all(trial.state == TrialState.FAIL for trial in trials):
         errors = list(dict.fromkeys(trial.user_attrs["error"] for trial in trials))
         count = "The only trial" if len(trials) == 1 else f"The first {len(trials)} trials all"
-        raise blame(errors[0])("\n".join([f"{count} failed, so the campaign stops.", *errors[:3]]))
+        advice = "After changing the job, start again with --overwrite."
+        raise blame(errors[0])(
+            "\n".join([f"{count} failed, so the campaign stops.", *errors[:3], advice])
+        )

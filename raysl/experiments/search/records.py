@@ -55,10 +55,12 @@ def fold_rows(
 
 def progress(metric: str, trial: FrozenTrial, trials: list[FrozenTrial]) -> str:
     if trial.state == TrialState.FAIL:
-        return f"failed ({trial.user_attrs['error'][:80]})"
+        return f"#{trial.number} failed ({trial.user_attrs['error'][:80]})"
     pruned = f", pruned after {len(trial.intermediate_values)} folds"
     best = best_of(trials) or trial
-    said = f"{metric} {trial.value:.4g}{pruned * (trial.state == TrialState.PRUNED)}"
+    said = (
+        f"#{trial.number} {metric} {trial.value:.4g}{pruned * (trial.state == TrialState.PRUNED)}"
+    )
     return f"{said} (best {best.value:.4g})"
 
 

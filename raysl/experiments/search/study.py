@@ -6,8 +6,10 @@ stopping a campaign leaves a trial running.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import optuna
@@ -63,7 +65,10 @@ class Store:
             options: dict[str, Any] = {"pool_pre_ping": True}  # a batch may outlast a connection
             if self._url.startswith("postgresql") and "connect_timeout" not in self._url:
                 options["connect_args"] = {"connect_timeout": CONNECT_SECONDS}
-            return optuna.storages.RDBStorage(self._url, engine_kwargs=options)
+            # SQLAlchemy's default driver is psycopg 3, and raysl[postgres] installs psycopg2.
+            driver = "postgresql://" if find_spec("psycopg") else "postgresql+psycopg2://"
+            url = re.sub("^postgresql://", driver, self._url)
+            return optuna.storages.RDBStorage(url, engine_kwargs=options)
         if run is None:
             return optuna.storages.InMemoryStorage()
         cut_torn_line(path := run.mirror(JOURNAL_FILE))
@@ -123,10 +128,10 @@ def require_url(url: str | None) -> None:
     with suppress(Exception):
         from sqlalchemy import make_url
 
-        if make_url(url) and url.count("@") < 2 and not any(map(str.isspace, url)):
+        if make_url(url).get_dialect() and url.count("@") < 2 and "@" not in redact(url):
             return
     raise InputError(
         "The storage must be a database URL, such as sqlite:///study.db or "
-        "postgresql://user:password@host/database. In a password, write @ as %40 and a space "
-        "as %20."
+        "postgresql://user:password@host/database. In a password, write @ as %40, / as %2F and a "
+        "space as %20."
     )

@@ -97,10 +97,11 @@ class Sweeping:
 
     def into(self, run: RunFolder | None, began: float, resume: bool, overwrite: bool) -> Swept:
         campaign, job, listener = self.campaign, self.refit.job, self.refit.listener
-        policy, ledger = campaign.policy, Ledger(run)
-        ledger.require("the campaign", identity := self._identity())
+        policy, identity = campaign.policy, self._identity()
         mode = "resume" if resume else "overwrite" if overwrite else "new"
         store = Store(policy.settings, run, identity, mode)
+        ledger = Ledger(run)
+        ledger.require("the campaign", identity)
         if run:
             (run / SUMMARY).delete()
             self._write_job(run, job)
@@ -178,7 +179,7 @@ class Sweeping:
         campaign, refit = self.campaign, self.refit
         trial = best_of(store.trials)
         assert trial is not None
-        best = campaign.candidate(trial.params, "best trial")
+        best = campaign.candidate(trial.params, compared.BEST_TRIAL)
         defaults = campaign.candidate(None, "defaults", kind="defaults")
         known = runner.ledger.get(Work(campaign.problem, best, campaign.folds[0]).key)
         light = known and known["seconds"] < LIGHT_SECONDS and not runner.folds_fanned_out
@@ -215,7 +216,7 @@ class Sweeping:
                 break
             refuse_failures(store.trials)
             winners.append(best_of(store.trials).params)  # type: ignore[union-attr]
-            work = Work(problem, inner.candidate(winners[-1], "best trial"), problem.ready(outer))
+            work = Work(problem, inner.candidate(winners[-1], "winner"), problem.ready(outer))
             results += [result for _, result in runner.run([work]) if "score" in result]
             self.refit.listener.advance("outer fold", len(winners), count or 0)
         if len(results) == count:

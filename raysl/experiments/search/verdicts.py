@@ -36,7 +36,8 @@ def verdict(summary: dict[str, Any]) -> list[str]:
         lines[-1] += " For a fair score, give test rows or ask for nested cross-validation."
     if search["termination_condition"] == "time_limit":
         lines.append("The time limit ended the search. Resume the run to go on.")
-    return lines + [f"On the search's folds: {line}" for line in block["verdict"]]
+    compared = (line[0].lower() + line[1:] for line in block["verdict"])
+    return lines + [f"On the search's folds, {line}" for line in compared]
 
 
 def _on_test(scores: dict[str, Any]) -> str:

@@ -1,0 +1,197 @@
+"""`raysl sweep`: its speed beside a serial Optuna loop, its memory, and what a search gains.
+
+    python jobs/benchmarks/campaigns.py speed|tables --data FOLDER_OF_TABLES
+    python jobs/benchmarks/campaigns.py memory --data FOLDER_OF_GENERATE_PY
+
+The tables are satimage.parquet and texture.parquet, with the class in the column ``target``.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pyarrow.parquet as pq
+from footprint import watched
+from measured import Measured, print_table
+from optuna.storages.journal import JournalFileBackend
+
+import raysl
+
+FOLDS, PARALLEL, CPUS, FRACTION = 5, 4, 2, 0.05
+SPACE = {
+    "estimator": ["knn", "tree", "lda"],
+    "n_estimators": {"low": 4, "high": 20},
+    "max_features": {"low": 0.3, "high": 0.9},
+    "max_iter": {"low": 5, "high": 20},
+}
+TABLES, SEEDS, LABELS, POOL = ("satimage", "texture"), range(3), 200, 2000
+
+
+def read(data, name):
+    table = pq.read_table(Path(data, f"{name}.parquet"))
+    return table.drop_columns("target"), table["target"].to_numpy()
+
+
+def command(*arguments):
+    """Run ``raysl sweep`` in a new process, and return its summary and trials."""
+    with tempfile.TemporaryDirectory() as out:
+        program = [sys.executable, "-m", "raysl", "sweep", "-q", "--out", out]
+        subprocess.run([*program, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+        storage = optuna.storages.JournalStorage(JournalFileBackend(f"{out}/study.journal"))
+        trials = optuna.load_study(study_name="raysl", storage=storage).trials
+        return json.loads(Path(out, "summary.json").read_text()), trials
+
+
+def campaign(data, trials, pruner):
+    space = [f"--space={name}={json.dumps(values)}" for name, values in SPACE.items()]
+    began = time.time()
+    summary, found = command(
+        *("--labeled", Path(data, "satimage.parquet"), "--target", "target", "--method", "cobc"),
+        *("--labeled-fraction", FRACTION, "--folds", FOLDS, "--parallel", PARALLEL, *space),
+        *("--trials", trials, "--pruner", pruner, "--backend", "ray", "--cpus", CPUS),
+    )
+    ends = [trial.datetime_complete.timestamp() - began for trial in found]
+    # Start-up lasts until the first batch has ended. A trial's duration is its folds' time.
+    work = sum(trial.duration.total_seconds() for trial in found[PARALLEL:])
+    return {
+        "seconds": ends[-1],
+        "total": time.time() - began,
+        "busy": work / (CPUS * (ends[-1] - ends[PARALLEL - 1])),
+        "folds": summary["search"]["folds_run"],
+        "pruned": summary["search"]["states"]["PRUNED"],
+        "params": [trial.params for trial in found],
+        "values": [trial.value for trial in found],
+        "best": summary["search"]["best"]["value"],
+    }
+
+
+def serial_loop(data, points):
+    """What a user of plain Optuna would write, given the same trials."""
+    from sklearn.model_selection import cross_val_score
+
+    X, y = read(data, "satimage")
+    splitter = raysl.SemiSupervisedKFold(FOLDS)
+    X, y, cv = splitter.hide_labels(X.to_pandas(), y, labeled_fraction=FRACTION)
+    X = X.to_numpy()
+
+    def objective(trial):
+        model = raysl.CoBCClassifier(
+            trial.suggest_categorical("estimator", SPACE["estimator"]),
+            n_estimators=trial.suggest_int("n_estimators", **SPACE["n_estimators"]),
+            max_features=trial.suggest_float("max_features", **SPACE["max_features"]),
+            max_iter=trial.suggest_int("max_iter", **SPACE["max_iter"]),
+            backend="local",
+            random_state=0,
+        )
+        return cross_val_score(model, X, y, cv=cv, scoring="accuracy").mean()
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize")
+    for point in points:
+        study.enqueue_trial(point)
+    study.optimize(objective, len(points))
+    return [trial.value for trial in study.trials]
+
+
+def serial(data, points):
+    """In a new process too, so that both sides pay for their imports."""
+    code = f"import campaigns; print(campaigns.serial_loop({str(data)!r}, {points!r}))"
+    began = time.time()
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+    return {"seconds": time.time() - began, "values": json.loads(said)}
+
+
+def speed(args, results):
+    key = "speed", args.trials
+    for pruner in ("none", "median"):
+        results.ensure((*key, pruner), campaign, args.data, args.trials, pruner)
+    whole, pruned = results.rows[*key, "none"], results.rows[*key, "median"]
+    results.ensure((*key, "serial"), serial, args.data, whole["params"])
+    loop = results.rows[*key, "serial"]
+    rows = [["serial Optuna loop", FOLDS * args.trials, f"{loop['seconds']:.1f}", "1.00", "", ""]]
+    for name, run in [("no pruning", whole), (f"{pruned['pruned']} trials pruned", pruned)]:
+        times = f"{run['seconds']:.1f}", f"{loop['seconds'] / run['seconds']:.2f}"
+        rest = f"{run['busy']:.1%}", f"{run['total']:.1f}"
+        rows.append([f"`raysl sweep`, {name}", run["folds"], *times, *rest])
+    header = ["", "folds run", "seconds", "speed-up", "CPUs busy", "with refit and report"]
+    print_table(header, rows)
+    gap = np.abs(np.subtract(whole["values"], loop["values"])).max()
+    print(f"Largest difference between the two sides' trial values: {gap:.2g}.")
+    print(f"Best accuracy: {whole['best']:.4f} without pruning, {pruned['best']:.4f} with it.")
+
+
+def large_pool(data, rows):
+    from raysl.experiments.job import read_job
+    from raysl.experiments.listener import Silent
+    from raysl.experiments.search.sweeping import sweep_job
+
+    files = {"labeled": "labeled.parquet", "test": "test.parquet", "unlabeled": f"pool-{rows}"}
+    with tempfile.TemporaryDirectory() as out:
+        flags = {name: str(Path(data, file)) for name, file in files.items()}
+        file = Path(__file__).parent.parent / "large-pool-sweep.yaml"
+        job = read_job(str(file), flags | {"out": out, "cpus": CPUS})
+        summary = sweep_job(job, resume=False, overwrite=False, trust=False, listener=Silent())
+    return {"seconds": summary["timings"]["total"], **summary["backend"]}
+
+
+def memory(args, results):
+    rows = []
+    for count in args.rows:
+        results.ensure(("memory", count), watched, large_pool, args.data, count)
+        run = results.rows["memory", count]
+        peaks = [round(run[role] / 1e6) for role in ("driver", "worker", "store")]
+        counts = run["folds_fanned_out"], run["tasks"]
+        rows.append([f"{count:,}", *counts, f"{run['seconds']:.0f}", *peaks])
+    peaks = ["driver MB", "largest worker MB", "object store MB"]
+    print_table(["pool rows", "folds fanned out", "tasks", "seconds", *peaks], rows)
+
+
+def against_defaults(data, name, seed, trials):
+    from sklearn.model_selection import train_test_split
+
+    X, y = read(data, name)
+    split = {"random_state": seed}
+    few, rest = train_test_split(np.arange(len(y)), train_size=LABELS, stratify=y, **split)
+    pool, test = train_test_split(rest, train_size=POOL, **split)
+    found = raysl.sweep(
+        "cobc",
+        *(X.take(few), y[few], X.take(pool)),
+        test=(X.take(test), y[test]),
+        trials=trials,
+        random_state=seed,
+        backend="local",
+    )
+    return found.summary["scores"] | {"cv": 1 - found.best_score, "params": found.best_params}
+
+
+def tables(args, results):
+    rows, columns = [], ("cv", "final", "defaults", "labels_only", "baseline")
+    for name in TABLES:
+        for seed in SEEDS:
+            key = "tables", args.trials, name, seed
+            results.ensure(key, against_defaults, args.data, name, seed, args.trials)
+        runs = results.under("tables", args.trials, name)
+        for seed, run in zip(SEEDS, runs, strict=True):
+            errors = (f"{100 * run[column]:.2f}" for column in columns)
+            rows.append([name, seed, run["params"]["estimator"], *errors])
+        means = (f"**{100 * np.mean([run[c] for run in runs]):.2f}**" for c in columns)
+        rows.append([name, "mean", "", *means])
+    tested = ["best trial", "defaults", "best trial, labels only", "baseline"]
+    print_table(["table", "seed", "members chosen", "best trial, cross-validated", *tested], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("what", choices=["speed", "memory", "tables"])
+    parser.add_argument("--data", required=True, type=lambda path: Path(path).resolve())
+    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--results", default="campaigns.jsonl", help="kept, and not measured again")
+    args = parser.parse_args()
+    {"speed": speed, "memory": memory, "tables": tables}[args.what](args, Measured(args.results))
