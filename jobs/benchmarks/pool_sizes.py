@@ -98,12 +98,12 @@ class Study:
 
     def growth(self, member):
         """More picks, on the tables whose pools can supply them."""
-        settings = {f"{times}x": {"times": times, "factor": 3} for times in (10, 20, 40)}
-        self.compare(member, TABLES[:4], {"one a class": {"times": 0, "factor": 3}, **settings})
+        settings = {f"{times}x": {"times": times, "factor": 10} for times in (0, 5, 15, 40)}
+        self.compare(member, TABLES[:4], {"one a class": settings.pop("0x"), **settings})
 
     def candidates(self, member):
         """The same number of picks, chosen ever more strictly."""
-        settings = {str(factor): {"times": 5, "factor": factor} for factor in (2, 3, 10, 30, "all")}
+        settings = {str(factor): {"times": 5, "factor": factor} for factor in (2, 10, 30, "all")}
         self.compare(member, TABLES, settings)
 
     def pools(self, member):

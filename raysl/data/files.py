@@ -30,7 +30,7 @@ _URI = re.compile(
     re.DOTALL,
 )
 _URI_IN_TEXT = re.compile(rf"([A-Za-z][\w+.-]+://)({_USER})?([^\s\"'?]*)(?:\?([^\s\"']*))?")
-_SECRET_OPTION = re.compile(r"[\w-]*(secret|password|token|key|sig|credential)[\w-]*=", re.I)
+_SECRET_OPTION = re.compile(r"[\w-]*(secret|passw|pwd|token|key|sig|credential|odbc_)[\w-]*=", re.I)
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
 
 

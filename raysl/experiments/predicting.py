@@ -65,7 +65,7 @@ class Scorer:
         model = self.model
         X = model.encoder.transform(rows)
         if model.classes is None:
-            return {"prediction": model.output(X), "spread": model.spread(X)}
+            return dict(zip(("prediction", "spread"), model.with_spread(X), strict=True))
         return self._class_columns(model.output(X), model.classes)
 
     def no_rows(self) -> pa.Table:
