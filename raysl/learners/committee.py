@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,20 +32,25 @@ class Committee:
     def predict(self, X: Matrix) -> Floats:
         if self._fused is not None and isinstance(X, np.ndarray):
             return self._fused.predict(X)
+        return self._mean(member.predict(X) for member in self.members)
+
+    def _mean(self, outputs: Iterable[Floats]) -> Floats:
         weights = np.ones(len(self.members)) if self.weights is None else self.weights
         total: Floats | float = 0.0
-        for member, weight in zip(self.members, weights, strict=True):
-            output = member.predict(X)
+        for output, weight in zip(outputs, weights, strict=True):
             if self.vote:
                 output = np.eye(output.shape[1])[output.argmax(axis=1)]
             total += output if weight == 1 else weight * output
         return np.asarray(total / weights.sum())
 
-    def spread(self, X: Matrix) -> Floats:
-        """For regression, the standard deviation of the members' values."""
+    def with_spread(self, X: Matrix) -> Floats:
+        """For regression, (rows, 2): the prediction, and the members' standard deviation."""
         outputs = self.outputs(X)
-        mean = np.average(outputs, axis=0, weights=self.weights)
-        return np.sqrt(np.average((outputs - mean) ** 2, axis=0, weights=self.weights))
+        mean = self._mean(outputs)
+        return np.column_stack([mean, np.sqrt(self._mean((outputs - mean) ** 2))])
+
+    def spread(self, X: Matrix) -> Floats:
+        return self.with_spread(X)[:, 1]
 
     def check(self) -> None:
         require(
