@@ -75,7 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True)
     parser.add_argument("--run", nargs="+", choices=["sizes", "pools"], default=["sizes", "pools"])
     parser.add_argument("--labels", type=int, default=200)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=3)
     args = parser.parse_args()
     for part in args.run:
         {"sizes": sizes, "pools": pools}[part](args)

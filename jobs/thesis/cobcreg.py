@@ -1,8 +1,8 @@
 """Tables 11.2 and 11.3 of the thesis: CoBCReg on six functions, without and with noise.
 
-    python jobs/thesis/cobcreg.py [--runs 5] [--caveats]
+    python jobs/thesis/cobcreg.py [--runs 5] [--run tables caveats]
 
-The data is generated, as in Table 11.1. ``--caveats`` adds, on the first run's four folds, a
+The data is generated, as in Table 11.1. The caveats are, on the first run's four folds, a
 larger pool and two models that never see an unlabeled row.
 """
 
@@ -110,7 +110,7 @@ def caveats():
     )
     print("| --- " * 5 + "|")
     for noisy in (False, True):
-        for name in THESIS:
+        for name in ("Friedman 1", "Friedman 3", "Gabor"):
             errors = [mean(cobcreg, name, noisy, 1, pool_size=size) for size in (50, 1500)]
             errors += [mean(model, name, noisy, 1) for model in (best_random_starts, tuned_svr)]
             cells = " | ".join(f"{error:.4f}" for error in errors)
@@ -120,9 +120,10 @@ def caveats():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=5, help="of 4-fold cross-validation")
-    parser.add_argument("--caveats", action="store_true")
+    parser.add_argument("--run", nargs="+", choices=["tables", "caveats"], default=["tables"])
     parser.add_argument("--data", help="not needed here; every thesis job accepts it")
     args = parser.parse_args()
-    tables(args.runs)
-    if args.caveats:
+    if "tables" in args.run:
+        tables(args.runs)
+    if "caveats" in args.run:
         caveats()

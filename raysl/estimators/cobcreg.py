@@ -36,9 +36,11 @@ class CoBCRegressor(CommitteeRegressor):
     max_iter : int, default=30
         Rounds. 0 gives the committee trained on the labels alone.
     pool_size : int, "all" or "auto", default="auto"
-        Candidates that each member tries in a round. The thesis uses 50.
+        Candidates that each member tries in a round. "auto" is 200 for RBF networks, and
+        otherwise the thesis's 50; more for a large ``growth``.
     growth : int or "auto", default="auto"
-        The most rows that a member takes in a round. The thesis uses 1.
+        The most rows that a member takes in a round. "auto" is one for every 50 labelled
+        rows, from 1 to 20. The thesis uses 1.
     n_centers : int or "auto", default="auto"
         Hidden units of each ``"rbf"`` member. "auto" is the thesis's 20, or fewer where the
         labelled rows are too few for that.
@@ -126,10 +128,11 @@ class CoBCRegressor(CommitteeRegressor):
         n_features = subspace_size(self.max_features, count_columns(data.X))
         growth = checks.whole("growth", self.growth, words=["auto"])
         if growth == "auto":
-            growth = 1
+            growth = min(max(len(data.y) // 50, 1), 20)
         pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         if pool_size == "auto":
-            pool_size = 50
+            compiled = all(isinstance(learner, RBFLearner) for learner in learners)
+            pool_size = max(200, 10 * growth) if compiled else max(50, 2 * growth)
         roster = Roster(tuple(learners), n_features, bootstrap=True)
         return CoBCReg(roster, checks.whole("max_iter", self.max_iter, 0), pool_size, growth)
 
@@ -140,6 +143,9 @@ class CoBCRegressor(CommitteeRegressor):
     def _seconds(self, method: CoBCReg, data: Training) -> float:
         rows = data.pool.n_rows
         rows = rows if method.pool_size == "all" else min(rows, method.pool_size)
-        compiled = (1e-5 + 2e-9 * len(data.y) * count_columns(data.X), 2e-3 + 1e-5 * len(data.y))
-        a_row = sum(compiled[not isinstance(one, RBFLearner)] for one in method.roster.learners)
+        compiled = 3e-6 + len(data.y) * (2e-8 + 1e-9 * count_columns(data.X))
+        refit = 1e-3 + 1e-5 * len(data.y)
+        a_row = sum(
+            compiled if isinstance(m, RBFLearner) else refit for m in method.roster.learners
+        )
         return method.max_iter * rows * a_row + 2e-7 * data.pool.n_rows
