@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -84,6 +85,12 @@ def _settle() -> str:
     return str(ray.get_runtime_context().get_node_id())
 
 
+def _left_damage(cancelled: BaseException) -> bool:
+    """Ray cancels a task by interrupting it, which an import or a compilation cannot survive."""
+    frames = traceback.extract_tb(cancelled.__traceback__)
+    return any(f.name == "<module>" or f"{os.sep}numba{os.sep}" in f.filename for f in frames)
+
+
 def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
     global _opened
     start, node, value, failure = time.perf_counter(), _settle(), None, None
@@ -95,6 +102,10 @@ def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
             value = pack(use(_opened[1]), copy=True)
         except (Exception, SystemExit) as error:
             failure = capture(error)
+        except KeyboardInterrupt as cancelled:
+            if _left_damage(cancelled):
+                os._exit(1)
+            raise
     distinct = list({str(item.message): item.message for item in caught}.values())[:10]
     said = [capture(message) for message in distinct if isinstance(message, Warning)]
     return Reply(value, failure, said, time.perf_counter() - start, os.getpid(), node)

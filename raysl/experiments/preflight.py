@@ -30,8 +30,10 @@ def check_cluster(choice: Any, pools: Iterable[Any] = (), out: Any = None) -> No
         return
     # The first and last file of a pool show whether a node has the mount or the credentials.
     samples = [file for pool in pools if pool is not None for file in _ends(pool)]
+    folder = os.getcwd()
     with open_backend(choice) as backend:
         answers = backend.on_each_node(partial(_inspect, samples))  # type: ignore[attr-defined]
+    os.chdir(folder)  # nodes that share a machine have each replaced the job's folder by now
     ours, strict = versions.installed(), not os.environ.get(versions.ANY_VERSIONS)
     for node, (theirs, unreadable) in answers.items():
         if differing := versions.differences(ours, theirs, strict):

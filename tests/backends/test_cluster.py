@@ -1,15 +1,18 @@
 """The Ray backend on a head without CPUs and several worker nodes."""
 
 import os
+import socket
 import time
 from functools import partial
 
 import numpy as np
 import pytest
 
+from raysl.backends import nodes
 from raysl.backends.open import open_backend
 from raysl.backends.options import RayOptions
 from raysl.core.errors import InputError
+from raysl.experiments.preflight import check_cluster
 from tests.backends.shards import Shard, total
 
 
@@ -27,7 +30,7 @@ def node_after_marking(folder, victim):
     return node_id()
 
 
-def test_nodes_come_and_go(ray_cluster, tmp_path):
+def test_nodes_come_and_go(ray_cluster, tmp_path, monkeypatch):
     first, second = ray_cluster.workers
     shards = [Shard(index, rows=20_000) for index in range(4)]
     with open_backend(RayOptions(address=ray_cluster.address)) as backend:
@@ -50,9 +53,23 @@ def test_nodes_come_and_go(ray_cluster, tmp_path):
         assert set(backend.fit([node_id] * 10)) == {first, third}
         assert set(backend.counts()["nodes"]) == {first, second, third}  # never the head
 
+    monkeypatch.setattr(nodes, "GRACE_SECONDS", 0)
+    with pytest.raises(InputError, match="needs 64 CPUs, and the cluster has 2"), pytest.warns():
+        check_cluster(RayOptions(ray_cluster.address, cpus=64))
+
 
 def test_a_wrong_token_is_named(ray_cluster, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "not-the-token")
     with pytest.raises(InputError, match="RAY_AUTH_TOKEN"):  # noqa: SIM117
         with open_backend(RayOptions(address=ray_cluster.address)):
             pass
+
+
+def test_addresses_that_cannot_work():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(InputError, match="No Ray cluster answers"):
+            check_cluster(RayOptions(address))
+        with pytest.raises(InputError, match="raysl submit"):
+            check_cluster(RayOptions(f"http://{address}"))

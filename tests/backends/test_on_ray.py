@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import runpy
 import signal
 import sys
 import threading
@@ -9,9 +10,10 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
-from raysl.backends import remote
+from raysl.backends import remote, session
 from raysl.backends.open import open_backend
 from raysl.core.errors import Interrupted, RunError
 
@@ -92,3 +94,30 @@ def test_large_inputs_are_mapped_and_results_are_owned(ray_backend):
     shared = ray_backend.share(np.zeros(2**18))
     assert not ray_backend.result(ray_backend.submit(lambda X: X.flags.writeable, shared))
     assert next(ray_backend.map(np.zeros, [2**18])).flags.writeable
+
+
+def test_a_ray_that_the_program_started_is_used_and_left_running(ray_backend, monkeypatch):
+    import ray
+
+    assert ray_backend.cpus == 2
+    monkeypatch.setattr(session, "_session", None)  # as if raysl had not started it
+    with open_backend("auto") as backend:
+        assert (backend.name, backend.embedded) == ("ray", False)
+        assert list(backend.map(abs, [-2])) == [2]
+    session.disconnect()
+    assert ray.is_initialized()
+
+
+def test_a_task_cancelled_inside_an_import_takes_its_worker_along(ray_backend, tmp_path):
+    marker = tmp_path / "pid"
+    (tmp_path / "slow.py").write_text(
+        f"import os, time\nos.symlink(str(os.getpid()), {str(marker)!r})\n"
+        "while True: time.sleep(0.01)"
+    )
+    handle = ray_backend.submit(runpy.run_path, str(tmp_path / "slow.py"))
+    while not marker.is_symlink():
+        time.sleep(0.02)
+    worker = psutil.Process(int(os.readlink(marker)))
+    ray_backend.cancel(handle)
+    worker.wait(timeout=60)
+    assert list(ray_backend.map(abs, [-2])) == [2]

@@ -4,6 +4,7 @@ import json
 import socket
 import time
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -68,17 +69,35 @@ def nodes_used(run):
     return set(json.loads((run / "summary.json").read_bytes())["backend"]["nodes"])
 
 
+@contextmanager
+def slow_checkpoints():
+    """Makes rounds last long enough to be stopped, however fast the machine."""
+    from moto.moto_server.werkzeug_app import DomainDispatcherApplication as Server
+
+    answer = Server.__call__
+
+    def slowly(server, request, respond):
+        time.sleep(0.5 * (request["REQUEST_METHOD"] == "PUT" and "checkp" in request["PATH_INFO"]))
+        return answer(server, request, respond)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Server, "__call__", slowly)
+        yield
+
+
 def test_a_stopped_fit_resumes_and_gives_the_local_model(cli, cluster, s3, digits):
-    job, run = write_job(digits, upload_pool(s3, digits).uri, max_iter=30), s3.folder()
+    job, run = write_job(digits, upload_pool(s3, digits).uri, max_iter=18), s3.folder()
     command = ("--", "fit", job, "--out", run.uri)
-    name = cli("submit", "--no-wait", *command).out.strip()
-    while "round 1/" not in cli("logs", name).out:
-        assert cli("status", name).out.strip() in ("PENDING", "RUNNING"), cli("logs", name).out
-        time.sleep(0.1)
-    command_lines = [p.info["cmdline"] or [] for p in psutil.process_iter(["cmdline"])]
-    assert cli("stop", name).out == cli("status", name).out == "STOPPED\n"
+    with slow_checkpoints():
+        name = cli("submit", "--no-wait", *command).out.strip()
+        while "round 1/" not in (log := cli("logs", name).out):
+            assert cli("status", name).out.strip() in ("PENDING", "RUNNING"), log
+            time.sleep(0.3)
+        command_lines = [p.info["cmdline"] or [] for p in psutil.process_iter(["cmdline"])]
+        assert cli("stop", name).out == cli("status", name).out == "STOPPED\n"
     assert not (run / "summary.json").exists()
     stopped = cli("logs", "--follow", name, status=1)
+    assert "What was finished is kept" in stopped.out  # so it ended by itself, not by SIGKILL
     assert "again to resume" in stopped.err
 
     resumed = cli("submit", *command)

@@ -133,7 +133,7 @@ class Bundle:
             return
         folder = next(parent for parent in Path(out.path).parents if parent.is_dir())
         probe = folder / f".raysl-probe-{secrets.token_hex(8)}"
-        advice = f"Give --out {_SHARE} and this machine too, {otherwise}."
+        advice = f"Give --out a URI or a disk that both machines mount, {otherwise}."
         try:
             probe.touch()
         except OSError:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from raysl.backends import versions
 from raysl.cli.submission.request import FILE, INPUTS, Request
+
+# Of this submission, or of an earlier one that it resumes.
+_UPLOADS = re.compile(rf"^/.*/working_dir_files/[^/]+/{INPUTS}(?=/)")
 
 
 def problem(request: Request) -> str | None:
@@ -25,7 +29,7 @@ def problem(request: Request) -> str | None:
     return next((say for path, say in request.expected.items() if not os.path.exists(path)), None)
 
 
-def name_original_inputs(out: str, uploads: str) -> None:
+def name_original_inputs(out: str) -> None:
     """The uploaded copies go with the job, so the run's job.yaml names where they came from."""
     from raysl.data.files import Location
     from raysl.experiments.yaml_text import dump_yaml, parse_yaml
@@ -35,7 +39,7 @@ def name_original_inputs(out: str, uploads: str) -> None:
             return {key: original(item) for key, item in value.items()}
         if isinstance(value, list):
             return [original(item) for item in value]
-        return value.removeprefix(uploads) if isinstance(value, str) else value
+        return _UPLOADS.sub("", value) if isinstance(value, str) else value
 
     if (file := Location.of(out) / "job.yaml").exists():
         file.write_bytes(dump_yaml(original(parse_yaml(file.read_bytes(), file))).encode())
@@ -57,11 +61,12 @@ def main() -> None:
     os.environ.update(request.environment | {FORWARDED: ",".join(request.environment)})
     if request.any_versions:
         os.environ[versions.ANY_VERSIONS] = "1"
+    uploaded = os.path.isdir(INPUTS)
     try:
         program(request.arguments, prog_name="raysl")
     except SystemExit as end:
-        if not end.code and request.out and os.path.isdir(INPUTS):
-            name_original_inputs(request.out, os.path.abspath(INPUTS))
+        if not end.code and request.out and uploaded:
+            name_original_inputs(request.out)
         raise
 
 

@@ -82,17 +82,16 @@ def _across(across: dict[str, Any] | None) -> Section:
 def comparison(block: Block) -> list[Table | None]:
     entries, metric = block["entries"], block["loss"]
     losses = [entry.get("loss") for entry in entries]
+    cells = bars(losses, (loss(value, metric) for value in losses))
     scores: list[list[Cell | str]] = [
         [
             entry["name"],
-            f"{number(entry.get('score'))} \N{PLUS-MINUS SIGN} {number(entry.get('std'), digits=2)}",
+            number(entry.get("score")) + " \N{PLUS-MINUS SIGN} " + number(entry.get("std"), "", 2),
             cell,
             f"{entry['folds']}" + f", and {entry['failed']} failed" * bool(entry["failed"]),
             number(entry.get("seconds"), digits=2),
         ]
-        for entry, cell in zip(
-            entries, bars(losses, (loss(v, metric) for v in losses)), strict=True
-        )
+        for entry, cell in zip(entries, cells, strict=True)
     ]
     header = ["method", block["metric"], loss_name(metric), "folds", "seconds"]
     failures = " ".join(f"{e['name']}: {e['failure']}" for e in entries if e.get("failure"))
