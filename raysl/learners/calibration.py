@@ -14,9 +14,9 @@ from raysl.learners.committee import Committee
 FLOOR = 0.003  # added to probabilities, so that no class is ever ruled out
 
 
-def temper(probabilities: Floats, power: float, factors: Floats | float = 1.0) -> Floats:
+def temper(probabilities: Floats, power: float, factors: Floats | None = None) -> Floats:
     floor = FLOOR / max(1, probabilities.shape[-1] / 10)
-    mass = (probabilities + floor) ** power * factors
+    mass = (probabilities + floor) ** power * (1 if factors is None else factors)
     return mass / mass.sum(axis=-1, keepdims=True)
 
 
@@ -30,8 +30,7 @@ class Tempered:
     factors: Floats | None = None
 
     def predict(self, X: Matrix) -> Floats:
-        factors = 1.0 if self.factors is None else self.factors
-        return temper(self.predictor.predict(X), self.power, factors)
+        return temper(self.predictor.predict(X), self.power, self.factors)
 
     def check(self) -> None:
         require(hasattr(self.predictor, "predict"), "a calibration to hold a predictor")

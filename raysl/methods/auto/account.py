@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
-from raysl.core.rows import Floats
-from raysl.ensemble.validation import metric_name, score_outputs
+from raysl.ensemble.validation import metric_name
 from raysl.methods.auto.method import State
+from raysl.methods.auto.selection import gain, score
 
 RESAMPLES = 200
 FEW_ROWS = 30  # held-out rows below which an interval is not worth quoting
@@ -25,7 +24,7 @@ def account(
         {
             "name": trial.name,
             "uses_pool": trial.uses_pool,
-            "score": _score(scoring, y, trial.outputs),
+            "score": score(scoring, y, trial.outputs),
             "weight": float(weight),
         }
         for trial, weight in zip(state.trials, selection.weights, strict=True)
@@ -35,34 +34,20 @@ def account(
         "validated_rows": len(y),
         "candidates": candidates,
         "uses_pool": selection.uses_pool,
-        "labels_only_score": _score(scoring, y, selection.without_pool),
+        "labels_only_score": score(scoring, y, selection.without_pool),
         "with_pool_score": None,
         "gain": None,
         "gain_interval": None,
     }
     if selection.with_pool is not None:
         pair = selection.without_pool, selection.with_pool
-        facts["with_pool_score"] = _score(scoring, y, selection.with_pool)
-        facts["gain"] = _gain(scoring, y, *pair)
+        facts["with_pool_score"] = score(scoring, y, selection.with_pool)
+        facts["gain"] = gain(scoring, y, *pair)
         draws = rng.integers(len(y), size=(RESAMPLES * (len(y) >= FEW_ROWS), len(y)))
-        gains = [_gain(scoring, y[rows], pair[0][rows], pair[1][rows]) for rows in draws]
-        if known := [gain for gain in gains if gain is not None]:
+        gains = [gain(scoring, y[rows], pair[0][rows], pair[1][rows]) for rows in draws]
+        if known := [value for value in gains if value is not None]:
             facts["gain_interval"] = np.quantile(known, [0.025, 0.975]).tolist()
     return facts | {"verdict": _verdict(facts, pool_rows)}
-
-
-def _score(scoring: str | None, y: NDArray[Any], outputs: Floats) -> float | None:
-    """None where the metric is undefined, as for a resample that lacks a class."""
-    try:
-        score = score_outputs(scoring, y, outputs)
-    except InputError:
-        return None
-    return score if np.isfinite(score) else None
-
-
-def _gain(scoring: str | None, y: NDArray[Any], old: Floats, new: Floats) -> float | None:
-    before, after = _score(scoring, y, old), _score(scoring, y, new)
-    return None if before is None or after is None else after - before
 
 
 def _verdict(facts: dict[str, Any], pool_rows: int) -> str:
@@ -90,7 +75,7 @@ def _evidence(facts: dict[str, Any]) -> str:
     def shown(value: float) -> str:
         if metric.endswith("accuracy"):
             return f"{100 * value:.1f}"
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
 
     unit, points = ("%", " points") if metric.endswith("accuracy") else ("", "")
     text = (

@@ -11,7 +11,7 @@ from raysl.core.rows import Floats
 from raysl.ensemble.validation import score_outputs, weighs_classes_equally
 from raysl.learners.calibration import temper
 
-CAUTION = 15.0  # the pull towards the default weights, counted in labelled rows
+CAUTION = 60.0  # the pull towards the default weights, counted in labelled rows
 POOL_TRUST = 0.3  # the default weight of a candidate that uses the pool, against 1
 LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
 
@@ -34,6 +34,12 @@ def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:
     return float(np.exp(found.x))
 
 
+def _effective_rows(squares: Floats) -> float:
+    """How many rows of normal errors carry as much evidence. Heavy tails leave few that count."""
+    squares = squares / (squares.max() or 1.0)
+    return float(np.clip(3 * squares.sum() ** 2 / (np.square(squares).sum() or 1), 1, len(squares)))
+
+
 def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
     """Weights, positive and summing to 1, with the least squared (or absolute) blended error.
 
@@ -42,6 +48,8 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
     from scipy.optimize import nnls
 
     count, n_rows = errors.shape[:2]
+    if errors.shape[2] == 1 and not absolute:
+        n_rows = _effective_rows(np.square(errors).mean(axis=0))
     weights = default = default / default.sum()
     for attempt in range(4 if absolute else 1):
         scaled = errors

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -26,7 +27,9 @@ class Fold:
     beliefs: Floats | None = None  # what this fold's earlier models make of each of its rows
 
     def train(self, learner: Learner, X: Matrix, y: Any, weights: Any = None) -> Predictor:
-        return learner.fit(X, y, n_classes=self.n_classes, seed=self.seed, weights=weights)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")  # two labels a class
+            return learner.fit(X, y, n_classes=self.n_classes, seed=self.seed, weights=weights)
 
     def at_most(self, count: int) -> Fold:
         """With no more than ``count`` labelled rows, among them one of every class."""
@@ -36,10 +39,6 @@ class Fold:
         firsts = np.unique(self.y[rows], return_index=True)[1] if self.n_classes else []
         rows = np.union1d(rows[:count], rows[firsts])
         return replace(self, X=self.X[rows], y=self.y[rows])
-
-    @property
-    def priors(self) -> Floats:
-        return np.bincount(self.y, minlength=self.n_classes) / len(self.y)
 
 
 class Candidate(Protocol):

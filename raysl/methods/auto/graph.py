@@ -15,7 +15,7 @@ from raysl.learners.neighbors import nearest
 from raysl.learners.projection import Transformed
 from raysl.learners.soft_neighbors import SoftNeighbors, affinities
 from raysl.methods.auto.candidate import Fold
-from raysl.methods.auto.pseudo_labels import LABELED_ROWS, rebalanced, training_set
+from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, rebalanced, training_set
 
 POOL_NODES = 20_000  # finding neighbours takes the square of this
 
@@ -59,20 +59,20 @@ class Spreading:
     reach: float = 0.95
 
     def fit(self, fold: Fold) -> Predictor:
-        fold = fold.at_most(LABELED_ROWS)
+        assert fold.beliefs is not None
+        fold, priors = fold.at_most(LABELED_ROWS), class_priors(fold.y, fold.beliefs)
         rows = np.vstack([fold.X, fold.pool])
         if self.metric is None:
-            return self._spread(fold, rows)
-        assert fold.beliefs is not None
+            return self._spread(fold, rows, priors)
         chosen, labels, weights = training_set(fold, fold.beliefs, 0.9)
         metric = learn_metric(self.metric, rows[chosen], labels, weights)
-        return Transformed(metric, self._spread(fold, metric(rows)))
+        return Transformed(metric, self._spread(fold, metric(rows), priors))
 
-    def _spread(self, fold: Fold, rows: NDArray[Any]) -> SoftNeighbors:
+    def _spread(self, fold: Fold, rows: NDArray[Any], priors: Floats) -> SoftNeighbors:
         count = len(fold.y)
         points = rows[: count + POOL_NODES].astype(np.float32)
         sources = np.zeros((len(points), fold.n_classes))
         sources[np.arange(count), fold.y] = 1
         mass = diffuse(neighbor_graph(points, self.k), sources, self.reach).clip(0) + 1e-12
-        probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, fold.priors)
+        probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, priors)
         return SoftNeighbors(points, probabilities.astype(np.float32), self.k)

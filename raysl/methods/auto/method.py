@@ -13,12 +13,12 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Picks, Rows, stack_rows
 from raysl.core.stored import stored
-from raysl.ensemble.validation import FOLDS, deal_folds, score_outputs
+from raysl.ensemble.validation import FOLDS, deal_folds
 from raysl.learners.matrices import as_finite, dense, is_sparse
 from raysl.learners.projection import Projection, Transformed
 from raysl.methods.auto import portfolio
 from raysl.methods.auto.candidate import Candidate, Fold
-from raysl.methods.auto.selection import Selection, Trial, select
+from raysl.methods.auto.selection import Selection, Trial, score, select
 
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
 REDUCED_COLUMNS = 64  # what the pool's candidates see of wide or sparse rows
@@ -72,7 +72,8 @@ class Auto:
 
     def start(self, context: Context) -> State:
         X, y = as_finite(context.X), context.y
-        folds = deal_folds(y, context.n_classes, context.rng("folds"), self._fold_count(len(y)))
+        count = max(FOLDS, len(y) // HELD_OUT_ROWS)
+        folds = deal_folds(y, context.n_classes, context.rng("folds"), count)
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
         bench = Bench(Fold(X, y, context.n_classes, context.seed("members")), folds)
@@ -98,7 +99,7 @@ class Auto:
         record = {
             "stage": stage.name,
             "uses_pool": selection.uses_pool,
-            "validation_score": score_outputs(self.scoring, y, selection.with_pool),
+            "validation_score": score(self.scoring, y, selection.with_pool),
         }
         return Step(
             State(state.folds, trials, selection, beliefs),
@@ -110,10 +111,6 @@ class Auto:
 
     def model(self, state: State) -> Predictor:
         return state.selection.model
-
-    @staticmethod
-    def _fold_count(n_rows: int) -> int:
-        return max(FOLDS, n_rows // HELD_OUT_ROWS)
 
     def _select(self, context: Context, trials: tuple[Trial, ...], folds: Ints) -> Selection:
         held = folds >= 0

@@ -15,6 +15,23 @@ from raysl.methods.auto.candidate import Fold
 SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # of the pool that carries a label in each pass
 REAL_WEIGHT = 0.15  # the real labels weigh at least this much of what the pseudo-labels do
 LABELED_ROWS = 5_000
+POOL_SAY = 0.6  # in the class priors, against the labels'
+
+
+def class_priors(y: Ints, beliefs: Floats) -> Floats:
+    """The classes' expected shares of the pool.
+
+    Forcing a few labels' chance frequencies on the pool mislabels whole clusters. So they are
+    shrunk towards equality by as much as chance explains (James and Stein), and then averaged
+    with the frequencies that ``beliefs`` predict.
+    """
+    count = beliefs.shape[1]
+    seen = np.bincount(y, minlength=count) / len(y)
+    equal = (seen > 0) / np.count_nonzero(seen)
+    surprise = len(y) * np.square(seen - equal).sum() / equal.max()  # Pearson's statistic
+    seen += (equal - seen) * min(1, (np.count_nonzero(seen) - 1) / max(surprise, 1e-9))
+    predicted = np.bincount(beliefs.argmax(axis=1), minlength=count) / len(beliefs)
+    return (1 - POOL_SAY) * seen + POOL_SAY * predicted
 
 
 def balancing_factors(probabilities: Floats, priors: Floats) -> Floats:
@@ -44,7 +61,7 @@ def surest(beliefs: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
 def training_set(fold: Fold, beliefs: Floats, share: float) -> tuple[Ints, Ints, Floats]:
     """Rows (of the labelled ones followed by the pool), their labels and their weights."""
     count = len(fold.y)
-    rows, labels = surest(beliefs, fold.priors, share)
+    rows, labels = surest(beliefs, class_priors(fold.y, beliefs), share)
     weights = np.ones(count + len(rows))
     weights[:count] = max(1, REAL_WEIGHT * len(rows) / count)
     return np.r_[np.arange(count), count + rows], np.r_[fold.y, labels], weights

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
+from raysl.ensemble.validation import score_outputs, weighs_classes_equally
 from raysl.learners.calibration import ErrorBars, Tempered, temper
 from raysl.learners.committee import Committee
 from raysl.methods.auto import blend
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
+FEW_ROWS = 10  # and one more at this many rows, whose standard error is itself a guess
 
 
 @stored("auto-trial")
@@ -24,7 +27,7 @@ EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squa
 class Trial:
     """A candidate fitted on all the labels, and what its folds said of their held-out rows."""
 
-    name: str
+    name: str  # the part before any comma is its family, which shares one default weight
     uses_pool: bool
     predictor: Predictor
     outputs: Floats
@@ -61,7 +64,9 @@ def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str |
     outputs = np.array([trial.outputs for trial in trials])
     errors = blend.residuals(outputs, y)
     pooled = np.array([trial.uses_pool for trial in trials])
-    default, absolute = np.where(pooled, blend.POOL_TRUST, 1.0), "absolute" in (scoring or "")
+    families = [(trial.name.partition(",")[0], trial.uses_pool) for trial in trials]
+    default = np.where(pooled, blend.POOL_TRUST, 1.0) / [families.count(own) for own in families]
+    absolute = "absolute" in (scoring or "")
 
     def weigh(allowed: NDArray[np.bool_], rows: Any) -> Floats:
         weights = np.zeros(len(trials))
@@ -73,12 +78,14 @@ def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str |
         for fold in np.unique(folds):
             held = folds == fold
             blended[held] = np.tensordot(weigh(allowed, ~held), outputs[:, held], 1)
-        return blended
+        if blended.ndim == 1:
+            return blended
+        return temper(blended, *_finish(blended, y, scoring))
 
     everything = np.ones(len(trials), bool)
     without_pool = cross_fitted(~pooled)
     with_pool = cross_fitted(everything) if pooled.any() else None
-    earned = with_pool is not None and _is_better(with_pool, without_pool, y, absolute)
+    earned = with_pool is not None and _is_better(with_pool, without_pool, y, scoring)
     weights = weigh(everything if earned else ~pooled, slice(None))
 
     kept = np.flatnonzero(weights)
@@ -86,20 +93,38 @@ def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str |
     model: Predictor
     if outputs.ndim == 2:
         model = ErrorBars.of(committee, outputs[kept], y)
-    else:  # a mean of calibrated members is less sure than it should be
-        blended = np.tensordot(weights, outputs, 1)
-        power = blend.fit_power(blended, y)
-        factors = blend.class_factors(temper(blended, power), y, scoring)
-        model = Tempered(committee, power, factors)
-        finish = power, 1.0 if factors is None else factors
-        without_pool = temper(without_pool, *finish)
-        with_pool = None if with_pool is None else temper(with_pool, *finish)
+    else:
+        model = Tempered(committee, *_finish(np.tensordot(weights, outputs, 1), y, scoring))
     return Selection(weights, bool(weights[pooled].any()), without_pool, with_pool, model)
 
 
-def _is_better(new: Floats, old: Floats, y: NDArray[Any], absolute: bool) -> bool:
-    """By squared error, which for few rows is far less noisy than counting mistakes."""
-    power = 1 if absolute else 2
-    before, after = ((np.abs(blend.residuals(own, y)) ** power).sum(axis=1) for own in (old, new))
+def score(scoring: str | None, y: NDArray[Any], outputs: Floats) -> float | None:
+    """None where the metric is undefined, as for rows that lack a class."""
+    try:
+        value = score_outputs(scoring, y, outputs)
+    except InputError:
+        return None
+    return value if np.isfinite(value) else None
+
+
+def gain(scoring: str | None, y: NDArray[Any], old: Floats, new: Floats) -> float | None:
+    before, after = score(scoring, y, old), score(scoring, y, new)
+    return None if before is None or after is None else after - before
+
+
+def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
+    """A power, since a mean of calibrated members is too unsure, and the metric's class factors."""
+    power = blend.fit_power(blended, y)
+    return power, blend.class_factors(temper(blended, power), y, scoring)
+
+
+def _is_better(new: Floats, old: Floats, y: NDArray[Any], scoring: str | None) -> bool:
+    """No worse by the metric, and better by squared error, which is far less noisy."""
+    if (gain(scoring, y, old, new) or 0) < 0:
+        return False
+    before, after = (np.square(blend.residuals(own, y)).sum(axis=1) for own in (old, new))
+    if weighs_classes_equally(scoring) and new.ndim == 2:
+        before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
-    return bool(gains.mean() > EVIDENCE * gains.std() / np.sqrt(len(y)))
+    needed = (EVIDENCE + FEW_ROWS / len(y)) * gains.std() / np.sqrt(len(y))
+    return bool(gains.mean() > max(needed, 1e-3 * before.mean()))
