@@ -88,6 +88,24 @@ def _parse_vectors(text: pa.Array) -> pa.Array:
         raise BadCell(row, "expected a list of numbers here or below, such as [0.5, 1].") from None
 
 
+def spell_sparse(column: pa.Array) -> pa.Array:
+    """Sparse rows as text that reads back, such as ``3:0.5 17:1.0``."""
+    rows = (row or () for row in column.to_pylist())
+    words = [" ".join(f"{entry['index']}:{entry['value']}" for entry in row) for row in rows]
+    return pa.array(words, pa.string())
+
+
+def _parse_sparse(text: pa.Array) -> pa.Array:
+    rows = []
+    for row, cell in enumerate(text.to_pylist()):
+        pairs = [re.fullmatch(r"(\d{1,8}):(\S+)", word) for word in (cell or "").split()]
+        try:
+            rows.append([(int(pair[1]), float(pair[2])) for pair in pairs])  # type: ignore[index]
+        except (TypeError, ValueError):
+            raise BadCell(row, "expected pairs such as 3:0.5, as raysl wrote them.") from None
+    return pa.array(rows, SPARSE)
+
+
 def cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation) -> pa.Array:
     """``column`` as its kind is held. Integers and float32 keep their compact types."""
     column = _cast(column, name, kind, width, notation)
@@ -126,6 +144,8 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
             return column.cast(pa.float64(), safe=False)
     if kind == "date" and (is_text(type) or _is_date(type)):
         return notation.dates(column, name) if is_text(type) else column.cast(DATE, safe=False)
+    if kind == "sparse" and is_text(type):
+        return _parse_sparse(column)
     if kind == "vector" and is_text(type):
         column = _parse_vectors(column)
         type = column.type
@@ -141,7 +161,7 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
 def can_hold(type: pa.DataType, kind: str) -> bool:
     """Whether `cast` has a way from this type to this kind."""
     type = type.value_type if _types.is_dictionary(type) else type
-    if kind in ("other", "unused") or _types.is_null(type) or (is_text(type) and kind != "sparse"):
+    if kind in ("other", "unused") or _types.is_null(type) or is_text(type):
         return True
     if kind in ("number", "boolean"):
         return _is_number(type) or _types.is_boolean(type)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.data.cells import count, is_text
+from raysl.data.columns import SPARSE, spell_sparse
 from raysl.data.files import Location
 
 _FORMULA = "^'*(\\s*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r\n])"
@@ -46,6 +47,8 @@ def spell(column: pa.Array) -> pa.Array:
         column = column.cast(column.type.value_type)
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
+    if column.type == SPARSE:
+        return spell_sparse(column)
     if pa.types.is_nested(column.type):
         return pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
     text = column.cast(pa.string())

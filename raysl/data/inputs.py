@@ -104,9 +104,13 @@ def convert(X: Any, *, raw: bool) -> Matrix:
     return _from_array(_to_array(X), raw)
 
 
+def unmask(array: Any, blank: Any) -> NDArray[Any]:
+    return np.where(array.mask, blank, array.data)
+
+
 def _to_array(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)
+        return unmask(X, np.nan if X.dtype.kind in "biuf" else None)
     if isinstance(X, list | tuple) and X and isinstance(X[0], str | dict):
         return np.array(X, dtype=object)  # fixed-width text would pad each to the longest
     try:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, RayslWarning
-from raysl.data.inputs import is_blank, is_sparse
+from raysl.data.inputs import is_blank, is_sparse, unmask
 from raysl.data.names import name_key
 
 
@@ -62,7 +62,7 @@ def _vector(y: Any) -> NDArray[Any]:
     if is_sparse(y):
         raise InputError("y must be dense, with one label a row.")
     if isinstance(y, np.ma.MaskedArray):
-        y = np.where(y.mask, None, y.data)
+        y = unmask(y, None)
     elif hasattr(y, "to_pylist") and not hasattr(y, "columns"):  # NumPy would make floats of
         y = y.to_pylist()  # integers with nulls
     elif hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):

@@ -318,7 +318,7 @@ def _attached(table: pa.Table) -> Layout | None:
     text = (table.schema.metadata or {}).get(_METADATA)
     if text is None:
         return None
-    values = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
+    values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
     layout = Layout(**values | {"read": ReadOptions.of(values["read"])})
     layout.check()
     return layout

@@ -85,8 +85,8 @@ def _format_of(source: Source) -> str:
     if source.options.format and source.layout is None:
         return source.options.format
     lines = [line.strip() for line in source.head_lines if line.strip()]
-    start = next((line for line in lines if line[0] not in "%#"), "")
-    if re.match(r"@(relation|attribute)\b", start, re.I):
+    first = next((line for line in lines if line[0] not in "%#"), "")
+    if re.match(r"@(relation|attribute)\b", first, re.I):
         return "arff"
     if any(re.match(r'\{\s*("|$)|\[\s*(\{|$)', line) for line in lines[:2]):
         return "jsonl"

@@ -43,8 +43,8 @@ class Target:
         if pa.types.is_nested(column.type):
             raise InputError(f"{self.source}: the target {self.name!r} holds {column.type}.")
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            marks = [np.nan, *columns.numeric_marks([missing_label or ""])]
-            marked = pc.is_in(column.cast(pa.float64(), safe=False), pa.array(marks))
+            numbers = [np.nan, *columns.numeric_marks([missing_label or ""])]
+            marked = pc.is_in(column.cast(pa.float64(), safe=False), pa.array(numbers))
             self.column = pc.if_else(marked, pa.scalar(None, column.type), column)
             return []
         text = pc.utf8_trim_whitespace(spell(column))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from raysl.core.errors import InputError
+from raysl.data.csv_writer import write_csv
 from raysl.data.dataset import load_dataset
 from raysl.data.describe import describe
 from raysl.data.labels import split_labels
@@ -85,6 +86,16 @@ def test_a_filled_in_query_joins_the_labelled_file(tmp_path):
     assert dataset.file_index.tolist() == [0, 0, 1, 1, 1]
     assert any("new class, 'owl'" in note for note in dataset.notes)
     assert load_dataset(answers, target="y").layout.names == ("X",)
+
+
+@pytest.mark.parametrize("content", ["1,a,5\n2,b,6\n", "a 1:1 2000:0.5\nb 7:2\n"])
+def test_rows_written_for_labelling_read_back_without_a_header_of_their_own(content, tmp_path):
+    first, target = write(tmp_path, content), 2 if "," in content else 1
+    alone = load_dataset(first, target=target)
+    write_csv(tmp_path / "new.csv", alone.X.add_column(0, alone.layout.target, [["b", "a"]]))
+    joined = load_dataset([first, tmp_path / "new.csv"], target=target)
+    assert joined.X.to_pylist() == alone.X.to_pylist() * 2
+    assert joined.y.tolist() == ["a", "b", "b", "a"]
 
 
 def test_a_test_file_follows_the_labelled_file(tmp_path):

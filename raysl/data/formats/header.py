@@ -103,6 +103,9 @@ def _is_header(first: list[str], body: list[list[str]], source: Source, line: in
         return True
     if layout and layout.has_header and {*map(name_key, layout.names or "?")} <= {*keys}:
         return True
+    is_labelled = layout is not None and layout.target in source.names
+    if is_labelled and sorted(keys) == sorted(map(name_key, source.names)):
+        return True  # a query for a model whose columns are named by their numbers
     columns = list(zip(*(row for row in body[:50] if len(row) == len(first)), strict=True))
     pairs = list(zip(first, columns, strict=False))
     shapes = [_shapes([top, *column]) for top, column in pairs[:: 1 + len(pairs) // 100]]
