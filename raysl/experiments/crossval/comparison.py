@@ -31,7 +31,9 @@ def fold_row(work: Work, result: Result) -> dict[str, Any]:
         "fold": work.fold.number,
         "state": "FAIL" if "failure" in result else "COMPLETE",
         "score": result.get("score"),
-        problem.loss: result.get("loss"),
+        **{
+            name: result.get("loss") if name == problem.loss else None for name in ("error", "rmse")
+        },
         **{name: result.get("metrics", {}).get(name) for name in problem.protocol.metrics},
         **{name: result.get(name) for name in COUNTS},
         "failure": result.get("failure"),

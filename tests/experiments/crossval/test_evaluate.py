@@ -12,10 +12,12 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import raysl
+from raysl.estimators import registry
 from raysl.experiments.statistics import corrected_t_test
 from tests.fixtures.folds import read_rows, read_summary
 from tests.fixtures.tables import problem
 
+CLASSES = [cls for tasks in registry.methods().values() for cls in tasks.values()]
 SMALL = ["--set", "n_estimators=3", "--set", "max_iter=2", "--folds", 2, "--backend", "local"]
 DATA = ["--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--out", "run"]
 COBC = ["evaluate", *DATA, "--unlabeled", "pool.parquet", "--method", "cobc", *SMALL]
@@ -68,6 +70,16 @@ def test_regression_on_a_frame():
     assert entry["pseudo_labels"]["rmse"] > 0
     assert sorted(entry["picture"]["truth"]) == pytest.approx(sorted(y), rel=1e-5)
     assert "RMSE" in repr(found)
+
+
+@pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
+def test_every_method_can_be_evaluated(cls):
+    X, y, *_ = problem(cls._task, labeled=120)
+    views = {"views": [[0, 1, 2], [3, 4, 5]]} if "views" in cls._get_param_names() else {}
+    found = raysl.evaluate(cls(**cls._small | views), X, y, folds=2, labeled_fraction=0.4)
+    assert found.folds["failure"].to_pylist() == [None] * len(found.folds)
+    entry = entries(found.summary)[cls._name]
+    assert entry["curve"][-1] == pytest.approx(entry["loss"])
 
 
 def test_raw_text_has_a_baseline_too():

@@ -72,7 +72,6 @@ def test_choices_keep_their_values():
 @pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
 def test_every_method_has_a_space_of_valid_settings(cls):
     X, y, pool, *_ = problem(cls._task)
-    y = y % 2 if "SemiBoost" in cls.__name__ else y
     views = {"views": [[0, 1, 2], [3, 4, 5]]} if "views" in cls._get_param_names() else {}
     found = Space.of(cls, views, None)
     data = prepare(found.estimator(None), X, y, pool)
