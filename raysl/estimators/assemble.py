@@ -32,8 +32,9 @@ class AssembleClassifier(CommitteeClassifier):
     pool_size : int, "all" or "auto", default="auto"
         Pool rows in the cost. "auto" is ten a labelled row, from 2,000 to 20,000.
         "all" holds the whole pool in memory.
-    unlabeled_weight : float, default=1.0
-        The paper's alpha: what a pool row costs, beside a labelled row with the same margin.
+    unlabeled_share : float, default=0.1
+        The most that the pool rows together may hold of a round's weight. The paper has no
+        such limit, which is 1.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`, whose ``history_`` and ``pseudo_labels_`` it also has.
     """
@@ -41,7 +42,7 @@ class AssembleClassifier(CommitteeClassifier):
     _name = "assemble"
     _space: ClassVar[dict[str, Any]] = {
         "n_estimators": {"low": 10, "high": 200, "log": True},
-        "unlabeled_weight": {"low": 0.01, "high": 1.0, "log": True},
+        "unlabeled_share": {"low": 0.01, "high": 1.0, "log": True},
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 3}
 
@@ -52,7 +53,7 @@ class AssembleClassifier(CommitteeClassifier):
         n_estimators: int = 50,
         max_iter: int | str = "auto",
         pool_size: int | str = "auto",
-        unlabeled_weight: float = 1.0,
+        unlabeled_share: float = 0.1,
         preprocess: str | None = "auto",
         missing_label: Any = None,
         backend: Any = "auto",
@@ -63,7 +64,7 @@ class AssembleClassifier(CommitteeClassifier):
         self.n_estimators = n_estimators
         self.max_iter = max_iter
         self.pool_size = pool_size
-        self.unlabeled_weight = unlabeled_weight
+        self.unlabeled_share = unlabeled_share
         self.preprocess = preprocess
         self.missing_label = missing_label
         self.backend = backend
@@ -81,5 +82,5 @@ class AssembleClassifier(CommitteeClassifier):
             count,
             max_iter,
             sample_size(self.pool_size, data),
-            checks.positive("unlabeled_weight", self.unlabeled_weight),
+            checks.number("unlabeled_share", self.unlabeled_share, 0, 1),
         )

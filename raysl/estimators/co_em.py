@@ -29,8 +29,9 @@ class CoEMClassifier(CommitteeClassifier):
     pool_size : int, "all" or "auto", default="auto"
         Rows that get soft labels. "auto" is ten a labelled row, from 2,000 to 20,000.
         "all" holds the whole pool in memory.
-    unlabeled_weight : float, default=1.0
-        What a pool row counts for, beside a labelled row.
+    unlabeled_weight : float or "auto", default="auto"
+        What a pool row counts for, beside a labelled row. The paper's is 1. With "auto" all of
+        them together count for a quarter of the labelled rows.
     keep_priors : bool, default=True
         Rescale the soft labels so that the classes keep their shares of the labelled rows.
     tol : float, default=0.001
@@ -43,7 +44,7 @@ class CoEMClassifier(CommitteeClassifier):
     _space: ClassVar[dict[str, Any]] = {
         "estimator": ["lda", "bayes", "linear"],
         "max_iter": {"low": 0, "high": 10},
-        "unlabeled_weight": {"low": 0.01, "high": 1.0, "log": True},
+        "unlabeled_weight": {"low": 0.003, "high": 1.0, "log": True},
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
@@ -54,7 +55,7 @@ class CoEMClassifier(CommitteeClassifier):
         views: Any = None,
         max_iter: int = 10,
         pool_size: int | str = "auto",
-        unlabeled_weight: float = 1.0,
+        unlabeled_weight: float | str = "auto",
         keep_priors: bool = True,
         tol: float = 1e-3,
         preprocess: str | None = "auto",
@@ -77,11 +78,14 @@ class CoEMClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> CoEM:
+        size, weight = sample_size(self.pool_size, data), self.unlabeled_weight
+        if weight == "auto":
+            weight = min(len(data.y) / max(size, 1) / 4, 1.0)
         return CoEM(
             view_roster(data, self.estimator, self.views),
             checks.whole("max_iter", self.max_iter, 0),
-            sample_size(self.pool_size, data),
-            checks.positive("unlabeled_weight", self.unlabeled_weight),
+            size,
+            checks.positive("unlabeled_weight", weight),
             checks.choice("keep_priors", self.keep_priors, [True, False]),
             checks.number("tol", self.tol),
         )

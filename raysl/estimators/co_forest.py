@@ -23,11 +23,13 @@ class CoForestClassifier(CommitteeClassifier):
     ----------
     estimator : str, scikit-learn classifier, or a list of them, optional
         By default the paper's random tree: unpruned, trying log2(d) + 1 features at a split.
-    n_estimators : int, default=6
+    n_estimators : int, default=30
+        The paper has 6.
     max_features : float or int, optional
         The fraction or number of columns in each member's random subspace. By default all.
-    threshold : float, default=0.75
+    threshold : float or "auto", default="auto"
         A row is accepted when more than this share of the other members vote for one class.
+        "auto" is the paper's 0.75 for two classes, and 0.5 for more, where votes are more divided.
     max_iter : int, default=20
         The most rounds. It usually ends by itself within five.
     pool_size : int, "all" or "auto", default="auto"
@@ -48,9 +50,9 @@ class CoForestClassifier(CommitteeClassifier):
         self,
         estimator: Any = None,
         *,
-        n_estimators: int = 6,
+        n_estimators: int = 30,
         max_features: float | None = None,
-        threshold: float = 0.75,
+        threshold: float | str = "auto",
         max_iter: int = 20,
         pool_size: int | str = "auto",
         preprocess: str | None = "auto",
@@ -75,9 +77,10 @@ class CoForestClassifier(CommitteeClassifier):
         tree = TreeLearner(max_features="log2", min_samples_leaf=1, laplace=False)
         estimator = tree if self.estimator is None else self.estimator
         count = checks.whole("n_estimators", self.n_estimators, 2)
+        usual = 0.75 if data.n_classes == 2 else 0.5
         return CoForest(
             make_roster(data, estimator, count, self.max_features, bootstrap=True),
             checks.whole("max_iter", self.max_iter, 0),
             sample_size(self.pool_size, data),
-            checks.number("threshold", self.threshold, 0, 1),
+            checks.number("threshold", usual if self.threshold == "auto" else self.threshold, 0, 1),
         )

@@ -20,7 +20,7 @@ class CoTrainingClassifier(CommitteeClassifier):
 
     Parameters
     ----------
-    estimator : str, scikit-learn classifier, or a list with one a view, default="lda"
+    estimator : str, scikit-learn classifier, or a list with one a view, default="svm"
     views : list or int, optional
         Each view is a list of column names, positions or patterns such as ``"pix_*"``. A number
         splits the columns at random into that many views, and the default into two.
@@ -43,7 +43,7 @@ class CoTrainingClassifier(CommitteeClassifier):
 
     def __init__(
         self,
-        estimator: Any = "lda",
+        estimator: Any = "svm",
         *,
         views: Any = None,
         max_iter: int = 10,

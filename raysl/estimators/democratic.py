@@ -28,8 +28,8 @@ class DemocraticClassifier(CommitteeClassifier):
     max_iter : int, default=10
         The most rounds.
     pool_size : int, "all" or "auto", default="auto"
-        Rows put to the vote, the same each round. "auto" is ten a labelled row, from 2,000 to 20,000.
-        "all" holds the whole pool in memory.
+        Rows put to the vote, the same each round. "auto" is ten a labelled row, from 2,000 to
+        20,000. "all" holds the whole pool in memory.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`, whose ``history_`` and ``pseudo_labels_`` it also has.
     """

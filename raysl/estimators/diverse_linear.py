@@ -21,9 +21,9 @@ class DiverseLinearClassifier(CommitteeClassifier):
     Parameters
     ----------
     n_estimators : int, default=10
-    C : float, default=1.0
+    C : float, default=0.1
         The weight of the squared hinge loss, against the size of the coefficients.
-    diversity : float, default=0.1
+    diversity : float, default=1.0
         The weight of a member's mean agreement with the others, against its mean hinge loss.
     max_iter : int, default=5
         The most rounds, of 20 steps of L-BFGS each. 0 seeks diversity on the labelled rows only.
@@ -37,7 +37,7 @@ class DiverseLinearClassifier(CommitteeClassifier):
     _name = "diverse-linear"
     _space: ClassVar[dict[str, Any]] = {
         "C": {"low": 0.001, "high": 10.0, "log": True},
-        "diversity": {"low": 0.01, "high": 3.0, "log": True},
+        "diversity": {"low": 0.1, "high": 10.0, "log": True},
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 2, "max_iter": 2}
     _labels_pool = False
@@ -46,8 +46,8 @@ class DiverseLinearClassifier(CommitteeClassifier):
         self,
         *,
         n_estimators: int = 10,
-        C: float = 1.0,
-        diversity: float = 0.1,
+        C: float = 0.1,
+        diversity: float = 1.0,
         max_iter: int = 5,
         pool_size: int | str = "auto",
         preprocess: str | None = "auto",

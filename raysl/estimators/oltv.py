@@ -26,7 +26,7 @@ class OLTVClassifier(CommitteeClassifier):
 
     Parameters
     ----------
-    estimator : str, scikit-learn classifier, or a list of two, default="lda"
+    estimator : str, scikit-learn classifier, or a list of two, default="svm"
     views : list of two views, optional
         As in `CoTrainingClassifier`. By default the columns are split at random.
     n_components : int, default=10
@@ -50,7 +50,7 @@ class OLTVClassifier(CommitteeClassifier):
 
     _name = "oltv"
     _space: ClassVar[dict[str, Any]] = {
-        "estimator": ["lda", "bayes", "knn"],
+        "estimator": ["svm", "lda", "bayes", "knn"],
         "n_components": {"low": 1, "high": 20},
         "n_seeds": {"low": 10, "high": 200, "log": True},
     }
@@ -58,7 +58,7 @@ class OLTVClassifier(CommitteeClassifier):
 
     def __init__(
         self,
-        estimator: Any = "lda",
+        estimator: Any = "svm",
         *,
         views: Any = None,
         n_components: int = 10,

@@ -25,10 +25,10 @@ def member_weight(error: float, n_rows: int, n_classes: int) -> float:
     return float(np.log((1 - error) * (n_classes - 1) / error) / 2)
 
 
-def costs(totals: Floats, y: Ints, importance: Floats) -> Floats:
+def costs(totals: Floats, y: Ints) -> Floats:
     """exp(-margin), summing to 1. A margin is the weight for a row's label less that against."""
     support = totals[np.arange(len(y)), y]
-    weights = importance * np.exp(2 * (support.min() - support))
+    weights = np.exp(2 * (support.min() - support))
     return weights / weights.sum()
 
 
@@ -38,12 +38,12 @@ class Assemble:
     n_estimators: int  # of plain AdaBoost, which is the model without a pool
     max_iter: int
     pool_size: int
-    unlabeled_weight: float
+    unlabeled_share: float
 
     def start(self, context: Context) -> Boosted:
         state = Boosted.empty().sized(len(context.y), context.n_classes)
         for number in range(self.n_estimators):
-            weights = costs(state.totals, context.y, np.ones(len(context.y)))
+            weights = costs(state.totals, context.y)
             member = self._fit(context.at(0, "plain", number), context.X, context.y, weights)
             votes = member.predict(context.X).argmax(axis=1)
             error = float(weights[votes != context.y].sum())
@@ -61,7 +61,7 @@ class Assemble:
         state = state.sized(sum(sizes), context.n_classes)
         if state.members:
             y = np.concatenate([context.y, state.totals[known:].argmax(axis=1)])
-            weights = costs(state.totals, y, np.repeat([1, self.unlabeled_weight], sizes))
+            weights = self._limited(state.totals, y, known)
             chosen, own = _thinned(weights, known, context.rng("sample"))
             member = self._fit(context, take_rows(X, chosen), y[chosen], own)
         else:
@@ -80,6 +80,13 @@ class Assemble:
 
     def model(self, state: Boosted) -> Committee:
         return state.committee()
+
+    def _limited(self, totals: Floats, y: Ints, known: int) -> Floats:
+        """`costs`, within the pool's share. Members fit the labelled rows so well that the pool's
+        doubtful rows would soon hold all the weight."""
+        share = min(costs(totals, y)[known:].sum(), self.unlabeled_share)
+        labeled, pool = costs(totals[:known], y[:known]), costs(totals[known:], y[known:])
+        return np.concatenate([(1 - share) * labeled, share * pool])
 
     def _fit(self, context: Context, X: Matrix, y: Ints, weights: Floats) -> Member:
         weights = weights * len(y) / weights.sum()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from raysl.core.members import FitJob, Member
+from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Ints, Picks, take_rows
 from raysl.core.stored import stored
@@ -59,13 +59,14 @@ class Democratic:
         votes = votes_on(context, state.members, rows.X)
         labels, shares = majority(votes, state.weights, context.n_classes)
         held = [state.picks.take(state.picks.members == m) for m in range(len(self.roster))]
-        jobs = [self.roster.job(context, m, own) for m, own in enumerate(held)]
-        noise = 1 - np.mean(list(map(_least_accuracy, state.members, jobs)))
+        sizes = len(context.y) + np.array([len(own) for own in held])
+        least = state.weights - Z * np.sqrt(state.weights * (1 - state.weights) / sizes)
+        noise = 1 - least.mean()
 
         offers, mistakes = {}, state.mistakes.copy()
         for member, own in enumerate(held):
             offered = (shares > 0) & (votes[:, member] != labels) & ~np.isin(rows.ids, own.rows.ids)
-            size, more = len(jobs[member].y), int(offered.sum())
+            size, more = sizes[member], int(offered.sum())
             if worth(size + more, mistakes[member] + noise * more) > worth(size, mistakes[member]):
                 mistakes[member] += noise * more
                 owner = np.full(len(rows), member)
@@ -96,9 +97,3 @@ class Democratic:
             votes = votes_on(context, tuple(members), take_rows(context.X, test))
             right += (votes == context.y[test, None]).sum(axis=0)
         return (right + 0.5) / (len(folds) + 1)  # never 0, so every vote has some weight
-
-
-def _least_accuracy(member: Member, job: FitJob) -> float:
-    """The lower end of the interval for a member's accuracy on its own training rows."""
-    accuracy = np.mean(member.predict(job.X).argmax(axis=1) == job.y)
-    return float(max(accuracy - Z * np.sqrt(accuracy * (1 - accuracy) / len(job.y)), 0))

@@ -34,7 +34,7 @@ class Loss:
     C2: float
 
     def __call__(self, flat: Floats, signs: Floats) -> tuple[float, Floats]:
-        """The value and gradient at ``flat``: a row a feature, then the biases, a column a member."""
+        """The value and gradient. ``flat`` has a column a member, with the biases last."""
         W = flat.reshape(self.X.shape[1] + 1, -1)
         scores = self.X @ W[:-1] + W[-1]
         short = np.maximum(1 - signs[:, None] * scores[: len(signs)], 0)
