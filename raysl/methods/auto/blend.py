@@ -51,9 +51,9 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
     if errors.shape[2] == 1 and not absolute:
         n_rows = _effective_rows(np.square(errors).mean(axis=0))
     weights = default = default / default.sum()
-    for attempt in range(4 if absolute else 1):
+    for _ in range(15 if absolute else 1):
         scaled = errors
-        if attempt:  # reweighted least squares
+        if absolute:  # reweighted least squares
             size = np.abs(np.tensordot(weights, errors, 1))
             scaled = errors / np.sqrt(size + 0.1 * size.mean() + 1e-300)
         flat = scaled.reshape(count, -1)

@@ -19,7 +19,7 @@ from raysl.learners.committee import Committee
 from raysl.methods.auto import blend
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
-FEW_ROWS = 10  # and one more at this many rows, whose standard error is itself a guess
+FEW_ROWS = 3  # over the number of rows, added to that: few rows misjudge their own noise
 
 
 @stored("auto-trial")
