@@ -60,36 +60,36 @@ def coreg(**params):
     return fit
 
 
-def one_thread(args):
+def against(others, repeats, **own):
+    """Print raysl at the thesis's settings, then the fits in ``own``, then ``others()``."""
     timed(ours(**THESIS), 1)
-    rows = {
-        "raysl, the thesis's settings": timed(ours(**THESIS), args.repeats),
-        "raysl, defaults": timed(ours(), args.repeats),
-    }
-    if "literal" in args.run:
-        rows["literal NumPy, the thesis's settings"] = timed(literal, args.repeats)
-    if "peer" in args.run:
-        command = [args.peers, __file__, "--as-peer", "--repeats", str(args.repeats)]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-        rows |= json.loads(output.splitlines()[-1])
-    print("| fit | CPU s | test RMSE | time over raysl's |\n| --- | --- | --- | --- |")
+    fits = {"the thesis's settings": ours(**THESIS), **own}
+    rows = {f"raysl, {name}": timed(fit, repeats) for name, fit in fits.items()} | others()
+    print("| one thread | CPU s | test RMSE | times as long |\n| --- | --- | --- | --- |")
     for name, (seconds, error) in rows.items():
         ratio = seconds / rows["raysl, the thesis's settings"][0]
-        print(f"| {name} | {seconds:.3f} | {error:.4f} | {ratio:.1f} |")
+        print(f"| {name} | {seconds:.2f} | {error:.4f} | {ratio:.1f} |")
+    print()
 
 
-def on_cpus(args):
+def from_peer(args):
+    command = [args.peers, __file__, "--as-peer", "--repeats", str(args.repeats)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def on_cpus(repeats):
     from raysl import RayOptions
     from raysl.backends.open import open_backend
 
     rows, settings = {}, THESIS | {"pool_size": 5000}
-    for name, choice in [("in process", "local"), *((f"Ray, cpus={n}", n) for n in (1, 2))]:
-        with open_backend(choice if choice == "local" else RayOptions(cpus=choice)) as backend:
+    for cpus in (1, 2):
+        with open_backend(RayOptions(cpus=cpus)) as backend:
             timed(ours(backend, **settings | {"max_iter": 2}), 1, 50_000)
-            rows[name] = timed(ours(backend, **settings), args.repeats, 50_000, time.perf_counter)
-    print("\n| pool_size=5000 | seconds | test RMSE | speed-up |\n| --- | --- | --- | --- |")
-    for name, (seconds, error) in rows.items():
-        print(f"| {name} | {seconds:.2f} | {error:.4f} | {rows['Ray, cpus=1'][0] / seconds:.2f} |")
+            rows[cpus] = timed(ours(backend, **settings), repeats, 50_000, time.perf_counter)
+    print("| Ray's CPUs | seconds | test RMSE | speed-up |\n| --- | --- | --- | --- |")
+    for cpus, (seconds, error) in rows.items():
+        print(f"| {cpus} | {seconds:.2f} | {error:.4f} | {rows[1][0] / seconds:.2f} |")
 
 
 def main():
@@ -107,13 +107,14 @@ def main():
             json.dumps({f"LAMDA-SSL CoReg, {k}": timed(v, args.repeats) for k, v in fits.items()})
         )
         return
+    if "literal" in args.run:
+        against(lambda: {"literal NumPy, the same": timed(literal, args.repeats)}, args.repeats)
     if "peer" in args.run and not args.peers:
         print("LAMDA-SSL is left out, since --peers was not given.", file=sys.stderr)
-        args.run.remove("peer")
-    if {"literal", "peer"} & set(args.run):
-        one_thread(args)
+    elif "peer" in args.run:
+        against(lambda: from_peer(args), args.repeats, defaults=ours())
     if "cpus" in args.run:
-        on_cpus(args)
+        on_cpus(args.repeats)
 
 
 if __name__ == "__main__":

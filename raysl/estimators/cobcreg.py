@@ -40,7 +40,7 @@ class CoBCRegressor(CommitteeRegressor):
         otherwise the thesis's 50; more for a large ``growth``.
     growth : int or "auto", default="auto"
         The most rows that a member takes in a round. "auto" is one for every 50 labelled
-        rows, from 1 to 20. The thesis uses 1.
+        rows, from 4 to 20. The thesis uses 1.
     n_centers : int or "auto", default="auto"
         Hidden units of each ``"rbf"`` member. "auto" is the thesis's 20, or fewer where the
         labelled rows are too few for that.
@@ -128,7 +128,7 @@ class CoBCRegressor(CommitteeRegressor):
         n_features = subspace_size(self.max_features, count_columns(data.X))
         growth = checks.whole("growth", self.growth, words=["auto"])
         if growth == "auto":
-            growth = min(max(len(data.y) // 50, 1), 20)
+            growth = min(max(len(data.y) // 50, 4), 20)
         pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         if pool_size == "auto":
             compiled = all(isinstance(learner, RBFLearner) for learner in learners)
