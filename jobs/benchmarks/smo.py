@@ -30,7 +30,7 @@ PROBLEMS = [  # columns, share of random labels, kernel, C
 
 
 def solve(learner, X, groups):
-    return learner.solve(KernelRows(learner.function(X), X), groups)
+    return learner.solve(KernelRows.of(learner.function(X), X), groups)
 
 
 def compare(columns, noise, kernel, C):

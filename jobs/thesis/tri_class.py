@@ -7,6 +7,7 @@ cross-validation with C = 32; the digits stand in for its facial expressions.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from raysl.experiments.statistics import corrected_t_test
 
 FOLDS = 8
 VIEWS = [["pix_*"], ["kar_*"], ["fou_*"]]
+ROUNDS = {"growth": 30, "pool_size": 300}  # a round: 3 rows of each class of a pair, 24 of neither
 METHODS = {
     "start (labels only)": {"max_iter": 0},
     "self-training": {"self_training": True},
@@ -40,11 +42,12 @@ def main():
             train, train_size=options.labeled, stratify=y[train], random_state=seed
         )
         for name, found in errors.items():
-            params = METHODS.get(name, {}) | {"random_state": seed, "backend": "local"}
+            params = METHODS.get(name, {}) | ROUNDS | {"random_state": seed, "backend": "local"}
             rows, unlabeled = (known, X.take(pool)) if name in METHODS else (train, None)
             model = raysl.TriClassCoTrainingClassifier(VIEWS, **params)
             model.fit(X.take(rows), y[rows], unlabeled)
             found.append(100 * (1 - model.score(X.take(test), y[test])))
+        print(f"fold {seed}:", *(found[-1] for found in errors.values()), file=sys.stderr)
     start = np.array(errors["start (labels only)"])
     print("| | test error % (s.d.) | gain over the start | 95% interval | p |\n|" + " --- |" * 5)
     for number, (name, found) in enumerate(errors.items()):

@@ -14,8 +14,9 @@ from raysl.learners.jit import frozen, kernel
 from raysl.learners.lanes import (
     LANES,
     fill_tile,
-    four_squared_distances,
+    filled,
     load,
+    minus,
     multiply_add,
     spread,
     store,
@@ -41,7 +42,8 @@ CELLS = 2**16  # kernel values computed at a time, which then stay in the cache
 
 @kernel()
 def _gaussian(X: Any, columns: Any, points: Any, gamma: float, out: Any) -> None:
-    tile, size = np.empty((len(columns), LANES)), 32 * LANES
+    width, size = len(columns), 32 * LANES
+    tile = np.empty((width, LANES))
     squares, values, ones = np.empty(size), np.empty(size), np.empty(size)
     for at in range(size):
         squares[at], ones[at] = 0.0, 1.0
@@ -49,10 +51,18 @@ def _gaussian(X: Any, columns: Any, points: Any, gamma: float, out: Any) -> None
         fill_tile(tile, X, columns, first)
         for start in range(0, len(points), 32):
             count = min(32, len(points) - start)
-            for point in range(0, count, 4):
-                sums = four_squared_distances(tile, points, start + point)
-                for i in range(4):
-                    store(squares, (point + i) * LANES, sums[i])
+            for point in range(0, count, 2):  # in float64, two sums fill the registers
+                one, other = (start + point) * width, (start + min(point + 1, count - 1)) * width
+                a = b = filled(tile, 0)
+                for j in range(width):
+                    x = load(tile, j * LANES)
+                    gap, next_gap = (
+                        minus(x, spread(points, one + j)),
+                        minus(x, spread(points, other + j)),
+                    )
+                    a, b = multiply_add(gap, gap, a), multiply_add(next_gap, next_gap, b)
+                store(squares, point * LANES, a)
+                store(squares, (point + 1) * LANES, b)
             gaussians(squares, gamma, ones, values)
             for lane in range(min(LANES, len(X) - first)):
                 for point in range(count):

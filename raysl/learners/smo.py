@@ -207,7 +207,7 @@ def _descend_shrunk(rows: KernelRows, state: _State, tol: float, budget: int) ->
     active = np.sort(np.argsort(-violations, kind="stable")[:size])
     part = _State(*(own.take(active, axis=-1) for own in state[:-2]), state.eta, state.limits)
     coarse = max(tol, violations.max() / 8)
-    steps = _descend(KernelRows(rows.function, rows.X[active]), part, coarse, budget)
+    steps = _descend(rows.part(active), part, coarse, budget)
     change = np.zeros(rows.width)
     change[active] = (part.c - state.c[:, active]).sum(axis=0)
     state.c[:, active], state.rise[:, active], state.fall[:, active] = part.c, part.rise, part.fall

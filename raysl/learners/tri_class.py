@@ -153,13 +153,14 @@ class TriClassLearner:
         weights: Floats | None = None,
         starts: Sequence[Floats] | None = None,
     ) -> tuple[OneAgainstOne, list[Solution]]:
-        rows = KernelRows(self.function(X), X)
+        function = self.function(X)
+        rows = KernelRows.of(function, X)
         solutions = [
             self.solve(rows, groups_of(y, pair), weights, starts[number] if starts else None)
             for number, pair in enumerate(class_pairs(n_classes))
         ]
         fitted = [(np.arange(len(y)), solution) for solution in solutions]
-        return OneAgainstOne((Machines.of(rows.function, X, fitted, n_classes),)), solutions
+        return OneAgainstOne((Machines.of(function, X, fitted, n_classes),)), solutions
 
     def fit(
         self,

@@ -7,7 +7,7 @@ each on its own in self-training. Every team uses the pool as if it were alone.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -30,7 +30,8 @@ from raysl.learners.tri_class import (
 )
 from raysl.methods.selection import PoolSize, best_entries
 
-TASK_ROWS = 2000  # training rows to a task: some tens of milliseconds of work
+TASK_PAIRS = 24
+SHARED_ROWS = 4096  # whose kernel matrix fits the solver's cache
 
 
 @stored("tri-class-state")
@@ -102,29 +103,33 @@ class TriClassCoTraining:
 
     def _fit(self, context: Context, state: State) -> State:
         """Solve for every view and pair, each from its last solution."""
-        pairs, jobs = class_pairs(self.n_classes), []
-        for number in range(len(self.views) * len(pairs)):
-            team = number % len(state.rows)
-            groups = groups_of(state.y[team], pairs[number % len(pairs)])
-            start = state.solutions[number].multipliers if state.solutions else None
-            jobs.append((number // len(pairs), state.rows[team], groups, start))
-        size = -(-TASK_ROWS // max(map(len, state.rows)))
-        solve = partial(_solve, self.learner, state.X, self.views, state.kernels)
-        solved = context.map(solve, [jobs[at : at + size] for at in range(0, len(jobs), size)])
-        solutions = tuple(solution for task in solved for solution in task)
-        return State(state.X, state.ids, state.rows, state.y, state.kernels, solutions)
+        pairs, tasks = class_pairs(self.n_classes), []
+        for number, (view, function) in enumerate(zip(self.views, state.kernels, strict=True)):
+            jobs = []
+            for machine, pair in enumerate(pairs, number * len(pairs)):
+                team = machine % len(state.rows)
+                start = state.solutions[machine].multipliers if state.solutions else None
+                jobs.append((state.rows[team], groups_of(state.y[team], pair), start))
+            steps = range(0, len(jobs), TASK_PAIRS)
+            tasks += [(view, function, jobs[at : at + TASK_PAIRS]) for at in steps]
+        solved = context.map(partial(_solve, self.learner, state.X), tasks)
+        return replace(state, solutions=tuple(solution for task in solved for solution in task))
 
 
 def _solve(
     learner: TriClassLearner,
     X: Any,
-    views: tuple[Ints | None, ...],
-    kernels: tuple[Kernel, ...],
-    jobs: list[tuple[int, Ints, Ints, Floats | None]],
+    task: tuple[Ints | None, Kernel, list[tuple[Ints, Ints, Floats | None]]],
 ) -> list[Solution]:
+    view, function, jobs = task
+    X, count, shared = take_columns(X, view), X.shape[0], None
+    # Where the pairs have most rows in common, one kernel matrix serves them all, to the bit.
+    if count <= SHARED_ROWS and 2 * count**2 < sum(len(rows) ** 2 for rows, _, _ in jobs):
+        shared = KernelRows.of(function, X)
+        shared.fetch(np.arange(count))
     solutions = []
-    for view, rows, groups, start in jobs:
-        matrix = KernelRows(kernels[view], take_columns(X[rows], views[view]))
+    for rows, groups, start in jobs:
+        matrix = shared.part(rows) if shared else KernelRows.of(function, X[rows])
         solutions.append(learner.solve(matrix, groups, start=start))
     return solutions
 

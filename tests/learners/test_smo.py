@@ -62,7 +62,7 @@ def test_matches_a_general_solver(name, touching):
         X, groups, bounds = problem(seed, touching)
         K = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.2, degree=2, coef0=1)
         objective, scores, ends = primal(K, groups, bounds)
-        ours = solve(KernelRows(Kernel(name, 0.2, 2, 1), X), groups, bounds, 1e-9)
+        ours = solve(KernelRows.of(Kernel(name, 0.2, 2, 1), X), groups, bounds, 1e-9)
         assert ours.objective == pytest.approx(objective, rel=1e-6)
         np.testing.assert_allclose(K @ ours.multipliers.sum(axis=0), scores, atol=1e-4)
         np.testing.assert_allclose(ours.thresholds, np.mean(ends, axis=0), atol=1e-3)
@@ -73,7 +73,7 @@ def test_matches_a_general_solver(name, touching):
 def test_without_a_middle_group_it_is_the_ordinary_svm():
     X, groups, _ = problem(0, False, 90)
     X, groups = X[groups != 1], groups[groups != 1]
-    ours = solve(KernelRows(Kernel(gamma=0.3), X), groups, np.full(60, 2.0), 1e-8)
+    ours = solve(KernelRows.of(Kernel(gamma=0.3), X), groups, np.full(60, 2.0), 1e-8)
     theirs = SVC(C=2, gamma=0.3, tol=1e-8).fit(X, groups)
     np.testing.assert_allclose(ours.thresholds, -theirs.intercept_[0], atol=1e-5)
     coef = ours.multipliers.sum(axis=0)[theirs.support_]
@@ -84,22 +84,22 @@ def test_without_a_middle_group_it_is_the_ordinary_svm():
 def test_a_long_solve_closes_the_duality_gap_whatever_the_cache_holds(touching, monkeypatch):
     X, groups, bounds = problem(1, touching, 400)
     function, bounds = Kernel(gamma=0.2), 30 * bounds / bounds.mean()
-    ours = solve(KernelRows(function, X), groups, bounds, 1e-6)
+    ours = solve(KernelRows.of(function, X), groups, bounds, 1e-6)
     assert ours.steps > 2000  # so it was shrunk
     coef, (row, plane, side) = ours.multipliers.sum(axis=0), margins(groups)
     scores = function(X, X) @ coef
     slack = (1 - side * (scores[row] - ours.thresholds[plane])).clip(0)
     assert coef @ scores / 2 + bounds[row] @ slack == pytest.approx(ours.objective, rel=1e-6)
     monkeypatch.setattr(kernel_rows, "CACHE_BYTES", 0)
-    cramped = solve(KernelRows(function, X), groups, bounds, 1e-6)
+    cramped = solve(KernelRows.of(function, X), groups, bounds, 1e-6)
     np.testing.assert_array_equal(cramped.multipliers, ours.multipliers)
 
 
 def test_a_warm_start_saves_steps_and_a_wrong_one_is_ignored():
     X, groups, bounds = problem(2, False, 200)
-    earlier = solve(KernelRows(Kernel(), X[:198]), groups[:198], bounds[:198], 1e-3).multipliers
+    earlier = solve(KernelRows.of(Kernel(), X[:198]), groups[:198], bounds[:198], 1e-3).multipliers
     cold, warm, wrong = (
-        solve(KernelRows(Kernel(), X), groups, bounds, 1e-3, start)
+        solve(KernelRows.of(Kernel(), X), groups, bounds, 1e-3, start)
         for start in (None, earlier, earlier[:, :100])
     )
     assert warm.steps < cold.steps == wrong.steps
