@@ -86,6 +86,29 @@ def scanning(data, rows, where, rounds, core=None):
         return {"scans": scans, "whole": time.perf_counter() - began}
 
 
+def driving(data, shards):
+    """The driver's own CPU seconds for each task of a scan, from a pool cut into many shards."""
+    from raysl.data import parquet_shards
+    from raysl.data import shards as sizes
+
+    sizes.SHARD_ROWS = parquet_shards.WHOLE_GROUP_ROWS = MILLION // shards
+    spent = []
+    with tempfile.TemporaryDirectory(dir=data) as run:
+        for rounds in (1, 1, 2):  # the first warms up
+            began = time.process_time()
+            fit(
+                data,
+                "cobc",
+                MILLION,
+                run,
+                {"backend": "ray", "cpus": 2},
+                max_iter=rounds,
+                pool_size="all",
+            )
+            spent.append(time.process_time() - began)
+    return {"seconds": (spent[2] - spent[1]) / shards}
+
+
 def mb(count):
     return f"{count / 1e6:,.0f}"
 
@@ -95,8 +118,11 @@ class Benchmark:
         self.args, self.results = args, Measured(args.cache)
 
     def case(self, key, function, rows, *arguments):
-        for count in (WARM_ROWS, rows):
-            generate.pool(self.args.data, count)
+        generate.pool(self.args.data, WARM_ROWS)
+        files = generate.pool(self.args.data, rows).iterdir()
+        if key not in self.results.rows and rows <= 10 * MILLION:
+            for file in files:  # into the page cache, so that every case finds them there
+                file.read_bytes()
         self.results.ensure(key, watched, function, self.args.data, *arguments)
         return self.results.rows[key]
 
@@ -142,11 +168,15 @@ class Benchmark:
                 rows.append([f"{result['key'][1]:,}", part, *figures])
         print_table(["pool rows", "run", *names, "busy_seconds"], rows)
 
+    def driver(self):
+        seconds = self.case(("driver",), driving, MILLION, 400)["seconds"]
+        print(f"The driver spends {1000 * seconds:.1f} ms of CPU on each task of a scan.\n")
+
     def cpus(self):
         size, times = 10 * MILLION, {}
         for cpus in (1, 2):
             where = {"backend": "ray", "cpus": cpus}
-            times[cpus] = self.case(("cpus", cpus), scanning, size, size, where, 3)["scans"]
+            times[cpus] = self.case(("cpus", cpus), scanning, size, size, where, 2)["scans"]
         rows = [
             [number, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]
             for number, (one, two) in enumerate(zip(times[1], times[2], strict=True), 1)
@@ -176,13 +206,13 @@ class Benchmark:
 
 
 if __name__ == "__main__":
-    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "cpus", "overhead"]
+    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "driver", "cpus", "overhead"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", required=True)
     parser.add_argument("--cache", required=True)
     parser.add_argument("--run", nargs="+", choices=parts, default=parts)
     parser.add_argument("--largest", type=int, default=100 * MILLION, help="the most pool rows")
-    parser.add_argument("--overhead-rounds", type=int, default=12)
+    parser.add_argument("--overhead-rounds", type=int, default=5)
     args = parser.parse_args()
     benchmark = Benchmark(args)
     for part in args.run:

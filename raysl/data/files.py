@@ -243,10 +243,12 @@ class Location:
                     f"Cannot write {self}: {disk} is full ({_reason(error)}). "
                     "What was saved before is intact: free some space and resume."
                 ) from None
-            kind = InputError if error.errno in _WRONG_PATH else RunError
+            is_wrong = error.errno in _WRONG_PATH or _WRONG_URI.search(str(error))
+            kind = InputError if is_wrong else RunError
             raise kind(f"Cannot write {self}: {_reason(error)}.") from None
 
 
+_WRONG_URI = re.compile("NO_SUCH_BUCKET|ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT")
 _WRONG_PATH = {
     errno.EACCES,
     errno.EEXIST,

@@ -80,8 +80,8 @@ class Target:
             return Target(location, named, False)
         if location.exists() or name == "-" or (_OTHER_FORMATS.fullmatch(name) and not slash):
             raise InputError(
-                f"Cannot write predictions to {location}: name a .csv, .csv.gz or .parquet file, "
-                "or a folder."
+                f"Cannot write predictions to {location.name!r}: name a .csv, .csv.gz or "
+                ".parquet file, or a folder."
             )
         return Target(location, format or "parquet", True)
 
@@ -141,7 +141,12 @@ class Parts:
         same = bool(earlier) and earlier["identity"] == self._identity
         if resume and earlier and (plan or not overwrite):
             refuse_changes(earlier["identity"], self._identity, str(target.location))
-        if resume and same and not plan:
+        if (
+            resume
+            and same
+            and not plan
+            and set(map(self._final, self.missing)) <= {*target.visible()}
+        ):
             self.missing, self._published = [], True
             return
         goes_on = bool(plan) and same and (resume or not overwrite)
@@ -159,7 +164,7 @@ class Parts:
 
     def _require_free(self) -> None:
         target = self.target
-        if not (found := target.visible()):
+        if not (found := [f for f in target.visible() if not f.name.startswith(UNFINISHED)]):
             return
         if not self._replace:
             what = "is not empty" if target.is_folder else "exists"

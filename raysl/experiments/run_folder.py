@@ -95,11 +95,6 @@ class RunFolder:
         if overwrite:
             for name in sorted(earlier + foreign, key=lambda name: name != SUMMARY):
                 (self.location / name).delete()
-        elif foreign:
-            raise InputError(
-                f"{self.location / foreign[0]} exists and is not part of a run. "
-                "Choose another --out, or pass --overwrite to replace it."
-            )
         elif earlier and not resume:
             raise InputError(
                 f"{self} already holds a run. Pass --resume to continue it or --overwrite to "
@@ -107,6 +102,11 @@ class RunFolder:
             )
         elif earlier and marker["kind"] != self.kind:
             raise InputError(f"{self} holds a run of `raysl {marker['kind']}`, not {self.kind}.")
+        elif foreign:
+            raise InputError(
+                f"{self.location / foreign[0]} exists and is not part of a run. "
+                "Choose another --out, or pass --overwrite to replace it."
+            )
         self.resumed = resume and bool(earlier)
         self._files = sorted({*usual, *(marker["files"] if self.resumed else ())})
         for name in names:
