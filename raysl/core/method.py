@@ -87,6 +87,10 @@ class Context(Protocol):
     def pool_rows(self) -> int:
         """The size of the pool, picked rows included."""
 
+    @property
+    def cpus(self) -> int:
+        """How many tasks can run at once. No result may depend on it."""
+
     def rng(self, *key: Key) -> np.random.Generator:
         """Random numbers keyed by the seed, the nesting, the round and ``key``."""
 

@@ -50,6 +50,10 @@ class RunContext:
     def pool_rows(self) -> int:
         return self.pool.n_rows
 
+    @property
+    def cpus(self) -> int:
+        return self.backend.cpus
+
     def rng(self, *key: Key) -> np.random.Generator:
         return keyed_rng(*self.path, "round", self.round, *key)
 

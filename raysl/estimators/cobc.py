@@ -11,10 +11,10 @@ from raysl.core.rows import is_numeric
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier
 from raysl.estimators.members import listed, make_roster
+from raysl.estimators.rounds import round_sizes
 from raysl.estimators.training import Training
 from raysl.methods.cobc import CoBC
 from raysl.methods.roster import Roster
-from raysl.methods.sizes import auto_growth, auto_pool_size
 
 
 class CoBCClassifier(CommitteeClassifier):
@@ -129,12 +129,7 @@ class CoBCClassifier(CommitteeClassifier):
 
 def make_cobc(params: Any, data: Training, roster: Roster) -> CoBC:
     """CoBC from an estimator that has CoBCClassifier's parameters for the rounds."""
-    growth = checks.whole("growth", params.growth, words=["auto"])
-    if growth == "auto":
-        growth = auto_growth(len(data.y), data.pool.n_rows, data.n_classes, len(roster))
-    pool_size = checks.whole("pool_size", params.pool_size, words=["all", "auto"])
-    if pool_size == "auto":
-        pool_size = auto_pool_size(growth)
+    pool_size, growth = round_sizes(params, data, len(roster))
     confidence = checks.choice(
         "confidence", params.confidence, ["auto", "probability", "competence"]
     )

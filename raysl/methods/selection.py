@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -35,7 +36,7 @@ class Judge(Protocol):
 
     @property
     def block_rows(self) -> int:
-        """Sampled rows to a task: some tens of milliseconds of work."""
+        """Sampled rows to a call: some tens of milliseconds of work."""
 
     @property
     def memo_width(self) -> int:
@@ -96,12 +97,16 @@ def _judge_in_tasks(context: Context, judge: Judge, rows: Rows, seen: Mask) -> V
         if "memo" not in context.scratch:
             context.scratch["memo"] = np.zeros((context.pool_rows, judge.memo_width))
         memo = context.scratch["memo"]
-    edges = np.linspace(0, len(rows), -(-len(rows) // judge.block_rows) + 1).astype(int)
-    blocks = (
+    # The blocks depend on the data alone. How many go to a task depends on the CPUs: a few long
+    # tasks of equal size leave none idle at the end of a round.
+    count = min(2 ** ((len(rows) - 1) // judge.block_rows).bit_length(), len(rows))
+    blocks = [
         (rows.take(part).X, seen[part], None if memo is None else memo[rows.ids[part]])
-        for part in map(slice, edges[:-1], edges[1:])
-    )
-    verdicts = context.map(partial(_judge_block, judge), blocks)
+        for part in _even_slices(len(rows), count)
+    ]
+    tasks = min(count, context.cpus * -(-count // (8 * context.cpus)))
+    groups = (blocks[part] for part in _even_slices(count, tasks))
+    verdicts = list(chain.from_iterable(context.map(partial(_judge_blocks, judge), groups)))
     if memo is not None:
         memo[rows.ids] = np.concatenate([verdict.memo for verdict in verdicts])
     return Verdict(
@@ -110,8 +115,12 @@ def _judge_in_tasks(context: Context, judge: Judge, rows: Rows, seen: Mask) -> V
     )
 
 
-def _judge_block(judge: Judge, block: tuple[Matrix, Mask, Floats | None]) -> Verdict:
-    return judge(*block)
+def _even_slices(length: int, count: int) -> list[slice]:
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+
+
+def _judge_blocks(judge: Judge, blocks: list[tuple[Matrix, Mask, Floats | None]]) -> list[Verdict]:
+    return [judge(*block) for block in blocks]
 
 
 def _from_whole_pool(context: Context, judge: Judge, quotas: Ints, taken: Ints) -> list[Picks]:

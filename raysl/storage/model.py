@@ -45,9 +45,6 @@ class Model:
             return values, spread
         return self.output(X), self._in_blocks(predictor.spread, X)
 
-    def spread(self, X: Matrix) -> Floats:
-        return self.with_spread(X)[1]
-
     def labels(self, output: Floats) -> NDArray[Any]:
         return output if self.classes is None else self.classes[output.argmax(axis=1)]
 
