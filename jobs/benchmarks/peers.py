@@ -70,9 +70,14 @@ def measure(folder, method, side, name, seed):
             raise
         return {"failure": repr(error)}
     seconds = time.process_time() - began
+    return {"seconds": seconds, "error": error_of(name, predicted, y_test)}
+
+
+def error_of(name, predicted, truth):
+    """RMSE in standard deviations of the target, or the percentage of wrong classes."""
     if name in REGRESSION:
-        return {"seconds": seconds, "error": float(np.sqrt(np.mean((predicted - y_test) ** 2)))}
-    return {"seconds": seconds, "error": 100 * float(np.mean(predicted != y_test))}
+        return float(np.sqrt(np.mean((predicted - truth) ** 2)))
+    return 100 * float(np.mean(predicted != truth))
 
 
 def tables_of(method, peer=""):

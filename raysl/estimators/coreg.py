@@ -24,8 +24,8 @@ class CoRegRegressor(CommitteeRegressor):
     Parameters
     ----------
     n_neighbors : int, default=3
-    orders : pair of float, default=(2, 5)
-        The Minkowski order of each regressor's distance.
+    orders : pair of float, optional
+        The Minkowski order of each regressor's distance, from 1 to 8. By default 2 and 5.
     views : list of two views, optional
         The columns of each regressor, as in `CoTrainingClassifier`. By default both see all.
     max_iter : int, default=100
@@ -49,7 +49,7 @@ class CoRegRegressor(CommitteeRegressor):
         self,
         *,
         n_neighbors: int = 3,
-        orders: Any = (2, 5),
+        orders: Any = None,
         views: Any = None,
         max_iter: int = 100,
         pool_size: int | str = "auto",
@@ -73,11 +73,12 @@ class CoRegRegressor(CommitteeRegressor):
         self.verbose = verbose
 
     def _method(self, data: Training) -> CoReg:
-        if not isinstance(self.orders, list | tuple) or len(self.orders) != 2:
-            raise InputError(f"orders must be two numbers, such as [2, 5], not {self.orders!r}.")
+        orders = (2, 5) if self.orders is None else self.orders
+        if not isinstance(orders, list | tuple) or len(orders) != 2:
+            raise InputError(f"orders must be two numbers, such as [2, 5], not {orders!r}.")
         k = checks.whole("n_neighbors", self.n_neighbors)
         learners = tuple(
-            NeighborsLearner(k, "uniform", checks.number("orders", p, 1, 8)) for p in self.orders
+            NeighborsLearner(k, "uniform", checks.number("orders", p, 1, 8)) for p in orders
         )
         views = None if self.views is None else make_two_views(data, self.views, "COREG")
         max_iter = checks.whole("max_iter", self.max_iter, 0)

@@ -26,14 +26,15 @@ class CoForest(Teaching):
     threshold: float
 
     def lessons(self, state: Taught, context: Context) -> dict[int, Lesson]:
-        first_size = min(context.pool_rows / 10, 100)
+        # Before its first lesson a member counts as having had a small one, labelled by chance.
+        first = 1 - 1 / context.n_classes, min(context.pool_rows / 10, 100)
         plans = {}
         for member, error in self.errors(state, context).items():
             last = state.lessons[member]
-            if error < last.error:
-                size = last.size or first_size
-                plans[member] = error, size, most_rows(last.error, size, error, self.pool_size)
-        draws = {m: context.draw(count, "candidates", m) for m, (*_, count) in plans.items()}
+            last_error, last_size = (last.error, last.size) if last.size else first
+            if error < last_error:
+                plans[member] = error, most_rows(last_error, last_size, error, self.pool_size)
+        draws = {m: context.draw(count, "candidates", m) for m, (_, count) in plans.items()}
         if not sum(map(len, draws.values())):
             return {}
 
@@ -43,13 +44,13 @@ class CoForest(Teaching):
         votes = votes_on(context, state.members, drawn.take(first).X)
         totals, everyone = tally(votes, context.n_classes), np.ones(len(self.roster))
         lessons = {}
-        for member, (error, last_size, _) in plans.items():
+        for member, (error, _) in plans.items():
             own = np.searchsorted(ids, draws[member].ids)
             labels, shares = concomitant(votes[own], everyone, totals[own], member)
             picks = Picks(draws[member], np.full(len(own), member), labels, shares)
             picks = picks.take(shares > self.threshold)
             # The size of the draw has already kept error * weight below its last value.
-            if (weight := float(picks.scores.sum())) > last_size:
+            if (weight := float(picks.scores.sum())) > state.lessons[member].size:
                 lessons[member] = Lesson(picks, error, weight)
         return lessons
 

@@ -80,7 +80,7 @@ def test_co_forest_follows_its_concomitant_ensembles():
             sure = [(n, *commonest(votes[others, n])) for n in drawn]
             sure = [row for row in sure if row[2] > 0.75]
             weight = sum(row[2] for row in sure)
-            if not (weight > (last.size or 25) and error * weight < budget):
+            if not (weight > last.size and error * weight < budget):
                 assert new is last
                 continue
             updates += 1
