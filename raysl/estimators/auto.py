@@ -25,12 +25,13 @@ class _AutoCommittee(CommitteeEstimator):
         "pool_size": {"low": 500, "high": 10_000},
         "max_iter": {"low": 0, "high": 3},
     }
-    _small: ClassVar[dict[str, Any]] = {"pool_size": 100}
+    _small: ClassVar[dict[str, Any]] = {"pool_size": 100, "n_estimators": 3}
 
     def __init__(
         self,
         *,
         scoring: str | None = None,
+        n_estimators: int = 100,
         max_iter: int = 3,
         pool_size: int | str = "auto",
         preprocess: str | None = "auto",
@@ -40,6 +41,7 @@ class _AutoCommittee(CommitteeEstimator):
         verbose: int = 0,
     ) -> None:
         self.scoring = scoring
+        self.n_estimators = n_estimators
         self.max_iter = max_iter
         self.pool_size = pool_size
         self.preprocess = preprocess
@@ -58,7 +60,8 @@ class _AutoCommittee(CommitteeEstimator):
         score_outputs(self.scoring, data.y, perfect)
         size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         size = {"auto": POOL_SIZE, "all": data.pool.n_rows}.get(size, size)
-        return Auto(checks.whole("max_iter", self.max_iter, 0), size, self.scoring)
+        trees = checks.whole("n_estimators", self.n_estimators)
+        return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, self.scoring)
 
     def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
         rng = keyed_rng(data.seed, "gain")
@@ -82,6 +85,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         The scikit-learn metric to aim at and report. Accuracy by default. For metrics that weigh
         the classes equally, such as ``"balanced_accuracy"`` and ``"f1_macro"``, the probabilities
         are shifted towards the rare classes.
+    n_estimators : int, default=100
+        Trees in the labels-only forest. The rounds of boosting follow in proportion.
     max_iter : int, default=3
         Rounds, each with a stage of candidates. 0 gives the blend of the labels alone.
     pool_size : int, "all" or "auto", default="auto"
@@ -126,8 +131,13 @@ class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
     alone. Two rounds add Gaussian processes on the pool's ranks, and co-trained trees.
     ``predict(X, return_std=True)`` gives a spread that is sized by the cross-validated errors.
 
-    The parameters and attributes are those of `AutoCommitteeClassifier`. The default metric is
-    RMSE; with one of absolute errors, the weights minimise those.
+    Parameters
+    ----------
+    scoring : str, optional
+        The scikit-learn metric to report, RMSE by default. With one of absolute errors, the
+        weights minimise those.
+    n_estimators, max_iter, pool_size, preprocess, missing_label, backend, random_state, verbose
+        As in `AutoCommitteeClassifier`, whose attributes it also has.
 
     Examples
     --------

@@ -93,7 +93,7 @@ class Echo:
 
 @pytest.mark.parametrize(("rows", "validated"), [(23, 23), (2_500, 500), (30_000, 2_000)])
 def test_held_out_outputs_line_up_with_their_rows(monkeypatch, rows, validated):
-    monkeypatch.setattr(portfolio, "labels_only", lambda X, n_classes: {"echo": Echo()})
+    monkeypatch.setattr(portfolio, "labels_only", lambda *_: {"echo": Echo()})
     X = np.random.default_rng(0).normal(size=(rows, 1))
     model = AutoCommitteeRegressor(preprocess=None, backend="local")
     selection = model.fit(X, X[:, 0]).selection_

@@ -68,6 +68,7 @@ def _teach(bench: Bench, teachers: tuple[Candidate, ...], task: tuple[int, Any])
 class Auto:
     max_iter: int
     pool_size: int
+    n_trees: int
     scoring: str | None = None
 
     def start(self, context: Context) -> State:
@@ -77,15 +78,17 @@ class Auto:
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
         bench = Bench(Fold(X, y, context.n_classes, context.seed("members")), folds)
-        trials = _try(context, bench, portfolio.labels_only(X, context.n_classes), ())
+        candidates = portfolio.labels_only(X, context.n_classes, self.n_trees)
+        trials = _try(context, bench, candidates, ())
         return State(folds, trials, self._select(context, trials, folds))
 
     def step(self, state: State, context: Context) -> Step[State]:
-        if "sample" not in context.scratch:
-            context.scratch["sample"] = self._sample(context.at(0), state.folds)
-        rows, bench = context.scratch["sample"]
-        if bench is None:
+        rows = context.at(0).draw(self.pool_size, "sample")
+        if not len(rows):
             return Step(state, stop="pool_exhausted", idle=True)
+        if "bench" not in context.scratch:
+            context.scratch["bench"] = self._pool_bench(context.at(0), rows, state.folds)
+        bench = context.scratch["bench"]
         stages = portfolio.stages(bench.data.X, context.n_classes)
         stage, beliefs = stages[context.round - 1], state.beliefs
         if stage.teachers:
@@ -117,10 +120,7 @@ class Auto:
         parts = folds[held] if folds.max() else np.arange(held.sum()) % FOLDS
         return select(trials, context.y[held], parts, self.scoring)
 
-    def _sample(self, context: Context, folds: Ints) -> tuple[Rows, Bench | None]:
-        rows = context.draw(self.pool_size, "sample")
-        if not len(rows):
-            return rows, None
+    def _pool_bench(self, context: Context, rows: Rows, folds: Ints) -> Bench:
         X, pool, seed = as_finite(context.X), as_finite(rows.X), context.seed("members")
         reduction = None
         if X.shape[1] > portfolio.NARROW:
@@ -131,7 +131,7 @@ class Auto:
             X, pool = dense(X), dense(pool)
         axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
         data = Fold(X, context.y, context.n_classes, seed, pool, axes)
-        return rows, Bench(data, folds, reduction)
+        return Bench(data, folds, reduction)
 
 
 def _try(

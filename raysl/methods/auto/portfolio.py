@@ -40,18 +40,18 @@ def is_narrow(X: Matrix, columns: int = NARROW) -> bool:
     return not is_sparse(X) and X.shape[1] <= columns
 
 
-def labels_only(X: Matrix, n_classes: int) -> Candidates:
+def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
     from sklearn import linear_model, neighbors
 
     n_rows = X.shape[0]
     near = neighbors.KNeighborsClassifier if n_classes else neighbors.KNeighborsRegressor
     found: Candidates = {
-        "extra trees": Supervised(_extra_trees(X, n_classes, 100)),
+        "extra trees": Supervised(_extra_trees(X, n_classes, n_trees)),
         "SVM": Supervised(PresetLearner("svm"), KERNEL_ROWS),
         "neighbours": Supervised(SklearnLearner(near(5, weights="distance")), KERNEL_ROWS),
     }
     if not is_sparse(X) and X.shape[1] <= 1_000 and n_rows >= 40 and n_classes <= 30:
-        found["boosting"] = Supervised(_boosting(n_rows, n_classes))
+        found["boosting"] = Supervised(_boosting(n_rows, n_classes, n_trees))
     if n_classes:
         found["logistic regression"] = Supervised(PresetLearner("linear"))
         found["kernel ridge"] = Supervised(KernelRidgeLearner(), KERNEL_ROWS)
@@ -121,7 +121,7 @@ def _for_values(X: Matrix) -> list[Stage]:
         }
         found.append(Stage("ranks", ranked))
     taught: Candidates = {"co-trained extra trees": Taught(_extra_trees(X, 0, 40, leaf=2))}
-    teachers = smooth, Supervised(_boosting(X.shape[0], 0))
+    teachers = smooth, Supervised(_boosting(X.shape[0], 0, 100))
     return [*found, Stage("co-training", taught, teachers)]
 
 
@@ -135,12 +135,12 @@ def _extra_trees(X: Matrix, n_classes: int, count: int, leaf: int = 1) -> Learne
     )
 
 
-def _boosting(n_rows: int, n_classes: int) -> Learner:
+def _boosting(n_rows: int, n_classes: int, rounds: int) -> Learner:
     from sklearn import ensemble
 
     few = n_rows < 1_000
-    # A round grows a tree for each class.
-    rounds = max(15, 120 // n_classes) if few and n_classes else 100
+    if few and n_classes:  # a round grows a tree for each class
+        rounds = max(1, rounds * max(15, 120 // n_classes) // 100)
     model = (
         ensemble.HistGradientBoostingClassifier
         if n_classes
