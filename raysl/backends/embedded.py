@@ -9,15 +9,18 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import psutil
 import ray
-from ray._private import node, ray_constants, utils, worker
-from ray._raylet import AuthenticationTokenLoader
+from ray import _raylet
+from ray._private import node, ray_constants, services, utils, worker
 
+from raysl.backends import standin
 from raysl.backends.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
@@ -30,6 +33,10 @@ SETTINGS = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
     "event_stats": False,
+}
+_AGENT_PORTS = {
+    "--dashboard_agent_command": _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    "--runtime_env_agent_command": _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
 }
 
 
@@ -58,7 +65,7 @@ def private_environment(folder: str, token: str) -> dict[str, str | None]:
 
 def forget_token() -> None:
     """Ray reads its token once a process."""
-    AuthenticationTokenLoader.instance().reset_cache()
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def trim(stack: ExitStack, *, jobs: bool = False) -> None:
@@ -72,6 +79,26 @@ def trim(stack: ExitStack, *, jobs: bool = False) -> None:
         replace(stack, node.Node, "start_api_server", skip)
         # The node's agent then runs as in a minimal install, which opens no port.
         replace(stack, utils, "get_dashboard_dependency_error", ImportError)
+
+
+def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
+    """Start a process of Ray's. A raylet gets `standin` for the agents that it insists on."""
+    if kind == ray_constants.PROCESS_TYPE_RAYLET:
+        flags = dict(word.split("=", 1) for word in command if "=" in word)
+        folder, node_id = flags["--session_dir"], flags["--node_id"]
+        for name in (_raylet.METRICS_AGENT_PORT_NAME, _raylet.METRICS_EXPORT_PORT_NAME):
+            _raylet.persist_port(folder, node_id, name, -1)  # there are no metrics
+
+        def replaced(word: str) -> str:
+            flag, _, agent = word.partition("=")
+            if flag not in _AGENT_PORTS:
+                return word
+            file = os.path.join(folder, _raylet.get_port_filename(node_id, _AGENT_PORTS[flag]))
+            script = [sys.executable, "-I", "-S", standin.__file__, file]
+            return f"{flag}={subprocess.list2cmdline(script)} {agent}"
+
+        command = list(map(replaced, command))
+    return start(command, kind, *args, **kwargs)
 
 
 def _store_bytes() -> int:
@@ -95,6 +122,8 @@ def start(cpus: int) -> None:
 
     with ExitStack() as stack:
         trim(stack)
+        start_process = partial(_with_standins, services.start_ray_process)
+        replace(stack, services, "start_ray_process", start_process)
         replace(stack, worker, "listen_error_messages", skip)
         try:
             ray.init(

@@ -121,3 +121,11 @@ def test_a_task_cancelled_inside_an_import_takes_its_worker_along(ray_backend, t
     ray_backend.cancel(handle)
     worker.wait(timeout=60)
     assert list(ray_backend.map(abs, [-2])) == [2]
+
+
+def test_the_host_program_can_still_use_runtime_environments(ray_backend):
+    import ray
+
+    assert ray_backend.cpus == 2
+    task = ray.remote(runtime_env={"env_vars": {"SET_BY": "ray"}})(lambda: os.environ["SET_BY"])
+    assert ray.get(task.remote(), timeout=120) == "ray"

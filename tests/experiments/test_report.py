@@ -96,7 +96,7 @@ def test_an_evaluation_with_an_active_method(cli, named):
 def test_a_sweep(cli, named):
     Path("job.yaml").write_text(
         "evaluate: {folds: 2}\n"
-        "sweep: {trials: 6, pruner: none, space: {max_features: {low: 0.1, high: 0.9}, "
+        "sweep: {trials: 10, pruner: none, space: {max_features: {low: 0.1, high: 0.9}, "
         "growth: [1, 9]}}"
     )
     cli("sweep", "job.yaml", *DATA, *POOL, "--method", "cobc", *SMALL, "--out", "run")
