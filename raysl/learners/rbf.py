@@ -102,7 +102,8 @@ class RBFLearner:
         weights: Floats | None = None,
         previous: Any = None,
     ) -> RBFNetwork | RBFClassifier:
-        X = numbers(X)
+        old = getattr(previous, "network", previous)
+        X = numbers(X, old and old.centers.shape[1])
         if weights is None or not weights.any():
             weights = np.ones(len(y))
         else:
