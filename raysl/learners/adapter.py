@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.members import FitJob, Predictor
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Matrix, take_rows
 from raysl.core.seeds import keyed_seed
 from raysl.learners.convert import convert, convertible
 from raysl.learners.foreign import Foreign
@@ -58,12 +58,12 @@ class SklearnLearner:
             X = as_numbers(X)
         if weights is not None:
             if name := _weight_parameter(model):
-                options[name] = np.array(weights, np.float64)
+                kept = np.flatnonzero(weights)  # LIBSVM, for one, miscounts a class without weight
+                X, y, options[name] = take_rows(X, kept), y[kept], weights[kept].astype(np.float64)
             else:
                 X, y = resample(X, y, weights, seed)
-        counted = y[np.asarray(weights) > 0] if options else y
-        if n_classes and (counted == counted[0]).all():
-            return Constant.certain(counted[0], n_classes)
+        if n_classes and (y == y[0]).all():
+            return Constant.certain(y[0], n_classes)
         if is_sparse(X):
             X = narrow_indices(X.tocsr())
         for name, value in model.get_params().items():

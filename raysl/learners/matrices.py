@@ -35,8 +35,8 @@ def as_numbers(X: Matrix, width: int | None = None) -> Any:
             f"This member needs numeric columns ({error}). Use preprocess='auto', or a "
             "scikit-learn Pipeline that encodes them."
         ) from None
-    if X.ndim != 2 or width not in (None, X.shape[1]):
-        wanted = "a table of rows" if width is None else f"rows of {width} features"
+    if X.ndim != 2 or not X.shape[1] or width not in (None, X.shape[1]):
+        wanted = "a table with columns" if width is None else f"rows of {width} features"
         raise InputError(f"This member needs {wanted}, but got an array of shape {X.shape}.")
     return X
 
@@ -57,7 +57,7 @@ def with_columns(X: Matrix, columns: Ints | None, width: int) -> tuple[Any, Ints
     if columns is None:
         return as_numbers(X, width), frozen(np.arange(width), np.int64)
     X = as_numbers(X)
-    if len(columns) != width or (width and not 0 <= columns.min() <= columns.max() < X.shape[1]):
+    if len(columns) != width or not width or not 0 <= columns.min() <= columns.max() < X.shape[1]:
         raise InputError(f"This member's {width} columns are not among the {X.shape[1]} given.")
     return X, frozen(columns, np.int64)
 

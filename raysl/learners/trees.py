@@ -35,9 +35,8 @@ class Tree(NamedTuple):
 def _down(X: Any, row: Any, node: Any, tables: Any) -> Any:
     where, threshold, following = tables
     x = X[row + where[node]]
-    return uint64(
-        following[uint64(4) * node + uint64(x > threshold[node]) + uint64(2) * uint64(x != x)]
-    )
+    case = uint64(x > threshold[node]) + uint64(2) * uint64(x != x)  # left, right or missing
+    return uint64(following[uint64(4) * node + case])
 
 
 @kernel(_nrt=False)
@@ -196,5 +195,7 @@ def fuse(members: Sequence[Any]) -> Member | None:
     width = max(
         m.predictor.n_features if m.columns is None else m.columns.max() + 1 for m in members
     )
+    if width > 2**20:  # not worth a table of that many columns
+        return None
     columns = None if any(member.columns is None for member in members) else np.arange(width)
     return Member(Trees.of(trees, int(width), first.predictor.link), columns)

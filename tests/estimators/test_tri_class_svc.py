@@ -13,8 +13,15 @@ X, y = make_blobs(120, 3, centers=4, random_state=3)
 
 
 def test_passes_scikit_learns_checks():
-    # Rows that are repeated or dropped change what gamma="scale" means, as they do for SVC.
-    check_estimator(TriClassSVC(gamma=0.5, tol=1e-10, C=1), on_skip=None)
+    reason = "as for SVC: repeats change gamma='scale', and the optimum is only reached to tol"
+    failing = {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+    check_estimator(TriClassSVC(), expected_failed_checks=failing, on_skip=None)
+
+
+def test_a_weight_counts_as_repeats():
+    counts, model = np.arange(len(y)) % 3, TriClassSVC(C=0.3, gamma=0.5, tol=1e-8)
+    expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).predict_proba(X)
+    np.testing.assert_allclose(model.fit(X, y, counts).predict_proba(X), expected, atol=1e-6)
 
 
 def test_probabilities_follow_equations_12_55_to_12_58():

@@ -161,6 +161,13 @@ def test_members_differ_by_seed_whatever_the_random_state():
     assert (a == b).all() and (a != c).any()
 
 
+def test_a_class_without_weight_is_absent():
+    output = (
+        SklearnLearner(svm.SVC()).fit(X, y, n_classes=4, seed=0, weights=1.0 * (y != 1)).predict(X)
+    )
+    assert output.any(axis=0).tolist() == [True, False, True, True]
+
+
 def test_uses_fewer_neighbours_when_there_are_few_rows():
     member = SklearnLearner(neighbors.KNeighborsClassifier(9)).fit(
         X[:3], np.array([0, 0, 2]), n_classes=3, seed=0

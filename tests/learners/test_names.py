@@ -20,6 +20,10 @@ X = (X / X.std()).astype(np.float32)
 X.flags.writeable = False
 VALUES = 1000 + 300 * X[:, 0].astype(float) - 100 * X[:, 1]
 CASES = [(name, 3) for name in NAMES] + [(name, 0) for name in NAMES if name != "lda"]
+# RBF networks have tests of their own for these.
+NOT_RBF = pytest.mark.parametrize(
+    "case", [c for c in CASES if c[0] != "rbf"], ids=str, indirect=True
+)
 
 
 def fit(name, X, y, n_classes, **more):
@@ -66,10 +70,9 @@ def test_reads_its_columns_and_no_further(case):
         Member(model, columns).predict(wide[:, :9])
 
 
+@NOT_RBF
 def test_takes_sparse_rows(case):
     name, n_classes, target, model = case
-    if name == "rbf":
-        pytest.skip("has tests of its own")
     rows = sparse.csr_array(X)
     np.testing.assert_allclose(model.predict(rows), model.predict(X), rtol=1e-4, atol=1e-4)
     output = round_trip(fit(name, rows[:90], target[:90], n_classes)).predict(rows[90:])
@@ -98,11 +101,10 @@ def test_ignores_rows_without_weight(name):
     assert (fit(name, X, wrong, 3, weights=weights).predict(X).argmax(axis=1) == y).mean() > 0.85
 
 
+@NOT_RBF
 def test_a_damaged_array_is_refused_or_harmless(case):
     """Each array in turn is cut short, or if it holds indices, sent out of range."""
-    name, _, _, model = case
-    if name == "rbf":
-        pytest.skip("has tests of its own")
+    model = case[-1]
     for field in dataclasses.fields(model):
         array = getattr(model, field.name)
         if isinstance(array, np.ndarray):
