@@ -7,6 +7,7 @@ The tables are satimage.parquet and texture.parquet, with the class in the colum
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -30,7 +31,7 @@ SPACE = {
     "max_features": {"low": 0.3, "high": 0.9},
     "max_iter": {"low": 5, "high": 20},
 }
-TABLES, SEEDS, LABELS, POOL = ("satimage", "texture"), range(3), 200, 2000
+TABLES, LABELS, POOL = ("satimage", "texture"), 200, 2000
 
 
 def read(data, name):
@@ -172,12 +173,12 @@ def against_defaults(data, name, seed, trials):
 
 def tables(args, results):
     rows, columns = [], ("cv", "final", "defaults", "labels_only", "baseline")
+    for seed, name in itertools.product(range(args.seeds), TABLES):
+        key = "tables", args.trials, name, seed
+        results.ensure(key, against_defaults, args.data, name, seed, args.trials)
     for name in TABLES:
-        for seed in SEEDS:
-            key = "tables", args.trials, name, seed
-            results.ensure(key, against_defaults, args.data, name, seed, args.trials)
-        runs = results.under("tables", args.trials, name)
-        for seed, run in zip(SEEDS, runs, strict=True):
+        runs = [results.rows["tables", args.trials, name, seed] for seed in range(args.seeds)]
+        for seed, run in enumerate(runs):
             errors = (f"{100 * run[column]:.2f}" for column in columns)
             rows.append([name, seed, run["params"]["estimator"], *errors])
         means = (f"**{100 * np.mean([run[c] for run in runs]):.2f}**" for c in columns)
@@ -191,6 +192,7 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["speed", "memory", "tables"])
     parser.add_argument("--data", required=True, type=lambda path: Path(path).resolve())
     parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--results", default="campaigns.jsonl", help="kept, and not measured again")
     args = parser.parse_args()

@@ -106,10 +106,8 @@ class Runner:
             else:
                 problem = self._share(problem, problem)
             shared = samples and self._share(key, samples)
-            self._started[work] = (
-                backend,
-                backend.submit(run_fold, problem, candidate, fold, shared),
-            )
+            handle = backend.submit(run_fold, problem, candidate, fold, shared)
+            self._started[work] = backend, handle
 
     def cancel(self, works: Iterable[Work]) -> None:
         for work in works:
@@ -200,8 +198,10 @@ class Runner:
             return False
         if problem.protocol.fan_out is not None:
             return problem.protocol.fan_out
-        if _is_held_here(problem) or problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
-            return _is_held_here(problem)
+        if _is_held_here(problem):
+            return True
+        if problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
+            return False
         if (problem, candidate.key) not in self._scanners:
             estimator, data, _ = training(problem, candidate, work.fold)
             scans = getattr(estimator._method(data), "pool_size", None) == "all"

@@ -87,18 +87,16 @@ class Refit:
             time_limit=None,
         )
 
-    def against_defaults(self, best: Fit, defaults: Candidate, backend: Any) -> dict[str, Any]:
-        """The defaults' test loss, and what the search gained on it."""
-        plain = self.of(defaults, backend)
-        assert plain.test and best.test
-        plain.estimator._train(plain.data, Control(), oracle=plain.oracle, warn=False)
-        with one_thread():
-            before = plain.test.output(plain.estimator._model.predictor)
-            after = best.test.output(best.estimator._model.predictor)
-        found = best.test.compare({"labels_only": before, "final": after}, self.job.metric)
-        return {
-            "defaults": found["labels_only"],
-            "defaults_chosen": found.get("chosen", {}).get("labels_only"),
-            "gain_on_defaults": found["gain"],
-            "gain_on_defaults_interval": found.get("gain_interval"),
-        }
+
+def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
+    """Train ``defaults``, and add its test scores and what ``best`` gains on them to ``scores``."""
+    assert best.test and defaults.test
+    defaults.estimator._train(defaults.data, Control(), oracle=defaults.oracle, warn=False)
+    with one_thread():
+        before = defaults.test.output(defaults.estimator._model.predictor)
+        after = best.test.output(best.estimator._model.predictor)
+    found = best.test.compare({"labels_only": before, "final": after}, best.job.metric)
+    scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
+    scores["gain_on_defaults_interval"] = found.get("gain_interval")
+    if "chosen" in found:
+        scores["chosen"]["defaults"] = found["chosen"]["labels_only"]

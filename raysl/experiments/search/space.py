@@ -104,7 +104,10 @@ class Space:
         walked = [] if point is None else self.walk(lambda dimension: point[dimension.label])
         params = {d.name: d.values[chosen] if d.values else chosen for d, chosen in walked}
         cls = params.pop(METHOD, self.base)
-        return cls, {k: v for k, v in self.fixed.items() if takes(cls, k)} | params
+        # A fixed ``estimator__C`` may be meant for a searched estimator, which the defaults lack.
+        given = self.fixed | params
+        fixed = {k: v for k, v in self.fixed.items() if takes(cls, k)}
+        return cls, {k: v for k, v in fixed.items() if point or k.split("__")[0] in given} | params
 
     def estimator(self, point: Point | None) -> CommitteeEstimator:
         cls, params = self.settings(point)

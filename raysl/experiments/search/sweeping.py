@@ -20,9 +20,11 @@ from raysl.estimators.specs import from_spec
 from raysl.experiments.crossval import verdicts as compared
 from raysl.experiments.crossval.comparison import Contest, means
 from raysl.experiments.crossval.evaluating import compete, load_problem, table_name
+from raysl.experiments.crossval.fold import training
 from raysl.experiments.crossval.ledger import Ledger
 from raysl.experiments.crossval.runner import BASELINE_SECONDS, FOLD_SECONDS, Runner, Work
 from raysl.experiments.fitting import finish, heard_warnings
+from raysl.experiments.holdout import Holdout
 from raysl.experiments.inputs import require_storable
 from raysl.experiments.job import Job, parse_settings
 from raysl.experiments.listener import Listener
@@ -30,7 +32,7 @@ from raysl.experiments.run_folder import SUMMARY, RunFolder
 from raysl.experiments.search import records, verdicts
 from raysl.experiments.search.campaign import Campaign, refuse_failures
 from raysl.experiments.search.policy import Policy, Sweep, best_of
-from raysl.experiments.search.refit import BEST_FILE, Refit
+from raysl.experiments.search.refit import BEST_FILE, Refit, add_defaults
 from raysl.experiments.search.space import Space, methods_in
 from raysl.experiments.search.study import Store, require_url
 
@@ -87,7 +89,11 @@ class Sweeping:
             holder: Any = SimpleNamespace(estimator=member, _task=problem.task)
             require_storable(holder, refit.trust)
         for outer in campaign.outer_folds():
-            problem.folds(outer), problem.ready(outer)
+            problem.ready(outer)
+            problem.folds(outer)
+        if test := refit.inputs.test:
+            defaults = campaign.candidate(None, "defaults")
+            Holdout.of(test, training(problem, defaults, problem.targets.whole())[1])
         guesses = []
         for point in policy.propose([])[:4]:
             with suppress(ValueError, TypeError):  # the trial will fail, and say why
@@ -183,7 +189,8 @@ class Sweeping:
         defaults = campaign.candidate(None, "defaults", kind="defaults")
         known = runner.ledger.get(Work(campaign.problem, best, campaign.folds[0]).key)
         light = known and known["seconds"] < LIGHT_SECONDS and not runner.folds_fanned_out
-        fit = refit.of(best, "local" if light else self.backend)
+        backend = "local" if light else self.backend
+        fit = refit.of(best, backend)
         refit.listener.say(f"Refitting trial {trial.number}, the best.")
         summary = refit.run(fit, best.key, run, runner.ledger)
         if run:
@@ -196,10 +203,7 @@ class Sweeping:
         block["verdict"] = compared.verdict(block)
         ran = next(entry for entry in block["entries"] if entry["kind"] == "defaults")
         if fit.test and ran["folds"] == len(contest.folds):
-            scores = refit.against_defaults(fit, defaults, "local" if light else self.backend)
-            if (chosen := scores.pop("defaults_chosen")) is not None:
-                summary["scores"]["chosen"]["defaults"] = chosen
-            summary["scores"] |= scores
+            add_defaults(summary["scores"], fit, refit.of(defaults, backend))
         return summary | {"comparison": block}, fit.estimator, contest
 
     def _nested(self, runner: Runner) -> dict[str, Any] | None:

@@ -67,6 +67,9 @@ def test_choices_keep_their_values():
     assert [type(model.max_features) for model in built] == [int, float]
     assert (built[0].estimator.C, member.C) == (7, 3)
     assert found.grid()[0]["estimator"] == "SVC(C=3)"
+    found = space({"estimator": [member]}, estimator__C=9)
+    assert found.estimator(found.grid()[0]).estimator.C == 9
+    assert found.estimator(None).estimator == "knn"
 
 
 @pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
