@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from raysl.core.limits import check_limit
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier
-from raysl.estimators.rounds import sample_size
+from raysl.estimators.rounds import require_numbers, sample_size
 from raysl.estimators.training import Training
 from raysl.learners.names import make_learner
 from raysl.learners.tree_learner import TreeLearner
@@ -72,6 +73,7 @@ class AssembleClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> Assemble:
+        require_numbers(data, "ASSEMBLE")
         tree = TreeLearner(max_depth=max(4, data.n_classes.bit_length() + 2))
         count = checks.whole("n_estimators", self.n_estimators)
         max_iter = checks.whole("max_iter", self.max_iter, 0, ["auto"])
@@ -84,3 +86,7 @@ class AssembleClassifier(CommitteeClassifier):
             sample_size(self.pool_size, data),
             checks.number("unlabeled_share", self.unlabeled_share, 0, 1),
         )
+
+    def _seconds(self, method: Any, data: Training) -> float:
+        # Members come one by one, so Ray only helps to read the pool.
+        return super()._seconds(replace(method, max_iter=0), data)

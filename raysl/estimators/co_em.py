@@ -78,7 +78,8 @@ class CoEMClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> CoEM:
-        size, weight = sample_size(self.pool_size, data), self.unlabeled_weight
+        size = sample_size(self.pool_size, data, copies=data.n_classes)
+        weight = self.unlabeled_weight
         if weight == "auto":
             weight = min(len(data.y) / max(size, 1) / 4, 1.0)
         return CoEM(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from raysl.estimators import checks
@@ -81,6 +82,10 @@ class CoForestClassifier(CommitteeClassifier):
         return CoForest(
             make_roster(data, estimator, count, self.max_features, bootstrap=True),
             checks.whole("max_iter", self.max_iter, 0),
-            sample_size(self.pool_size, data),
+            sample_size(self.pool_size, data, copies=count),
             checks.number("threshold", usual if self.threshold == "auto" else self.threshold, 0, 1),
         )
+
+    def _seconds(self, method: Any, data: Training) -> float:
+        # It seldom takes more rounds.
+        return super()._seconds(replace(method, max_iter=min(method.max_iter, 3)), data)

@@ -11,7 +11,7 @@ from raysl.core.errors import InputError
 from raysl.data.labels import Labels, split_labels
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier
-from raysl.estimators.rounds import round_sizes
+from raysl.estimators.rounds import require_numbers, round_sizes
 from raysl.estimators.training import Training
 from raysl.estimators.views import make_two_views, view_roster
 from raysl.methods.oltv import OLTV, SAMPLE_ROWS
@@ -90,6 +90,7 @@ class OLTVClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> OLTV:
+        require_numbers(data, "OLTV")
         make_two_views(data, self.views, "OLTV")
         return OLTV(
             view_roster(data, self.estimator, self.views),

@@ -1,15 +1,18 @@
-"""From the ``growth`` and ``pool_size`` parameters to the sizes of a round."""
+"""What the committee methods check before their rounds: the sizes, and the kind of rows."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from raysl.core.errors import InputError
 from raysl.estimators import checks
 from raysl.estimators.training import Training
+from raysl.learners.matrices import as_finite
 from raysl.methods.selection import PoolSize
 from raysl.methods.sizes import auto_growth, auto_pool_size
 
 SAMPLE_ROWS = (2_000, 20_000)  # the least and most that "auto" means
+SAMPLE_CELLS = 2**26  # in all copies of a sample; wide rows get fewer than the above
 
 
 def round_sizes(params: Any, data: Training, members: int) -> tuple[PoolSize, int]:
@@ -21,9 +24,22 @@ def round_sizes(params: Any, data: Training, members: int) -> tuple[PoolSize, in
     return auto_pool_size(growth) if pool_size == "auto" else pool_size, growth
 
 
-def sample_size(pool_size: Any, data: Training) -> int:
-    """``pool_size`` of a method that may learn from every row that it draws."""
+def sample_size(pool_size: Any, data: Training, copies: int = 1) -> int:
+    """``pool_size`` of a method that may hold ``copies`` of every row that it draws."""
     size = checks.whole("pool_size", pool_size, words=["all", "auto"])
     if size == "auto":
         size = min(max(10 * len(data.y), SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
+        row_cells = max(getattr(data.X, "size", 0) // len(data.y), 1)
+        size = min(size, max(SAMPLE_CELLS // (copies * row_cells), 100))
     return data.pool.n_rows if size == "all" else min(size, data.pool.n_rows)
+
+
+def require_numbers(data: Training, method: str) -> None:
+    """For a method that compares rows itself, whatever its members can take."""
+    try:
+        as_finite(data.X)
+    except InputError:
+        raise InputError(
+            f"{method} compares rows with each other, so it needs numbers and no missing values. "
+            'Use preprocess="auto", or encode X before the fit.'
+        ) from None

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from raysl.core.limits import check_limit
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier
-from raysl.estimators.rounds import sample_size
+from raysl.estimators.rounds import require_numbers, sample_size
 from raysl.estimators.training import Training
 from raysl.learners.names import make_learner
 from raysl.methods.roster import Roster
@@ -70,6 +70,7 @@ class SemiBoostClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> SemiBoost:
+        require_numbers(data, "SemiBoost")
         max_iter = checks.whole("max_iter", self.max_iter, 0)
         check_limit("members", max_iter, "max_iter")
         return SemiBoost(

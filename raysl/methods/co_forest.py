@@ -27,11 +27,11 @@ class CoForest(Teaching):
 
     def lessons(self, state: Taught, context: Context) -> dict[int, Lesson]:
         # Before its first lesson a member counts as having had a small one, labelled by chance.
-        first = 1 - 1 / context.n_classes, min(context.pool_rows / 10, 100)
+        assumed = 1 - 1 / context.n_classes, min(context.pool_rows / 10, 100)
         plans = {}
         for member, error in self.errors(state, context).items():
             last = state.lessons[member]
-            last_error, last_size = (last.error, last.size) if last.size else first
+            last_error, last_size = (last.error, last.size) if last.size else assumed
             if error < last_error:
                 plans[member] = error, most_rows(last_error, last_size, error, self.pool_size)
         draws = {m: context.draw(count, "candidates", m) for m, (_, count) in plans.items()}
