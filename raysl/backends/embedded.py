@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 import ray
 from ray import _raylet
-from ray._private import node, ray_constants, services, utils, worker
+from ray._private import node, ray_constants, services, worker
 
 from raysl.backends import standin
 from raysl.backends.janitor import Janitor
@@ -77,8 +77,8 @@ def trim(stack: ExitStack, *, jobs: bool = False) -> None:
     if not jobs:
         # The dashboard process asks cloud metadata addresses, even when it is switched off.
         replace(stack, node.Node, "start_api_server", skip)
-        # The node's agent then runs as in a minimal install, which opens no port.
-        replace(stack, utils, "get_dashboard_dependency_error", ImportError)
+        start_process = partial(_with_standins, services.start_ray_process)
+        replace(stack, services, "start_ray_process", start_process)
 
 
 def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
@@ -122,8 +122,6 @@ def start(cpus: int) -> None:
 
     with ExitStack() as stack:
         trim(stack)
-        start_process = partial(_with_standins, services.start_ray_process)
-        replace(stack, services, "start_ray_process", start_process)
         replace(stack, worker, "listen_error_messages", skip)
         try:
             ray.init(

@@ -75,7 +75,7 @@ class PracticeCluster:
         embedded.forget_token()
 
     def _start(self, environment: dict[str, str], **options: Any) -> Node:
-        folder, start = self.folder, services.start_ray_process
+        start, jobs = services.start_ray_process, bool(options.get("include_dashboard"))
 
         def jobs_only(command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
             # Among the dashboard's other modules is one that asks cloud metadata addresses.
@@ -84,7 +84,7 @@ class PracticeCluster:
             return start(command, kind, *args, **kwargs)
 
         with ExitStack() as stack:
-            private = embedded.private_environment(folder, self.token)
+            private = embedded.private_environment(self.folder, self.token)
             # A job's command is plain `python`, which must be this one.
             private["PATH"] = os.pathsep.join(
                 [os.path.dirname(sys.executable), *os.get_exec_path()]
@@ -92,12 +92,13 @@ class PracticeCluster:
             stack.callback(embedded.forget_token)
             stack.callback(swap_environment, swap_environment(private | environment))
             embedded.forget_token()
-            embedded.trim(stack, jobs=bool(options.get("include_dashboard")))
-            embedded.replace(stack, services, "start_ray_process", jobs_only)
+            embedded.trim(stack, jobs=jobs)
+            if jobs:
+                embedded.replace(stack, services, "start_ray_process", jobs_only)
             parameters = RayParams(
                 num_gpus=0,
                 object_store_memory=512 * 2**20,
-                temp_dir=folder,
+                temp_dir=self.folder,
                 min_worker_port=0,
                 max_worker_port=0,
                 node_manager_port=0,

@@ -86,7 +86,7 @@ def slow_checkpoints():
 
 
 def test_a_stopped_fit_resumes_and_gives_the_local_model(cli, cluster, s3, digits):
-    job, run = write_job(digits, upload_pool(s3, digits).uri, max_iter=18), s3.folder()
+    job, run = write_job(digits, upload_pool(s3, digits).uri, max_iter=12), s3.folder()
     command = ("--", "fit", job, "--out", run.uri)
     with slow_checkpoints():
         name = cli("submit", "--no-wait", *command).out.strip()

@@ -82,13 +82,19 @@ def test_the_class_hierarchy(cli, named):
     assert sorted(Report("run").texts["text"]) == sorted(NAMES)
 
 
-def test_an_evaluation_with_an_active_method(cli, named):
-    methods = ("--method", "cobc", "--method", "qbc")
-    cli("evaluate", *DATA, *methods, *SMALL, "--folds=2", "--labeled-fraction=0.5", "--out=run")
+def test_an_evaluation_of_two_tables_with_an_active_method(cli, named):
+    tables = ("--dataset=labeled.csv", "--dataset=test.csv", *DATA[2:])
+    methods = ("--method=cobc", "--method=qbc")
+    cli("evaluate", *tables, *methods, *SMALL, "--folds=2", "--labeled-fraction=0.5", "--out=run")
     report = Report("run")
     verdict = json.loads(Path("run/summary.json").read_text())["verdict"]
     assert report.texts["h1"] == verdict[:1]
-    figures = {"Learning curves", "Against labels spent", "Against the hidden labels"}
+    figures = {
+        "Learning curves",
+        "Against labels spent",
+        "Against the hidden labels",
+        "Average rank",
+    }
     assert figures <= set(report.figures)
     assert "random sampling" in report.texts["td"]
 
