@@ -131,7 +131,7 @@ def _tables(piece: Piece, columns: tuple[str, ...]) -> Iterator[pa.Table]:
         while batch is not None:
             end = start + batch.num_rows
             if end > piece.skip:
-                table = pa.table(batch[max(piece.skip - start, 0) : stop - start])
+                table = pa.Table.from_batches([batch[max(piece.skip - start, 0) : stop - start]])
                 for name, text in piece.source.constants:
                     constant = pa.repeat(pa.scalar(text, pa.string()), len(table))
                     table = table.append_column(name, constant)
