@@ -7,10 +7,12 @@ Each figure is the median over ``--repeats`` draws of it, after one fit that loa
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 import literal_cobcreg
 import numpy as np
@@ -20,19 +22,22 @@ from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 THESIS = {"n_centers": 20, "pool_size": 50, "growth": 1, "max_iter": 30}
+SCALING = [(225, 20), (1000, 8)]  # labelled rows, and rounds that take about as long
 
 
-def timed(fit, repeats, pool_rows=2025, clock=time.process_time):
-    """The median seconds and test RMSE of ``fit(X, y, pool, seed)``, which returns a predict."""
-    results = []
-    for seed in range(repeats):
-        X, y = make_friedman1(975 + pool_rows, n_features=5, random_state=seed)
-        y = minmax_scale(y)
-        with threadpool_limits(1):
-            began = clock()
-            predict = fit(X[:225], y[:225], X[975:], seed)
-            results.append((clock() - began, rmse(y[225:975], predict(X[225:975]))))
-    return np.median(results, axis=0).tolist()
+def once(fit, seed, labeled=225, pool_rows=2025, clock=time.process_time):
+    """The seconds and test RMSE of ``fit(X, y, pool, seed)``, which returns a predict."""
+    X, y = make_friedman1(labeled + pool_rows + 750, n_features=5, random_state=seed)
+    y = minmax_scale(y)
+    with threadpool_limits(1):
+        began = clock()
+        predict = fit(X[:labeled], y[:labeled], X[labeled + 750 :], seed)
+        seconds = clock() - began
+    return seconds, rmse(y[labeled : labeled + 750], predict(X[labeled : labeled + 750]))
+
+
+def timed(fit, repeats):
+    return np.median([once(fit, seed) for seed in range(repeats)], axis=0).tolist()
 
 
 def ours(backend="local", **params):
@@ -62,7 +67,7 @@ def coreg(**params):
 
 def against(others, repeats, **own):
     """Print raysl at the thesis's settings, then the fits in ``own``, then ``others()``."""
-    timed(ours(**THESIS), 1)
+    once(ours(**THESIS), 0)
     fits = {"the thesis's settings": ours(**THESIS), **own}
     rows = {f"raysl, {name}": timed(fit, repeats) for name, fit in fits.items()} | others()
     print("| one thread | CPU s | test RMSE | times as long |\n| --- | --- | --- | --- |")
@@ -82,14 +87,21 @@ def on_cpus(repeats):
     from raysl import RayOptions
     from raysl.backends.open import open_backend
 
-    rows, settings = {}, THESIS | {"pool_size": 5000}
-    for cpus in (1, 2):
+    results = defaultdict(list)
+    # Taking turns spreads any drift in the machine's speed over both sides.
+    for seed, cpus in itertools.product(range(repeats), (1, 2)):
         with open_backend(RayOptions(cpus=cpus)) as backend:
-            timed(ours(backend, **settings | {"max_iter": 2}), 1, 50_000)
-            rows[cpus] = timed(ours(backend, **settings), repeats, 50_000, time.perf_counter)
-    print("| Ray's CPUs | seconds | test RMSE | speed-up |\n| --- | --- | --- | --- |")
-    for cpus, (seconds, error) in rows.items():
-        print(f"| {cpus} | {seconds:.2f} | {error:.4f} | {rows[1][0] / seconds:.2f} |")
+            for labeled, rounds in [(225, 2), *SCALING]:  # the first only warms the workers
+                fit = ours(backend, **THESIS | {"pool_size": 5000, "max_iter": rounds})
+                results[labeled, rounds, cpus].append(
+                    once(fit, seed, labeled, 50_000, time.perf_counter)
+                )
+    print("| labelled rows | rounds | 1 CPU, s | 2 CPUs, s | speed-up | test RMSE on each |")
+    print("| --- " * 6 + "|")
+    for case in SCALING:
+        (one, error), (two, same) = (np.median(results[*case, n], axis=0) for n in (1, 2))
+        times = f"{one:.2f} | {two:.2f} | {one / two:.2f}"
+        print(f"| {case[0]:,} | {case[1]} | {times} | {error:.4f}, {same:.4f} |")
 
 
 def main():
