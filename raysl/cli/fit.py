@@ -44,16 +44,20 @@ def result_lines(summary: dict[str, Any]) -> list[str]:
         lines.append(verdict)
     if scores := summary["scores"]:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
-        lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, scores, form)
+        lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, summary, form)
         if chosen := scores.get("chosen"):
-            lines += _table(f"Test {chosen['metric']}", chosen, scores, ".4f")
+            lines += _table(f"Test {chosen['metric']}", chosen, summary, ".4f")
     return lines
 
 
-def _table(title: str, values: dict[str, Any], scores: dict[str, Any], form: str) -> list[str]:
+def _table(title: str, values: dict[str, Any], summary: dict[str, Any], form: str) -> list[str]:
+    scores, used = (
+        summary["scores"],
+        summary["pseudo_labeled_rows"] or values["final"] != values["labels_only"],
+    )
     rows = {
         "labels_only": "before, on the labels alone",
-        "final": "after, with the pool",
+        "final": "after, with the pool" if used else "after, with no pseudo-label accepted",
         "unpruned": "with the pool, before pruning",
         "baseline": f"best usual model on the labels ({scores.get('baseline_name')})",
     }

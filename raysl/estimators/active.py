@@ -157,7 +157,10 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
         balance = checks.choice("balance", self.balance, [True, False]) and self.strategy != RANDOM
         cobc = None
         if checks.choice("cobc", self.cobc, [None, "then", "with"]):
-            params = {"max_iter": 1 if self.cobc == "with" else 10, "n_neighbors": 10}
+            params: dict[str, Any] = {
+                "max_iter": 1 if self.cobc == "with" else 10,
+                "n_neighbors": 10,
+            }
             params |= dict.fromkeys(["pool_size", "growth", "confidence"], "auto")
             for name, value in dict(self.cobc_params or {}).items():
                 params[checks.choice("a key of cobc_params", name, list(params))] = value

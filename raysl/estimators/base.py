@@ -206,7 +206,7 @@ class CommitteeEstimator(BaseEstimator):
         self._model, self._about = model, about
         layout = model.encoder.layout
         self.n_features_in_ = layout.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if layout.names is not None:
             self.feature_names_in_ = np.array(layout.names, dtype=object)
         labels = about["labels"]

@@ -120,7 +120,7 @@ class Fit:
             score_outputs(
                 job.metric, data.y, np.eye(data.n_classes)[data.y] if data.n_classes else data.y
             )
-        test = inputs.test and Holdout.of(inputs.test, data)
+        test = Holdout.of(inputs.test, data) if inputs.test else None
         pruning = Pruning.of(job, dataset, estimator)
         for line in describe(dataset, data.encoder):
             listener.say(line)
@@ -195,6 +195,7 @@ class Fit:
         return rows
 
     def _watch(self, predictor: Predictor) -> dict[str, Any]:
+        record: dict[str, Any]
         if self.test is None:
             X, y, record = self.data.X, None, {}
         else:

@@ -57,7 +57,9 @@ def require_storable(estimator: CommitteeEstimator, trust: bool) -> None:
     """Refuse, before any training, members that the model file could not hold."""
     given = getattr(estimator, "estimator", None)
     for member in [] if given is None or trust else listed(given):
-        if not isinstance(member, str) and not make_learner(member, estimator._task).storable:
+        if not isinstance(member, str) and not getattr(
+            make_learner(member, estimator._task), "storable", True
+        ):
             raise InputError(
                 f"A {type(member).__name__} member can only be saved as a pickle, which runs code "
                 "when it is loaded. Pass --trust to save it so, or choose another estimator."

@@ -82,7 +82,9 @@ class Job(Settings):
         """The job as a file that repeats it, less any credentials."""
         given = self.model_dump(exclude_defaults=True)
         always = {"version": FORMAT, "method": self.method, "seed": self.seed}
-        values = {k: (given | always)[k] for k in Job.model_fields if k in given | always}
+        values: dict[str, Any] = {
+            k: (given | always)[k] for k in Job.model_fields if k in given | always
+        }
         for name in ("labeled", "unlabeled"):
             if len(values.get(name, ())) == 1:
                 values[name] = values[name][0]

@@ -12,7 +12,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_rows
 from raysl.core.seeds import keyed_uniform
-from raysl.data.known_rows import KnownRows, sketch
+from raysl.data.known_rows import WIDTH, KnownRows, sketch
 from raysl.ensemble.informativeness import (
     AMBIGUITY,
     CO_TESTING,
@@ -60,7 +60,7 @@ class Search:
     keep: int
 
     def empty(self) -> Shortlist:
-        return Shortlist(np.empty(0, np.int64), np.empty(0), self.known.sketches[:0])
+        return Shortlist(np.empty(0, np.int64), np.empty(0), np.empty((0, WIDTH)))
 
     def __call__(self, item: tuple[Any, int]) -> Shortlist:
         shard, first = item
