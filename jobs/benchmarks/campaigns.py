@@ -40,22 +40,21 @@ def read(data, name):
 
 
 def command(*arguments):
-    """Run ``raysl sweep`` in a new process, and return its summary and trials."""
+    """Run ``raysl sweep`` in a new process, and return its trials."""
     with tempfile.TemporaryDirectory() as out:
         program = [sys.executable, "-m", "raysl", "sweep", "-q", "--out", out]
         subprocess.run([*program, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
         storage = optuna.storages.JournalStorage(JournalFileBackend(f"{out}/study.journal"))
-        trials = optuna.load_study(study_name="raysl", storage=storage).trials
-        return json.loads(Path(out, "summary.json").read_text()), trials
+        return optuna.load_study(study_name="raysl", storage=storage).trials
 
 
-def campaign(data, trials, pruner):
+def campaign(data, trials):
     space = [f"--space={name}={json.dumps(values)}" for name, values in SPACE.items()]
     began = time.time()
-    summary, found = command(
+    found = command(
         *("--labeled", Path(data, "satimage.parquet"), "--target", "target", "--method", "cobc"),
         *("--labeled-fraction", FRACTION, "--folds", FOLDS, "--parallel", PARALLEL, *space),
-        *("--trials", trials, "--pruner", pruner, "--backend", "ray", "--cpus", CPUS),
+        *("--trials", trials, "--pruner", "none", "--backend", "ray", "--cpus", CPUS),
     )
     ends = [trial.datetime_complete.timestamp() - began for trial in found]
     # Start-up lasts until the first batch has ended. A trial's duration is its folds' time.
@@ -64,22 +63,19 @@ def campaign(data, trials, pruner):
         "seconds": ends[-1],
         "total": time.time() - began,
         "busy": work / (CPUS * (ends[-1] - ends[PARALLEL - 1])),
-        "folds": summary["search"]["folds_run"],
-        "pruned": summary["search"]["states"]["PRUNED"],
         "params": [trial.params for trial in found],
         "values": [trial.value for trial in found],
-        "best": summary["search"]["best"]["value"],
     }
 
 
 def serial_loop(data, points):
     """What a user of plain Optuna would write, given the same trials."""
-    from sklearn.model_selection import cross_val_score
+    from sklearn.model_selection import cross_validate
 
     X, y = read(data, "satimage")
     splitter = raysl.SemiSupervisedKFold(FOLDS)
     X, y, cv = splitter.hide_labels(X.to_pandas(), y, labeled_fraction=FRACTION)
-    X = X.to_numpy()
+    X, folds = X.to_numpy(), {"scores": [], "fold_seconds": []}
 
     def objective(trial):
         model = raysl.CoBCClassifier(
@@ -90,41 +86,68 @@ def serial_loop(data, points):
             backend="local",
             random_state=0,
         )
-        return cross_val_score(model, X, y, cv=cv, scoring="accuracy").mean()
+        found = cross_validate(model, X, y, cv=cv, scoring="accuracy")
+        folds["scores"].append(found["test_score"].tolist())
+        folds["fold_seconds"].append((found["fit_time"] + found["score_time"]).tolist())
+        return found["test_score"].mean()
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize")
     for point in points:
         study.enqueue_trial(point)
     study.optimize(objective, len(points))
-    return [trial.value for trial in study.trials]
+    print(json.dumps(folds))
 
 
 def serial(data, points):
     """In a new process too, so that both sides pay for their imports."""
-    code = f"import campaigns; print(campaigns.serial_loop({str(data)!r}, {points!r}))"
+    code = f"import campaigns; campaigns.serial_loop({str(data)!r}, {points!r})"
     began = time.time()
     said = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    return {"seconds": time.time() - began, "values": json.loads(said)}
+    return {"seconds": time.time() - began, **json.loads(said)}
+
+
+def folds_with_pruning(scores):
+    """How many folds each of the same trials would get. A pruned search would try others."""
+    from raysl.experiments.search.policy import Policy, Sweep
+
+    policy, earlier, counts = Policy(None, Sweep(), 0), [], []
+    for start in range(0, len(scores), PARALLEL):
+        bars = policy.bars(earlier, FOLDS)
+        for means in np.cumsum(scores[start : start + PARALLEL], axis=1) / range(1, FOLDS + 1):
+            counts.append(next((k for k in range(1, FOLDS) if means[k - 1] < bars[k - 1]), FOLDS))
+            if counts[-1] == FOLDS:
+                steps = dict(enumerate(means))
+                earlier.append(optuna.create_trial(value=means[-1], intermediate_values=steps))
+    return np.array(counts)
 
 
 def speed(args, results):
     key = "speed", args.trials
-    for pruner in ("none", "median"):
-        results.ensure((*key, pruner), campaign, args.data, args.trials, pruner)
-    whole, pruned = results.rows[*key, "none"], results.rows[*key, "median"]
-    results.ensure((*key, "serial"), serial, args.data, whole["params"])
+    results.ensure((*key, "none"), campaign, args.data, args.trials)
+    ours = results.rows[*key, "none"]
+    results.ensure((*key, "serial"), serial, args.data, ours["params"])
     loop = results.rows[*key, "serial"]
-    rows = [["serial Optuna loop", FOLDS * args.trials, f"{loop['seconds']:.1f}", "1.00", "", ""]]
-    for name, run in [("no pruning", whole), (f"{pruned['pruned']} trials pruned", pruned)]:
-        times = f"{run['seconds']:.1f}", f"{loop['seconds'] / run['seconds']:.2f}"
-        rest = f"{run['busy']:.1%}", f"{run['total']:.1f}"
-        rows.append([f"`raysl sweep`, {name}", run["folds"], *times, *rest])
-    header = ["", "folds run", "seconds", "speed-up", "CPUs busy", "with refit and report"]
-    print_table(header, rows)
-    gap = np.abs(np.subtract(whole["values"], loop["values"])).max()
-    print(f"Largest difference between the two sides' trial values: {gap:.2g}.")
-    print(f"Best accuracy: {whole['best']:.4f} without pruning, {pruned['best']:.4f} with it.")
+    times = f"{ours['seconds']:.1f}", f"{loop['seconds'] / ours['seconds']:.2f}"
+    print_table(
+        ["", "seconds", "speed-up", "CPUs busy", "seconds with refit and report"],
+        [
+            ["serial Optuna loop", f"{loop['seconds']:.1f}", "1.00", "", ""],
+            ["`raysl sweep`", *times, f"{ours['busy']:.1%}", f"{ours['total']:.1f}"],
+        ],
+    )
+    scores, seconds = np.array(loop["scores"]), np.array(loop["fold_seconds"])
+    gap = np.abs(scores.mean(axis=1) - ours["values"]).max()
+    print(f"Largest difference between the two sides' trial values: {gap:.2g}.\n")
+    rows = []
+    for name, counts in [
+        ("none", np.full(len(scores), FOLDS)),
+        ("median", folds_with_pruning(scores)),
+    ]:
+        work = seconds[np.arange(FOLDS) < counts[:, None]].sum()
+        best = scores[counts == FOLDS].mean(axis=1).max()
+        rows.append([name, np.sum(counts < FOLDS), counts.sum(), f"{work:.0f}", f"{best:.2%}"])
+    print_table(["pruner", "trials pruned", "folds", "seconds of folds", "best accuracy"], rows)
 
 
 def large_pool(data, rows):
@@ -193,7 +216,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True, type=lambda path: Path(path).resolve())
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000])
     parser.add_argument("--results", default="campaigns.jsonl", help="kept, and not measured again")
     args = parser.parse_args()
     {"speed": speed, "memory": memory, "tables": tables}[args.what](args, Measured(args.results))
