@@ -34,7 +34,7 @@ CASES = [
 ]
 PLAIN = {
     "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0),
-    # At these sizes brute force is faster than the k-d tree that scikit-learn would choose.
+    # By itself scikit-learn would choose a k-d tree for ten columns, where it prunes little.
     "knn": KNeighborsClassifier(1, algorithm="brute"),
 }
 
