@@ -33,8 +33,8 @@ class Dataset:
     task: str
     layout: Layout
     notes: tuple[str, ...]
-    files: tuple[str, ...] = ()
-    file_index: NDArray[np.int32] | None = None  # each row's place in ``files``
+    files: tuple[str, ...]
+    file_index: NDArray[np.int32]  # each row's place in ``files``
     classes: tuple[Any, ...] = ()
     missing_label: str | None = None
     groups: Any = None  # each row's value in the group column, or None

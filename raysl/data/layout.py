@@ -21,6 +21,7 @@ from raysl.data.options import ReadOptions
 
 _METADATA = b"raysl.layout"
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
+_PLAIN_NUMBERS = {pa.float32(), pa.float64(), pa.int64()}
 Locate = Callable[[int], str]  # a row's position -> "line 12"
 
 
@@ -230,6 +231,9 @@ class Layout:
         self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
     ) -> pa.Table:
         found = rows.column_names
+        plain = set(self.kinds) == {"number"} and not notation.options.missing
+        if plain and tuple(found) == self.names and set(rows.schema.types) <= _PLAIN_NUMBERS:
+            return rows.replace_schema_metadata()  # nothing to match or cast
         if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
             return rows
         if _names_of(rows) is None:

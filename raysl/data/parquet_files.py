@@ -139,7 +139,7 @@ def require_agreement(footers: Sequence[Footer]) -> None:
         if footer.n_rows:
             schemas.setdefault((footer.source.columns, footer.types), []).append(footer)
     votes: dict[str, Counter[str]] = {}
-    examples = {}
+    examples: dict[Any, Any] = {}
     for alike in schemas.values() if len(schemas) > 1 else ():
         for name, type in zip(alike[0].source.columns, alike[0].types, strict=True):
             if family := _family(type):
