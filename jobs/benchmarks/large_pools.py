@@ -19,7 +19,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-METHODS = ["cobc", "co-forest", "tri-training"]
+METHODS = ["cobc", "tri-training", "co-forest"]
 SIDES = {"sslearn": "sslearn", "matched": "raysl, matched", "defaults": "raysl, defaults"}
 LABELS = 1_000
 TRIES = 5  # features tried at a split of a random tree: log2(20) + 1, as in the Co-Forest paper

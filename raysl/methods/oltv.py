@@ -44,8 +44,8 @@ class OLTV(CoTraining):
         if not len(rows):
             return nothing_picked(state, context)
         X = as_finite(stack_rows([context.X, rows.X]))
-        views = (take_columns(X, self.roster.columns(context, view)) for view in (0, 1))
-        a, b, correlations = canonical_projections(*views, self.n_components)
+        first, second = (take_columns(X, self.roster.columns(context, view)) for view in (0, 1))
+        a, b, correlations = canonical_projections(first, second, self.n_components)
         if not len(correlations):
             return nothing_picked(state, context)
         rho = likeness(a, b, correlations**2, context.y, context.n_classes)
