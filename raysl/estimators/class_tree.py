@@ -189,7 +189,8 @@ class MultiViewForestClassifier(TreeEstimator):
     max_views : int or "all", default=1
         Grow a tree for every set of up to this many views. It takes the best at each node.
     n_estimators : int, optional
-        Keep this many trees: those that agree least on the labelled rows, by kappa.
+        Keep this many trees: the most accurate on the labelled rows, and then in turn the one
+        least like any kept so far, by kappa.
     rule : {"mean", "vote", "min", "max", "product"}, default="mean"
         How the trees' supports for a class are joined.
     preprocess : "auto" or None, default="auto"

@@ -115,7 +115,8 @@ class CoTrainOfTreesClassifier(_TreeCoTraining):
 
     def _method(self, data: Training) -> CoTrainOfTrees:
         settings = self._settings(data)
-        return CoTrainOfTrees(**settings | {"growth": settings["growth"] or data.n_classes})
+        settings["growth"] = settings["growth"] or data.n_classes
+        return CoTrainOfTrees(**settings)
 
     def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
         return {"hierarchies": [nested(tree, data) for tree in outcome.model.members]}

@@ -53,7 +53,7 @@ class Hierarchy:
     @staticmethod
     def from_nested(nested: Any, labels: Sequence[Any]) -> Hierarchy:
         """The inverse of `nested`. Labels match as text too, as a job file's may need to."""
-        codes = {str(label): code for code, label in enumerate(labels)}
+        codes: dict[Any, int] = {str(label): code for code, label in enumerate(labels)}
         codes |= {label: code for code, label in enumerate(labels)}
         nodes, children, seen = [nested], [], set()
         for pair in nodes:

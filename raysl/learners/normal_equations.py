@@ -60,7 +60,7 @@ def least_squares(columns: Floats, targets: Floats) -> Floats:
     inverse, reciprocals = columns @ columns.T, np.empty(len(columns))
     passes = factor(inverse, reciprocals)
     if not passes:
-        return np.linalg.lstsq(columns.T, targets, rcond=RCOND)[0]
+        return np.asarray(np.linalg.lstsq(columns.T, targets, rcond=RCOND)[0], np.float64)
     solution = np.zeros((len(columns), targets.shape[1]))
     for _ in range(passes):
         right = columns @ (targets - columns.T @ solution)

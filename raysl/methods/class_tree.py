@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.members import FitJob, Learner, Member, Predictor
 from raysl.core.method import Context, Step
-from raysl.core.rows import Ints, Matrix, take_columns, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, take_columns, take_rows
 from raysl.ensemble.diversity import kappa
 from raysl.learners.class_tree import ClassForest, ClassTree
 from raysl.learners.hierarchy import Centroids, Hierarchy, best_views, build_hierarchy
@@ -55,7 +55,8 @@ class TreeLearn:
         self, context: Context, views: Views, view_sets: Sequence[Sequence[int]]
     ) -> tuple[ClassTree, ...]:
         """One tree for each set of views. A node that several have in common is trained once."""
-        plans, jobs, names = self.plans(context, views, view_sets), {}, []
+        plans, jobs = self.plans(context, views, view_sets), {}
+        names: list[list[tuple[int, str]]] = []
         for hierarchy, chosen in plans:
             names.append([])
             for sides, view in zip(hierarchy.sides(), chosen, strict=True):
@@ -138,7 +139,8 @@ class MultiViewForest:
                 distinct.setdefault(tuple(map(id, tree.nodes)), tree)
             trees = tuple(distinct.values())
             votes = np.array(context.map(partial(_votes, context.X), trees))
-            trees = tuple(trees[number] for number in most_diverse(kappa(votes), self.keep))
+            best = int((votes == context.y).sum(axis=1).argmax())
+            trees = tuple(trees[number] for number in most_diverse(kappa(votes), best, self.keep))
         return ClassForest(trees, self.rule)
 
     def step(self, state: ClassForest, context: Context) -> Step[ClassForest]:
@@ -152,9 +154,14 @@ def _votes(X: Matrix, tree: ClassTree) -> Ints:
     return tree.support(X).argmax(axis=1)
 
 
-def most_diverse(agreement: NDArray[np.float64], count: int) -> list[int]:
-    """Kappa pruning: take pairs of members, the least agreeing first, until there are enough."""
-    first, second = np.triu_indices(len(agreement), 1)
-    order = np.argsort(agreement[first, second], kind="stable")
-    members = np.stack([first[order], second[order]], axis=1).ravel().tolist() or [0]
-    return sorted(list(dict.fromkeys(members))[:count])
+def most_diverse(agreement: Floats, first: int, count: int) -> list[int]:
+    """From ``first`` on, add the member that agrees least with its likest among those chosen.
+
+    Taking the least agreeing pairs instead would fill the forest with variants of its worst trees.
+    """
+    chosen = [first]
+    while len(chosen) < min(count, len(agreement)):
+        likeness = agreement[chosen].max(axis=0)
+        likeness[chosen] = np.inf
+        chosen.append(int(likeness.argmin()))
+    return sorted(chosen)

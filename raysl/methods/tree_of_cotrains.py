@@ -17,7 +17,7 @@ from raysl.core.rows import Ints, Matrix, Picks, Rows, count_rows, take_rows
 from raysl.learners.class_tree import ClassTree, support
 from raysl.learners.committee import Committee
 from raysl.learners.hierarchy import Hierarchy
-from raysl.methods.class_tree import TreeLearn, Views, node_rows
+from raysl.methods.class_tree import TreeLearn, node_rows
 from raysl.methods.cotrain_of_trees import CoTrainOfTrees
 from raysl.methods.selection import PoolSize
 
@@ -29,7 +29,7 @@ _STUMP = Hierarchy(np.array([[~0, ~1]]))
 @dataclass(frozen=True, eq=False)
 class TreeOfCoTrains:
     trees: TreeLearn
-    views: Views
+    views: tuple[Ints, ...]
     self_training: bool  # one classifier a node, on all the views together
     max_iter: int  # the rounds at each node
     pool_size: PoolSize
@@ -74,7 +74,8 @@ class TreeOfCoTrains:
             runs[node] = Nested(method, X, y, 2, sample.take(places == node), ("node", node))
         nodes, picks = list(tree.nodes), []
         for node, outcome in zip(runs, context.run(list(runs.values())), strict=True):
-            nodes[node] = Committee(tuple(stump.nodes[0] for stump in outcome.model.members))
+            stumps = (member.predictor for member in outcome.state.members)
+            nodes[node] = Committee(tuple(stump.nodes[0] for stump in stumps))
             own = outcome.state.picks
             if len(own):
                 rows = runs[node].pool.take(own.rows.ids)

@@ -79,9 +79,11 @@ def test_forest_rules():
         np.testing.assert_allclose(vetoed.predict(None), [[0.75, 0.25]])
 
 
-def test_kappa_selection_takes_the_least_agreeing_pairs():
-    agreement = np.array([[1, 9, 8, 3], [9, 1, 1, 7], [8, 1, 1, 6], [3, 7, 6, 1]]) / 10
-    assert [most_diverse(agreement, n) for n in (2, 3, 9)] == [[1, 2], [0, 1, 2], [0, 1, 2, 3]]
+def test_kappa_selection_passes_over_near_copies():
+    # Members 1 and 2 both disagree most with member 0, but are nearly the same.
+    agreement = np.array([[10, 2, 3, 6], [2, 10, 9, 5], [3, 9, 10, 5], [6, 5, 5, 10]]) / 10
+    chosen = [most_diverse(agreement, 0, count) for count in (1, 2, 3, 9)]
+    assert chosen == [[0], [0, 1], [0, 1, 3], [0, 1, 2, 3]]
 
 
 def test_a_forest_over_all_sets_of_views_drops_identical_trees():
