@@ -15,6 +15,7 @@ from sklearn.base import clone
 
 from raysl.core.errors import InputError, OutOfTime
 from raysl.core.members import Predictor
+from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, take_rows
 from raysl.data.preprocess import Encoder
 from raysl.engine.loop import Control
@@ -34,9 +35,9 @@ def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, T
     """An unfitted estimator, all that it may see, and where those rows are in the table."""
     roles, pool = [LABELED, HIDDEN, UNLABELED], problem.pool
     if candidate.kind == "labels_only":
-        roles, pool = [LABELED], None
+        roles, pool = [LABELED], Pool()
     elif candidate.is_active:  # the oracle knows the hidden labels and no others
-        roles, pool = [LABELED, HIDDEN], None
+        roles, pool = [LABELED, HIDDEN], Pool()
     rows = fold.rows(*roles)
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
     data = prepare(estimator, take_rows(problem.X, rows), problem.targets.shown(fold, rows), pool)

@@ -70,7 +70,9 @@ class Targets:
         visible = fold.roles[rows] == LABELED
         if self.classes is None:
             return np.where(visible, self.y[rows], np.nan)
-        return np.where(visible, self.classes.astype(object)[self.y[rows]], None)
+        names = self.classes.astype(object)[self.y[rows]]
+        names[~visible] = None
+        return names
 
     def split(self, count: int, repeats: int, seed: int, outer: Fold | None = None) -> list[Fold]:
         """Folds of the whole table, or of the training rows of ``outer``."""

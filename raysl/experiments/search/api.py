@@ -146,10 +146,16 @@ def sweep(
     sweeping = Sweeping.of(refit, searched, settings, choice, saved=out is not None)
     with open_run(out, "sweep", resume and not (storage and out is None), overwrite) as run:
         swept = sweeping.into(run, began, resume, overwrite)
-    best, tables = swept.summary["search"]["best"], map(to_table, (swept.trials, swept.folds))
+    best = swept.summary["search"]["best"]
     model = swept.estimator.set_params(backend=getattr(estimator, "backend", "auto"))
     return SweepResult(
-        model, best["params"], best["value"], *tables, swept.store.study, swept.summary
+        model,
+        best["params"],
+        best["value"],
+        to_table(swept.trials),
+        to_table(swept.folds),
+        swept.store.study,
+        swept.summary,
     )
 
 

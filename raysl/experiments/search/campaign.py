@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -134,9 +134,9 @@ class Campaign:
             intermediate_values=dict(enumerate(means)),
             user_attrs={"fold_scores": scores} | ({"error": trial.error} if trial.error else {}),
         )
-        frozen.datetime_start = (frozen.datetime_complete or frozen.datetime_start) - timedelta(  # type: ignore[operator]
-            seconds=seconds
-        )
+        # So that its duration in Optuna is the time that its folds took.
+        frozen.datetime_complete = datetime.now()
+        frozen.datetime_start = frozen.datetime_complete - timedelta(seconds=seconds)
         return frozen
 
 

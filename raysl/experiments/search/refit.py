@@ -44,7 +44,7 @@ class Refit:
             X=take_rows(dataset.X, rows),
             y=problem.targets.shown(whole, rows),
             ids=None if dataset.ids is None else dataset.ids.take(rows),
-            file_index=dataset.file_index[rows],
+            file_index=None if dataset.file_index is None else dataset.file_index[rows],
         )
         inputs = replace(self.inputs, dataset=dataset)
         job = self.job.changed(method=estimator._name, task=problem.task, stop_after=None)
@@ -53,7 +53,7 @@ class Refit:
             inputs,
             estimator.set_params(backend=backend),
             data,
-            inputs.test and Holdout.of(inputs.test, data),
+            Holdout.of(inputs.test, data) if inputs.test else None,
             self.trust,
             self.listener,
             pruning=Pruning.of(job, dataset, estimator),

@@ -184,7 +184,9 @@ def _choices(label: str, name: str, given: Sequence[Any], trust: bool) -> Dimens
         raise InputError(f"In the space, {label} has no choices.")
     given = [item.item() if isinstance(item, np.generic) else item for item in given]
     values = [from_spec(item, trust) for item in given]
-    keys = [v if isinstance(v, str | int | float | None) else _spelled(v) for v in values]
+    keys: list[Any] = [
+        v if isinstance(v, str | int | float | None) else _spelled(v) for v in values
+    ]
     if len(set(keys)) < len(keys):  # to Optuna 1, 1.0 and True are one choice
         keys = distinct(list(map(str, keys)))
     distribution = CategoricalDistribution(keys)
@@ -205,7 +207,8 @@ def _spelled(value: Any) -> str:
 
 
 def _range(label: str, spec: Mapping[str, Any]) -> BaseDistribution:
-    numbers = [spec.get("low"), spec.get("high"), *([spec["step"]] if "step" in spec else [])]
+    numbers: list[Any] = [spec.get("low"), spec.get("high")]
+    numbers += [spec["step"]] if "step" in spec else []
     sound = all(
         isinstance(n, Real) and not isinstance(n, bool) and math.isfinite(n) for n in numbers
     )
