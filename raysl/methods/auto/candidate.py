@@ -36,8 +36,8 @@ class Fold:
         if len(self.y) <= count:
             return self
         rows = np.random.default_rng(self.seed).permutation(len(self.y))
-        firsts = np.unique(self.y[rows], return_index=True)[1] if self.n_classes else []
-        rows = np.union1d(rows[:count], rows[firsts])
+        firsts = np.unique(self.y[rows], return_index=True)[1]
+        rows = np.union1d(rows[:count], rows[firsts] if self.n_classes else rows[:0])
         return replace(self, X=self.X[rows], y=self.y[rows])
 
 

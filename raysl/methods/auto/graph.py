@@ -24,7 +24,8 @@ def neighbor_graph(points: NDArray[Any], k: int) -> Any:
     """Symmetric affinities, scaled on both sides by the roots of the degrees."""
     from scipy import sparse
 
-    indices, distances = (part[:, 1:] for part in nearest(points, points, k + 1))
+    indices, distances = nearest(points, points, k + 1)
+    indices, distances = indices[:, 1:], distances[:, 1:]  # the nearest is the row itself
     starts = np.arange(len(points) + 1) * indices.shape[1]
     entries = affinities(distances).ravel(), indices.ravel(), starts
     graph = sparse.csr_array(entries, shape=(len(points), len(points)))
@@ -59,8 +60,9 @@ class Spreading:
     reach: float = 0.95
 
     def fit(self, fold: Fold) -> Predictor:
+        fold = fold.at_most(LABELED_ROWS)
         assert fold.beliefs is not None
-        fold, priors = fold.at_most(LABELED_ROWS), class_priors(fold.y, fold.beliefs)
+        priors = class_priors(fold.y, fold.beliefs)
         rows = np.vstack([fold.X, fold.pool])
         if self.metric is None:
             return self._spread(fold, rows, priors)

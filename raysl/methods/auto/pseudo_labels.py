@@ -79,12 +79,13 @@ class Relabelling:
     shares: tuple[float, ...] = SHARES
 
     def fit(self, fold: Fold) -> Predictor:
-        assert fold.axes is not None and fold.beliefs is not None
         fold = fold.at_most(LABELED_ROWS)
+        assert fold.axes is not None and fold.beliefs is not None
         rows, count = np.vstack([fold.X, fold.pool]), len(self.members)
         axes = [width and fold.axes.first(width) for _, width in self.members]
         views = [own(rows) if own else rows for own in axes]
-        advice, models = [fold.beliefs] * count, []
+        advice = [fold.beliefs] * count
+        models: list[Predictor] = []
         for share in self.shares:
             if models:
                 said = [m.predict(X[len(fold.y) :]) for m, X in zip(models, views, strict=True)]

@@ -89,7 +89,7 @@ def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str |
     weights = weigh(everything if earned else ~pooled, slice(None))
 
     kept = np.flatnonzero(weights)
-    committee = Committee(tuple(trials[i].predictor for i in kept), weights[kept])
+    committee = Committee(tuple(trials[i].predictor for i in kept.tolist()), weights[kept])
     model: Predictor
     if outputs.ndim == 2:
         model = ErrorBars.of(committee, outputs[kept], y)
