@@ -114,32 +114,27 @@ def forest(args):
 
 def co_training(args):
     X, y = load(args.data, "mfeat")
-    X = X.select([name for name in X.column_names if name.startswith(("kar_", "fou_"))])
+    X = X.select([name for name in X.column_names if name.partition("_")[0] in args.views])
     methods = {
         "cotrain-of-trees": (raysl.CoTrainOfTreesClassifier, False),
         "selftrain-of-trees": (raysl.CoTrainOfTreesClassifier, True),
         "tree-of-cotrains": (raysl.TreeOfCoTrainsClassifier, False),
         "tree-of-selftrains": (raysl.TreeOfCoTrainsClassifier, True),
     }
-    header("labelled", "method", "error % at the start", "at the end", "gain", "p")
-    for share in (0.2, 0.05):
-        for name, (kind, alone) in methods.items():
-            errors = []
-            for seed, (train, test) in folds(y, 4, args.runs):
-                known, pool = train_test_split(
-                    train, train_size=share, stratify=y[train], random_state=seed
-                )
-                views = [["kar_*"], ["fou_*"]]
-                params = {"views": views, "self_training": alone, "backend": "local"}
-                for rounds in ({"max_iter": 0}, {}):
-                    model = kind(**params, **rounds, random_state=seed)
-                    model.fit(X.take(known), y[known], unlabeled=X.take(pool))
-                    errors.append(100 * (1 - model.score(X.take(test), y[test])))
-            start, end = errors[::2], errors[1::2]
-            print(
-                f"| {share:.0%} | {name} | {np.mean(start):.2f} | {gain(end, start, 4)} |",
-                flush=True,
+    header(" and ".join(args.views), "error % at the start", "at the end", "gain", "p")
+    params = {"views": [[f"{view}_*"] for view in args.views], "backend": "local"}
+    for name, (kind, alone) in methods.items():
+        errors = []
+        for seed, (train, test) in folds(y, 4, args.runs):
+            known, pool = train_test_split(
+                train, train_size=0.2, stratify=y[train], random_state=seed
             )
+            for rounds in ({"max_iter": 0}, {}):
+                model = kind(**params, **rounds, self_training=alone, random_state=seed)
+                model.fit(X.take(known), y[known], unlabeled=X.take(pool))
+                errors.append(100 * (1 - model.score(X.take(test), y[test])))
+        start, end = errors[::2], errors[1::2]
+        print(f"| {name} | {np.mean(start):.2f} | {gain(end, start, 4)} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -148,6 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True)
     parser.add_argument("--run", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--runs", type=int, default=5, help="repeats of the cross-validation")
+    parser.add_argument("--views", nargs="+", default=["kar", "fou"], help="for co-training")
     args = parser.parse_args()
     for part in args.run:
         parts[part](args)

@@ -109,12 +109,11 @@ def caveats():
         f"| function | pool 50 | pool 1,500 | best of {STARTS:,} starts, no pool | SVR, no pool |"
     )
     print("| --- " * 5 + "|")
-    for noisy in (False, True):
-        for name in ("Friedman 1", "Friedman 3", "Gabor"):
-            errors = [mean(cobcreg, name, noisy, 1, pool_size=size) for size in (50, 1500)]
-            errors += [mean(model, name, noisy, 1) for model in (best_random_starts, tuned_svr)]
-            cells = " | ".join(f"{error:.4f}" for error in errors)
-            print(f"| {name}{', noisy' * noisy} | {cells} |", flush=True)
+    for name, noisy in [("Friedman 1", False), ("Gabor", False), ("Friedman 1", True)]:
+        errors = [mean(cobcreg, name, noisy, 1, pool_size=size) for size in (50, 1500)]
+        errors += [mean(model, name, noisy, 1) for model in (best_random_starts, tuned_svr)]
+        cells = " | ".join(f"{error:.4f}" for error in errors)
+        print(f"| {name}{', noisy' * noisy} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
