@@ -10,6 +10,7 @@ import time
 from functools import cache
 from pathlib import Path
 
+import generate
 import numpy as np
 import pyarrow.parquet as pq
 from measured import Measured, print_table
@@ -21,12 +22,16 @@ TABLES = [
     "adult", "letter", "satimage", "texture", "coil", "g241n",
     "mfeat fou", "mfeat kar", "mfeat pix", "mfeat zer",
 ]  # fmt: skip
+GENERATED_ROWS = 200_000
 LABELS = 200
 PICKS = 10 * 10  # the default members and rounds
 
 
 @cache
 def load(folder, name):
+    if name == "generated":
+        table = generate.rows(GENERATED_ROWS, seed=4)
+        return table.select(generate.FEATURES), table["label"].to_numpy()
     file, _, view = name.partition(" ")
     table = pq.read_table(Path(folder, f"{file}.parquet"))
     names = [column for column in table.column_names[:-1] if column.startswith(view)]
@@ -101,10 +106,14 @@ class Study:
         settings = {f"{times}x": {"times": times, "factor": 10} for times in (0, 5, 15, 40)}
         self.compare(member, TABLES[:4], {"one a class": settings.pop("0x"), **settings})
 
-    def candidates(self, member):
+    def candidates(self, member, tables=TABLES):
         """The same number of picks, chosen ever more strictly."""
         settings = {str(factor): {"times": 5, "factor": factor} for factor in (2, 10, 30, "all")}
-        self.compare(member, TABLES, settings)
+        self.compare(member, tables, settings)
+
+    def generated(self, member):
+        """Likewise on a pool larger than any of the tables."""
+        self.candidates(member, ["generated"])
 
     def pools(self, member):
         """The defaults on a tenth of the pool, and on all of it."""
@@ -132,7 +141,7 @@ class Study:
 
 
 if __name__ == "__main__":
-    parts = ["growth", "candidates", "pools"]
+    parts = ["growth", "candidates", "generated", "pools"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", required=True)
     parser.add_argument("--cache", required=True)

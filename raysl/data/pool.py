@@ -74,7 +74,7 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
     if isinstance(rows, pa.Table):
         ids = id_field(rows.schema, layout.find_id(rows.column_names))
         rows = rows.select(_used(rows, layout, name, ids))
-    row_bytes = _bytes(take_rows(rows, slice(0, 64))) / min(total, 64)
+    row_bytes = _bytes(rows) / total
     size, digest = shard_rows(total, row_bytes), hashlib.sha256()
     shards, block = [], block_rows(row_bytes)
     for start in range(0, total, size):
@@ -100,12 +100,14 @@ def _state(rows: int, digest: str, size: int | None = None) -> str:
 
 
 def _bytes(rows: Matrix) -> int:
+    """The size of ``rows``. That of Python objects is judged from a few rows."""
+    step = 1 + count_rows(rows) // 64
     if hasattr(rows, "indptr"):
         return int(rows.data.nbytes + rows.indices.nbytes)
     if hasattr(rows, "iloc"):
-        return int(np.sum(rows.memory_usage(deep=True)))
+        return step * int(np.sum(rows.iloc[::step].memory_usage(deep=True)))
     if isinstance(rows, np.ndarray) and rows.dtype == object:
-        return sum(len(str(value)) for value in rows.flat)
+        return step * sum(len(str(value)) for value in rows[::step].flat)
     return int(rows.nbytes)
 
 

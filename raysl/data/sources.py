@@ -26,19 +26,16 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def list_files(source: Location) -> list[tuple[Location, int]]:
     """The data files under ``source`` with their sizes, in the order of their paths."""
-    if not source.is_local and _WILDCARD.search(source.path):
-        info = None  # a store may refuse such a name, where a disk would just not have it
-    elif (info := source.info()).is_file:
+    info, wildcard = source.info(), _WILDCARD.search(source.path)
+    if info.is_file:  # a name that exists is taken as it is, wildcards or not
         return [(source, info.size)]
-    if info is not None and _is_folder(info):
+    if _is_folder(info):
         found = list(_walk(source))
-    elif wildcard := _WILDCARD.search(source.path):
+    elif wildcard:
         fixed = source.path[: wildcard.start()].rpartition("/")[0]
         parts = source.path[len(fixed) + 1 :].split("/")
         base = Location(fixed or ("/" if source.is_local else ""), source.root, source.query)
         found = list(_glob(base, parts))
-        if not found and info is None and (info := source.info()).is_file:
-            return [(source, info.size)]
     elif source.exists():
         return [(source, 0)]  # a pipe
     else:

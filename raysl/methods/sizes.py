@@ -10,7 +10,7 @@ ROUNDS = 10
 PICKS_A_LABEL = 20
 QUICK_PICKS = 5_000  # neighbour members' cost grows with the square of the picks
 POOL_SHARE = 0.6  # as in the thesis: the last rows of a pool are those that nobody is sure of
-# With fewer, more of the picks are wrong. With more, they teach less.
+# With fewer, more of the picks are wrong. With more, they are surer and teach no more.
 CANDIDATES_A_PICK = 10
 
 
