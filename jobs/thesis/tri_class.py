@@ -47,7 +47,7 @@ def main():
             model = raysl.TriClassCoTrainingClassifier(VIEWS, **params)
             model.fit(X.take(rows), y[rows], unlabeled)
             found.append(100 * (1 - model.score(X.take(test), y[test])))
-        print(f"fold {seed}:", *(found[-1] for found in errors.values()), file=sys.stderr)
+        print(f"fold {seed}:", *(f"{found[-1]:.1f}" for found in errors.values()), file=sys.stderr)
     start = np.array(errors["start (labels only)"])
     print("| | test error % (s.d.) | gain over the start | 95% interval | p |\n|" + " --- |" * 5)
     for number, (name, found) in enumerate(errors.items()):

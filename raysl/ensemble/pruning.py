@@ -52,7 +52,7 @@ def _entropies(codes: Ints) -> Floats:
     fresh[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     starts = np.flatnonzero(fresh)
     shares = np.diff(starts, append=codes.size) / size
-    return np.bincount(starts // size, -shares * np.log2(shares))
+    return np.bincount(starts // size, -shares * np.log2(shares)).astype(np.float64)
 
 
 def select(

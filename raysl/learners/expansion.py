@@ -174,12 +174,13 @@ class Expansion:
     def scores(self, X: Matrix) -> Floats:
         X, vectors = as_numbers(X, self.vectors.shape[1]), self.vectors.astype(np.float64)
         scores = np.empty((X.shape[0], len(self.bias)))
-        sums = [frozen(part) for part in (self.starts, self.terms, self.coef, self.bias)]
+        starts, terms, coef, bias = map(frozen, (self.starts, self.terms, self.coef, self.bias))
         cells = CELLS * (32 if is_sparse(X) or is_sparse(vectors) else 1)
         step = LANES * (1 + cells // (LANES * max(1, vectors.shape[0])))
         for start in range(0, len(scores), step):
             block = slice(start, start + step)
-            _expand(frozen(self.kernel(X[block], vectors)), *sums, scores[block])
+            values = frozen(self.kernel(X[block], vectors))
+            _expand(values, starts, terms, coef, bias, scores[block])
         return scores
 
     def predict(self, X: Matrix) -> Floats:

@@ -34,7 +34,7 @@ def kernel(**options: Any) -> Callable[[F], F]:
 
     def compile_lazily(function: F) -> F:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        if not numba.config.DISABLE_JIT:
             cache = dispatcher._cache = _Cache(function, options)
             dispatcher.compile = functools.partial(cache.compile_alone, dispatcher.compile)
         return cast(F, dispatcher)

@@ -205,7 +205,7 @@ def _descend_shrunk(rows: KernelRows, state: _State, tol: float, budget: int) ->
     if 2 * size > rows.width:
         return 0
     active = np.sort(np.argsort(-violations, kind="stable")[:size])
-    part = _State(*(own.take(active, axis=-1) for own in state[:-2]), state.eta, state.limits)
+    part = _State._make([*(own.take(active, axis=-1) for own in state[:-2]), *state[-2:]])
     coarse = max(tol, violations.max() / 8)
     steps = _descend(rows.part(active), part, coarse, budget)
     change = np.zeros(rows.width)

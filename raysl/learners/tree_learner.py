@@ -115,10 +115,10 @@ class TreeLearner:
         depth = len(rows) if self.max_depth is None else int(self.max_depth)
         tree = feature, threshold, children, sums, mass, spans
         count = grow(frozen(X), keys, rows, data, rules, depth, space, tree)
-        feature, threshold, children, sums, mass, _ = (part[:count] for part in tree)
+        children, sums, mass = children[:count], sums[:count], mass[:count]
         value = self._leaves(sums, mass) if n_classes else sums / mass[:, None] * scale + centre
         heavier = mass[children[:, 1]] > mass[children[:, 0]]
-        return Tree(feature, threshold, children, heavier, value)
+        return Tree(feature[:count], threshold[:count], children, heavier, value)
 
     def _grow_with_gaps(
         self, X: Any, y: NDArray[Any], n_classes: int, weights: Floats, seed: int
