@@ -200,12 +200,10 @@ def tables(args, results):
         key = "tables", args.trials, name, seed
         results.ensure(key, against_defaults, args.data, name, seed, args.trials)
     for name in TABLES:
-        runs = [results.rows["tables", args.trials, name, seed] for seed in range(args.seeds)]
-        for seed, run in enumerate(runs):
+        for seed in range(args.seeds):
+            run = results.rows["tables", args.trials, name, seed]
             errors = (f"{100 * run[column]:.2f}" for column in columns)
             rows.append([name, seed, run["params"]["estimator"], *errors])
-        means = (f"**{100 * np.mean([run[c] for run in runs]):.2f}**" for c in columns)
-        rows.append([name, "mean", "", *means])
     tested = ["best trial", "defaults", "best trial, labels only", "baseline"]
     print_table(["table", "seed", "members chosen", "best trial, cross-validated", *tested], rows)
 
@@ -215,7 +213,7 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["speed", "memory", "tables"])
     parser.add_argument("--data", required=True, type=lambda path: Path(path).resolve())
     parser.add_argument("--trials", type=int, default=40)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000])
     parser.add_argument("--results", default="campaigns.jsonl", help="kept, and not measured again")
     args = parser.parse_args()
