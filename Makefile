@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/raysl fit jobs/digits.yaml --backend ray --overwrite
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

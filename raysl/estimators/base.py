@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -33,6 +34,7 @@ from raysl.engine.context import RunContext
 from raysl.engine.loop import Control, Progress, run
 from raysl.engine.pool import EncodedPool
 from raysl.estimators import checks
+from raysl.estimators.members import with_coded_weights
 from raysl.estimators.specs import to_spec
 from raysl.estimators.training import Training, known_labels, prepare
 from raysl.storage.checkpoint import Checkpoint
@@ -142,7 +144,10 @@ class CommitteeEstimator(BaseEstimator):
         ``known`` are the rows that `raysl query` must not ask for, by default the labelled
         ones, and ``barred`` the pool rows that have left it.
         """
-        method = self._method(data)
+        coded: Any = copy(self)
+        if data.classes is not None and hasattr(coded, "estimator"):
+            coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
+        method = coded._method(data)
         if checkpoint is not None:
             saved = Checkpoint(Location.of(checkpoint), self._identity(data))
             control = replace(control, checkpoint=saved)

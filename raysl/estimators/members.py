@@ -7,9 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, suggest
 from raysl.core.limits import check_limit
 from raysl.core.members import Learner
 from raysl.core.rows import count_columns, is_numeric
@@ -24,6 +25,20 @@ def listed(estimator: Any) -> list[Any]:
     if not given:
         raise InputError("estimator is an empty list.")
     return given
+
+
+def with_coded_weights(estimator: Any, classes: list[Any]) -> Any:
+    """Members are trained on class codes, so a ``class_weight`` by label must be keyed by those."""
+    if isinstance(estimator, list | tuple):
+        return [with_coded_weights(item, classes) for item in estimator]
+    params = estimator.get_params() if isinstance(estimator, BaseEstimator) else {}
+    coded = {}
+    for name, weights in params.items():
+        if name.endswith("class_weight") and isinstance(weights, dict):
+            for label in weights.keys() - set(classes):
+                raise InputError(f"{name} has no class {label!r}. {suggest(label, classes)}")
+            coded[name] = {code: weights.get(label, 1.0) for code, label in enumerate(classes)}
+    return clone(estimator).set_params(**coded) if coded else estimator
 
 
 def make_learners(estimator: Any, n_estimators: Any, task: str) -> tuple[Learner, ...]:

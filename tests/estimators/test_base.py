@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -49,6 +50,17 @@ def test_works_in_a_pipeline_with_nested_parameters():
     assert len(stumps[-1].pseudo_labels_)
     assert len(np.unique(stumps.predict_proba(TEST), axis=0)) <= 2**3
     assert not np.array_equal(deep.predict_proba(TEST), stumps.predict_proba(TEST))
+
+
+def test_class_weights_are_keyed_by_the_labels():
+    def predictions(weights, labels):
+        return small(LogisticRegression(class_weight=weights)).fit(X, labels).predict(TEST)
+
+    weighted = predictions({1: 50}, y + 1)
+    np.testing.assert_array_equal(weighted, predictions({0: 50}, y) + 1)
+    assert np.sum(weighted == 1) > np.sum(predictions(None, y + 1) == 1)
+    with pytest.raises(InputError, match="no class 0"):
+        predictions({0: 50}, y + 1)
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ def evaluate_job(
     ]
     if job.test:
         listener.say("`raysl evaluate` scores on its folds, and does not read the test file.")
+    if job.prune:
+        listener.say("`raysl evaluate` scores whole committees, and does not prune them.")
     contests = []
     with heard_warnings() as heard:
         for name, own in _datasets(job.changed(test=None), protocol).items():

@@ -1,0 +1,54 @@
+"""Run the speed benchmarks one after another, and write their tables into the docs.
+
+    python jobs/benchmarks/speed.py --data FOLDER --peers PEERS/bin/python [--only scan ...]
+
+FOLDER receives generated pools, and results that an interrupted run need not measure again:
+delete its *.jsonl to start afresh. docs/benchmarks/README.md says how to install the peers.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+DOCS = HERE.parent.parent / "docs" / "benchmarks"
+
+
+def commands(data, peers):
+    """For each table, what to run. The last command prints it."""
+    ours, large = sys.executable, ["large_pools.py", "--cache", data / "large.jsonl", "--run"]
+    scale = ["scale.py", "--data", data, "--cache", data / "scale.jsonl", "--run"]
+    return {
+        "cobcreg": [[ours, "cobcreg.py", "--peers", peers]],
+        "large-pools": [[peers, *large, "sslearn"], [ours, *large, "matched", "defaults"]],
+        "scan": [[ours, "scan.py", "--data", data]],
+        "overhead": [[ours, *scale, "overhead"]],
+        "startup": [[ours, "startup.py"]],
+    }
+
+
+def write(name, table):
+    block = re.compile(rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.S)
+    (page,) = [page for page in DOCS.glob("*.md") if block.search(page.read_text())]
+    page.write_text(block.sub(lambda m: f"{m[1]}{table.strip()}\n{m[2]}", page.read_text()))
+    print(f"{table}\nWrote {page.name}\n", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--peers", type=Path, required=True, help="the peers' Python")
+    parser.add_argument("--only", nargs="+", choices=commands(HERE, ""))
+    options = parser.parse_args()
+    options.data.mkdir(parents=True, exist_ok=True)
+    for name, runs in commands(options.data.resolve(), options.peers.absolute()).items():
+        if name in (options.only or [name]):
+            for command in runs:
+                table = subprocess.check_output(list(map(str, command)), cwd=HERE, text=True)
+            write(name, table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Write samples of the current formats: ``python -m tests.samples.make NAME``.
+
+Run it when a format's version rises or a stored type is added. Never rewrite an older folder:
+it stands for what users have on their disks.
+"""
+
+import inspect
+import json
+import os
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import raysl
+from raysl.cli.main import program
+from raysl.engine.loop import Control
+from raysl.estimators import registry
+from raysl.estimators.training import prepare
+from raysl.learners.committee import Committee
+from raysl.learners.linear import Constant
+from raysl.learners.soft_neighbors import SoftNeighbors
+from tests.fixtures.tables import problem
+
+LABELED, POOL = 24, 60
+TARGETS = {"classification": "kind", "regression": "value"}
+
+
+def write_table(folder):
+    X, y, *_ = problem("classification", labeled=100, features=4)
+    table = pd.DataFrame(X.round(2)).add_prefix("x")
+    table["value"] = (table["x0"] * table["x1"] / 10 + table["x2"]).round(2)
+    table["kind"] = np.array(["ant", "bee", "cat"])[y]
+    table["colour"] = np.where(X[:, 3] > 0, "red", "blue")
+    table.loc[3, "x2"] = np.nan
+    table.to_csv(folder / "table.csv", index=False)
+    table.loc[LABELED:, ["kind", "value"]] = None
+    table.to_csv(folder / "partly.csv", index=False)
+
+
+def arguments(folder, cls):
+    """For ``fit``: its data and its keywords. Then the rows to predict."""
+    table = pd.read_csv(folder / "table.csv")
+    X, y = table.drop(columns=list(TARGETS.values())), table[TARGETS[cls._task]].to_numpy()
+    asks = "oracle" in inspect.signature(cls.fit).parameters
+    oracle = {"oracle": y[LABELED:].__getitem__} if asks else {}
+    return (X[:LABELED], y[:LABELED], X[LABELED : LABELED + POOL]), oracle, X[LABELED + POOL :]
+
+
+def output(model, rows):
+    return getattr(model, "predict_proba", model.predict)(rows)
+
+
+def models():
+    for tasks in registry.methods().values():
+        for cls in tasks.values():
+            yield cls.__name__, cls(**cls._small)
+    members = ["svm", "linear", "bayes", "lda", "rbf", "tree", KNeighborsClassifier(3, p=1)]
+    members += [make_pipeline(StandardScaler(), SVC()), HistGradientBoostingClassifier(max_iter=2)]
+    yield "members", raysl.CoBCClassifier(members, n_estimators=len(members), max_iter=2)
+
+
+def add_rare_predictors(model, X):
+    """Those that only some data bring about: a graph that wins, and a bag of one class."""
+    points = model._encoded(X)
+    graph = SoftNeighbors(points, model.predict_proba(X).astype(np.float32), 3)
+    parts = model._model.predictor, graph, Constant.certain(1, 3)
+    model._model = replace(model._model, predictor=Committee(parts))
+
+
+def main(folder):
+    folder.mkdir()
+    write_table(folder)
+    expected = {}
+    for name, model in models():
+        model.set_params(random_state=0, backend="local")
+        data, oracle, rows = arguments(folder, type(model))
+        checkpoint = folder / f"{name}.checkpoint"
+        model._train(prepare(model, *data), Control(stop_after=1), checkpoint=checkpoint, **oracle)
+        model.fit(*data, **oracle)
+        if name == "members":
+            add_rare_predictors(model, data[0])
+        model.save(folder / f"{name}.raysl")
+        expected[name] = output(model, rows).round(7).tolist()
+    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")))
+
+    os.chdir(folder)
+    Path("job.yaml").write_text(
+        "version: 1\nlabeled: partly.csv\ntarget: kind\ndrop: value\nmethod: cobc\n"
+        "params: {n_estimators: 3, max_iter: 2}\nbackend: local\nevaluate: {folds: 2}\n"
+        "sweep: {trials: 2, parallel: 1, space: {max_features: {low: 0.4, high: 0.9}}}\n"
+    )
+    for command in ("fit", "evaluate", "sweep"):
+        program([command, "job.yaml", "--out", command, "-q"], standalone_mode=False)
+        Path(command, "report.html").unlink()  # `raysl report` makes it from the other files
+    for file in Path().rglob("*"):  # a sample must not depend on where it was made
+        if file.suffix in (".yaml", ".json", ".jsonl", ".csv", ".journal"):
+            file.write_text(file.read_text().replace(str(folder), ".."))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(Path(__file__).resolve().parent / sys.argv[1])
