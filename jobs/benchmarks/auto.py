@@ -196,7 +196,9 @@ def report(results):
             lambda e: f"{e:,.0f}" if e > 100 else f"{e:#.3g}", na_action="ignore"
         )
         frame.insert(0, "labels", auto.labels.first())
-        frame.insert(4, "pool used", auto.uses_pool.agg(lambda used: f"{sum(used)}/{len(used)}"))
+        frame.insert(
+            4, "pool used", auto.uses_pool.agg(lambda used: f"{sum(used):.0f}/{len(used)}")
+        )
         show(f"Test error (%) or RMSE, {half} tables", frame)
         ranked = errors.loc[names, shown].drop(columns="no-pool").dropna().rank(axis=1)
         ranks[half] = ranked.mean().round(2)
