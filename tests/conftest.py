@@ -1,3 +1,4 @@
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -7,6 +8,9 @@ from raysl.cli.main import program
 from tests.fixtures.tables import write_digits
 
 pytest_plugins = ["tests.fixtures.ray", "tests.fixtures.s3"]
+
+# A run in the background inherits an ignored SIGINT, and would pass it on to the Ctrl-C tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass

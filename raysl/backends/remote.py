@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import time
 import traceback
@@ -82,6 +83,10 @@ def _follow(surroundings: Surroundings) -> None:
 def _settle() -> str:
     """Pin this worker's threads for good, and name its node."""
     _pinned.__enter__()
+    # Ray cancels a task as Ctrl-C would, which a program started in the background ignores.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        with suppress(ValueError):  # only the main thread may, and only it is interrupted
+            signal.signal(signal.SIGINT, signal.default_int_handler)
     return str(ray.get_runtime_context().get_node_id())
 
 

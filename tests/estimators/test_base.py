@@ -124,6 +124,9 @@ class Witness(ClassifierMixin, BaseEstimator):
         self.note("score")
         return self.tree_.predict_proba(X)
 
+    def predict(self, X):
+        return self.tree_.predict(X)
+
 
 @pytest.mark.parametrize("pool_size", [50, "all"])
 def test_members_are_fitted_in_actors_and_the_pool_is_scored_in_tasks(
