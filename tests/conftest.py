@@ -20,6 +20,13 @@ class Result:
     err: str
 
 
+@pytest.fixture(autouse=True)
+def auto_stays_in_process(request, monkeypatch):
+    """Otherwise where a test runs would depend on whether an earlier one has started Ray."""
+    if request.path.parent.name != "backends":
+        monkeypatch.setattr("raysl.backends.open.START_SECONDS", float("inf"))
+
+
 @pytest.fixture
 def cli():
     """Runs ``raysl`` in this process, and checks its exit status: ``cli("fit", ..., status=2)``."""
