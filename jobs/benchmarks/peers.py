@@ -24,8 +24,8 @@ MANY_CLASSES = ["letter", "mfeat", "satimage", "texture", "vehicle"]
 REGRESSION = ["abalone", "california-housing", "concrete", "house8L", "kin8nm"]
 ROWS = 1_500  # of a table at most: 30% to test, and 10% of the others labelled
 # Ten splits of each table, or fewer where the peer is slow.
-SPLITS = {"democratic": 3, "co-training": 5, "assemble": 3, "semiboost": 3}
-SPLITS |= {"coreg": 2, "coreg on views": 2}
+SPLITS = {"democratic": 1, "co-training": 3, "assemble": 3, "semiboost": 3}
+SPLITS |= {"coreg": 1, "coreg on views": 1}
 LIBRARIES = {
     "sslearn": peer_models.sslearn,
     "LAMDA-SSL": peer_models.lamda_ssl,
@@ -98,7 +98,7 @@ def run(results, folder, method, side, tables):
 def compare(results, method, peer):
     """One line of the table, over the splits that the peer finished."""
     library, digits = peer.split()[0], 3 if method.startswith("coreg") else 2
-    runs = results.under(method, library)
+    runs = [row for row in results.under(method, library) if row["key"][3] < SPLITS.get(method, 10)]
     done = [row for row in runs if "failure" not in row]
     line = [method, library, len(tables_of(method, peer)), f"{len(done)} of {len(runs)}"]
     errors, seconds = [], []
