@@ -147,6 +147,8 @@ class Fit:
                     run.write_text("job.yaml", job.text())
                 if lines:
                     self.listener.say(f"Resuming after round {len(lines)}.")
+                elif rounds and self.data.pool.n_rows:  # the first round may be a long one
+                    self.listener.advance("round", 0, rounds, "trained on the labels alone")
             elif len(lines) > written:
                 run.append_history(lines[-1])
                 self.listener.advance("round", len(lines), rounds, _detail(lines[-1]))
@@ -185,7 +187,7 @@ class Fit:
         return self._summary() | scores | facts | rest
 
     def _answered(self, known: KnownRows) -> Ints | None:
-        if len(self.job.labeled) < 2 or not self.data.pool.n_rows:
+        if len(self.inputs.dataset.files) < 2 or not self.data.pool.n_rows:
             return None
         seconds = 1e-8 * self.data.pool.n_rows * self.data.encoder.n_outputs
         with open_backend(self.estimator.backend, seconds=seconds) as backend:

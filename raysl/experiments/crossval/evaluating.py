@@ -133,7 +133,7 @@ def load_problem(
         seed=job.seed,
         notes=dataset.notes,
     )
-    if len(job.labeled) > 1 and problem.pool_rows(problem.targets.whole()):
+    if len(inputs.dataset.files) > 1 and problem.pool_rows(problem.targets.whole()):
         problem = replace(problem, copies=_answered(job, inputs))
     return problem, inputs
 
