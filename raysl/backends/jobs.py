@@ -16,8 +16,7 @@ from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
-from raysl.backends.embedded import forget_token
-from raysl.backends.session import PACKAGE, TOKEN_ADVICE
+from raysl.backends.session import PACKAGE, TOKEN_ADVICE, reread_token
 from raysl.backends.threads import swap_environment
 from raysl.core.errors import InputError, RunError
 from raysl.data.files import redact
@@ -47,7 +46,7 @@ class Jobs:
             raise InputError(f"Give the dashboard's address, http://HEAD:8265, not {self.address}")
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
         logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.ERROR)
-        forget_token()
+        reread_token()
         try:
             self._has_token = AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True)
         except AuthenticationError as error:

@@ -13,7 +13,7 @@ from ray._private import ray_constants, services, utils
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
-from raysl.backends import embedded
+from raysl.backends import embedded, session
 from raysl.backends.janitor import Janitor
 from raysl.backends.threads import swap_environment
 
@@ -72,7 +72,7 @@ class PracticeCluster:
         self._janitor.clean()
         while self._nodes:
             self._nodes.pop().kill_all_processes(check_alive=False, wait=True)
-        embedded.forget_token()
+        session.reread_token()
 
     def _start(self, environment: dict[str, str], **options: Any) -> Node:
         start, jobs = services.start_ray_process, bool(options.get("include_dashboard"))
@@ -89,9 +89,9 @@ class PracticeCluster:
             private["PATH"] = os.pathsep.join(
                 [os.path.dirname(sys.executable), *os.get_exec_path()]
             )
-            stack.callback(embedded.forget_token)
+            stack.callback(session.reread_token)
             stack.callback(swap_environment, swap_environment(private | environment))
-            embedded.forget_token()
+            session.reread_token()
             embedded.trim(stack, jobs=jobs)
             if jobs:
                 embedded.replace(stack, services, "start_ray_process", jobs_only)

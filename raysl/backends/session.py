@@ -101,6 +101,14 @@ def disconnect() -> None:
         ray.shutdown()
 
 
+def reread_token() -> None:
+    """Before speaking to another cluster. A process has one token, and Ray aborts it if an
+    embedded Ray's goes missing, so that Ray stops first. The next fit starts it again."""
+    if (session := current()) and session.embedded_cpus:
+        disconnect()
+    embedded.forget_token()
+
+
 def _check_address(address: str) -> None:
     """Ray itself would retry a dead address for minutes."""
     if "://" in address:
