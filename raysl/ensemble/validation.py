@@ -70,3 +70,8 @@ def score_outputs(scoring: str | None, y: NDArray[Any], outputs: Floats) -> floa
             return float(get_scorer(name)(echo, outputs, y))
     except (ValueError, AttributeError) as error:
         raise InputError(f"The metric {name!r} does not suit this target: {error}") from error
+
+
+def try_metric(scoring: str | None, y: NDArray[Any], n_classes: int) -> float:
+    """Score perfect outputs, so that an unknown or unsuitable metric fails before any training."""
+    return score_outputs(scoring, y, np.eye(n_classes)[y] if n_classes else y)

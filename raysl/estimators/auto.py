@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from raysl.core.errors import InputError
 from raysl.core.method import Outcome
 from raysl.core.seeds import keyed_rng
-from raysl.ensemble.validation import score_outputs
+from raysl.ensemble.validation import try_metric
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.estimators.training import Training
@@ -55,9 +53,7 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError("auto cross-validates, so 1 sample with a label is too few.")
         if not isinstance(self.scoring, str | None):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
-        # An unsuitable metric should fail now, not after the training.
-        perfect = np.eye(data.n_classes)[data.y] if data.n_classes else data.y
-        score_outputs(self.scoring, data.y, perfect)
+        try_metric(self.scoring, data.y, data.n_classes)
         size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         size = {"auto": POOL_SIZE, "all": data.pool.n_rows}.get(size, size)
         trees = checks.whole("n_estimators", self.n_estimators)

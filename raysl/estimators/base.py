@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import sys
 import time
@@ -317,6 +318,10 @@ class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
         """R² on the labelled rows of ``X``."""
         X, truth, weights = self._labeled(X, y, sample_weight)
         return float(r2_score(truth, self.predict(X), sample_weight=weights))
+
+
+def takes_oracle(estimator: Any) -> bool:
+    return "oracle" in inspect.signature(estimator.fit).parameters
 
 
 def _print_round(progress: Progress, rounds: int) -> None:

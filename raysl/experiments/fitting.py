@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 import platform
 import time
@@ -33,8 +32,8 @@ from raysl.data.pool import ids_at
 from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control, Progress
 from raysl.ensemble.diversity import summarise
-from raysl.ensemble.validation import score_outputs
-from raysl.estimators.base import CommitteeEstimator
+from raysl.ensemble.validation import try_metric
+from raysl.estimators.base import CommitteeEstimator, takes_oracle
 from raysl.estimators.baseline import BaselineClassifier, BaselineRegressor
 from raysl.estimators.training import Training, prepare
 from raysl.experiments.answers import copies_in_pool, known_rows
@@ -114,12 +113,10 @@ class Fit:
         require_storable(estimator, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
         estimator._method(data)
-        if "oracle" in inspect.signature(estimator.fit).parameters and data.pool.n_rows:
+        if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
-        if job.metric:  # tried on perfect outputs, so that an unsuitable one fails now
-            score_outputs(
-                job.metric, data.y, np.eye(data.n_classes)[data.y] if data.n_classes else data.y
-            )
+        if job.metric:
+            try_metric(job.metric, data.y, data.n_classes)
         test = Holdout.of(inputs.test, data) if inputs.test else None
         pruning = Pruning.of(job, dataset, estimator)
         for line in describe(dataset, data.encoder):
@@ -169,8 +166,7 @@ class Fit:
             )
         timings = {"fit": time.monotonic() - began, "sample": facts.pop("sample_seconds")}
         if write_job and job.time_limit is not None:
-            cut = estimator.termination_condition_ == "time_limit"
-            done = job.changed(time_limit=None, stop_after=estimator.n_iter_ if cut else None)
+            done = job.changed(time_limit=None, stop_after=self._rounds_allowed())
             run.write_text("job.yaml", done.text())
         whole = estimator._model.predictor
         if self.pruning:

@@ -24,7 +24,7 @@ from raysl.data.sources import list_files
 from raysl.experiments.listener import Listener, Silent
 from raysl.experiments.parts import Parts, Target, digest_of, encode
 from raysl.experiments.preflight import check_cluster
-from raysl.storage.model import MODEL_FILE, Model, read_model
+from raysl.storage.model import Model, find_model_file, read_model
 
 OUTPUT_CELLS = 2**20  # probabilities computed at once
 PROBE_ROWS = 512
@@ -103,8 +103,7 @@ def predict_files(
 ) -> dict[str, Any]:
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
     listener, target = listener or Silent(), Target.of(out, format)
-    model_file = Location.of(model_path)
-    model_file = model_file / MODEL_FILE if model_file.is_dir() else model_file
+    model_file = find_model_file(model_path)
     model, _ = read_model(model_file, trust)
     if probabilities and model.classes is None:
         raise InputError("--probabilities needs a classifier, and this model is a regressor.")

@@ -79,7 +79,7 @@ def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> 
 
 def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
     """Load a model file, or the one in a run folder."""
-    location, pickles = _model_file(path), []
+    location, pickles = find_model_file(path), []
 
     def opaque(parts: Any) -> Foreign:
         data, n_classes, classes = parts
@@ -110,7 +110,7 @@ def describe_model(path: Any) -> dict[str, Any]:
         pickles.append(data)
         return Foreign(None, 0, classes=None, recipe=None)
 
-    with FORMAT.open(_model_file(path)) as contents:
+    with FORMAT.open(find_model_file(path)) as contents:
         model, about = contents.read("model", opaque), contents.read("about")
         layout, history = model.encoder.layout, about["history"]
         return {
@@ -129,7 +129,7 @@ def describe_model(path: Any) -> dict[str, Any]:
         }
 
 
-def _model_file(path: Any) -> Location:
+def find_model_file(path: Any) -> Location:
     location = Location.of(path)
     return location / MODEL_FILE if location.is_dir() else location
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
 import json
 from collections.abc import Sequence
 from copy import copy
@@ -15,7 +14,7 @@ from sklearn.base import clone
 
 from raysl.core.errors import InputError, suggest
 from raysl.estimators import registry
-from raysl.estimators.base import CommitteeEstimator
+from raysl.estimators.base import CommitteeEstimator, takes_oracle
 from raysl.estimators.specs import to_spec
 
 # Where a fit runs, how much it says and how blanks are spelled are the experiment's to decide.
@@ -36,7 +35,7 @@ class Candidate:
         """Whether it asks an oracle for labels."""
         if self.kind in ("baseline", "labels_only"):
             return False
-        return "oracle" in inspect.signature(self.estimator.fit).parameters
+        return takes_oracle(self.estimator)
 
     @cached_property
     def key(self) -> str:

@@ -15,7 +15,7 @@ from raysl.core.rows import Ints, Matrix, count_rows
 from raysl.data.labels import Labels
 from raysl.data.layout import Layout
 from raysl.data.pool import open_pool
-from raysl.ensemble.validation import metric_name, score_outputs
+from raysl.ensemble.validation import metric_name, try_metric
 from raysl.estimators.training import digest
 from raysl.experiments.crossval.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
 from raysl.experiments.job import Paths, Settings
@@ -122,7 +122,7 @@ class Problem:
     def _try(self, metric: str, truth: Any, advice: str | None = None) -> float:
         n_classes = self.targets.n_classes
         try:
-            return score_outputs(metric, truth, np.eye(n_classes)[truth] if n_classes else truth)
+            return try_metric(metric, truth, n_classes)
         except InputError as error:
             if advice:
                 error.add_note(advice)
