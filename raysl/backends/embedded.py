@@ -11,6 +11,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -18,13 +19,14 @@ from typing import Any
 import psutil
 import ray
 from ray import _raylet
-from ray._private import node, ray_constants, services, worker
+from ray._private import node, ray_constants, services, utils, worker
 
 from raysl.backends import standin
 from raysl.backends.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
 STORE_BYTES = 2 * 2**30
+INLINE_BYTES = 2**19  # a trip through the object store adds milliseconds to a task
 
 SETTINGS = {
     "worker_niceness": 0,  # the work is in the workers, so they must not yield to other programs
@@ -74,11 +76,24 @@ def trim(stack: ExitStack, *, jobs: bool = False) -> None:
     # These serve the autoscaler and forwarded logs, and cost seconds of CPU.
     replace(stack, node.Node, "start_monitor", skip)
     replace(stack, node.Node, "start_log_monitor", skip)
+    replace(stack, services, "get_node", partial(_once_registered, services.get_node))
     if not jobs:
         # The dashboard process asks cloud metadata addresses, even when it is switched off.
         replace(stack, node.Node, "start_api_server", skip)
         start_process = partial(_with_standins, services.start_ray_process)
         replace(stack, services, "start_ray_process", start_process)
+        # It imports the dashboard's libraries, only to choose a flag for an agent.
+        replace(stack, utils, "get_dashboard_dependency_error", skip)
+
+
+def _once_registered(get_node: Any, address: str, node_id: str) -> Any:
+    """Ray sleeps a whole second if a new node is not known at the first try."""
+    gcs, deadline = _raylet.GcsClient(address), time.monotonic() + 1
+    while time.monotonic() < deadline:
+        if ray.NodeID.from_hex(node_id) in gcs.get_all_node_info():
+            break
+        time.sleep(0.02)
+    return get_node(address, node_id)
 
 
 def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
@@ -133,7 +148,7 @@ def start(cpus: int) -> None:
                 log_to_driver=False,
                 logging_level="ERROR",
                 _temp_dir=janitor.folder,
-                _system_config=dict(SETTINGS),
+                _system_config=SETTINGS | {"max_direct_call_object_size": INLINE_BYTES},
             )
         except BaseException:
             clean()

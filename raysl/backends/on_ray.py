@@ -36,7 +36,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 POLL_SECONDS = 0.1
-INLINE_BYTES = 100 * 1024  # Ray sends smaller values through the driver, not the object store
 
 
 @cache
@@ -73,6 +72,7 @@ class RayBackend:
     def _connect(self) -> None:
         self._session = session.connect(self._options)
         self._nodes = Nodes(self._session)
+        self._surroundings = remote.Surroundings.here(whole=self.embedded)
         self._cache = ShardCache(0)
         self._queued: deque[_Call] = deque()
         self._running: set[_Call] = set()
@@ -112,9 +112,8 @@ class RayBackend:
         return packed
 
     def _code(self, function: Any) -> Any:
-        here = remote.Surroundings.here(whole=self.embedded)
-        code = remote.Code(secrets.randbits(63) + 1, self._pack(function), here)
-        return ray.put(code) if code.function.n_bytes > INLINE_BYTES else code
+        code = remote.Code(secrets.randbits(63) + 1, self._pack(function), self._surroundings)
+        return ray.put(code) if code.function.n_bytes > self._session.inline_bytes else code
 
     def _any_ended(self, calls: Sequence[_Call], poll: Poll | None) -> None:
         """Wait in Python: ``ray.wait`` would replace the exception of a signal handler."""
@@ -276,7 +275,8 @@ class RayBackend:
                 return _task(remote.scan_kept).remote(code, kept)
             counts.shards_read += 1
             counts.bytes_decoded += shard.n_bytes
-            if shard.n_bytes < 2 * INLINE_BYTES or not cache.make_room(shard, current):
+            small = shard.n_bytes < 2 * self._session.inline_bytes  # the driver would keep it
+            if small or not cache.make_room(shard, current):
                 return _task(remote.scan).remote(code, self._pack(shard))
             cache.put(shard, None)  # holds its room
             reply, kept = _task(remote.scan_and_keep, 2).remote(code, self._pack(shard))

@@ -42,6 +42,11 @@ class Session:
     def alive(self) -> bool:
         return self.identity is _identity()
 
+    @property
+    def inline_bytes(self) -> int:
+        """Ray sends smaller values through the driver, not the object store."""
+        return embedded.INLINE_BYTES if self.embedded_cpus else 100 * 1024
+
 
 _lock = threading.RLock()
 _session: Session | None = None

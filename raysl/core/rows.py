@@ -47,8 +47,18 @@ def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
     if hasattr(X, "iloc"):
         return X.iloc[index]
     if _is_arrow(X) and not isinstance(index, slice):
-        return X.filter(index) if index.dtype == bool else X.take(index)
+        return X.filter(index) if index.dtype == bool else X.take(_arrow_positions(index))
+    positions = isinstance(index, np.ndarray) and index.dtype.kind == "i"
+    if positions and isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        return X.take(index, axis=0)  # several times faster than indexing on narrow rows
     return X[index]
+
+
+def _arrow_positions(index: NDArray[Any]) -> Any:
+    """Arrow's own conversion imports pandas, which costs each new worker half a second."""
+    arrow = sys.modules["pyarrow"]
+    data = arrow.py_buffer(np.ascontiguousarray(index, np.int64))
+    return arrow.Array.from_buffers(arrow.int64(), len(index), [None, data])
 
 
 def take_columns(X: Matrix, columns: Ints | None) -> Matrix:
@@ -72,7 +82,8 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
         return sys.modules["pandas"].concat(parts, ignore_index=True)
     if _is_arrow(first):
         arrow = sys.modules["pyarrow"]
-        return arrow.concat_tables([arrow.table(p) for p in parts], promote_options="permissive")
+        tables = [p if isinstance(p, arrow.Table) else arrow.table(p) for p in parts]
+        return arrow.concat_tables(tables, promote_options="permissive")
     return np.concatenate(parts)
 
 

@@ -74,9 +74,11 @@ class RunContext:
         sample = self.pool.sample(count + len(gone), self.backend, self._poll)
         size = min(count + len(gone), len(sample))
         positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
-        if len(gone):  # np.isin costs several times as much at these sizes
-            ids = sample.ids[positions]
-            positions = positions[gone.take(gone.searchsorted(ids), mode="clip") != ids][:count]
+        if len(gone) and len(sample):  # np.isin costs several times as much at these sizes
+            places = np.minimum(sample.ids.searchsorted(gone), len(sample) - 1)
+            free = np.ones(len(sample), bool)
+            free[places[sample.ids[places] == gone]] = False
+            positions = positions[free[positions]][:count]
         self.meter.rows += len(positions)
         return sample.take(positions)
 

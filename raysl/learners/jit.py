@@ -24,6 +24,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -140,7 +141,9 @@ class _Cache(caching.NullCache):
             return compile_(signature)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # Numba's own cache loads the whole compiler here, which takes half a second. Machine
+        # code needs only the runtime, unless it hashes, as a kernel with a dict or set would.
+        rtsys.initialize(target_context)
         for folder in _folders():
             try:
                 name = self._name(sig, target_context.codegen())

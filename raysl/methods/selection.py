@@ -72,8 +72,10 @@ def _from_samples(
     if not len(draws[0]):
         return []
     drawn = Rows.stack(draws)
-    _, first, inverse = np.unique(drawn.ids, return_index=True, return_inverse=True)
-    rows = drawn.take(first)
+    distinct, inverse = np.unique(drawn.ids, return_inverse=True)
+    copy = np.empty(len(distinct), np.int64)  # any will do, and the first costs a slower sort
+    copy[inverse] = np.arange(len(drawn))
+    rows = drawn.take(copy)
     places = np.split(inverse, np.cumsum([len(draw) for draw in draws])[:-1])
     seen = np.zeros((len(rows), len(draws)), bool)
     for member, place in enumerate(places):
@@ -109,10 +111,11 @@ def _judge_in_tasks(context: Context, judge: Judge, rows: Rows, seen: Mask) -> V
     verdicts = list(chain.from_iterable(context.map(partial(_judge_blocks, judge), groups)))
     if memo is not None:
         memo[rows.ids] = np.concatenate([verdict.memo for verdict in verdicts])
-    return Verdict(
-        np.concatenate([verdict.labels for verdict in verdicts]),
-        np.concatenate([verdict.scores for verdict in verdicts]),
-    )
+    labels, scores = np.empty(seen.shape, verdicts[0].labels.dtype), np.empty(seen.shape)
+    entries = np.flatnonzero(seen)
+    labels.ravel()[entries] = np.concatenate([verdict.labels for verdict in verdicts])
+    scores.ravel()[entries] = np.concatenate([verdict.scores for verdict in verdicts])
+    return Verdict(labels, scores)
 
 
 def _even_slices(length: int, count: int) -> list[slice]:
@@ -120,7 +123,12 @@ def _even_slices(length: int, count: int) -> list[slice]:
 
 
 def _judge_blocks(judge: Judge, blocks: list[tuple[Matrix, Mask, Floats | None]]) -> list[Verdict]:
-    return [judge(*block) for block in blocks]
+    """Only the entries that will be read, flat, so that little travels back."""
+    verdicts = []
+    for X, seen, memo in blocks:
+        whole, entries = judge(X, seen, memo), np.flatnonzero(seen)
+        verdicts.append(Verdict(whole.labels.take(entries), whole.scores.take(entries), whole.memo))
+    return verdicts
 
 
 def _from_whole_pool(context: Context, judge: Judge, quotas: Ints, taken: Ints) -> list[Picks]:
