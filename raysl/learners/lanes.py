@@ -106,6 +106,30 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add_pair_products(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """``c`` plus a dot product in each lane, where ``a`` and ``b`` hold two int16 in an int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        short, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(v, short), wide) for v in args[:2]))
+        even, odd = (
+            builder.shuffle_vector(products, products, args[2].type([*range(at, 2 * LANES, 2)]))
+            for at in (0, 1)
+        )
+        return builder.add(args[2], builder.add(even, odd))  # x86 does the rest in one instruction
+
+    return a(a, a, a), generate
+
+
+@intrinsic
+def as_float32(typing: Any, whole: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.float32)(whole), generate
+
+
+@intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])

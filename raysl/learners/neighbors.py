@@ -25,7 +25,8 @@ from raysl.learners.matrices import (
     sparse_products,
     with_columns,
 )
-from raysl.learners.neighbor_search import screen, search
+from raysl.learners.neighbor_screen import screen
+from raysl.learners.neighbor_search import search
 
 EPSILON = 1e-6  # keeps the weight of a duplicate row finite (Eq. 9.3)
 
@@ -41,8 +42,8 @@ def _nearest_squares(
     if p in range(1, 9) and not (is_sparse(train) or is_sparse(X)):
         dtype = np.result_type(train.dtype, X.dtype) if p == 2 else np.float64
         train, X = frozen(train, dtype), frozen(X, dtype)
-        # Screening pays only from some size on.
-        if k == 1 and dtype == np.float32 and len(train) >= 64 and len(columns) >= 8:
+        pays = len(train) >= 64 and len(columns) >= 8 and train.size >= 3000
+        if k == 1 and dtype == np.float32 and pays:
             screen(train, X, columns, indices, squares)
             close = np.flatnonzero(indices < 0)
             again = indices[close], squares[close]

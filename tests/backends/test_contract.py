@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from raysl.backends.local import LocalBackend
+from raysl.backends.open import open_backend
+from raysl.backends.options import RayOptions
 from raysl.core.errors import OutOfTime, RayslWarning
 from tests.backends.shards import Shard, total
 
@@ -140,10 +142,12 @@ def test_functions_get_one_thread(backend):
     assert list(backend.map(thread_counts, [0])) == [{1}]
 
 
-def test_workers_follow_the_folder_and_environment(backend, tmp_path, monkeypatch):
+def test_running_workers_follow_a_later_runs_folder_and_environment(
+    ray_backend, tmp_path, monkeypatch
+):
+    jobs = [os.getcwd, partial(os.getenv, "RAYSL_TEST_SETTING")]
+    assert ray_backend.fit(jobs) == [os.getcwd(), None]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RAYSL_TEST_SETTING", "late")
-    assert backend.fit([os.getcwd, partial(os.getenv, "RAYSL_TEST_SETTING")]) == [
-        str(tmp_path),
-        "late",
-    ]
+    with open_backend(RayOptions(address="local", cpus=2)) as later:
+        assert later.fit(jobs) == [str(tmp_path), "late"]

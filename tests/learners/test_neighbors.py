@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from raysl.core.errors import InputError
 from raysl.learners.neighbors import EPSILON, NeighborsLearner, nearest
 
 rng = np.random.default_rng(0)
@@ -59,3 +60,29 @@ def test_comparing_only_new_rows_changes_no_bit(form):
         output, memo[drawn] = model.predict_since(form(X[drawn]), memo[drawn])
         np.testing.assert_array_equal(output, model.predict(form(X[drawn])))
         assert (memo[drawn, 0] == count).all()
+
+
+@pytest.mark.parametrize("width", [9, 40, 701])
+@pytest.mark.parametrize("shape", ["outliers", "spikes", "clusters", "level"])
+def test_screening_survives_rows_that_round_badly(shape, width):
+    rng = np.random.default_rng(width)
+    rows = rng.normal(size=(1403, width))
+    if shape == "outliers":
+        rows *= 10.0 ** rng.integers(-12, 12, (len(rows), 1))
+    elif shape == "spikes":  # one number takes the whole 16 bits
+        rows = 1e-4 * rows + np.eye(width)[rng.integers(width, size=len(rows))]
+    elif shape == "clusters":  # neighbours differ by about one step of the rounding
+        rows = 1e-4 * rows + rows[rng.integers(4, size=len(rows))]
+    else:  # every number of a row rounds the same way
+        rows = 1e-5 * rows + rng.normal(size=(len(rows), 1))
+    train, X = np.float32(rows[:403]), np.float32(rows[403:])
+    for screened, plain in zip(nearest(train, X, 1), nearest(train, X, 2), strict=True):
+        np.testing.assert_array_equal(screened, plain[:, :1])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+def test_screening_does_not_hide_a_bad_row(bad):
+    train, X = np.float32(rng.normal(size=(2, 100, 40)))
+    X[17, 3] = bad
+    with pytest.raises(InputError, match="infinite or overly large"):
+        nearest(train, X, 1)
