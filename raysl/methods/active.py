@@ -14,7 +14,8 @@ from raysl.core.seeds import keyed_uniform
 from raysl.ensemble.informativeness import informativeness
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.committee import Committee
-from raysl.methods.cobc import CoBC, Grown, nothing_picked
+from raysl.methods.cobc import CoBC
+from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.roster import Roster
 from raysl.methods.selection import PoolSize, best_entries, merge_best
 

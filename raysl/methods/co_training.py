@@ -9,12 +9,10 @@ import numpy as np
 from raysl.core.errors import noted
 from raysl.core.members import Member
 from raysl.core.method import Context, Step
-from raysl.core.rows import Floats, Ints, Matrix, Picks, count_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_rows
 from raysl.ensemble.quotas import class_quotas
-from raysl.learners.committee import Committee
-from raysl.methods.cobc import Grown, nothing_picked
-from raysl.methods.roster import Roster
-from raysl.methods.selection import Mask, PoolSize, Verdict, select
+from raysl.methods.growing import Growing, Grown
+from raysl.methods.selection import Mask, Verdict, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,26 +36,14 @@ class OwnConfidence:
 
 
 @dataclass(frozen=True)
-class CoTraining:
-    roster: Roster  # one member a view
-    max_iter: int
-    pool_size: PoolSize
-    growth: int
-
-    def start(self, context: Context) -> Grown:
-        return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
+class CoTraining(Growing):
+    """The roster has one member a view."""
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         each = np.tile(self.quotas(context, self.growth), (len(self.roster), 1))
         judge = OwnConfidence(state.members)
         new = select(context, judge, each, self.pool_size, state.picks.rows.ids)
-        if not len(new):
-            return nothing_picked(state, context)
-        picks = Picks.stack([state.picks, new])
-        return Step(Grown(self.roster.fit(context, picks), picks), new)
+        return self.grow(state, new, context)
 
     def quotas(self, context: Context, total: int) -> Ints:
         return class_quotas(context.y, context.n_classes, total)
-
-    def model(self, state: Grown) -> Committee:
-        return Committee(state.members)

@@ -10,10 +10,8 @@ from raysl.core.errors import noted
 from raysl.core.members import FitJob, Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Matrix, Picks, count_rows, stack_rows, take_columns, take_rows
-from raysl.learners.committee import Committee
-from raysl.methods.cobc import Grown, nothing_picked
-from raysl.methods.roster import Roster
-from raysl.methods.selection import Mask, PoolSize, Verdict, select
+from raysl.methods.growing import Growing, Grown, nothing_picked
+from raysl.methods.selection import Mask, Verdict, select
 
 MIN_GAIN = 1e-9  # of the error, or of the targets' size; anything less is rounding
 
@@ -78,15 +76,7 @@ class Relevance:
 
 
 @dataclass(frozen=True)
-class CoBCReg:
-    roster: Roster
-    max_iter: int
-    pool_size: PoolSize
-    growth: int
-
-    def start(self, context: Context) -> Grown:
-        return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
-
+class CoBCReg(Growing):
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         trials = tuple(self._trial(state, context, number) for number in range(len(self.roster)))
         quotas = np.full((len(trials), 1), self.growth)
@@ -101,9 +91,6 @@ class CoBCReg:
         refitted = dict(zip(shares, context.fit(jobs), strict=True))
         members = tuple(refitted.get(number, old) for number, old in enumerate(state.members))
         return Step(Grown(members, Picks.stack([state.picks, new])), new)
-
-    def model(self, state: Grown) -> Committee:
-        return Committee(state.members)
 
     def _trial(self, state: Grown, context: Context, number: int) -> Trial:
         if ("unseen", number) not in context.scratch:

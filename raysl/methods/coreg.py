@@ -10,11 +10,9 @@ import numpy as np
 from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Matrix, Picks, count_rows, take_columns, take_rows
-from raysl.learners.committee import Committee
 from raysl.learners.neighbors import nearest
-from raysl.methods.cobc import Grown, nothing_picked
-from raysl.methods.roster import Roster
-from raysl.methods.selection import Mask, PoolSize, Verdict, select
+from raysl.methods.growing import Growing, Grown
+from raysl.methods.selection import Mask, Verdict, select
 
 ROUNDING = 1e-12  # of the neighbours' squared error: a smaller gain is none
 
@@ -58,23 +56,14 @@ class Consistency:
 
 
 @dataclass(frozen=True)
-class CoReg:
-    roster: Roster  # of two
-    max_iter: int
-    pool_size: PoolSize
-    growth: int
-
-    def start(self, context: Context) -> Grown:
-        return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
+class CoReg(Growing):
+    """The roster has two members."""
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         quotas, judge = np.full((2, 1), self.growth), Consistency(state.members)
         new = select(context, judge, quotas, self.pool_size, state.picks.rows.ids)
-        if not len(new):
-            return nothing_picked(state, context)
-        picks = Picks.stack([state.picks, new])
-        jobs = [self.roster.job(context, m, picks.take(picks.members != m)) for m in (0, 1)]
-        return Step(Grown(tuple(context.fit(jobs)), picks), new)
+        return self.grow(state, new, context)
 
-    def model(self, state: Grown) -> Committee:
-        return Committee(state.members)
+    def retrain(self, picks: Picks, context: Context) -> tuple[Member, ...]:
+        jobs = [self.roster.job(context, m, picks.take(picks.members != m)) for m in (0, 1)]
+        return tuple(context.fit(jobs))

@@ -13,7 +13,7 @@ from raysl.ensemble.quotas import class_quotas
 from raysl.learners.class_tree import ClassForest, ClassTree
 from raysl.methods.class_tree import TreeLearn, Views
 from raysl.methods.co_training import OwnConfidence
-from raysl.methods.cobc import Grown, nothing_picked
+from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.selection import PoolSize, select
 
 

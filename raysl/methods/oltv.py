@@ -16,7 +16,7 @@ from raysl.ensemble.canonical import canonical_projections
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.matrices import as_finite
 from raysl.methods.co_training import CoTraining
-from raysl.methods.cobc import Grown, nothing_picked
+from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.selection import best_entries
 
 SAMPLE_ROWS = 2000  # for the canonical correlations

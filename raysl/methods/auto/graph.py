@@ -17,6 +17,7 @@ from raysl.learners.soft_neighbors import SoftNeighbors, affinities
 from raysl.methods.auto.candidate import Fold
 from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, rebalanced, training_set
 
+DIFFUSION_STEPS = 40
 POOL_NODES = 20_000  # finding neighbours takes the square of this
 
 
@@ -34,11 +35,11 @@ def neighbor_graph(points: NDArray[Any], k: int) -> Any:
     return (scale @ graph @ scale).tocsr()
 
 
-def diffuse(graph: Any, sources: Floats, reach: float, steps: int = 40) -> Floats:
+def diffuse(graph: Any, sources: Floats, reach: float) -> Floats:
     """Solve ``(I - reach * graph) F = sources`` by conjugate gradients, all columns at once."""
     solution, residual, direction = np.zeros_like(sources), sources.copy(), sources.copy()
     error = np.einsum("ij,ij->j", residual, residual)
-    for _ in range(steps):
+    for _ in range(DIFFUSION_STEPS):
         image = direction - reach * (graph @ direction)
         length = error / (np.einsum("ij,ij->j", direction, image) + 1e-300)
         solution += length * direction
