@@ -108,6 +108,17 @@ def job_from(job_file: str | None, flags: dict[str, Any], **sections: dict[str, 
     return read_job(job_file, given(flags | {k: given(v) for k, v in sections.items()}))
 
 
+def scan_settings(flags: dict[str, Any], *names: str) -> dict[str, Any]:
+    """For a command that takes a model over files: its backend, how to read them, and ``names``."""
+    from raysl.experiments.job import backend_choice
+
+    return {
+        "backend": backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"]),
+        "read": assignments("--read", flags["read"], literal=True),
+        **{name: flags[name] for name in ("id", "overwrite", "trust", *names)},
+    }
+
+
 @contextmanager
 def resumable() -> Iterator[None]:
     try:

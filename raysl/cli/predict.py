@@ -37,15 +37,9 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     The columns are the id (or the row number), the prediction, and its confidence or spread.
     """
-    from raysl.experiments.job import backend_choice
     from raysl.experiments.predicting import predict_files
 
-    backend = backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"])
-    read = options.assignments("--read", flags["read"], literal=True)
-    names = ("id", "probabilities", "format", "resume", "overwrite", "trust")
+    settings = options.scan_settings(flags, "probabilities", "format", "resume")
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
-        passed = {name: flags[name] for name in names}
-        done = predict_files(
-            model, sources, out, read=read, backend=backend, listener=display, **passed
-        )
+        done = predict_files(model, sources, out, listener=display, **settings)
     click.echo(f"Wrote {done['rows']:,} predictions to {done['out']}.")

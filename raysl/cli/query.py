@@ -40,16 +40,10 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
     Fill in as many targets as you like, and pass the file to `raysl fit` as a further --labeled.
     """
     from raysl.data.files import redact
-    from raysl.experiments.job import backend_choice
     from raysl.experiments.query_file import query_files
 
-    backend = backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"])
-    read = options.assignments("--read", flags["read"], literal=True)
-    names = ("count", "strategy", "exclude", "seed", "id", "overwrite", "trust")
+    settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed")
     with Display(flags["quiet"], flags["verbose"]) as display:
-        passed = {name: flags[name] for name in names}
-        count = query_files(
-            model, sources, out, read=read, backend=backend, listener=display, **passed
-        )
+        count = query_files(model, sources, out, listener=display, **settings)
     fewer = " No other distinct row is left." if count < flags["count"] else ""
     click.echo(f"Wrote {count:,} rows to label to {redact(out)}.{fewer}")

@@ -68,7 +68,6 @@ class Outcome:
     model: Predictor
     history: list[dict[str, Any]]
     labels: dict[str, NDArray[Any]]  # the pseudo-labels: row, label, round, member, score
-    n_iter: int
     reason: str
     initial: dict[str, Any]  # what the caller's watcher measured before the first round
 

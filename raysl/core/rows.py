@@ -48,8 +48,8 @@ def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
         return X.iloc[index]
     if _is_arrow(X) and not isinstance(index, slice):
         return X.filter(index) if index.dtype == bool else X.take(_arrow_positions(index))
-    positions = isinstance(index, np.ndarray) and index.dtype.kind == "i"
-    if positions and isinstance(X, np.ndarray) and X.flags.c_contiguous:
+    plain = isinstance(X, np.ndarray) and X.flags.c_contiguous
+    if plain and isinstance(index, np.ndarray) and index.dtype.kind == "i":
         return X.take(index, axis=0)  # several times faster than indexing on narrow rows
     return X[index]
 

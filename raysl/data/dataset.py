@@ -75,26 +75,35 @@ def load_dataset(
     drop: Sequence[str | int] = (),
     missing_label: Any = None,
     read: Mapping[str, Any] | None = None,
-    like: Dataset | None = None,
     group: str | int | None = None,
 ) -> Dataset:
-    """Read files, folders, globs or URIs. The first file decides the columns and their types.
-
-    With ``like``, as for a test file, the columns, the task and the classes' spelling are its.
-    """
-    task = like.task if like else task
+    """Read files, folders, globs or URIs. The first file decides the columns and their types."""
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
-    mark = like.missing_label if like and mark is None else mark
+    files, asked = _list(paths), roles.Asked.of(target, id, drop, group)
+    layout, grouped, first = _read_first(files[0], asked, ReadOptions.of(read))
+    parts = [first, *(_read_further(file, layout, grouped) for file in files[1:])]
+    dataset = _joined(files, parts, layout, task, mark, ())
+    groups = np.concatenate([part.groups for part in parts]) if grouped else None
+    return replace(dataset, groups=groups)
+
+
+def load_like(paths: Any, like: Dataset) -> Dataset:
+    """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
     files = _list(paths)
-    if like:
-        layout, grouped, parts = like.layout, None, []
-    else:
-        asked = roles.Asked.of(target, id, drop, group)
-        layout, grouped, part = _read_first(files[0], asked, ReadOptions.of(read))
-        parts = [part]
-    parts += [_read_further(file, layout, grouped) for file in files[len(parts) :]]
+    parts = [_read_further(file, like.layout, None) for file in files]
+    return _joined(files, parts, like.layout, like.task, like.missing_label, like.classes)
+
+
+def _joined(
+    files: list[Location],
+    parts: list[_Part],
+    layout: Layout,
+    task: str | None,
+    mark: str | None,
+    known_classes: tuple[Any, ...],
+) -> Dataset:
     notes = [note for part in parts for note in part.notes]
     targets = [part.target for part in parts]
     marks = [note for one in targets for note in one.blank_marks(mark)]
@@ -109,8 +118,7 @@ def load_dataset(
     if task == "regression":
         y = np.concatenate([one.values() for one in targets])
     else:
-        exact, known = layout.read.labels == "exact", like.classes if like else ()
-        y, classes, merged = read_classes(targets, exact, known)
+        y, classes, merged = read_classes(targets, layout.read.labels == "exact", known_classes)
         notes += marks + merged
     X = pa.concat_tables([part.X for part in parts], promote_options="permissive")
     index = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.X) for part in parts])
@@ -125,7 +133,6 @@ def load_dataset(
         file_index=index,
         classes=tuple(classes),
         missing_label=mark,
-        groups=np.concatenate([part.groups for part in parts]) if grouped else None,
     )
 
 

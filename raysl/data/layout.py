@@ -92,9 +92,10 @@ class Layout:
         text = json.dumps(vars(self) | {"read": self.read.given()})
         return table.replace_schema_metadata({_METADATA: text})
 
-    def with_read(self, read: dict[str, Any] | None) -> Layout:
-        """This layout for files that need further read options."""
-        return replace(self, read=ReadOptions.of(self.read.given() | (read or {})))
+    def with_read(self, read: dict[str, Any] | None, id_column: str | None = None) -> Layout:
+        """This layout for files that need further read options, or have another id column."""
+        options = ReadOptions.of(self.read.given() | (read or {}))
+        return replace(self, read=options, id_column=id_column or self.id_column)
 
     def having_seen(self, notation: Notation) -> Layout:
         """This layout with the labelled rows' order of day and month, for rows that show none."""

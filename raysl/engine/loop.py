@@ -98,10 +98,8 @@ def run(
             progress = Progress(step.state, labels, progress.initial, history, seconds, step.stop)
         publish(progress)
 
-    model, n_iter = method.model(progress.state), len(progress.history)
-    return Outcome(
-        progress.state, model, progress.history, progress.labels, n_iter, reason, progress.initial
-    )
+    state, history = progress.state, progress.history
+    return Outcome(state, method.model(state), history, progress.labels, reason, progress.initial)
 
 
 def _reason(progress: Progress, max_iter: int, control: Control) -> str | None:

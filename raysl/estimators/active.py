@@ -75,7 +75,7 @@ class _ActiveEstimator(CommitteeEstimator):
             **more,
         )
 
-    def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         picks = outcome.state.picks
         return {"queried": data.origin(picks.rows.ids[picks.members < 0])[1].tolist()}
 
@@ -154,7 +154,7 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
         roster = make_roster(
             data, self.estimator, self.n_estimators, self.max_features, self.bootstrap
         )
-        balance = checks.choice("balance", self.balance, [True, False]) and self.strategy != RANDOM
+        balance = checks.flag("balance", self.balance) and self.strategy != RANDOM
         cobc = None
         if checks.choice("cobc", self.cobc, [None, "then", "with"]):
             params: dict[str, Any] = {

@@ -59,7 +59,7 @@ class _AutoCommittee(CommitteeEstimator):
         trees = checks.whole("n_estimators", self.n_estimators)
         return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, self.scoring)
 
-    def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         rng = keyed_rng(data.seed, "gain")
         return {"selection": account(outcome.state, data.y, self.scoring, data.pool.n_rows, rng)}
 
@@ -87,14 +87,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         Rounds, each with a stage of candidates. 0 gives the blend of the labels alone.
     pool_size : int, "all" or "auto", default="auto"
         The size of the pool's sample, which is held in memory. "auto" is 5,000.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. With None, X must be finite numbers.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`. With ``preprocess=None``, X must be finite numbers.
 
     Attributes
     ----------

@@ -53,8 +53,6 @@ class CommitteeEstimator(BaseEstimator):
     _labels_pool: ClassVar[bool] = True
     # Parameters that make it small and quick, for the contracts that every method must pass.
     _small: ClassVar[dict[str, Any]] = {}
-    # scikit-learn's checks that it cannot pass, each with the reason.
-    _failing_checks: ClassVar[dict[str, str]] = {}
 
     # Every subclass takes these parameters.
     preprocess: Any
@@ -67,7 +65,7 @@ class CommitteeEstimator(BaseEstimator):
         """Check the parameters and settle the "auto" ones."""
         raise NotImplementedError
 
-    def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         """Further fitted attributes as JSON values, named without the closing underscore."""
         return {}
 
@@ -169,7 +167,7 @@ class CommitteeEstimator(BaseEstimator):
             if pool.n_rows:
                 control = replace(control, prepare=look_at_pool)
             outcome = run(method, context, context.meter, control)
-            details = self._details(outcome, data)
+            details = self._details(method, outcome, data)
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
         in_X, rows = data.origin(outcome.labels["row"])

@@ -53,6 +53,10 @@ class _Baseline(BaseEstimator):
             self.model_ = models.get(self.chosen_, fallback).fit(X[rows], y[rows])
         return self
 
+    def output(self, X: Matrix) -> NDArray[np.float64]:
+        """Probabilities of ``classes_``, or values."""
+        return _outputs(self.model_, X.astype(np.float64), len(getattr(self, "classes_", ())))
+
     def _validate(
         self, model: Any, X: Matrix, y: NDArray[Any], folds: NDArray[Any], n_classes: int
     ) -> float:
@@ -109,7 +113,7 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
     """
 
     def predict_proba(self, X: Matrix) -> NDArray[np.float64]:
-        return _outputs(self.model_, X.astype(np.float64), len(self.classes_))
+        return self.output(X)
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -149,7 +153,7 @@ class BaselineRegressor(RegressorMixin, _Baseline):
     """
 
     def predict(self, X: Matrix) -> NDArray[np.float64]:
-        return _outputs(self.model_, X.astype(np.float64), 0)
+        return self.output(X)
 
     def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
         return y.astype(np.float64), 0
@@ -171,6 +175,11 @@ class BaselineRegressor(RegressorMixin, _Baseline):
                 **_boosting(X, seed)
             )
         return models
+
+
+def fit_baseline(X: Matrix, y: Any, task: str, scoring: str | None, seed: int) -> _Baseline:
+    kind = BaselineRegressor if task == "regression" else BaselineClassifier
+    return kind(scoring, seed).fit(X, y)
 
 
 def _boosting(X: Matrix, seed: int) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from raysl.core.errors import InputError, suggest
 
 
@@ -40,3 +42,9 @@ def choice(name: str, value: Any, options: Sequence[Any]) -> Any:
     if not any(isinstance(value, type(option)) and value == option for option in options):
         raise InputError(f"{name} cannot be {value!r}. {suggest(value, options)}")
     return value
+
+
+def flag(name: str, value: Any, words: Sequence[str] = ()) -> Any:
+    """True or False, or one of ``words``."""
+    value = bool(value) if isinstance(value, np.bool_) else value
+    return choice(name, value, [True, False, *words])

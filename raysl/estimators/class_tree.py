@@ -106,14 +106,8 @@ class ClassTreeClassifier(TreeEstimator):
         Their width, as a multiple of the distance to the nearest centre of the other side.
     n_templates : int, default=3
         Clustered templates for each class in the "rbf" combiner.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the nodes untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -161,16 +155,13 @@ class ClassTreeClassifier(TreeEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _views(self, data: Training) -> Views:
-        return (None,) if self.views is None else make_views(data, self.views, least=1)
-
     def _method(self, data: Training) -> MultiViewForest:
-        views = self._views(data)
+        views: Views = (None,) if self.views is None else make_views(data, self.views, least=1)
         return MultiViewForest(self._trees(data), views, (tuple(range(len(views))),))
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
         (tree,) = outcome.model.members
-        return {"hierarchy": nested(tree, data), "node_views": _node_views(tree, self._views(data))}
+        return {"hierarchy": nested(tree, data), "node_views": _node_views(tree, method.views)}
 
 
 class MultiViewForestClassifier(TreeEstimator):
@@ -193,14 +184,8 @@ class MultiViewForestClassifier(TreeEstimator):
         least like any kept so far, by kappa.
     rule : {"mean", "vote", "min", "max", "product"}, default="mean"
         How the trees' supports for a class are joined.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the nodes untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -265,9 +250,9 @@ class MultiViewForestClassifier(TreeEstimator):
         rule = checks.choice("rule", self.rule, RULES)
         return MultiViewForest(self._trees(data), views, sets, rule, keep)
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
-        trees, views = outcome.model.members, make_views(data, self.views, least=1)
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
+        trees = outcome.model.members
         return {
             "hierarchies": [nested(tree, data) for tree in trees],
-            "node_views": [_node_views(tree, views) for tree in trees],
+            "node_views": [_node_views(tree, method.views) for tree in trees],
         }

@@ -87,6 +87,6 @@ class CoEMClassifier(CommitteeClassifier):
             checks.whole("max_iter", self.max_iter, 0),
             size,
             checks.positive("unlabeled_weight", weight),
-            checks.choice("keep_priors", self.keep_priors, [True, False]),
+            checks.flag("keep_priors", self.keep_priors),
             checks.number("tol", self.tol),
         )

@@ -122,8 +122,7 @@ class CoBCClassifier(CommitteeClassifier):
         )
         return make_cobc(self, data, roster)
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
-        method = self._method(data)
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
         return {"pool_size": method.pool_size, "growth": method.growth}
 
 

@@ -46,14 +46,8 @@ class CoBCRegressor(CommitteeRegressor):
         labelled rows are too few for that.
     width : float, default=2.0
         A unit's width, as a multiple of the mean distance to its two nearest centres.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the members untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -136,8 +130,7 @@ class CoBCRegressor(CommitteeRegressor):
         roster = Roster(tuple(learners), n_features, bootstrap=True)
         return CoBCReg(roster, checks.whole("max_iter", self.max_iter, 0), pool_size, growth)
 
-    def _details(self, outcome: Outcome, data: Training) -> dict[str, Any]:
-        method = self._method(data)
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         return {"pool_size": method.pool_size, "growth": method.growth}
 
     def _seconds(self, method: CoBCReg, data: Training) -> float:

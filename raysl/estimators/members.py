@@ -6,7 +6,6 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
@@ -63,7 +62,7 @@ def make_roster(
         piped = any(isinstance(item, Pipeline) for item in listed(estimator))
         max_features = 1.0 if piped or len(learners) == 1 or not is_numeric(data.X) else 0.5
     size = subspace_size(max_features, width)
-    if checks.choice("bootstrap", bootstrap, [True, False, np.True_, np.False_, "auto"]) == "auto":
+    if checks.flag("bootstrap", bootstrap, ["auto"]) == "auto":
         bootstrap = size is None and len(learners) > len(listed(estimator))
     return Roster(learners, size, bool(bootstrap))
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from raysl.estimators import checks
 from raysl.estimators.class_tree import TreeEstimator, nested
 from raysl.estimators.training import Training
@@ -57,8 +55,7 @@ class _TreeCoTraining(TreeEstimator):
 
     def _settings(self, data: Training) -> dict[str, Any]:
         """What both methods take. ``growth`` is None for "auto"."""
-        flags = [True, False, np.True_, np.False_]
-        alone = bool(checks.choice("self_training", self.self_training, flags))
+        alone = checks.flag("self_training", self.self_training)
         growth = checks.whole("growth", self.growth, words=["auto"])
         growth = None if growth == "auto" else growth
         pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
@@ -94,14 +91,8 @@ class CoTrainOfTreesClassifier(_TreeCoTraining):
         Candidates that each tree sees in a round. "auto" is ten a pick, and at least 100.
     growth : int or "auto", default="auto"
         Rows that each tree picks in a round, shared by the class priors. "auto" is one a class.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the nodes untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -118,7 +109,7 @@ class CoTrainOfTreesClassifier(_TreeCoTraining):
         settings["growth"] = settings["growth"] or data.n_classes
         return CoTrainOfTrees(**settings)
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
         return {"hierarchies": [nested(tree, data) for tree in outcome.model.members]}
 
 
@@ -143,14 +134,8 @@ class TreeOfCoTrainsClassifier(_TreeCoTraining):
         Candidates that each view sees in a node's round, from the rows sent to that node.
     growth : int or "auto", default="auto"
         Rows that each view picks in a node's round. "auto" is one for each class under the node.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the nodes untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -169,5 +154,5 @@ class TreeOfCoTrainsClassifier(_TreeCoTraining):
     def _method(self, data: Training) -> TreeOfCoTrains:
         return TreeOfCoTrains(**self._settings(data))
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
         return {"hierarchy": nested(outcome.model, data)}

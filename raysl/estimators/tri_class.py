@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from raysl.core.rows import count_columns
 from raysl.estimators import checks
 from raysl.estimators.base import CommitteeClassifier
+from raysl.estimators.rounds import round_sizes
 from raysl.estimators.training import Training
 from raysl.estimators.tri_class_svc import tri_class_learner
 from raysl.estimators.views import make_views
-from raysl.methods.sizes import auto_growth, auto_pool_size
 from raysl.methods.tri_class import TriClassCoTraining
 
 
@@ -42,14 +42,8 @@ class TriClassCoTrainingClassifier(CommitteeClassifier):
     coef0 : float, default=0.0
     tol : float, default=1e-3
         As in `TriClassSVC`. A named ``gamma`` is settled once a view, on the labelled rows.
-    preprocess : "auto" or None, default="auto"
-        "auto" imputes, encodes categories and scales. None hands X to the machines untouched.
-    missing_label : optional
-        The mark of an unlabeled row, where the rule in `fit` does not suit.
-    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
-        Where the work runs. The result does not depend on it.
-    random_state : int, optional
-    verbose : int, default=0
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`.
 
     Attributes
     ----------
@@ -117,22 +111,16 @@ class TriClassCoTrainingClassifier(CommitteeClassifier):
         self.verbose = verbose
 
     def _method(self, data: Training) -> TriClassCoTraining:
-        growth = checks.whole("growth", self.growth, words=["auto"])
-        if growth == "auto":
-            growth = auto_growth(len(data.y), data.pool.n_rows, data.n_classes, 1)
-        pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         return TriClassCoTraining(
             tri_class_learner(self),
             make_views(data, self.views, least=1),
-            bool(checks.choice("self_training", self.self_training, [True, False])),
+            checks.flag("self_training", self.self_training),
             checks.whole("max_iter", self.max_iter, 0),
-            auto_pool_size(growth) if pool_size == "auto" else pool_size,
-            growth,
+            *round_sizes(self, data, 1),
             data.n_classes,
         )
 
-    def _details(self, outcome: Any, data: Training) -> dict[str, Any]:
-        method = self._method(data)
+    def _details(self, method: Any, outcome: Any, data: Training) -> dict[str, Any]:
         return {"pool_size": method.pool_size, "growth": method.growth}
 
     def _seconds(self, method: Any, data: Training) -> float:

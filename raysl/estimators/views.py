@@ -43,9 +43,9 @@ def make_two_views(data: Training, views: Any, method: str) -> tuple[Ints, ...]:
     return columns
 
 
-def view_roster(data: Training, estimator: Any, views: Any, least: int = 2) -> Roster:
+def view_roster(data: Training, estimator: Any, views: Any) -> Roster:
     """One member a view. ``estimator`` is one for all, or a list with one for each."""
-    columns = make_views(data, views, least)
+    columns = make_views(data, views)
     if len(listed(estimator)) not in (1, len(columns)):
         raise InputError(
             f"estimator lists {len(estimator)} members, but there are {len(columns)} views."

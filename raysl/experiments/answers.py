@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from raysl.core.backend import Backend
+from raysl.backends.open import open_backend
 from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.known_rows import KnownRows
@@ -29,16 +29,19 @@ def known_rows(dataset: Dataset, data: Training) -> KnownRows:
     return KnownRows.of(data.encoder.transform(take_rows(dataset.X, rows)), ids)
 
 
-def copies_in_pool(dataset: Dataset, data: Training, known: KnownRows, backend: Backend) -> Ints:
+def copies_in_pool(dataset: Dataset, data: Training, known: KnownRows, choice: Any) -> Ints:
     """For each known row, its first copy in the pool, found in one pass.
 
     A row that was asked for and left blank stays unlabeled, but is in the pool only once.
     """
+    if len(dataset.files) < 2 or not data.pool.n_rows:
+        return np.empty(0, np.int64)
     themselves = np.flatnonzero(np.isin(data.marked, seen_rows(dataset, data)))
     search = partial(_search, data.encoder, known, themselves)
     found: dict[int, int] = {}
-    for copies in backend.map(search, data.pool.placed()):
-        found = copies | found
+    with open_backend(choice, seconds=1e-8 * data.pool.n_rows * data.encoder.n_outputs) as backend:
+        for copies in backend.map(search, data.pool.placed()):
+            found = copies | found
     return np.array(sorted(found.values()), np.int64)
 
 

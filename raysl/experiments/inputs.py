@@ -7,12 +7,15 @@ from typing import Any
 
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
-from raysl.data.dataset import Dataset, load_dataset
+from raysl.data.dataset import Dataset, load_dataset, load_like
+from raysl.data.describe import describe
 from raysl.data.pool import open_pool
+from raysl.data.preprocess import Encoder
 from raysl.estimators import registry
 from raysl.estimators.base import CommitteeEstimator
 from raysl.estimators.members import listed
 from raysl.experiments.job import Job
+from raysl.experiments.listener import Listener
 from raysl.experiments.preflight import check_cluster
 from raysl.learners.names import make_learner
 
@@ -23,6 +26,15 @@ class Inputs:
     pool: Pool | None
     test: Dataset | None
 
+    def introduce(self, encoder: Encoder, listener: Listener) -> None:
+        """Say what was read, before any training."""
+        for line in describe(self.dataset, encoder):
+            listener.say(line)
+        for note in (*self.dataset.notes, *encoder.notes):
+            listener.say(f"Note: {note}")
+        if self.pool:
+            listener.say(f"Pool: {self.pool.n_rows:,} rows.")
+
 
 def load_inputs(job: Job, group: str | None = None) -> Inputs:
     """Read the labelled and test files, and check the pool's schemas."""
@@ -30,19 +42,10 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
-    options: dict[str, Any] = {
-        "target": job.target,
-        "id": job.id,
-        "drop": job.drop,
-        "missing_label": job.missing_label,
-        "read": job.read,
-    }
+    options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
     dataset = load_dataset(job.labeled, task=task, group=group, **options)
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
-    test = None
-    if job.test:
-        test = load_dataset([job.test], task=dataset.task, like=dataset, **options)
-    return Inputs(dataset, pool, test)
+    return Inputs(dataset, pool, load_like(job.test, dataset) if job.test else None)
 
 
 def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:
@@ -53,12 +56,11 @@ def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimat
     return registry.build(job.method, task, params | job.params, trust)
 
 
-def require_storable(estimator: CommitteeEstimator, trust: bool) -> None:
+def require_storable(given: Any, task: str, trust: bool) -> None:
     """Refuse, before any training, members that the model file could not hold."""
-    given = getattr(estimator, "estimator", None)
     for member in [] if given is None or trust else listed(given):
         if not isinstance(member, str) and not getattr(
-            make_learner(member, estimator._task), "storable", True
+            make_learner(member, task), "storable", True
         ):
             raise InputError(
                 f"A {type(member).__name__} member can only be saved as a pickle, which runs code "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Protocol
 
 
@@ -17,3 +18,13 @@ class Silent:
 
     def advance(self, unit: str, done: int, total: int, detail: str = "") -> None:
         pass
+
+
+class Printing:
+    """The listener for ``verbose`` in Python."""
+
+    def say(self, line: str) -> None:
+        print(line, file=sys.stderr)
+
+    def advance(self, unit: str, done: int, total: int, detail: str = "") -> None:
+        self.say(f"{unit} {done}/{total}: {detail}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -107,8 +107,7 @@ def predict_files(
     model, _ = read_model(model_file, trust)
     if probabilities and model.classes is None:
         raise InputError("--probabilities needs a classifier, and this model is a regressor.")
-    layout = model.encoder.layout.with_read(read)
-    layout = replace(layout, id_column=id or layout.id_column)
+    layout = model.encoder.layout.with_read(read, id)
     places = list(map(Location.of, sources))
     refuse_replacing(places, target.location)
     check_cluster(backend, pools=places, out=target.location)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from raysl.core.errors import InputError
-from raysl.data.dataset import Dataset, load_dataset
+from raysl.data.dataset import Dataset, load_like
 from raysl.ensemble.pruning import Criterion
 from raysl.estimators.base import CommitteeEstimator
 from raysl.estimators.pruning import prune
@@ -41,10 +41,7 @@ class Pruning:
                 f"prune keeps {settings.n_estimators} members, but the committee has {members}."
             )
         if settings.validation is not None:
-            options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
-            dataset = load_dataset(
-                [settings.validation], task=dataset.task, like=dataset, **options
-            )
+            dataset = load_like(settings.validation, dataset)
         return Pruning(settings, dataset)
 
     def __call__(self, fitted: CommitteeEstimator) -> Any:

@@ -56,8 +56,7 @@ def query_files(
         )
     model, about = read_model(model_path, trust)
     strategy = choose_strategy(model, strategy)
-    layout = model.encoder.layout.with_read(read)
-    layout = replace(layout, id_column=id or layout.id_column)
+    layout = model.encoder.layout.with_read(read, id)
     check_cluster(backend, pools=places, out=file)
     pool = _open_with_all_columns(places, layout)
     known = about["known"]
@@ -77,10 +76,20 @@ def query_files(
         if file.name.lower().endswith(".parquet"):
             pq.write_table(table, stream)
         else:
-            text = csv_writer.to_bytes(table)
+            text = csv_writer.to_bytes(_as_typed(table, layout))
             # Without a byte-order mark, Excel reads UTF-8 in the region's old encoding.
             stream.write(text if text.isascii() else b"\xef\xbb\xbf" + text)
     return len(table)
+
+
+def _as_typed(table: pa.Table, layout: Layout) -> pa.Table:
+    """Text files' numbers are read as floats, but a person should see the year 1984, not 1984.0."""
+    features = set(layout.column_names)
+    for at, field in enumerate(table.schema):
+        if field.name in features and pa.types.is_floating(field.type):
+            with suppress(pa.ArrowInvalid):  # some have fractions
+                table = table.set_column(at, field.name, table[at].cast(pa.int64()))
+    return table
 
 
 def _open_with_all_columns(places: list[Location], layout: Layout) -> Pool:

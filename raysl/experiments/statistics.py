@@ -18,15 +18,13 @@ class Comparison:
     """How far one method's scores lie above another's."""
 
     gain: float
-    interval: tuple[float, float]  # of the gain, at the confidence 1 - alpha
+    interval: tuple[float, float]  # of the gain, at the confidence 1 - ALPHA
     t: float
     p: float  # two-sided
-    outcome: str  # "win" or "loss" where p < alpha, and otherwise "tie"
+    outcome: str  # "win" or "loss" where p < ALPHA, and otherwise "tie"
 
 
-def corrected_t_test(
-    scores: ArrayLike, others: ArrayLike, test_ratio: float, alpha: float = ALPHA
-) -> Comparison:
+def corrected_t_test(scores: ArrayLike, others: ArrayLike, test_ratio: float) -> Comparison:
     """Nadeau and Bengio's paired t-test (thesis Eq. 7.11) of two methods' scores on the same folds.
 
     Higher scores are better, so negate errors. ``test_ratio`` is test rows over training rows:
@@ -44,10 +42,10 @@ def corrected_t_test(
     if error > 1e-9 * abs(gain):
         t = gain / error
         p = float(2 * stats.t.sf(abs(t), count - 1))
-        margin = float(stats.t.ppf(1 - alpha / 2, count - 1)) * error
+        margin = float(stats.t.ppf(1 - ALPHA / 2, count - 1)) * error
     else:  # small folds often all differ by one row, which is no certainty: use the sign test
         t, p, margin = (math.nan, 0.5 ** (count - 1), math.nan) if gain else (0.0, 1.0, 0.0)
-    outcome = "tie" if p >= alpha else "win" if gain > 0 else "loss"
+    outcome = "tie" if p >= ALPHA else "win" if gain > 0 else "loss"
     return Comparison(gain, (gain - margin, gain + margin), t, p, outcome)
 
 

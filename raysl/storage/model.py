@@ -121,12 +121,16 @@ def describe_model(path: Any) -> dict[str, Any]:
             "columns": layout.names and list(layout.names),
             "classes": None if model.classes is None else model.classes.tolist(),
             **{name: about[name] for name in ("labeled_rows", "unlabeled_rows")},
-            "pseudo_labeled_rows": history[-1]["pseudo_labeled_rows"] if history else 0,
+            "pseudo_labeled_rows": pseudo_labeled_rows(history),
             "n_iter": len(history),
             **{name: about[name] for name in ("termination_condition", "details", "raysl")},
             "format": contents.version,
             "needs_trust": bool(pickles),
         }
+
+
+def pseudo_labeled_rows(history: list[dict[str, Any]]) -> int:
+    return history[-1]["pseudo_labeled_rows"] if history else 0
 
 
 def find_model_file(path: Any) -> Location:

@@ -10,7 +10,7 @@ from raysl.core.rows import Rows
 @dataclass(frozen=True)
 class Shard:
     index: int
-    rows: int = 10_000
+    rows: int = 30_000  # enough for Ray to keep them in its object store
     log: str | None = None  # a file that gets a line for each read
     claimed_bytes: int | None = None
 

@@ -25,6 +25,7 @@ class Member:
 def state():
     caught = [line for line in open("/proc/self/status") if line.startswith("SigCgt")]
     handled = int(caught[0].split()[1], 16) & (2**31 - 1)
+    handled &= ~(1 << signal.SIGWINCH - 1)  # readline's, which Python 3.13's pdb imports
     return dict(os.environ), handled, signal.getsignal(signal.SIGTERM)
 
 def start():

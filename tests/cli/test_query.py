@@ -89,3 +89,14 @@ def test_regression_asks_by_spread_and_answers_are_never_overwritten(cli, truth)
     assert read("ask.csv")["raysl_row"][0] == spread.argmax()
     assert "may hold answers" in cli(*query, status=2).err
     assert "ambiguity" in cli(*query, "--overwrite", "--strategy", "margin", status=2).err
+
+
+def test_whole_numbers_are_shown_as_they_were_typed(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [f"{1950 + row},{row / 2},{'ab'[row % 2] * (row < 10)}\n" for row in range(40)]
+    (tmp_path / "cars.csv").write_text("".join(["year,litres,kind\n", *lines, ",3.5,\n"]))
+    cli("fit", "--labeled", "cars.csv", *SMALL, "--set", "max_iter=0", "--out", "run")
+    cli("query", "run", "cars.csv", "--count", 40, "--out", "ask.csv")
+    ask = pd.read_csv("ask.csv", dtype=str, keep_default_na=False)
+    assert ask["year"].str.fullmatch(r"(19\d\d)?").all()
+    assert ask["litres"].str.fullmatch(r"\d+\.[05]").all()

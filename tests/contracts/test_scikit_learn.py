@@ -19,12 +19,10 @@ ALWAYS = {
 def test_estimator_checks(cls):
     results = check_estimator(
         cls(backend="local", **cls._small),
-        expected_failed_checks=ALWAYS | cls._failing_checks,
+        expected_failed_checks=ALWAYS,
         on_fail=None,
         on_skip=None,
     )
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert not failed, "\n".join(f"{name}: {error!r}" for name, error in failed.items())
-    excused = {r["check_name"] for r in results if r["status"] == "xfail"}
-    assert set(cls._failing_checks) <= excused, "a listed failure now passes"
     assert sum(r["status"] == "passed" for r in results) > 40

@@ -6,7 +6,7 @@ import pytest
 
 from raysl.core.errors import InputError
 from raysl.data.csv_writer import write_csv
-from raysl.data.dataset import load_dataset
+from raysl.data.dataset import load_dataset, load_like
 from raysl.data.describe import describe
 from raysl.data.labels import split_labels
 from tests.data.samples import encoder_of, frame, load, write
@@ -100,12 +100,16 @@ def test_rows_written_for_labelling_read_back_without_a_header_of_their_own(cont
 
 def test_a_test_file_follows_the_labelled_file(tmp_path):
     like = load(tmp_path, table(["+1", "-1"]))
-    assert load(tmp_path, table(["1.0", "-1", "2"]), like=like).y.tolist() == ["+1", "-1", "2"]
+    assert load_like(write(tmp_path, table(["1.0", "-1", "2"])), like).y.tolist() == [
+        "+1",
+        "-1",
+        "2",
+    ]
     like = load(tmp_path, table([3, 4]))
     with pytest.raises(InputError, match="line 3, column 'y': 'four' is not like the classes"):
-        load(tmp_path, table([3, "four"]), like=like)
+        load_like(write(tmp_path, table([3, "four"])), like)
     with pytest.raises(InputError, match="lacks the target column 'y'"):
-        load(tmp_path, "x\n1\n", like=like)
+        load_like(write(tmp_path, "x\n1\n"), like)
 
 
 def test_a_group_is_no_feature(tmp_path):

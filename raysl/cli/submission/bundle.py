@@ -21,7 +21,7 @@ from raysl.data.files import Location
 from raysl.data.sources import list_files
 from raysl.experiments.job import PATHS, read_job
 from raysl.experiments.yaml_text import dump_yaml, parse_yaml
-from raysl.storage.model import MODEL_FILE
+from raysl.storage.model import find_model_file
 
 UPLOAD_BYTES = 95 * 2**20  # Ray's dashboard refuses 100 MiB
 JOB_FILE = "job.yaml"
@@ -91,7 +91,7 @@ class Bundle:
             return path
         absolute = source.path in self._absolute
         try:
-            files = list_files(source / MODEL_FILE if is_model and source.is_dir() else source)
+            files = list_files(find_model_file(source) if is_model else source)
         except InputError:
             if not absolute:
                 raise

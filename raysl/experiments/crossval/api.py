@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from raysl.experiments.crossval.evaluating import check, evaluate_into, named, o
 from raysl.experiments.crossval.problem import Problem, Protocol
 from raysl.experiments.crossval.splitter import read_labels
 from raysl.experiments.job import parse_settings
-from raysl.experiments.listener import Silent
+from raysl.experiments.listener import Printing, Silent
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,16 +33,6 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return "\n".join(verdicts.evaluation_lines(self.summary))
-
-
-class Printing:
-    """The listener for ``verbose``."""
-
-    def say(self, line: str) -> None:
-        print(line, file=sys.stderr)
-
-    def advance(self, unit: str, done: int, total: int, detail: str = "") -> None:
-        self.say(f"{unit} {done}/{total}: {detail}")
 
 
 def evaluate(

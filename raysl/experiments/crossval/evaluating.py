@@ -13,7 +13,6 @@ from raysl.backends.open import open_backend
 from raysl.core.errors import InputError, RunError, noted
 from raysl.core.rows import Ints
 from raysl.data.csv_writer import write_csv
-from raysl.data.describe import describe
 from raysl.data.files import Location
 from raysl.data.labels import split_labels
 from raysl.data.preprocess import Encoder
@@ -26,11 +25,11 @@ from raysl.experiments.crossval.comparison import Contest, across
 from raysl.experiments.crossval.ledger import Ledger
 from raysl.experiments.crossval.problem import Problem, Protocol
 from raysl.experiments.crossval.runner import Runner, Work, blame
-from raysl.experiments.fitting import SUMMARY_FORMAT, finish, heard_warnings, versions
 from raysl.experiments.inputs import Inputs, load_inputs
 from raysl.experiments.job import Job, Settings, parse_settings
 from raysl.experiments.listener import Listener
 from raysl.experiments.run_folder import SUMMARY, RunFolder
+from raysl.experiments.summary import SUMMARY_FORMAT, finish, heard_warnings, versions
 
 # What an item of ``datasets`` may say of its own.
 _DATA_KEYS = ("labeled", "unlabeled", "target", "id", "drop", "task", "missing_label", "read")
@@ -116,11 +115,7 @@ def load_problem(
     dataset = inputs.dataset
     if not (inputs.pool or protocol.labeled_fraction):
         dataset.refuse_doubtful_minus_one()
-    encoder = Encoder.fit(dataset.X.filter(dataset.labeled), "auto")  # only to describe columns
-    for line in (*describe(dataset, encoder), *dataset.notes):
-        listener.say(line)
-    if inputs.pool:
-        listener.say(f"Pool: {inputs.pool.n_rows:,} rows.")
+    inputs.introduce(Encoder.fit(dataset.X.filter(dataset.labeled), "auto"), listener)
     problem = Problem.of(
         name,
         dataset.X,
@@ -142,8 +137,7 @@ def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
     """As in `raysl fit`, the answers to `raysl query` leave the pool."""
     dataset = inputs.dataset
     data = prepare(registry.find("auto", dataset.task)(), dataset.X, dataset.y, inputs.pool)
-    with open_backend(job.backend_choice()) as backend:
-        copies = copies_in_pool(dataset, data, known_rows(dataset, data), backend)
+    copies = copies_in_pool(dataset, data, known_rows(dataset, data), job.backend_choice())
     in_table, rows = data.origin(copies)
     return rows[in_table], rows[~in_table]
 

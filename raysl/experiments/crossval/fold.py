@@ -20,12 +20,12 @@ from raysl.core.rows import Floats, Ints, take_rows
 from raysl.data.preprocess import Encoder
 from raysl.engine.loop import Control
 from raysl.ensemble.validation import score_outputs
-from raysl.estimators.baseline import BaselineClassifier, BaselineRegressor
+from raysl.estimators.baseline import fit_baseline
 from raysl.estimators.training import Training, prepare
 from raysl.experiments.crossval.candidates import Candidate
 from raysl.experiments.crossval.problem import Problem
 from raysl.experiments.crossval.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold
-from raysl.storage.model import Model
+from raysl.storage.model import Model, pseudo_labeled_rows
 
 Result = dict[str, Any]  # JSON values; of a fold that failed, only "failure"
 PLOTTED_ROWS = 1000  # over all folds
@@ -110,7 +110,7 @@ def _method(
     facts: Result = {
         "unlabeled_rows": data.pool.n_rows - len(barred),
         "n_iter": len(history),
-        "pseudo_labeled_rows": history[-1]["pseudo_labeled_rows"] if history else 0,
+        "pseudo_labeled_rows": pseudo_labeled_rows(history),
         **_audit(problem, fold, rows, labels, data.classes),
     }
     if candidate.watched:
@@ -141,13 +141,11 @@ def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
         encoder = TfidfVectorizer(sublinear_tf=True).fit(X)
     else:
         encoder = Encoder.fit(X, "auto")
-    kind = BaselineClassifier if problem.targets.n_classes else BaselineRegressor
-    model = kind(problem.metric, problem.seed).fit(encoder.transform(X), problem.targets.y[rows])
+    y, classes = problem.targets.y[rows], problem.targets.classes
+    model = fit_baseline(encoder.transform(X), y, problem.task, problem.metric, problem.seed)
+    widen = _widener(problem, None if classes is None else classes[model.classes_])
     facts = {"unlabeled_rows": 0, "chosen": model.chosen_}
-    if (classes := problem.targets.classes) is None:
-        return model.predict(encoder.transform(test)), facts
-    widen = _widener(problem, classes[model.classes_])
-    return widen(model.predict_proba(encoder.transform(test))), facts
+    return widen(model.output(encoder.transform(test))), facts
 
 
 def _widener(problem: Problem, classes: Any) -> Callable[[Floats], Floats]:

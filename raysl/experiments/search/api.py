@@ -16,7 +16,6 @@ from raysl.core.rows import count_rows
 from raysl.data.dataset import Dataset
 from raysl.data.inputs import as_rows
 from raysl.experiments.crossval.api import (
-    Printing,
     as_estimator,
     backend_of,
     make_problem,
@@ -27,7 +26,7 @@ from raysl.experiments.crossval.problem import Problem
 from raysl.experiments.crossval.splitter import Targets, read_labels
 from raysl.experiments.inputs import Inputs
 from raysl.experiments.job import Job, parse_settings
-from raysl.experiments.listener import Silent
+from raysl.experiments.listener import Printing, Silent
 from raysl.experiments.search import verdicts
 from raysl.experiments.search.policy import Sweep
 from raysl.experiments.search.refit import Refit

@@ -60,8 +60,8 @@ class Campaign:
         tag = json.dumps(point, sort_keys=True)
         return Candidate(name, estimator, tag=tag, **more)
 
-    def works(self, point: Point, name: str = "trial") -> list[Work]:
-        candidate = self.candidate(point, name)
+    def works(self, point: Point) -> list[Work]:
+        candidate = self.candidate(point, "trial")
         return [Work(self.problem, candidate, fold) for fold in self.folds]
 
     def outer_folds(self) -> list[Fold]:

@@ -14,7 +14,7 @@ from raysl.experiments.crossval.candidates import NOT_SETTINGS, Candidate
 from raysl.experiments.crossval.fold import oracle, training
 from raysl.experiments.crossval.ledger import Ledger
 from raysl.experiments.crossval.problem import Problem
-from raysl.experiments.fitting import SUMMARY_FORMAT, Fit, versions
+from raysl.experiments.fitting import Fit
 from raysl.experiments.holdout import Holdout
 from raysl.experiments.inputs import Inputs
 from raysl.experiments.job import Job
@@ -63,11 +63,7 @@ class Refit:
     def run(self, fit: Fit, key: str, run: RunFolder | None, ledger: Ledger) -> dict[str, Any]:
         """Train ``fit``, whose candidate has ``key``, and return its summary."""
         if run is None:
-            facts = fit.estimator._train(fit.data, Control(), oracle=fit.oracle)
-            with one_thread():
-                summary = fit._summary() | fit._scores() | {"initial": facts["initial"]}
-            rest = {"warnings": [], "timings": {}, "versions": versions()}
-            return {"format": SUMMARY_FORMAT} | summary | rest
+            return fit.in_memory()
         if ledger.get("refitted") != key:  # further trials have found a better one
             (run / CHECKPOINT_FILE).delete()
             ledger.put("refitted", key)

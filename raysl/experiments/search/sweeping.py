@@ -7,7 +7,6 @@ import time
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
@@ -23,7 +22,6 @@ from raysl.experiments.crossval.evaluating import compete, load_problem, table_n
 from raysl.experiments.crossval.fold import training
 from raysl.experiments.crossval.ledger import Ledger
 from raysl.experiments.crossval.runner import BASELINE_SECONDS, FOLD_SECONDS, Runner, Work
-from raysl.experiments.fitting import finish, heard_warnings
 from raysl.experiments.holdout import Holdout
 from raysl.experiments.inputs import require_storable
 from raysl.experiments.job import Job, parse_settings
@@ -35,6 +33,7 @@ from raysl.experiments.search.policy import Policy, Sweep, best_of
 from raysl.experiments.search.refit import BEST_FILE, Refit, add_defaults
 from raysl.experiments.search.space import Space, methods_in
 from raysl.experiments.search.study import Store, require_url
+from raysl.experiments.summary import finish, heard_warnings
 
 # Of a time limit, what the search leaves for the refit and the comparison: a share, and at most.
 RESERVE, RESERVE_SECONDS = 0.2, 600.0
@@ -86,8 +85,7 @@ class Sweeping:
             v for d in space.everything() if d.name == "estimator" for v in d.values.values()
         ]
         for member in (*members, space.fixed.get("estimator")) if saved else ():
-            holder: Any = SimpleNamespace(estimator=member, _task=problem.task)
-            require_storable(holder, refit.trust)
+            require_storable(member, problem.task, refit.trust)
         for outer in campaign.outer_folds():
             problem.ready(outer)
             problem.folds(outer)
