@@ -24,6 +24,8 @@ from threadpoolctl import threadpool_limits
 THESIS = {"n_centers": 20, "pool_size": 50, "growth": 1, "max_iter": 30}
 SCALING = [(225, 20), (1000, 8)]  # labelled rows, and rounds that take about as long
 
+SCALING_REPEATS = 7  # wall time drifts more than CPU time
+
 
 def once(fit, seed, labeled=225, pool_rows=2025, clock=time.process_time):
     """The seconds and test RMSE of ``fit(X, y, pool, seed)``, which returns a predict."""
@@ -83,13 +85,13 @@ def from_peer(args):
     return json.loads(output.splitlines()[-1])
 
 
-def on_cpus(repeats):
+def on_cpus():
     from raysl import RayOptions
     from raysl.backends.open import open_backend
 
     results = defaultdict(list)
     # Taking turns spreads any drift in the machine's speed over both sides.
-    for seed, cpus in itertools.product(range(repeats), (1, 2)):
+    for seed, cpus in itertools.product(range(SCALING_REPEATS), (1, 2)):
         with open_backend(RayOptions(cpus=cpus)) as backend:
             for labeled, rounds in [(225, 2), *SCALING]:  # the first only warms the workers
                 fit = ours(backend, **THESIS | {"pool_size": 5000, "max_iter": rounds})
@@ -126,7 +128,7 @@ def main():
     elif "peer" in args.run:
         against(lambda: from_peer(args), args.repeats, defaults=ours())
     if "cpus" in args.run:
-        on_cpus(args.repeats)
+        on_cpus()
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def main():
     parser.add_argument("--cache", required=True)
     parser.add_argument("--run", nargs="*", choices=SIDES, default=[])
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=3, help="sslearn's long runs are made once")
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     results = Measured(args.cache)
     warnings.simplefilter("ignore")
@@ -127,7 +127,7 @@ def main():
             run(side, method, 2_000, 0)
         for size in args.rows:
             for method in METHODS:
-                for seed in range(1 if side == "sslearn" and size > 100_000 else args.repeats):
+                for seed in range(args.repeats):
                     with threadpool_limits(1):
                         results.ensure((method, size, side, seed), run, side, method, size, seed)
     report(results, args.rows)

@@ -1,4 +1,4 @@
-"""Time and memory of `raysl fit` and `raysl predict` as a pool grows, and what Ray adds and costs.
+"""Time and memory of `raysl fit` and `raysl predict` as a pool grows, and what a second CPU adds.
 
     python jobs/benchmarks/scale.py --data FOLDER --cache scale.jsonl [--run cobc cobcreg ...]
 
@@ -8,10 +8,8 @@ of its own, warmed up on a small pool, so that no time includes starting workers
 
 import argparse
 import json
-import os
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -74,16 +72,10 @@ def growing(data, method, rows, scans):
     return result | timings | {"round counts": sampled["backend"]}
 
 
-def scanning(data, rows, where, rounds, core=None):
-    """Whole scans. With ``core``, the driver and all of Ray are confined to that one."""
-    if core is not None:
-        os.sched_setaffinity(0, [core])
+def scanning(data, rows, where, rounds):
     with tempfile.TemporaryDirectory(dir=data) as run:
-        began = time.perf_counter()
-        if core is None:
-            fit(data, "cobc", WARM_ROWS, run, where, max_iter=1, pool_size="all")
-        scans, _ = fit(data, "cobc", rows, run, where, max_iter=rounds, pool_size="all")
-        return {"scans": scans, "whole": time.perf_counter() - began}
+        fit(data, "cobc", WARM_ROWS, run, where, max_iter=1, pool_size="all")
+        return {"scans": fit(data, "cobc", rows, run, where, max_iter=rounds, pool_size="all")[0]}
 
 
 def driving(data, shards):
@@ -183,36 +175,14 @@ class Benchmark:
         ]
         print_table(["scan of 10 million rows", "1 CPU, s", "2 CPUs, s", "speed-up"], rows)
 
-    def overhead(self):
-        """The two run side by side, a core each, and Ray's start is counted."""
-        size, rounds = 10 * MILLION, self.args.overhead_rounds
-        sides = {"in process": {"backend": "local"}, "Ray, 1 CPU": {"backend": "ray", "cpus": 1}}
-
-        def side(name, core):
-            key = "overhead", name, rounds
-            return self.case(key, scanning, size, size, sides[name], rounds, core)
-
-        generate.pool(self.args.data, size)
-        with ThreadPoolExecutor() as threads:
-            local, ray = threads.map(side, sides, sorted(os.sched_getaffinity(0)))
-        rows = [
-            [name, f"{a:.1f}", f"{b:.1f}", f"{b / a - 1:+.1%}"]
-            for name, a, b in [
-                ("the whole fit", local["whole"], ray["whole"]),
-                ("its rounds alone", sum(local["scans"]), sum(ray["scans"])),
-            ]
-        ]
-        print_table([f"{rounds} scans of 10 million rows, s", *sides, "Ray's cost"], rows)
-
 
 if __name__ == "__main__":
-    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "driver", "cpus", "overhead"]
+    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "driver", "cpus"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", required=True)
     parser.add_argument("--cache", required=True)
     parser.add_argument("--run", nargs="+", choices=parts, default=parts)
     parser.add_argument("--largest", type=int, default=100 * MILLION, help="the most pool rows")
-    parser.add_argument("--overhead-rounds", type=int, default=5)
     args = parser.parse_args()
     benchmark = Benchmark(args)
     for part in args.run:

@@ -19,12 +19,11 @@ DOCS = HERE.parent.parent / "docs" / "benchmarks"
 def commands(data, peers):
     """For each table, what to run. The last command prints it."""
     ours, large = sys.executable, ["large_pools.py", "--cache", data / "large.jsonl", "--run"]
-    scale = ["scale.py", "--data", data, "--cache", data / "scale.jsonl", "--run"]
     return {
         "cobcreg": [[ours, "cobcreg.py", "--peers", peers]],
         "large-pools": [[peers, *large, "sslearn"], [ours, *large, "matched", "defaults"]],
         "scan": [[ours, "scan.py", "--data", data]],
-        "overhead": [[ours, *scale, "overhead"]],
+        "overhead": [[ours, "overhead.py", "--data", data]],
         "startup": [[ours, "startup.py"]],
     }
 
