@@ -1,6 +1,6 @@
 """What Ray costs on one CPU: the same `raysl fit` command in process and on an embedded Ray.
 
-    python jobs/benchmarks/overhead.py --data FOLDER [--rounds 4] [--repeats 4]
+    python jobs/benchmarks/overhead.py --data FOLDER [--repeats 4]
 
 The two run side by side, each confined to one core with all of its processes, and swap cores for
 the next pair. A time is the whole command's, from Python's start to its end. Needs Linux.
@@ -24,13 +24,20 @@ from measured import print_table
 
 import raysl
 
-POOL_ROWS = 10_000_000
+# Members, pool rows, and scans for a little over a minute. Either side keeps the smaller pool in
+# memory between scans, and only Ray the larger.
+CASES = [("tree", 10_000_000, 6), ("knn", 1_000_000, 7)]
 SIDES = {"in process": ["--backend", "local"], "Ray, 1 CPU": ["--backend", "ray", "--cpus", "1"]}
 
 
-def fit(data, pool, rounds, side, core):
+def fit(data, member, pool, rounds, side, core):
     labeled, test = generate.labeled(data)
-    params = ["estimator=tree", "confidence=probability", "pool_size=all", f"max_iter={rounds}"]
+    params = [
+        f"estimator={member}",
+        "confidence=probability",
+        "pool_size=all",
+        f"max_iter={rounds}",
+    ]
     with tempfile.TemporaryDirectory(dir=data) as run:
         command = ["taskset", "--cpu-list", core, sys.executable, "-m", "raysl", "fit", "--quiet"]
         command += ["--labeled", labeled, "--unlabeled", pool, "--out", run, "--method", "cobc"]
@@ -44,28 +51,31 @@ def fit(data, pool, rounds, side, core):
         return {"whole": whole, "rounds": sum(r["seconds"] for r in history), "error": error}
 
 
+def compare(data, repeats, member, rows, rounds):
+    pool, cores = generate.pool(data, rows), sorted(os.sched_getaffinity(0))[:2]
+    for file in pool.iterdir():  # into the page cache
+        file.read_bytes()
+    fit(data, member, generate.pool(data, 10_000), 1, "in process", cores[0])  # compiles
+    with ThreadPoolExecutor() as threads:
+        one = partial(fit, data, member, pool, rounds)
+        pairs = [list(threads.map(one, SIDES, cores[:: (-1) ** n])) for n in range(repeats)]
+    whole, alone = ([ray[k] / local[k] - 1 for local, ray in pairs] for k in ("whole", "rounds"))
+    sides = [
+        f"{median(run['whole'] for run in runs):.1f}, {runs[0]['error']:.2%}"
+        for runs in zip(*pairs, strict=True)
+    ]
+    cost = f"{median(whole):+.1%} ({min(whole):+.1%} to {max(whole):+.1%})"
+    return [member, f"{rounds} of {rows:,} rows", *sides, cost, f"{median(alone):+.1%}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=4)
     args = parser.parse_args()
-    pool, cores = generate.pool(args.data, POOL_ROWS), sorted(os.sched_getaffinity(0))[:2]
-    for file in pool.iterdir():  # into the page cache
-        file.read_bytes()
-    fit(args.data, generate.pool(args.data, 10_000), 1, "in process", cores[0])  # compiles
-    with ThreadPoolExecutor() as threads:
-        one = partial(fit, args.data, pool, args.rounds)
-        pairs = [list(threads.map(one, SIDES, cores[:: (-1) ** n])) for n in range(args.repeats)]
-    rows = []
-    for name, key in ("the whole command, s", "whole"), ("its rounds alone, s", "rounds"):
-        costs = [ray[key] / local[key] - 1 for local, ray in pairs]
-        times = [f"{median(run[key] for run in side):.1f}" for side in zip(*pairs, strict=True)]
-        rows.append(
-            [name, *times, f"{median(costs):+.1%}", f"{min(costs):+.1%} to {max(costs):+.1%}"]
-        )
-    rows.append(["test error", *(f"{run['error']:.2%}" for run in pairs[0]), "", ""])
-    print_table([f"{args.rounds} scans of 10 million rows", *SIDES, "Ray's cost", "range"], rows)
+    rows = [compare(args.data, args.repeats, *case) for case in CASES]
+    sides = [f"{side}: s, error" for side in SIDES]
+    print_table(["members", "scans", *sides, "Ray's cost (range)", "in the rounds alone"], rows)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from raysl.backends.cache import ShardCache
 from raysl.backends.counts import Counts
+from raysl.backends.heap import keep_freed_memory
 from raysl.backends.threads import one_thread
 from raysl.core.backend import Poll, Readable
 from raysl.core.rows import Rows
@@ -36,6 +37,7 @@ class LocalBackend:
     cpus = 1
 
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
+        keep_freed_memory()
         self._cache = ShardCache(cache_bytes)
         self._counts = Counts(task_pids={os.getpid()})
 

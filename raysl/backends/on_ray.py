@@ -17,6 +17,7 @@ from raysl.backends import remote, session
 from raysl.backends.cache import ShardCache
 from raysl.backends.calls import Call, Calls
 from raysl.backends.counts import Counts
+from raysl.backends.heap import keep_freed_memory
 from raysl.backends.nodes import Nodes, on_node
 from raysl.backends.options import RayOptions
 from raysl.backends.packing import Packed, pack
@@ -40,6 +41,7 @@ class RayBackend:
     def __init__(self, options: RayOptions | None = None) -> None:
         self._options = options or RayOptions()
         self._counts = Counts()
+        keep_freed_memory()
         self._connect()
 
     def _connect(self) -> None:

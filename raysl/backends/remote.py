@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import ray
 
 from raysl.backends.failures import Failure, capture
+from raysl.backends.heap import keep_freed_memory
 from raysl.backends.packing import Packed, pack
 from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
 
@@ -83,6 +84,7 @@ def _follow(surroundings: Surroundings) -> None:
 def _settle() -> str:
     """Pin this worker's threads for good, and name its node."""
     _pinned.__enter__()
+    keep_freed_memory()
     # Ray cancels a task as Ctrl-C would, which a program started in the background ignores.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         with suppress(ValueError):  # only the main thread may, and only it is interrupted

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix, Picks, Rows
-from raysl.learners.jit import kernel
+from raysl.learners.jit import frozen, kernel
 
 PoolSize = int | Literal["all"]
 Mask = NDArray[np.bool_]
@@ -160,9 +160,8 @@ def merge_best(keep: Ints, earlier: Picks, later: Picks) -> Picks:
 def best_entries(members: Ints, labels: NDArray[Any], scores: Floats, quotas: Ints) -> Ints:
     """Where the best entries of each member and class are. The earlier entry wins a tie."""
     groups = members if quotas.shape[1] == 1 else members * quotas.shape[1] + labels
-    # Copies, so that the kernel is compiled for writable arrays only.
     room = np.minimum(quotas.ravel(), len(scores))
-    return _top_of_groups(np.array(groups, np.int64), np.array(scores, np.float64), room)
+    return _top_of_groups(frozen(groups, np.int64), frozen(scores, np.float64), room)
 
 
 @kernel()
