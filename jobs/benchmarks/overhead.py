@@ -1,9 +1,10 @@
 """What Ray costs on one CPU: the same `raysl fit` command in process and on an embedded Ray.
 
-    python jobs/benchmarks/overhead.py --data FOLDER [--repeats 4]
+    python jobs/benchmarks/overhead.py --data FOLDER [--repeats 3]
 
-The two run side by side, each confined to one core with all of its processes, and swap cores for
-the next pair. A time is the whole command's, from Python's start to its end. Needs Linux.
+The two run side by side, each confined to one core with all of its processes. They swap cores
+every two seconds, since virtual cores differ in speed. A time is the whole command's, from
+Python's start to its end. Needs Linux.
 """
 
 import argparse
@@ -14,11 +15,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import generate
+import psutil
 import pyarrow.parquet as pq
 from measured import print_table
 
@@ -26,11 +29,39 @@ import raysl
 
 # Members, pool rows, and scans for a little over a minute. Either side keeps the smaller pool in
 # memory between scans, and only Ray the larger.
-CASES = [("tree", 10_000_000, 6), ("knn", 1_000_000, 7)]
+CASES = [("tree", 10_000_000, 6), ("knn", 1_000_000, 5)]
 SIDES = {"in process": ["--backend", "local"], "Ray, 1 CPU": ["--backend", "ray", "--cpus", "1"]}
+SWAP_SECONDS = 2
 
 
-def fit(data, member, pool, rounds, side, core):
+def confine(process, core):
+    with suppress(psutil.Error):
+        for own in (process, *process.children(recursive=True)):
+            with suppress(psutil.Error, OSError):
+                for thread in own.threads():
+                    os.sched_setaffinity(thread.id, [core])
+
+
+def seconds_on_one_core(command, side):
+    """The clock decides which core a side has, so the two never share one."""
+    cores, place = sorted(os.sched_getaffinity(0))[:2], list(SIDES).index(side)
+
+    def core():
+        return cores[(int(time.time() / SWAP_SECONDS) + place) % 2]
+
+    began = time.perf_counter()
+    process = psutil.Popen(
+        ["taskset", "--cpu-list", str(core()), *command], stdout=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.TimeoutExpired):
+            process.wait(SWAP_SECONDS - time.time() % SWAP_SECONDS)
+        confine(process, core())
+    assert process.returncode == 0
+    return time.perf_counter() - began
+
+
+def fit(data, member, pool, rounds, side):
     labeled, test = generate.labeled(data)
     params = [
         f"estimator={member}",
@@ -39,12 +70,11 @@ def fit(data, member, pool, rounds, side, core):
         f"max_iter={rounds}",
     ]
     with tempfile.TemporaryDirectory(dir=data) as run:
-        command = ["taskset", "--cpu-list", core, sys.executable, "-m", "raysl", "fit", "--quiet"]
+        command = [sys.executable, "-m", "raysl", "fit", "--quiet"]
         command += ["--labeled", labeled, "--unlabeled", pool, "--out", run, "--method", "cobc"]
         command += ["--target", "label", "--drop", "value", "--id", "id", *SIDES[side]]
-        began = time.perf_counter()
-        subprocess.check_output([*map(str, command), *(f"--set={param}" for param in params)])
-        whole = time.perf_counter() - began
+        command += [f"--set={param}" for param in params]
+        whole = seconds_on_one_core(list(map(str, command)), side)
         history = map(json.loads, Path(run, "history.jsonl").read_text().splitlines())
         rows = pq.read_table(test)
         error = 1 - raysl.load(run).score(rows, rows["label"])
@@ -52,13 +82,13 @@ def fit(data, member, pool, rounds, side, core):
 
 
 def compare(data, repeats, member, rows, rounds):
-    pool, cores = generate.pool(data, rows), sorted(os.sched_getaffinity(0))[:2]
+    pool = generate.pool(data, rows)
     for file in pool.iterdir():  # into the page cache
         file.read_bytes()
-    fit(data, member, generate.pool(data, 10_000), 1, "in process", cores[0])  # compiles
+    fit(data, member, generate.pool(data, 10_000), 1, "in process")  # compiles
     with ThreadPoolExecutor() as threads:
         one = partial(fit, data, member, pool, rounds)
-        pairs = [list(threads.map(one, SIDES, cores[:: (-1) ** n])) for n in range(repeats)]
+        pairs = [list(threads.map(one, SIDES)) for _ in range(repeats)]
     whole, alone = ([ray[k] / local[k] - 1 for local, ray in pairs] for k in ("whole", "rounds"))
     sides = [
         f"{median(run['whole'] for run in runs):.1f}, {runs[0]['error']:.2%}"
@@ -71,7 +101,7 @@ def compare(data, repeats, member, rows, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     rows = [compare(args.data, args.repeats, *case) for case in CASES]
     sides = [f"{side}: s, error" for side in SIDES]
