@@ -11,12 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ray
-from ray.exceptions import (
-    ActorUnschedulableError,
-    ObjectLostError,
-    RayActorError,
-    RayError,
-)
+from ray.exceptions import ActorUnschedulableError, ObjectLostError, RayActorError, RayError
 
 from raysl.backends import remote
 from raysl.backends.counts import Counts

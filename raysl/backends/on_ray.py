@@ -9,9 +9,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import (
-    TaskUnschedulableError,
-)
+from ray.exceptions import TaskUnschedulableError
 
 from raysl.backends import remote, session
 from raysl.backends.cache import ShardCache
@@ -137,9 +135,8 @@ class RayBackend:
         self._cache.capacity = int(store / (2 if self.embedded else 3))
         shards, code = list(shards), self._code(function)
         current = {shard.key for shard in shards}
-        yield from self._calls.in_order(
-            (self._scan(code, shard, current) for shard in shards), poll
-        )
+        calls = (self._scan(code, shard, current) for shard in shards)
+        yield from self._calls.in_order(calls, poll)
 
     def _scan(self, code: Any, shard: Readable, current: set[str]) -> Call:
         cache, counts, kept = self._cache, self._counts, None

@@ -19,18 +19,19 @@ Floats = NDArray[np.float64]
 Matrix = Any
 
 
-def _is_sparse(X: Matrix) -> bool:
+def is_sparse(X: Matrix) -> bool:
     sparse = sys.modules.get("scipy.sparse")  # whoever made a sparse matrix has imported it
     return sparse is not None and sparse.issparse(X)
 
 
-def _is_arrow(X: Matrix) -> bool:
-    return hasattr(X, "num_rows")
+def is_arrow(X: Matrix) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(X, arrow.Table | arrow.RecordBatch)
 
 
 def is_numeric(X: Matrix) -> bool:
     """Whether ``X`` is a dense or sparse matrix of numbers, as distances need."""
-    return _is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf")
+    return is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf")
 
 
 def count_rows(X: Matrix) -> int:
@@ -46,7 +47,7 @@ def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
     """The rows at ``index``: positions, a mask or a slice."""
     if hasattr(X, "iloc"):
         return X.iloc[index]
-    if _is_arrow(X) and not isinstance(index, slice):
+    if is_arrow(X) and not isinstance(index, slice):
         return X.filter(index) if index.dtype == bool else X.take(_arrow_positions(index))
     plain = isinstance(X, np.ndarray) and X.flags.c_contiguous
     if plain and isinstance(index, np.ndarray) and index.dtype.kind == "i":
@@ -66,7 +67,7 @@ def take_columns(X: Matrix, columns: Ints | None) -> Matrix:
         return X
     if hasattr(X, "iloc"):
         return X.iloc[:, columns]
-    if _is_arrow(X):
+    if is_arrow(X):
         return X.select(columns.tolist())
     return X.take(columns, axis=1) if isinstance(X, np.ndarray) else X[:, columns]
 
@@ -76,11 +77,11 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if _is_sparse(first):
+    if is_sparse(first):
         return sys.modules["scipy.sparse"].vstack(parts, format="csr")
     if hasattr(first, "iloc"):
         return sys.modules["pandas"].concat(parts, ignore_index=True)
-    if _is_arrow(first):
+    if is_arrow(first):
         arrow = sys.modules["pyarrow"]
         tables = [p if isinstance(p, arrow.Table) else arrow.table(p) for p in parts]
         return arrow.concat_tables(tables, promote_options="permissive")

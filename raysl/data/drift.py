@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Matrix
-from raysl.data.inputs import is_sparse
+from raysl.core.rows import Matrix, is_sparse
 from raysl.data.names import listing
 from raysl.data.preprocess import Encoder
 

@@ -6,7 +6,6 @@ The messages keep scikit-learn's wording, which its estimator checks and its use
 from __future__ import annotations
 
 import numbers
-import sys
 from typing import Any
 
 import numpy as np
@@ -15,22 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.core.rows import Matrix
+from raysl.core.rows import Matrix, is_arrow, is_sparse
 
 POSITIONAL = b"raysl.positional"  # schema metadata: the table's column names mean nothing
 
 
 class CellTypeError(InputError, TypeError):
     """A cell is neither text nor a number. scikit-learn's contract asks for a TypeError."""
-
-
-def is_sparse(X: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(X)
-
-
-def is_arrow(X: Any) -> bool:
-    return isinstance(X, pa.Table | pa.RecordBatch)
 
 
 def is_frame(X: Any) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, RayslWarning
-from raysl.data.inputs import is_blank, is_sparse, unmask
+from raysl.core.rows import is_sparse
+from raysl.data.inputs import is_blank, unmask
 from raysl.data.names import name_key
 
 

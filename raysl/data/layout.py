@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from raysl.core.errors import InputError, suggest
 from raysl.core.limits import check_limit
-from raysl.core.rows import Matrix, count_columns
+from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
 from raysl.core.stored import require, stored
 from raysl.data import columns, inputs
 from raysl.data.cells import BadCell, Notation
@@ -52,6 +52,11 @@ class Layout:
         return self.container == "sparse" or self.kinds == ("sparse",)
 
     @property
+    def is_raw(self) -> bool:
+        """Whether rows pass as they are, with no column looked into."""
+        return self.container in ("frame", "text") or set(self.kinds) == {"other"}
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """The names in a conformed table: positions, where the columns have no names."""
         return self.names or tuple(map(str, range(self.n_columns)))
@@ -66,14 +71,14 @@ class Layout:
         """The layout of any Python input. With ``raw``, no column is looked into or cast."""
         X = inputs.convert(X, raw=raw or getattr(X, "ndim", 2) == 1)
         n = count_columns(X)
-        if not inputs.is_sparse(X):
+        if not is_sparse(X):
             check_limit("columns", n)
         if inputs.is_frame(X):
             names = _names_of(X)
             return Layout("frame", n, names and _distinct(names), ("other",) * n, (1,) * n)
-        if inputs.is_sparse(X):
+        if is_sparse(X):
             return Layout("sparse", n)
-        if not inputs.is_arrow(X):
+        if not is_arrow(X):
             if X.ndim == 2 and X.dtype.kind not in "biuf":
                 return Layout("array", n, None, ("other",) * n, (1,) * n)
             return Layout("array" if X.ndim == 2 else "text", n)
@@ -210,9 +215,8 @@ class Layout:
         notation: Notation | None = None,
     ) -> Matrix:
         """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
-        if not inputs.is_arrow(rows):
-            raw = self.container in ("frame", "text") or set(self.kinds) == {"other"}
-            rows = inputs.convert(rows, raw=raw)
+        if not is_arrow(rows):
+            rows = inputs.convert(rows, raw=self.is_raw)
         if inputs.is_frame(rows):
             names = _names_of(rows)
             if names is None or self.names is None:
@@ -220,11 +224,11 @@ class Layout:
                 return rows
             rows = rows if names == self.names else rows.iloc[:, self.match(names, source)]
             return rows.set_axis(list(self.names), axis=1)
-        if not inputs.is_arrow(rows):
+        if not is_arrow(rows):
             self._require_width(count_columns(rows), source)
             if set(self.kinds) <= {"number", "boolean", "sparse", "other"}:
                 return rows
-            dense = rows.toarray() if inputs.is_sparse(rows) else rows
+            dense = rows.toarray() if is_sparse(rows) else rows
             rows = inputs.positional([pa.array(column) for column in dense.T])
         return self._conform_table(rows, source, locate, notation or Notation(self.read))
 
@@ -307,7 +311,7 @@ def _all(values: Any, type_: type, length: int | None) -> bool:
 
 
 def _names_of(X: Any) -> tuple[str, ...] | None:
-    if inputs.is_arrow(X):
+    if is_arrow(X):
         return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
     return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows, take_rows
+from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, take_rows
 from raysl.data import parquet_shards, readers
 from raysl.data.files import Location
 from raysl.data.inputs import POSITIONAL, as_rows
@@ -63,9 +63,8 @@ def _are_paths(items: Sequence[Any], layout: Layout) -> bool:
 def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
     if getattr(source, "shape", (1,))[:1] == (0,):
         return Pool()
-    is_raw = layout.container in ("frame", "text") or set(layout.kinds) == {"other"}
     try:
-        rows = as_rows(source, None if is_raw else "auto")
+        rows = as_rows(source, None if layout.is_raw else "auto")
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     rows = pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows
@@ -102,7 +101,7 @@ def _state(rows: int, digest: str, size: int | None = None) -> str:
 def _bytes(rows: Matrix) -> int:
     """The size of ``rows``. That of Python objects is judged from a few rows."""
     step = 1 + count_rows(rows) // 64
-    if hasattr(rows, "indptr"):
+    if is_sparse(rows):
         return int(rows.data.nbytes + rows.indices.nbytes)
     if hasattr(rows, "iloc"):
         return step * int(np.sum(rows.iloc[::step].memory_usage(deep=True)))
@@ -119,7 +118,7 @@ def _digest(rows: Matrix, digest: Any) -> None:
                 digest.update(pack(pa.table({"": column}).take(np.arange(len(column)))))
             else:
                 _digest(column.to_numpy(zero_copy_only=False), digest)
-    elif hasattr(rows, "indptr"):
+    elif is_sparse(rows):
         for part in (rows.data, rows.indices, rows.indptr):
             _digest(part, digest)
     elif (values := np.asarray(rows)).dtype == object:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, suggest
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.data import categories, columns, inputs, scaling
 from raysl.data.cells import Notation
@@ -195,8 +195,8 @@ def _is_matrix(layout: Layout) -> bool:
 
 def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
     """The numbers in conformed rows, as single columns and 2-D blocks."""
-    if not inputs.is_arrow(rows):
-        return [rows.toarray() if inputs.is_sparse(rows) else rows]
+    if not is_arrow(rows):
+        return [rows.toarray() if is_sparse(rows) else rows]
     kinds = layout.kinds or ("number",) * layout.n_columns
     pairs = zip(rows.columns, kinds, strict=True)
     return [columns.to_numpy(column, kind) for column, kind in pairs if kind in NUMERIC]
@@ -205,9 +205,9 @@ def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
 def _to_sparse(rows: Matrix, layout: Layout) -> Matrix:
     from scipy import sparse
 
-    if inputs.is_sparse(rows):
+    if is_sparse(rows):
         return rows
-    if inputs.is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
+    if is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
         return columns.to_csr(rows.column(0), layout.n_features)
     return sparse.csr_matrix(np.column_stack(_numeric_parts(rows, layout)))
 
@@ -221,20 +221,20 @@ def _restore(rows: Matrix, layout: Layout) -> Matrix:
             return rows
         import pandas as pd
 
-        frame = rows.to_pandas() if inputs.is_arrow(rows) else pd.DataFrame(rows)
+        frame = rows.to_pandas() if is_arrow(rows) else pd.DataFrame(rows)
         return frame.set_axis(layout.names or range(layout.n_columns), axis=1)
     if layout.container == "table" and not _is_matrix(layout):
         table = pa.table(inputs.convert(rows, raw=False) if hasattr(rows, "iloc") else _table(rows))
         return table.rename_columns(list(layout.column_names))
-    if inputs.is_arrow(rows) and "other" in (kind for _, kind, _ in layout.columns()):
+    if is_arrow(rows) and "other" in (kind for _, kind, _ in layout.columns()):
         rows = np.column_stack([np.array(column.to_pylist(), object) for column in rows.columns])
-    elif inputs.is_arrow(rows):
+    elif is_arrow(rows):
         rows = np.column_stack(_numeric_parts(rows, layout))
-    rows = rows.toarray() if inputs.is_sparse(rows) else np.asarray(rows)
+    rows = rows.toarray() if is_sparse(rows) else np.asarray(rows)
     return rows.reshape(len(rows)) if layout.container == "text" else rows
 
 
 def _table(rows: Matrix) -> Matrix:
-    if inputs.is_arrow(rows):
+    if is_arrow(rows):
         return rows
     return inputs.positional([inputs.to_column(column, j) for j, column in enumerate(rows.T)])

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import softmax
 from sklearn import ensemble, linear_model, neighbors, svm
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -17,7 +16,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
-from raysl.core.rows import Matrix
+from raysl.core.rows import Matrix, is_sparse
 from raysl.ensemble.validation import deal_folds, score_outputs, weighs_classes_equally
 
 CHOICE_ROWS = 2_000  # the families are compared on at most this many rows
@@ -92,7 +91,7 @@ def _outputs(model: Any, X: Matrix, n_classes: int) -> NDArray[np.float64]:
 
 
 def _is_narrow(X: Matrix) -> bool:
-    return not sparse.issparse(X) and X.shape[1] <= WIDE
+    return not is_sparse(X) and X.shape[1] <= WIDE
 
 
 class BaselineClassifier(ClassifierMixin, _Baseline):

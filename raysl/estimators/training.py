@@ -17,7 +17,7 @@ from raysl.backends.local import LocalBackend
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows, stack_rows, take_rows
+from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.inputs import as_rows
 from raysl.data.labels import split_labels
@@ -139,7 +139,7 @@ def _seed(random_state: Any) -> int:
 def digest(*values: Matrix) -> str:
     hashed = hashlib.blake2b(digest_size=4)
     for value in values:
-        if hasattr(value, "tocsr"):
+        if is_sparse(value):
             hashed.update(digest(value.data, value.indices, value.indptr).encode())
         elif not isinstance(value, np.ndarray):
             hashed.update(repr(pa.table(value).to_pydict()).encode())

@@ -28,8 +28,8 @@ from raysl.experiments.inputs import Inputs, load_inputs, make_estimator, requir
 from raysl.experiments.job import Job
 from raysl.experiments.listener import Listener, Silent
 from raysl.experiments.pruning import Pruning
-from raysl.experiments.run_folder import RunFolder, read_marker
-from raysl.experiments.summary import SUMMARY_FORMAT, finish, heard_warnings, versions
+from raysl.experiments.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
+from raysl.experiments.summary import finish, heard_warnings, versions
 from raysl.storage.checkpoint import CHECKPOINT_FILE
 from raysl.storage.model import MODEL_FILE, pseudo_labeled_rows
 

@@ -22,7 +22,7 @@ MARKER = ".raysl-run.json"
 LOCK = ".raysl-lock"
 HISTORY = "history.jsonl"
 # Written last, so removed first: no folder looks finished while it is being emptied.
-SUMMARY = "summary.json"
+SUMMARY, SUMMARY_FORMAT = "summary.json", 1
 _COMMON = (SUMMARY, "job.yaml", "report.html")
 _FIT = (HISTORY, "model.raysl", "checkpoint*.raysl", "pseudo_labels.parquet")
 _FOLDS = ("folds.csv", "folds.jsonl")

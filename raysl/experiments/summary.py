@@ -14,8 +14,6 @@ from raysl.core.version import __version__
 from raysl.experiments.report import write_report
 from raysl.experiments.run_folder import SUMMARY, RunFolder
 
-SUMMARY_FORMAT = 1
-
 
 def finish(run: RunFolder, summary: dict[str, Any]) -> None:
     """Write the report and then the summary, whose presence means that the run is whole."""

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.members import FitJob, Predictor
-from raysl.core.rows import Floats, Matrix, take_rows
+from raysl.core.rows import Floats, Matrix, is_sparse, take_rows
 from raysl.core.seeds import keyed_seed
 from raysl.learners.convert import convert, convertible
 from raysl.learners.foreign import Foreign
 from raysl.learners.linear import Constant
-from raysl.learners.matrices import as_numbers, is_sparse, narrow_indices, resample
+from raysl.learners.matrices import as_numbers, narrow_indices, resample
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import uint32
 
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.jit import frozen, kernel
 from raysl.learners.lanes import (
@@ -25,7 +25,6 @@ from raysl.learners.linear import affine
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import (
     as_numbers,
-    is_sparse,
     require_count,
     require_finite,
     require_points,

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.learners.discriminants import Metric, learn_metric
 from raysl.learners.expansion import Expansion, Kernel
 from raysl.learners.links import Link
-from raysl.learners.matrices import is_sparse
 from raysl.learners.projection import Transformed
 
 SLOPE = 6.0  # from fitted indicators to log-odds

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Ints, Matrix, count_rows
+from raysl.core.rows import Floats, Ints, Matrix, count_rows, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.jit import frozen, kernel
 from raysl.learners.lanes import LANES, fill_tile, load, multiply_add, spread, store
 from raysl.learners.links import Link, require_link
-from raysl.learners.matrices import as_numbers, dense, is_sparse, row_blocks, with_columns
+from raysl.learners.matrices import as_numbers, dense, row_blocks, with_columns
 
 
 @kernel()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.core.rows import Floats, Ints, Matrix, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse, take_rows
 from raysl.core.stored import require, require_array
 from raysl.learners.jit import frozen
 
@@ -18,10 +18,6 @@ NOT_FINITE = (
     "The rows hold missing, infinite or overly large values, which this member cannot use. "
     "With preprocess='auto' missing values are filled in and columns are scaled."
 )
-
-
-def is_sparse(X: Matrix) -> bool:
-    return hasattr(X, "tocsr")
 
 
 def as_numbers(X: Matrix, width: int | None = None) -> Any:

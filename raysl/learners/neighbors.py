@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.jit import frozen, kernel
 from raysl.learners.matrices import (
     as_finite,
     as_numbers,
     dense,
-    is_sparse,
     require_count,
     require_finite,
     require_points,

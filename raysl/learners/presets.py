@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.learners.adapter import SklearnLearner
 from raysl.learners.linear import Constant, GaussianBayes, Linear
 from raysl.learners.links import Link
-from raysl.learners.matrices import as_finite, as_numbers, dense, is_sparse
+from raysl.learners.matrices import as_finite, as_numbers, dense
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.linear import affine
-from raysl.learners.matrices import as_numbers, dense, is_sparse, require_runs
+from raysl.learners.matrices import as_numbers, dense, require_runs
 
 EXACT_COLUMNS = 400  # wider rows get their principal axes by a randomised method
 USED_COLUMNS = 5_000  # and of those, only the columns that vary most

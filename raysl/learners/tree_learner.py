@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.learners.jit import frozen
 from raysl.learners.links import Link
-from raysl.learners.matrices import as_numbers, is_sparse, narrow_indices, require_finite
+from raysl.learners.matrices import as_numbers, narrow_indices, require_finite
 from raysl.learners.tree_growing import grow, sort_keys
 from raysl.learners.trees import Tree, Trees
 

@@ -11,11 +11,11 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from raysl.core.members import Member
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.jit import frozen, kernel
 from raysl.learners.links import Link, require_link
-from raysl.learners.matrices import is_sparse, require_count, row_blocks, with_columns
+from raysl.learners.matrices import require_count, row_blocks, with_columns
 
 BLOCK = 256  # rows that stay in the cache while they pass through every tree
 

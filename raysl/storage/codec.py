@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
+from raysl.core.rows import is_sparse
 from raysl.core.stored import TAGS, TYPES, require
 
 # Stands in for a value that is not plain data, or gets that value back from its stand-in.
@@ -44,7 +45,7 @@ class Writer:
             return {"dict": [self.write(list(pair)) for pair in value.items()]}
         if isinstance(value, np.ndarray):
             return self._array(value)
-        if hasattr(value, "tocsr"):
+        if is_sparse(value):
             csr = value.tocsr()
             return {"sparse": self.write([csr.data, csr.indices, csr.indptr, csr.shape])}
         if hasattr(value, "iloc") or hasattr(value, "num_rows"):

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from raysl.core.rows import is_sparse
 from raysl.data.cells import Notation
 from raysl.data.columns import from_csr
 from raysl.data.formats.base import Opened, Source
 from raysl.data.formats.libsvm import FEATURES
-from raysl.data.inputs import is_sparse, to_column
+from raysl.data.inputs import to_column
 
 _BATCH_VALUES = 2**22
 

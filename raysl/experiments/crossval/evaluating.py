@@ -28,8 +28,8 @@ from raysl.experiments.crossval.runner import Runner, Work, blame
 from raysl.experiments.inputs import Inputs, load_inputs
 from raysl.experiments.job import Job, Settings, parse_settings
 from raysl.experiments.listener import Listener
-from raysl.experiments.run_folder import SUMMARY, RunFolder
-from raysl.experiments.summary import SUMMARY_FORMAT, finish, heard_warnings, versions
+from raysl.experiments.run_folder import SUMMARY, SUMMARY_FORMAT, RunFolder
+from raysl.experiments.summary import finish, heard_warnings, versions
 
 # What an item of ``datasets`` may say of its own.
 _DATA_KEYS = ("labeled", "unlabeled", "target", "id", "drop", "task", "missing_label", "read")

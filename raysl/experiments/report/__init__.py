@@ -13,9 +13,9 @@ from raysl.core.errors import InputError
 from raysl.data.files import Location, redact
 from raysl.experiments.report import evaluation, fit, search
 from raysl.experiments.report.blocks import Page
+from raysl.experiments.run_folder import SUMMARY, SUMMARY_FORMAT
 
 REPORT_FILE = "report.html"
-SUMMARY_FORMAT = 1  # the newest that this module reads
 
 
 def write_report(run: Any, summary: dict[str, Any] | None = None) -> Location:
@@ -34,7 +34,7 @@ def write_report(run: Any, summary: dict[str, Any] | None = None) -> Location:
 
 
 def _read_summary(folder: Location) -> dict[str, Any]:
-    file = folder / "summary.json"
+    file = folder / SUMMARY
     if not folder.is_dir() or not file.exists():
         raise InputError(
             f"{folder} is not a finished run: it has no summary.json. "

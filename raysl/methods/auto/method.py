@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
-from raysl.core.rows import Ints, Picks, Rows, stack_rows
+from raysl.core.rows import Ints, Picks, Rows, is_sparse, stack_rows
 from raysl.core.stored import stored
 from raysl.ensemble.validation import FOLDS, deal_folds
-from raysl.learners.matrices import as_finite, dense, is_sparse
+from raysl.learners.matrices import as_finite, dense
 from raysl.learners.projection import Projection, Transformed
 from raysl.methods.auto import portfolio
 from raysl.methods.auto.candidate import Candidate, Fold

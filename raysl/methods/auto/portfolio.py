@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysl.core.members import Learner
-from raysl.core.rows import Matrix
+from raysl.core.rows import Matrix, is_sparse
 from raysl.learners.adapter import SklearnLearner
 from raysl.learners.discriminants import DiscriminantLearner
 from raysl.learners.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel_ridge import KernelRidgeLearner
-from raysl.learners.matrices import is_sparse
 from raysl.learners.presets import PresetLearner
 from raysl.learners.tree_learner import TreeLearner
 from raysl.methods.auto.candidate import Candidate, Supervised
