@@ -9,6 +9,7 @@ Each figure is the median over ``--repeats`` draws of it, after one fit that loa
 import argparse
 import itertools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from collections import defaultdict
 
 import literal_cobcreg
 import numpy as np
+from measured import print_table
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.preprocessing import minmax_scale
@@ -86,24 +88,31 @@ def from_peer(args):
 
 
 def on_cpus():
+    import psutil
+    from footprint import confine
+
     from raysl import RayOptions
     from raysl.backends.open import open_backend
 
-    results = defaultdict(list)
-    # Taking turns spreads any drift in the machine's speed over both sides.
-    for seed, cpus in itertools.product(range(SCALING_REPEATS), (1, 2)):
+    results, cores = defaultdict(list), sorted(os.sched_getaffinity(0))[:2]
+    sides = [(1, 1), (1, 2), (2, 2)]  # Ray's CPUs, and the cores that it and the driver may use
+    # Taking turns spreads any drift in the machine's speed over all sides.
+    for seed, (cpus, usable) in itertools.product(range(SCALING_REPEATS), sides):
         with open_backend(RayOptions(cpus=cpus)) as backend:
+            confine(psutil.Process(), cores if usable == 2 else [cores[seed % 2]])
             for labeled, rounds in [(225, 2), *SCALING]:  # the first only warms the workers
                 fit = ours(backend, **THESIS | {"pool_size": 5000, "max_iter": rounds})
-                results[labeled, rounds, cpus].append(
+                results[labeled, rounds, cpus, usable].append(
                     once(fit, seed, labeled, 50_000, time.perf_counter)
                 )
-    print("| labelled rows | rounds | 1 CPU, s | 2 CPUs, s | speed-up | test RMSE on each |")
-    print("| --- " * 6 + "|")
+    slower = [f"1 CPU on {where}, s (speed-up)" for where in ("one core", "two cores")]
+    rows = []
     for case in SCALING:
-        (one, error), (two, same) = (np.median(results[*case, n], axis=0) for n in (1, 2))
-        times = f"{one:.2f} | {two:.2f} | {one / two:.2f}"
-        print(f"| {case[0]:,} | {case[1]} | {times} | {error:.4f}, {same:.4f} |")
+        (*ones, two), errors = np.median([results[*case, *side] for side in sides], axis=1).T
+        assert len(set(errors)) == 1
+        times = [f"{one:.2f} ({one / two:.2f})" for one in ones]
+        rows.append([f"{case[0]:,}", case[1], f"{two:.2f}", *times, f"{errors[0]:.4f}"])
+    print_table(["labelled rows", "rounds", "2 CPUs, s", *slower, "test RMSE of all"], rows)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Run a function in a driver of its own, and watch its memory and its Ray's. Needs Linux."""
+"""Watch the memory of a driver and its Ray, or confine them to some cores. Needs Linux."""
 
 import multiprocessing
 import os
@@ -23,6 +23,14 @@ def store_bytes(raylet):
     """The pages of Ray's object store that have ever been used."""
     links = Path(f"/proc/{raylet}/fd").iterdir()
     return sum(512 * link.stat().st_blocks for link in links if "plasma" in os.readlink(link))
+
+
+def confine(process, cores):
+    with suppress(psutil.Error):
+        for own in (process, *process.children(recursive=True)):
+            with suppress(psutil.Error, OSError):
+                for thread in own.threads():
+                    os.sched_setaffinity(thread.id, cores)
 
 
 def _roles(driver):

@@ -23,6 +23,7 @@ from statistics import median
 import generate
 import psutil
 import pyarrow.parquet as pq
+from footprint import confine
 from measured import print_table
 
 import raysl
@@ -32,14 +33,6 @@ import raysl
 CASES = [("tree", 10_000_000, 6), ("knn", 1_000_000, 5)]
 SIDES = {"in process": ["--backend", "local"], "Ray, 1 CPU": ["--backend", "ray", "--cpus", "1"]}
 SWAP_SECONDS = 2
-
-
-def confine(process, core):
-    with suppress(psutil.Error):
-        for own in (process, *process.children(recursive=True)):
-            with suppress(psutil.Error, OSError):
-                for thread in own.threads():
-                    os.sched_setaffinity(thread.id, [core])
 
 
 def seconds_on_one_core(command, side):
@@ -56,7 +49,7 @@ def seconds_on_one_core(command, side):
     while process.poll() is None:
         with suppress(psutil.TimeoutExpired):
             process.wait(SWAP_SECONDS - time.time() % SWAP_SECONDS)
-        confine(process, core())
+        confine(process, [core()])
     assert process.returncode == 0
     return time.perf_counter() - began
 

@@ -20,7 +20,8 @@ def commands(data, peers):
     """For each table, what to run. The last command prints it."""
     ours, large = sys.executable, ["large_pools.py", "--cache", data / "large.jsonl", "--run"]
     return {
-        "cobcreg": [[ours, "cobcreg.py", "--peers", peers]],
+        "cobcreg": [[ours, "cobcreg.py", "--peers", peers, "--run", "literal", "peer"]],
+        "second-cpu": [[ours, "cobcreg.py", "--run", "cpus"]],
         "large-pools": [[peers, *large, "sslearn"], [ours, *large, "matched", "defaults"]],
         "scan": [[ours, "scan.py", "--data", data]],
         "overhead": [[ours, "overhead.py", "--data", data]],
