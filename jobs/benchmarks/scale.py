@@ -10,6 +10,7 @@ import argparse
 import json
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -165,10 +166,13 @@ class Benchmark:
         print(f"The driver spends {1000 * seconds:.1f} ms of CPU on each task of a scan.\n")
 
     def cpus(self):
-        size, times = 10 * MILLION, {}
-        for cpus in (1, 2):
+        size, runs = 10 * MILLION, {1: [], 2: []}
+        for turn, cpus in product(range(3), runs):
             where = {"backend": "ray", "cpus": cpus}
-            times[cpus] = self.case(("cpus", cpus), scanning, size, size, where, 2)["scans"]
+            runs[cpus].append(
+                self.case(("cpus", cpus, turn), scanning, size, size, where, 2)["scans"]
+            )
+        times = {cpus: map(median, zip(*own, strict=True)) for cpus, own in runs.items()}
         rows = [
             [number, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]
             for number, (one, two) in enumerate(zip(times[1], times[2], strict=True), 1)
