@@ -21,7 +21,7 @@ import ray
 from ray import _raylet
 from ray._private import node, ray_constants, services, utils, worker
 
-from raysl.backends import standin
+from raysl.backends import nursery, standin
 from raysl.backends.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
@@ -35,6 +35,18 @@ SETTINGS = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
     "event_stats": False,
+}
+# These timers serve an autoscaler or other nodes, and cost a lone node 1% of a core.
+_LONE_NODE = {
+    "gcs_pull_resource_loads_period_milliseconds": 3_600_000,
+    "raylet_liveness_self_check_interval_ms": 3_600_000,
+    "raylet_report_resources_period_milliseconds": 1000,
+    "raylet_check_gc_period_milliseconds": 5000,
+    "object_manager_timer_freq_ms": 1000,
+    "local_fs_monitor_interval_ms": 5000,
+    "kill_idle_workers_interval_ms": 5000,
+    "debug_dump_period_milliseconds": 0,
+    "max_direct_call_object_size": INLINE_BYTES,
 }
 _AGENT_PORTS = {
     "--dashboard_agent_command": _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
@@ -116,6 +128,16 @@ def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwar
     return start(command, kind, *args, **kwargs)
 
 
+def _with_launcher(
+    launcher: list[str], start: Any, command: list[str], *args: Any, **kwargs: Any
+) -> Any:
+    """Start a process of Ray's. A raylet starts its workers through ``launcher``."""
+    flag = "--python_worker_command="
+    longer = f"{flag}{subprocess.list2cmdline(launcher)} "
+    command = [word.replace(flag, longer, 1) if word.startswith(flag) else word for word in command]
+    return start(command, *args, **kwargs)
+
+
 def _store_bytes() -> int:
     size = min(STORE_BYTES, psutil.virtual_memory().total // 4)
     if os.path.isdir("/dev/shm"):
@@ -131,14 +153,23 @@ def start(cpus: int) -> None:
     swap_environment(ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
     forget_token()
 
+    helpers: list[subprocess.Popen[bytes]] = []
+
     def clean() -> None:
         janitor.clean()
+        for process in helpers:  # which the janitor has ended
+            process.wait()
         forget_token()
 
     with ExitStack() as stack:
         trim(stack)
         replace(stack, worker, "listen_error_messages", skip)
         try:
+            if sys.platform == "linux":
+                process, launcher = nursery.start(janitor.folder)
+                helpers.append(process)
+                start_process = partial(_with_launcher, launcher, services.start_ray_process)
+                replace(stack, services, "start_ray_process", start_process)
             ray.init(
                 address="local",
                 num_cpus=cpus,
@@ -148,7 +179,7 @@ def start(cpus: int) -> None:
                 log_to_driver=False,
                 logging_level="ERROR",
                 _temp_dir=janitor.folder,
-                _system_config=SETTINGS | {"max_direct_call_object_size": INLINE_BYTES},
+                _system_config=SETTINGS | _LONE_NODE,
             )
         except BaseException:
             clean()

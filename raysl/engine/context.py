@@ -116,7 +116,7 @@ class RunContext:
         return self.oracle(rows.ids)
 
     def _gone(self, exclude: Ints | None) -> Ints:
-        return np.sort(self.barred if exclude is None else np.concatenate([self.barred, exclude]))
+        return self.barred if exclude is None else np.concatenate([self.barred, exclude])
 
     def _poll(self) -> None:
         if time.monotonic() > self.meter.deadline:
