@@ -27,6 +27,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
+from raysl.learners import aligned
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -34,7 +36,9 @@ def kernel(**options: Any) -> Callable[[F], F]:
     """Compile on first use, with one thread, and keep the machine code on disk."""
 
     def compile_lazily(function: F) -> F:
-        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        dispatcher: Any = numba.njit(
+            nogil=True, error_model="numpy", pipeline_class=aligned.Compiler, **options
+        )(function)
         if not numba.config.DISABLE_JIT:
             cache = dispatcher._cache = _Cache(function, options)
             dispatcher.compile = functools.partial(cache.compile_alone, dispatcher.compile)
@@ -121,7 +125,7 @@ class _Cache(caching.NullCache):
     def _name(self, signature: Any, codegen: Any) -> str:
         versions = sys.version, numba.__version__, np.__version__, codegen.magic_tuple()
         checked = os.environ.get("NUMBA_BOUNDSCHECK")
-        sources = list(_ingredients(self.function, set()))
+        sources = [_file_digest(aligned.__file__), *_ingredients(self.function, set())]
         arguments = sigutils.normalize_signature(signature)[0]
         text = repr((self.function.__qualname__, arguments, self.options, checked, versions))
         return f"{self.label}-{hashlib.sha256(repr((text, sources)).encode()).hexdigest()[:32]}"
