@@ -41,7 +41,7 @@ def start(folder: str) -> tuple[subprocess.Popen[bytes], list[str]]:
             stdin=server.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,  # out of reach of Ctrl-C
         )
     return process, [sys.executable, "-I", "-S", launcher.__file__, address]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
 from raysl.learners.lanes import LANES, filled, if_less, load, store
-from raysl.learners.simd import padded, powered_distances, tight
+from raysl.learners.simd import aligned_zeros, padded, powered_distances, tight
 
 # Means minimise no Minkowski distance but the Euclidean, so the iteration can cycle.
 MAX_UPDATES = 30
@@ -35,17 +35,17 @@ class Clustering(NamedTuple):
     @staticmethod
     def of(points: Floats, weights: Floats, centers: Floats) -> Clustering:
         k, count, size = len(centers), len(weights), padded(len(points))
-        by_feature = np.zeros((points.shape[1], size))
+        by_feature = aligned_zeros(points.shape[1], size)
         by_feature[:, : len(points)] = points.T
         return Clustering(
             by_feature,
             np.array(weights, np.float64),
             np.array(centers, np.float64, order="C"),
-            np.empty((2 * k, size)),
+            aligned_zeros(2 * k, size),
             np.arange(k),
             np.zeros(count, np.int64),
             np.ones(k, np.bool_),
-            np.empty(size),
+            aligned_zeros(size),
             np.empty(points.shape[1]),
         )
 

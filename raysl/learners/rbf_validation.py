@@ -17,6 +17,7 @@ from raysl.learners.normal_equations import add_solution, factor
 from raysl.learners.rbf_kernels import fill_gammas
 from raysl.learners.simd import (
     add_multiple,
+    aligned_zeros,
     dot,
     gaussians,
     padded,
@@ -64,23 +65,23 @@ def validation_errors(
     split, wide = padded(n + 1), padded(k)
     size = split + padded(held)
     points, mass = np.zeros((size, d)), np.zeros(size)
-    hidden = np.zeros((2 * k + 1, size))
+    hidden = aligned_zeros(2 * k + 1, size)
     points[:n], mass[:n], hidden[-1, :n] = X, weights, y
     rows = slice(split, split + held)
     points[rows], mass[rows], hidden[-1, rows] = X_val, 1.0, y_val
     work = _Work(
-        scale=np.sqrt(mass),
-        squared=np.empty((2 * k, size)),
+        scale=np.sqrt(mass, out=aligned_zeros(size)),
+        squared=aligned_zeros(2 * k, size),
         hidden=hidden,
         slot=np.empty(k, np.int64),
-        residual=np.empty(size),
+        residual=aligned_zeros(size),
         centers=np.empty((2, d, k)),
         between=np.empty((2, k, k)),
         gammas=np.empty((2, k)),
-        gram=np.zeros((2, k + 1, wide)),
+        gram=aligned_zeros(2, k + 1, wide),
         owner=np.empty(split, np.int64),
         stale=np.empty(k, np.int64),
-        solution=np.empty(wide),
+        solution=aligned_zeros(wide),
         spare=np.empty((2, 2 * k)),
     )
     hidden[-1] *= work.scale
