@@ -157,7 +157,8 @@ def start(cpus: int) -> None:
 
     def clean() -> None:
         janitor.clean()
-        for process in helpers:  # which the janitor has ended
+        for process in helpers:
+            process.kill()
             process.wait()
         forget_token()
 

@@ -15,7 +15,7 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError, suggest
 
 CHOICES = ("auto", "local", "ray")
-# What an embedded Ray costs before it helps: its start, and its workers' imports.
+# What an embedded Ray must save: its start, with a wide margin since the estimates are rough.
 START_SECONDS = 10.0
 
 

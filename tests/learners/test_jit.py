@@ -72,3 +72,10 @@ def test_shuns_a_shared_folder_that_others_can_write(tmp_path, monkeypatch):
 def test_frozen_leaves_the_original_writable():
     array = np.zeros(3)
     assert not jit.frozen(array).flags.writeable and array.flags.writeable
+
+
+def test_a_kernel_aligns_its_stack(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_folders", lambda: (tmp_path,))
+    compiled = jit.kernel()(triple)
+    assert compiled(2) == 6
+    assert "alignstack=64" in compiled.inspect_llvm(compiled.signatures[0])
