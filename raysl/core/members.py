@@ -78,7 +78,7 @@ class FitJob:
     def __call__(self) -> Member:
         predictor = self.learner.fit(
             take_columns(self.X, self.columns),
-            self.y,
+            self.y.copy(),  # jobs may share it; members that did would be stored differently
             n_classes=self.n_classes,
             seed=self.seed,
             weights=self.weights,

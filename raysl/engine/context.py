@@ -74,11 +74,8 @@ class RunContext:
         sample = self.pool.sample(count + len(gone), self.backend, self._poll)
         size = min(count + len(gone), len(sample))
         positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
-        if len(gone) and len(sample):  # np.isin costs several times as much at these sizes
-            places = np.minimum(sample.ids.searchsorted(gone), len(sample) - 1)
-            free = np.ones(len(sample), bool)
-            free[places[sample.ids[places] == gone]] = False
-            positions = positions[free[positions]][:count]
+        if len(gone):
+            positions = _first_free(positions, sample.ids, gone, count)
         self.meter.rows += len(positions)
         return sample.take(positions)
 
@@ -116,11 +113,21 @@ class RunContext:
         return self.oracle(rows.ids)
 
     def _gone(self, exclude: Ints | None) -> Ints:
-        return self.barred if exclude is None else np.concatenate([self.barred, exclude])
+        return np.sort(self.barred if exclude is None else np.concatenate([self.barred, exclude]))
 
     def _poll(self) -> None:
         if time.monotonic() > self.meter.deadline:
             raise OutOfTime("the time limit has passed")
+
+
+def _first_free(positions: Ints, ids: Ints, gone: Ints, count: int) -> Ints:
+    """The first ``count`` of ``positions`` whose id is not in sorted ``gone``."""
+    for reach in (2 * count, len(positions)):  # the first is enough unless half have gone
+        drawn = ids[positions[:reach]]
+        free = positions[:reach][gone.take(gone.searchsorted(drawn), mode="clip") != drawn]
+        if len(free) >= count:
+            break
+    return free[:count]
 
 
 def _fit(job: FitJob, number: int, round: int) -> Member:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysl.core.members import FitJob, Learner, Member
 from raysl.core.method import Context
-from raysl.core.rows import Ints, Picks, count_columns, stack_rows, take_rows
+from raysl.core.rows import Ints, Matrix, Picks, count_columns, stack_rows, take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +46,24 @@ class Roster:
         X, y = take_rows(context.X, bag), context.y[bag]
         if picks is not None:
             X, y = stack_rows([X, picks.rows.X]), np.concatenate([y, picks.labels])
+        return self._job_on(X, y, context, member)
+
+    def _job_on(self, X: Matrix, y: NDArray[Any], context: Context, member: int) -> FitJob:
         seed, columns = context.at(0).seed("member", member), self.columns(context, member)
         return FitJob(self.learners[member], X, y, context.n_classes, seed, columns)
 
     def fit(self, context: Context, picks: Picks | None = None) -> tuple[Member, ...]:
         """Fit everyone. Where the diversity comes from resampling, sharing picks would erase it
         (thesis 9.2), so each member then gets only its own and those for the whole committee."""
+        members = range(len(self))
+        if not self.bootstrap and (self.n_features or self.views):
+            # Each takes its own columns from one copy of the rows, which then travels once.
+            first = self.job(context, 0, picks)
+            return tuple(context.fit([self._job_on(first.X, first.y, context, m) for m in members]))
 
         def share(member: int) -> Picks | None:
             if picks is None or not self.bootstrap:
                 return picks
             return picks.take((picks.members == member) | (picks.members < 0))
 
-        return tuple(context.fit([self.job(context, m, share(m)) for m in range(len(self))]))
+        return tuple(context.fit([self.job(context, m, share(m)) for m in members]))
