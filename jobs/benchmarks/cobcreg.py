@@ -14,6 +14,9 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import literal_cobcreg
 import numpy as np
@@ -87,6 +90,19 @@ def from_peer(args):
     return json.loads(output.splitlines()[-1])
 
 
+def unshared(labeled, rounds, seed):
+    """The seconds of a fit in process, which needs nothing from any other."""
+    fit = ours(**THESIS | {"pool_size": 5000, "max_iter": rounds})
+    return once(fit, seed, labeled, 50_000, time.perf_counter)[0]
+
+
+def ceiling(processes, case, seed):
+    """The work of two such fits at once over that of one alone: what the second core is worth."""
+    fit = partial(unshared, *case)
+    alone = processes.submit(fit, seed).result()
+    return sum(alone / seconds for seconds in processes.map(fit, [seed] * 2))
+
+
 def on_cpus():
     import psutil
     from footprint import confine
@@ -96,6 +112,9 @@ def on_cpus():
 
     results, cores = defaultdict(list), sorted(os.sched_getaffinity(0))[:2]
     sides = [(1, 1), (1, 2), (2, 2)]  # Ray's CPUs, and the cores that it and the driver may use
+    processes = ProcessPoolExecutor(2, get_context("spawn"), unshared, (225, 1, 0))
+    ceilings = defaultdict(list)
+    list(processes.map(time.sleep, [1, 1]))  # starts both
     # Taking turns spreads any drift in the machine's speed over all sides.
     for seed, (cpus, usable) in itertools.product(range(SCALING_REPEATS), sides):
         with open_backend(RayOptions(cpus=cpus)) as backend:
@@ -105,14 +124,20 @@ def on_cpus():
                 results[labeled, rounds, cpus, usable].append(
                     once(fit, seed, labeled, 50_000, time.perf_counter)
                 )
+        if cpus == 2:
+            for case in SCALING:
+                ceilings[case].append(ceiling(processes, case, seed))
+    processes.shutdown()
     slower = [f"1 CPU on {where}, s (speed-up)" for where in ("one core", "two cores")]
     rows = []
     for case in SCALING:
         (*ones, two), errors = np.median([results[*case, *side] for side in sides], axis=1).T
         assert len(set(errors)) == 1
         times = [f"{one:.2f} ({one / two:.2f})" for one in ones]
-        rows.append([f"{case[0]:,}", case[1], f"{two:.2f}", *times, f"{errors[0]:.4f}"])
-    print_table(["labelled rows", "rounds", "2 CPUs, s", *slower, "test RMSE of all"], rows)
+        most = f"{np.median(ceilings[case]):.2f}"
+        rows.append([f"{case[0]:,}", case[1], f"{two:.2f}", *times, most, f"{errors[0]:.4f}"])
+    last = ["the machine's ceiling", "test RMSE of all"]
+    print_table(["labelled rows", "rounds", "2 CPUs, s", *slower, *last], rows)
 
 
 def main():

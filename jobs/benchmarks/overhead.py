@@ -8,6 +8,7 @@ Python's start to its end. Needs Linux.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -25,12 +26,21 @@ import psutil
 import pyarrow.parquet as pq
 from footprint import confine
 from measured import print_table
+from sklearn.metrics import root_mean_squared_error
 
 import raysl
 
-# Members, pool rows, and scans for a little over a minute. Either side keeps the smaller pool in
+COBC = ["--method=cobc", "--target=label", "--drop=value"]
+COBCREG = ["--method=cobcreg", "--target=value", "--drop=label"]
+SCAN = ["--set=confidence=probability", "--set=pool_size=all"]
+# Options, pool rows, and rounds for a little over a minute. Either side keeps the smaller pool in
 # memory between scans, and only Ray the larger.
-CASES = [("tree", 10_000_000, 6), ("knn", 1_000_000, 5)]
+CASES = {
+    "CoBC, trees, scans": ([*COBC, *SCAN, "--set=estimator=tree"], 10_000_000, 7),
+    "CoBC, 1-NN, scans": ([*COBC, *SCAN, "--set=estimator=knn"], 1_000_000, 6),
+    "CoBC, trees, samples": ([*COBC, "--set=estimator=tree"], 1_000_000, 85),
+    "CoBCReg, samples of 5,000": ([*COBCREG, "--set=pool_size=5000"], 1_000_000, 55),
+}
 SIDES = {"in process": ["--backend", "local"], "Ray, 1 CPU": ["--backend", "ray", "--cpus", "1"]}
 SWAP_SECONDS = 2
 
@@ -54,41 +64,40 @@ def seconds_on_one_core(command, side):
     return time.perf_counter() - began
 
 
-def fit(data, member, pool, rounds, side):
+def fit(data, options, pool, rounds, side):
     labeled, test = generate.labeled(data)
-    params = [
-        f"estimator={member}",
-        "confidence=probability",
-        "pool_size=all",
-        f"max_iter={rounds}",
-    ]
     with tempfile.TemporaryDirectory(dir=data) as run:
-        command = [sys.executable, "-m", "raysl", "fit", "--quiet"]
-        command += ["--labeled", labeled, "--unlabeled", pool, "--out", run, "--method", "cobc"]
-        command += ["--target", "label", "--drop", "value", "--id", "id", *SIDES[side]]
-        command += [f"--set={param}" for param in params]
+        command = [sys.executable, "-m", "raysl", "fit", "--quiet", *options, *SIDES[side]]
+        command += ["--labeled", labeled, "--unlabeled", pool, "--out", run, "--id", "id"]
+        command += [f"--set=max_iter={rounds}"]
         whole = seconds_on_one_core(list(map(str, command)), side)
         history = map(json.loads, Path(run, "history.jsonl").read_text().splitlines())
-        rows = pq.read_table(test)
-        error = 1 - raysl.load(run).score(rows, rows["label"])
-        return {"whole": whole, "rounds": sum(r["seconds"] for r in history), "error": error}
+        seconds = sum(record["seconds"] for record in history)
+        return {"whole": whole, "rounds": seconds, "error": error(raysl.load(run), test)}
 
 
-def compare(data, repeats, member, rows, rounds):
+def error(model, test):
+    rows = pq.read_table(test)
+    if hasattr(model, "classes_"):
+        return f"{1 - model.score(rows, rows['label']):.2%}"
+    return f"{root_mean_squared_error(rows['value'], model.predict(rows)):.4f}"
+
+
+def compare(data, repeats, name, options, rows, rounds):
     pool = generate.pool(data, rows)
     for file in pool.iterdir():  # into the page cache
         file.read_bytes()
-    fit(data, member, generate.pool(data, 10_000), 1, "in process")  # compiles
+    fit(data, options, generate.pool(data, 10_000), 1, "in process")  # compiles
     with ThreadPoolExecutor() as threads:
-        one = partial(fit, data, member, pool, rounds)
+        one = partial(fit, data, options, pool, rounds)
         pairs = [list(threads.map(one, SIDES)) for _ in range(repeats)]
     whole, alone = ([ray[k] / local[k] - 1 for local, ray in pairs] for k in ("whole", "rounds"))
     sides = [
-        f"{median(run['whole'] for run in runs):.1f}, {runs[0]['error']:.2%}"
+        f"{median(run['whole'] for run in runs):.1f}, {runs[0]['error']}"
         for runs in zip(*pairs, strict=True)
     ]
     cost = f"{median(whole):+.1%} ({min(whole):+.1%} to {max(whole):+.1%})"
-    return [member, f"{rounds} of {rows:,} rows", *sides, cost, f"{median(alone):+.1%}"]
+    return [name, f"{rows:,}", rounds, *sides, cost, f"{median(alone):+.1%}"]
 
 
 def main():
@@ -96,9 +105,11 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    rows = [compare(args.data, args.repeats, *case) for case in CASES]
+    compileall.compile_dir(Path(raysl.__file__).parent, quiet=1)  # as an install does
+    rows = [compare(args.data, args.repeats, name, *case) for name, case in CASES.items()]
     sides = [f"{side}: s, error" for side in SIDES]
-    print_table(["members", "scans", *sides, "Ray's cost (range)", "in the rounds alone"], rows)
+    costs = ["Ray's cost (range)", "in the rounds alone"]
+    print_table(["fit", "pool rows", "rounds", *sides, *costs], rows)
 
 
 if __name__ == "__main__":
