@@ -82,7 +82,8 @@ def test_history_and_mirrors_survive_a_stop(out):
     assert history(out) == [{"round": 0}, {"round": 7}]
 
 
-def test_one_writer_at_a_time(out):
+def test_one_writer_at_a_time(out, monkeypatch):
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 18.0)  # a holder that stalls this long loses it
     with RunFolder.open(out) as run:
         run.write_text("job.yaml", "a")
         with (
