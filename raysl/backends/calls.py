@@ -20,7 +20,7 @@ from raysl.backends.session import Session, in_worker
 from raysl.core.backend import Poll
 from raysl.core.errors import RunError
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.25  # how late a time limit may be noticed; each look takes CPU from the workers
 
 
 @dataclass(eq=False)
