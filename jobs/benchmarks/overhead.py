@@ -36,8 +36,8 @@ SCAN = ["--set=confidence=probability", "--set=pool_size=all"]
 # Options, pool rows, and rounds for a little over a minute. Either side keeps the smaller pool in
 # memory between scans, and only Ray the larger.
 CASES = {
-    "CoBC, trees, scans": ([*COBC, *SCAN, "--set=estimator=tree"], 10_000_000, 7),
-    "CoBC, 1-NN, scans": ([*COBC, *SCAN, "--set=estimator=knn"], 1_000_000, 6),
+    "CoBC, trees, scans": ([*COBC, *SCAN, "--set=estimator=tree"], 10_000_000, 8),
+    "CoBC, 1-NN, scans": ([*COBC, *SCAN, "--set=estimator=knn"], 1_000_000, 8),
     "CoBC, trees, samples": ([*COBC, "--set=estimator=tree"], 1_000_000, 85),
     "CoBCReg, samples of 5,000": ([*COBCREG, "--set=pool_size=5000"], 1_000_000, 55),
 }
