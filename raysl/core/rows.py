@@ -55,6 +55,11 @@ def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
     return X[index]
 
 
+def evenly_spaced(count: int, most: int) -> slice:
+    """At most ``most`` of ``count`` rows."""
+    return slice(None, None, -(-count // most))
+
+
 def _arrow_positions(index: NDArray[Any]) -> Any:
     """Arrow's own conversion imports pandas, which costs each new worker half a second."""
     arrow = sys.modules["pyarrow"]

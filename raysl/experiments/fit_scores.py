@@ -10,7 +10,7 @@ from sklearn.base import clone
 from raysl.backends.threads import one_thread
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
-from raysl.core.rows import count_rows, take_rows
+from raysl.core.rows import count_rows, evenly_spaced, take_rows
 from raysl.engine.loop import Control
 from raysl.ensemble.diversity import summarise
 from raysl.estimators.base import CommitteeEstimator
@@ -30,7 +30,7 @@ def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> 
         record[f"test_{test.metric}"] = test.loss(test.output(predictor))
     if isinstance(predictor, Committee) and len(predictor.members) > 1:
         X = (test or data).X
-        rows = slice(None, None, -(-count_rows(X) // DIVERSITY_ROWS))
+        rows = evenly_spaced(count_rows(X), DIVERSITY_ROWS)
         outputs = predictor.outputs(take_rows(X, rows))
         record["diversity"] = summarise(outputs, test.y[rows] if test else None)
     return record

@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 
 from raysl.core.errors import InputError
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Matrix, take_rows
+from raysl.core.rows import Floats, Matrix, evenly_spaced, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.labels import split_labels
 from raysl.ensemble.validation import score_outputs
@@ -51,7 +51,7 @@ class Holdout:
 
     def part(self, most: int = WATCHED_ROWS) -> Holdout:
         """At most ``most`` rows, evenly spaced."""
-        every = slice(None, None, -(-len(self.y) // most))
+        every = evenly_spaced(len(self.y), most)
         return Holdout(self.data, take_rows(self.X, every), self.y[every], self.classes)
 
     def output(self, predictor: Predictor) -> Floats:
@@ -94,5 +94,5 @@ class Holdout:
             codes = np.arange(len(self.classes))
             counts = confusion_matrix(self.y, output.argmax(axis=1), labels=codes)
             return {"classes": self.classes, "confusion": counts.tolist()}
-        every = slice(None, None, -(-len(self.y) // PLOTTED_ROWS))
+        every = evenly_spaced(len(self.y), PLOTTED_ROWS)
         return {"truth": self.y[every].tolist(), "predicted": output[every].tolist()}

@@ -11,7 +11,7 @@ from raysl.core.members import Member, Predictor
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_columns, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.ensemble import tree_combiners
-from raysl.ensemble.tree_combiners import normalised
+from raysl.ensemble.shares import normalised
 from raysl.learners.committee import Committee
 from raysl.learners.hierarchy import Hierarchy
 from raysl.learners.rbf import RBFClassifier, RBFLearner

@@ -13,7 +13,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.kmeans import kmeans
-from raysl.learners.rbf import numbers
+from raysl.learners.matrices import dense_copy
 from raysl.learners.rbf_kernels import powered_between
 
 Mask = NDArray[np.bool_]
@@ -103,7 +103,7 @@ class Centroids:
     def of(X: Matrix, y: Ints, n_classes: int) -> Centroids:
         means, scatter = [], []
         for label in range(n_classes):
-            rows = numbers(take_rows(X, np.flatnonzero(y == label)))
+            rows = dense_copy(take_rows(X, np.flatnonzero(y == label)))
             means.append(rows.sum(axis=0) / max(len(rows), 1))
             scatter.append(((rows - means[-1]) ** 2).sum())
         counts = np.maximum(np.bincount(y, minlength=n_classes), 1.0)

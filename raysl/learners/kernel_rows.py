@@ -11,6 +11,7 @@ from raysl.core.rows import Floats, Ints
 from raysl.learners.expansion import Kernel
 from raysl.learners.lanes import LANES
 from raysl.learners.matrices import require_finite
+from raysl.learners.simd import padded
 
 CACHE_BYTES = 2**28
 BATCH = 4 * LANES  # the most rows read at a time, and so the least that are kept
@@ -21,7 +22,7 @@ class KernelRows:
 
     def __init__(self, compute: Callable[[Ints], Floats], diagonal: Floats) -> None:
         self.compute, count = compute, len(diagonal)
-        self.width = -(-count // LANES) * LANES
+        self.width = padded(count)
         room = min(count, max(BATCH, CACHE_BYTES // (8 * self.width)))
         self.values = np.empty((room, self.width))
         self.diagonal = np.pad(diagonal, (0, self.width - count))

@@ -8,6 +8,7 @@ import numpy as np
 
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import require, require_array, stored
+from raysl.ensemble.shares import normalised
 from raysl.learners.matrices import require_count, require_finite
 
 # Margins become log-odds at this rate: a row on an SVM's margin gets 95%.
@@ -18,13 +19,8 @@ def sigmoid(scores: Floats) -> Floats:
     return 1 / (1 + np.exp(np.minimum(-scores, 700)))
 
 
-def _normalise(mass: Floats) -> Floats:
-    mass = np.where(mass.any(axis=1, keepdims=True), mass, 1.0)
-    return mass / mass.sum(axis=1, keepdims=True)
-
-
 def _softmax(scores: Floats) -> Floats:
-    return _normalise(np.exp(scores - scores.max(axis=1, keepdims=True)))
+    return normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def _pairwise(scores: Floats, count: int) -> Floats:
@@ -34,7 +30,7 @@ def _pairwise(scores: Floats, count: int) -> Floats:
     for pair, (i, j) in enumerate(zip(*np.triu_indices(count, 1), strict=True)):
         against[i] += 1 / odds[pair]
         against[j] += odds[pair]
-    return _normalise(np.ascontiguousarray(1 / against.T))
+    return normalised(np.ascontiguousarray(1 / against.T))
 
 
 def _coupled(scores: Floats, count: int) -> Floats:
@@ -45,7 +41,7 @@ def _coupled(scores: Floats, count: int) -> Floats:
     wins[:, second, first] = 1 - wins[:, first, second]
     system = 1 - wins * wins.transpose(0, 2, 1)  # adding ones keeps it regular, and its solution
     system[:, range(count), range(count)] += (wins**2).sum(axis=1)
-    return _normalise(np.linalg.solve(system, np.ones(count)).clip(0))
+    return normalised(np.linalg.solve(system, np.ones(count)).clip(0))
 
 
 @stored("link")
@@ -82,7 +78,7 @@ class Link:
         if self.kind in ("pairwise", "coupled"):
             return (_pairwise if self.kind == "pairwise" else _coupled)(scores, count)
         each = sigmoid(scores) if self.kind == "sigmoid" else (scores.clip(-1, 1) + 1) / 2
-        return np.hstack([1 - each, each]) if count == 2 else _normalise(each)
+        return np.hstack([1 - each, each]) if count == 2 else normalised(each)
 
     @property
     def width(self) -> int:

@@ -43,6 +43,13 @@ def as_finite(X: Matrix) -> Any:
     return X
 
 
+def dense_copy(X: Matrix, width: int | None = None) -> Floats:
+    """A writable, dense and finite copy of ``X``."""
+    X = np.array(dense(as_numbers(X, width)), np.float64, order="C")
+    require_finite(X)
+    return X
+
+
 def require_finite(values: NDArray[Any]) -> None:
     if not np.isfinite(values).all():
         raise InputError(NOT_FINITE)

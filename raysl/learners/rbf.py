@@ -14,17 +14,10 @@ from numpy.typing import NDArray
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.kmeans import kmeans, random_centers
-from raysl.learners.matrices import as_numbers, dense, require_finite
+from raysl.learners.matrices import dense_copy
 from raysl.learners.rbf_kernels import forward, neighbour_gammas, output_weights, powered_between
 from raysl.learners.rbf_validation import validation_errors
 from raysl.learners.simd import tight
-
-
-def numbers(X: Matrix, width: int | None = None) -> Floats:
-    """A writable, dense and finite copy of ``X``."""
-    X = np.array(dense(as_numbers(X, width)), np.float64, order="C")
-    require_finite(X)
-    return X
 
 
 @stored("rbf-network")
@@ -39,7 +32,7 @@ class RBFNetwork:
     offset: float = 0.0
 
     def outputs(self, X: Matrix) -> Floats:
-        X = numbers(X, self.centers.shape[1])
+        X = dense_copy(X, self.centers.shape[1])
         return forward(X, self.centers, self.gammas, self.p, self.weights) + self.offset
 
     def predict(self, X: Matrix) -> Floats:
@@ -103,7 +96,7 @@ class RBFLearner:
         previous: Any = None,
     ) -> RBFNetwork | RBFClassifier:
         old = getattr(previous, "network", previous)
-        X = numbers(X, old and old.centers.shape[1])
+        X = dense_copy(X, old and old.centers.shape[1])
         if weights is None or not weights.any():
             weights = np.ones(len(y))
         else:
@@ -134,7 +127,10 @@ class RBFLearner:
         NaN where only that refit itself can tell.
         """
         known, held, new = (
-            (numbers(X, network.centers.shape[1]), np.subtract(y, network.offset, dtype=np.float64))
+            (
+                dense_copy(X, network.centers.shape[1]),
+                np.subtract(y, network.offset, dtype=np.float64),
+            )
             for X, y in (train, validation, candidates)
         )
         merged = _without_repeats(*known, np.ones(len(known[1])))

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from raysl.core.errors import InputError, OutOfTime
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, take_rows
+from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
 from raysl.data.preprocess import Encoder
 from raysl.engine.loop import Control
 from raysl.ensemble.validation import score_outputs
@@ -193,7 +193,7 @@ def _loss(output: Floats, truth: NDArray[Any]) -> float:
 def _picture(output: Floats, truth: NDArray[Any], most: int) -> list[list[Any]]:
     """Columns of true class, predicted class and count, or of true and predicted values."""
     if output.ndim == 1:
-        every = slice(None, None, -(-len(truth) // most))
+        every = evenly_spaced(len(truth), most)
         return [[float(f"{value:.6g}") for value in column[every]] for column in (truth, output)]
     pairs, counts = np.unique([truth, output.argmax(axis=1)], axis=1, return_counts=True)
     return [*pairs.tolist(), counts.tolist()]
