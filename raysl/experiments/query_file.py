@@ -83,13 +83,21 @@ def query_files(
 
 
 def _as_typed(table: pa.Table, layout: Layout) -> pa.Table:
-    """Text files' numbers are read as floats, but a person should see the year 1984, not 1984.0."""
-    features = set(layout.column_names)
-    for at, field in enumerate(table.schema):
-        if field.name in features and pa.types.is_floating(field.type):
+    """A person should see 1984, True and 2024-05-01, not 1984.0, 1.0 and microseconds."""
+    kinds = {name: kind for name, kind, _ in layout.columns()}
+    for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        for plainer in _plainer_types(column.type, kinds[name]) if name in kinds else ():
             with suppress(pa.ArrowInvalid):  # some have fractions
-                table = table.set_column(at, field.name, table[at].cast(pa.int64()))
+                if (plain := column.cast(plainer)).cast(column.type).equals(column):
+                    table = table.set_column(at, name, plain)
+                    break
     return table
+
+
+def _plainer_types(type: pa.DataType, kind: str) -> list[pa.DataType]:
+    if kind == "date":
+        return [pa.date32(), pa.timestamp("s")]
+    return [pa.bool_() if kind == "boolean" else pa.int64()] if pa.types.is_floating(type) else []
 
 
 def _open_with_all_columns(places: list[Location], layout: Layout) -> Pool:

@@ -91,12 +91,22 @@ def test_regression_asks_by_spread_and_answers_are_never_overwritten(cli, truth)
     assert "ambiguity" in cli(*query, "--overwrite", "--strategy", "margin", status=2).err
 
 
-def test_whole_numbers_are_shown_as_they_were_typed(cli, tmp_path, monkeypatch):
+def test_values_are_shown_as_they_were_typed(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lines = [f"{1950 + row},{row / 2},{'ab'[row % 2] * (row < 10)}\n" for row in range(40)]
-    (tmp_path / "cars.csv").write_text("".join(["year,litres,kind\n", *lines, ",3.5,\n"]))
+    rows = range(40)
+    cars = pd.DataFrame(
+        {
+            "year": [str(1950 + row) * (row < 39) for row in rows],
+            "litres": [str(row / 2) for row in rows],
+            "sold": [f"2024-05-{1 + row % 28:02}" * (row != 38) for row in rows],
+            "seen": [f"2024-06-01 10:{row:02}:00" for row in rows],
+            "timed": [f"2024-06-01 10:00:{row:02}.250000" for row in rows],
+            "red": [str(row % 3 == 0) * (row != 37) for row in rows],
+        }
+    )
+    cars.assign(kind=["ab"[row % 2] * (row < 10) for row in rows]).to_csv("cars.csv", index=False)
     cli("fit", "--labeled", "cars.csv", *SMALL, "--set", "max_iter=0", "--out", "run")
     cli("query", "run", "cars.csv", "--count", 40, "--out", "ask.csv")
     ask = pd.read_csv("ask.csv", dtype=str, keep_default_na=False)
-    assert ask["year"].str.fullmatch(r"(19\d\d)?").all()
-    assert ask["litres"].str.fullmatch(r"\d+\.[05]").all()
+    assert {"37", "38", "39"} <= set(ask["raysl_row"])
+    assert (ask[cars.columns].to_numpy() == cars.to_numpy()[ask["raysl_row"].astype(int)]).all()
