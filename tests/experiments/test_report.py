@@ -123,6 +123,7 @@ def test_folders_that_cannot_be_reported(cli, tmp_path, summary, message):
     if summary:
         (tmp_path / "summary.json").write_text(summary)
     assert message in cli("report", tmp_path, status=2).err
+    assert "no run folder" in cli("report", tmp_path / "typo", status=2).err
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,9 @@ def write_report(run: Any, summary: dict[str, Any] | None = None) -> Location:
 
 def _read_summary(folder: Location) -> dict[str, Any]:
     file = folder / SUMMARY
-    if not folder.is_dir() or not file.exists():
+    if not folder.is_dir():
+        raise InputError(f"There is no run folder at {folder}.")
+    if not file.exists():
         raise InputError(
             f"{folder} is not a finished run: it has no summary.json. "
             "If the run was stopped, go on with --resume."
