@@ -60,6 +60,11 @@ def only_read(pool):
         pass
 
 
+def reading_seconds(pool):
+    """Reads in a row, since one is so short that fetching fresh memory can take most of it."""
+    return median(cpu_seconds(partial(only_read, pool)) for _ in range(9))
+
+
 def plain_loop(scaler, members, pool, out):
     schema = pa.schema({"id": pa.int64(), "prediction": pa.int64(), "confidence": pa.float64()})
     with pq.ParquetWriter(out, schema) as writer:
@@ -89,8 +94,8 @@ def compare(folder, scratch, repeats, member, width, count):
     options = {"id": "id", "backend": "local", "overwrite": True}
     ours = partial(predict_files, scratch / "model.raysl", [pool], outs[1], **options)
     ours()  # loads the kernels
-    sides = partial(only_read, pool), partial(plain_loop, scaler, members, pool, outs[0]), ours
-    times = [[cpu_seconds(side) for side in sides] for _ in range(repeats)]
+    sides = partial(plain_loop, scaler, members, pool, outs[0]), ours
+    times = [[reading_seconds(pool), *map(cpu_seconds, sides)] for _ in range(repeats)]
     read, *speeds = (count / median(own) for own in zip(*times, strict=True))
     cells = [member, width, f"{count:,}", f"{read:,.0f}"]
     for speed, out in zip(speeds, outs, strict=True):
