@@ -61,8 +61,8 @@ def only_read(pool):
 
 
 def reading_seconds(pool):
-    """Reads in a row, since one is so short that fetching fresh memory can take most of it."""
-    return median(cpu_seconds(partial(only_read, pool)) for _ in range(9))
+    """A median, since one read is so short that fetching fresh memory can take most of it."""
+    return median(cpu_seconds(only_read, pool) for _ in range(9))
 
 
 def plain_loop(scaler, members, pool, out):
