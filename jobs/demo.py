@@ -1,4 +1,4 @@
-"""Write scikit-learn's digits as a labelled table, a pool and a test table, for jobs/digits.yaml.
+"""Write scikit-learn's digits as a labeled table, a pool and a test table, for jobs/digits.yaml.
 
 python jobs/demo.py [FOLDER]
 """

@@ -1,4 +1,4 @@
-# The demo: CoBC on scikit-learn's digits, with a tenth of the training rows labelled.
+# The demo: CoBC on scikit-learn's digits, with a tenth of the training rows labeled.
 # `python jobs/demo.py` writes the data. Paths are relative to this file.
 labeled: ../runs/digits/labeled.csv
 unlabeled: ../runs/digits/pool.parquet

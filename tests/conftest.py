@@ -23,7 +23,7 @@ class Result:
 @pytest.fixture(autouse=True)
 def auto_stays_in_process(request, monkeypatch):
     """Otherwise where a test runs would depend on whether an earlier one has started Ray."""
-    if request.path.parent.name != "backends":
+    if "backends" not in request.path.parts:
         monkeypatch.setattr("raysl.backends.open.START_SECONDS", float("inf"))
 
 

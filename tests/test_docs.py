@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from raysl.experiments.yaml_text import parse_yaml
+from raysl.runs.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -47,7 +47,7 @@ class Split:
     regression: bool
 
     def matrices(self):
-        """The labelled, pool and test rows as a user would prepare them for scikit-learn."""
+        """The labeled, pool and test rows as a user would prepare them for scikit-learn."""
         numeric = list(self.X.select_dtypes("number"))
         text = [name for name in self.X if name not in numeric]
         encoder = make_column_transformer(
@@ -71,7 +71,7 @@ def tables(files):
 
 
 def make_split(folder, table, seed, labels=None, stratify=True):
-    """30% of the rows are the test set; the labelled rows and the pool come from the rest."""
+    """30% of the rows are the test set; the labeled rows and the pool come from the rest."""
     file, _, view = table.partition(" ")
     X = pd.read_parquet(Path(folder) / f"{file}.parquet")
     y = X.pop("target").to_numpy()
@@ -94,7 +94,7 @@ def make_split(folder, table, seed, labels=None, stratify=True):
 
 
 def run_baseline(split, seed):
-    from raysl.estimators.baseline import BaselineClassifier, BaselineRegressor
+    from raysl.methods.supervised.baseline import BaselineClassifier, BaselineRegressor
 
     X, _, X_test = split.matrices()
     model = (BaselineRegressor if split.regression else BaselineClassifier)(random_state=seed)

@@ -109,7 +109,7 @@ def serial(data, points):
 
 def folds_with_pruning(scores):
     """How many folds each of the same trials would get. A pruned search would try others."""
-    from raysl.experiments.search.policy import Policy, Sweep
+    from raysl.workflows.sweep.policy import Policy, Sweep
 
     policy, earlier, counts = Policy(None, Sweep(), 0), [], []
     for start in range(0, len(scores), PARALLEL):
@@ -151,9 +151,9 @@ def speed(args, results):
 
 
 def large_pool(data, rows):
-    from raysl.experiments.job import read_job
-    from raysl.experiments.listener import Silent
-    from raysl.experiments.search.sweeping import sweep_job
+    from raysl.runs.job import read_job
+    from raysl.runs.listener import Silent
+    from raysl.workflows.sweep.run import sweep_job
 
     files = {"labeled": "labeled.parquet", "test": "test.parquet", "unlabeled": f"pool-{rows}"}
     with tempfile.TemporaryDirectory() as out:

@@ -2,7 +2,7 @@
 
     python jobs/benchmarks/cobcreg.py [--run literal peer cpus] [--peers PEERS/bin/python]
 
-The data is generated: 225 labelled rows, a pool of 2,025 and 750 test rows, scaled to [0, 1].
+The data is generated: 225 labeled rows, a pool of 2,025 and 750 test rows, scaled to [0, 1].
 Each figure is the median over ``--repeats`` draws of it, after one fit that loads the kernels.
 """
 
@@ -27,7 +27,7 @@ from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 THESIS = {"n_centers": 20, "pool_size": 50, "growth": 1, "max_iter": 30}
-SCALING = [(225, 20), (1000, 8)]  # labelled rows, and rounds that take about as long
+SCALING = [(225, 20), (1000, 8)]  # labeled rows, and rounds that take about as long
 
 SCALING_REPEATS = 7  # wall time drifts more than CPU time
 
@@ -137,7 +137,7 @@ def on_cpus():
         most = f"{np.median(ceilings[case]):.2f}"
         rows.append([f"{case[0]:,}", case[1], f"{two:.2f}", *times, most, f"{errors[0]:.4f}"])
     last = ["the machine's ceiling", "test RMSE of all"]
-    print_table(["labelled rows", "rounds", "2 CPUs, s", *slower, *last], rows)
+    print_table(["labeled rows", "rounds", "2 CPUs, s", *slower, *last], rows)
 
 
 def main():

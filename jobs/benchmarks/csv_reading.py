@@ -20,11 +20,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from raysl.data.dataset import load_dataset
-from raysl.data.readers import stream
+from raysl.io.readers import stream
 
 READINGS = {
     "pyarrow": "`pyarrow.csv.read_csv` alone",
-    "labelled": "raysl, as a labelled file",
+    "labeled": "raysl, as a labeled file",
     "pool": "raysl, as a pool, block by block",
 }
 
@@ -53,7 +53,7 @@ def reader(name: str, path: Path) -> Callable[[], int]:
     layout = load_dataset(small, target="label", id="id").layout  # and imports, for both sides
     return {
         "pyarrow": lambda: len(pyarrow.csv.read_csv(path)),
-        "labelled": lambda: len(load_dataset(path, target="label", id="id").X),
+        "labeled": lambda: len(load_dataset(path, target="label", id="id").X),
         "pool": lambda: sum(map(len, stream(path, layout))),
     }[name]
 

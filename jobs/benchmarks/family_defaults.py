@@ -12,7 +12,7 @@ import numpy as np
 import peers
 from measured import Measured, print_table
 
-from raysl.estimators.registry import find
+from raysl.methods.registry import find
 
 METHODS = [
     "self-training", "tri-training", "co-forest", "democratic", "assemble", "semiboost",

@@ -1,4 +1,4 @@
-"""Generate a labelled file, a test file and Parquet pools of any size, with 20 float columns.
+"""Generate a labeled file, a test file and Parquet pools of any size, with 20 float columns.
 
     python jobs/benchmarks/generate.py FOLDER --rows 100_000 1_000_000
 

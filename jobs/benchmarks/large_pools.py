@@ -65,8 +65,8 @@ def run_sslearn(method, pool_rows, seed):
 
 
 def run_raysl(method, pool_rows, seed, matched):
-    from raysl.estimators.registry import find
-    from raysl.learners.tree_learner import TreeLearner
+    from raysl.learners.trees.learner import TreeLearner
+    from raysl.methods.registry import find
 
     params = {}
     if matched:

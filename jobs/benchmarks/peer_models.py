@@ -27,8 +27,8 @@ def members(method, width, built_in=False):
     tries = int(np.log2(width)) + 1 if method == "co-forest" else None
     depth = 4 if method in ("assemble", "semiboost") else None
     if built_in:
-        from raysl.learners.neighbors import NeighborsLearner
-        from raysl.learners.tree_learner import TreeLearner
+        from raysl.learners.neighbors.exact import NeighborsLearner
+        from raysl.learners.trees.learner import TreeLearner
 
         tree = TreeLearner(tries, min_samples_leaf=1, max_depth=depth, laplace=False)
         bayes, neighbors = "bayes", NeighborsLearner
@@ -45,7 +45,7 @@ def halves(width):
 
 def ours(method, X, y, pool, seed, built_in):
     """A fitted model's ``predict``. So are the peers'."""
-    from raysl.estimators.registry import find
+    from raysl.methods.registry import find
 
     width, n_classes = X.shape[1], len(set(y))
     params = {

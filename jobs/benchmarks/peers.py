@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 BINARY = ["adult", "german-credit", "ionosphere", "pima", "wisconsin-breast"]
 MANY_CLASSES = ["letter", "mfeat", "satimage", "texture", "vehicle"]
 REGRESSION = ["abalone", "california-housing", "concrete", "house8L", "kin8nm"]
-ROWS = 1_500  # of a table at most: 30% to test, and 10% of the others labelled
+ROWS = 1_500  # of a table at most: 30% to test, and 10% of the others labeled
 # Ten splits of each table, or fewer where the peer is slow.
 SPLITS = {"democratic": 1, "co-training": 3, "assemble": 3, "semiboost": 3}
 SPLITS |= {"coreg": 1, "coreg on views": 1}
@@ -46,7 +46,7 @@ def read(folder, name):
 
 
 def split(folder, name, seed):
-    """Labelled rows (stratified), their labels, the pool, test rows and theirs, standardised."""
+    """Labeled rows (stratified), their labels, the pool, test rows and theirs, standardised."""
     X, y = read(folder, name)
     rows = np.random.default_rng(seed).permutation(len(y))[:ROWS]
     test, train = np.split(rows, [round(0.3 * len(rows))])

@@ -39,7 +39,7 @@ def load(folder, name):
 
 
 def split(y, seed):
-    """The labelled, pool and test rows."""
+    """The labeled, pool and test rows."""
     held = min(3000, len(y) // 4)
     rest, test = train_test_split(np.arange(len(y)), test_size=held, stratify=y, random_state=seed)
     labeled, pool = train_test_split(rest, train_size=LABELS, stratify=y[rest], random_state=seed)
@@ -47,7 +47,7 @@ def split(y, seed):
 
 
 def measure(folder, name, seed, member, share, times, factor):
-    """One fit on a ``share`` of the pool. Unless they are "auto", it takes ``times`` the labelled
+    """One fit on a ``share`` of the pool. Unless they are "auto", it takes ``times`` the labeled
     rows in all, from ``factor`` candidates for each pick."""
     X, y = load(folder, name)
     labeled, pool, test = split(y, seed)

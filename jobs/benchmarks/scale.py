@@ -29,8 +29,8 @@ WARM_ROWS = 10_000
 
 def fit(data, method, rows, out, where, **params):
     """One `raysl fit`. Returns its rounds' seconds and its summary."""
-    from raysl.experiments.fitting import fit_job
-    from raysl.experiments.job import read_job
+    from raysl.runs.job import read_job
+    from raysl.workflows.fit.run import fit_job
 
     target, drop, members = METHODS[method]
     flags = {
@@ -47,7 +47,7 @@ def fit(data, method, rows, out, where, **params):
 
 def predict(data, run, rows):
     from raysl.backends.options import RayOptions
-    from raysl.experiments.predicting import predict_files
+    from raysl.workflows.predict.run import predict_files
 
     began, out = time.perf_counter(), Path(run, f"predicted-{rows}")
     done = predict_files(run, [generate.pool(data, rows)], out, backend=RayOptions(cpus=2))
@@ -81,8 +81,8 @@ def scanning(data, rows, where, rounds):
 
 def driving(data, shards):
     """The driver's own CPU seconds for each task of a scan, from a pool cut into many shards."""
-    from raysl.data import parquet_shards
-    from raysl.data import shards as sizes
+    from raysl.data.pool import parquet_shards
+    from raysl.data.pool import shards as sizes
 
     sizes.SHARD_ROWS = parquet_shards.WHOLE_GROUP_ROWS = MILLION // shards
     spent = []

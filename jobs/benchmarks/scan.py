@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import raysl
 from raysl.backends.threads import one_thread
-from raysl.experiments.predicting import predict_files
+from raysl.workflows.predict.run import predict_files
 
 CASES = [
     ("tree", 20, 1_000_000),

@@ -15,8 +15,8 @@ from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from raysl.learners.kernel_rows import KernelRows
-from raysl.learners.tri_class import TriClassLearner
+from raysl.learners.kernel.matrix import KernelRows
+from raysl.methods.tri_class.svm import TriClassLearner
 
 ROWS, REPEATS = 2000, 5
 PROBLEMS = [  # columns, share of random labels, kernel, C

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 import raysl
-from raysl.experiments.statistics import corrected_t_test
-from raysl.learners.class_tree import RULES
+from raysl.methods.class_trees.predictor import RULES
+from raysl.workflows.evaluate.statistics import corrected_t_test
 
 COMBINERS = ["rbf", "hard", "product", "dempster-shafer", "templates-s1", "templates-euclidean"]
 # The rows of Table 7.1, and the accuracies of Table 13.1 in the order above.

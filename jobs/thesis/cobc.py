@@ -23,21 +23,21 @@ POOL_SIZES = {"knn": 300, "tree": 100}
 # Test error in percent, by member and row: Tables 9.1, 9.3(c), 10.2 and 10.4.
 THESIS = {
     "knn": {
-        "10% labelled": (6.79, 12.20, 7.85, 29.61),
+        "10% labeled": (6.79, 12.20, 7.85, 29.61),
         "CoBC": (4.47, 8.00, 5.59, 26.25),
         "QBC": (5.24, 11.89, 6.86, 28.90),
         "QBC-then-CoBC": (3.38, 7.20, 4.88, 25.05),
         "QBC-with-CoBC": (3.40, 6.69, 4.78, 25.48),
     },
     "tree": {
-        "10% labelled": (16.69, 21.30, 15.71, 29.29),
+        "10% labeled": (16.69, 21.30, 15.71, 29.29),
         "CoBC": (13.18, 15.10, 14.24, 25.65),
         "QBC": (13.48, 19.13, 12.26, 28.30),
         "QBC-then-CoBC": (11.04, 14.71, 11.95, 25.10),
         "QBC-with-CoBC": (9.11, 13.45, 10.11, 24.38),
     },
 }
-ROWS = {"9": ("10% labelled", "CoBC"), "10": ("QBC", "QBC-then-CoBC", "QBC-with-CoBC")}
+ROWS = {"9": ("10% labeled", "CoBC"), "10": ("QBC", "QBC-then-CoBC", "QBC-with-CoBC")}
 
 
 @dataclass

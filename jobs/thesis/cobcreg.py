@@ -16,7 +16,7 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVR
 
 import raysl
-from raysl.learners.rbf import RBFLearner
+from raysl.learners.rbf.network import RBFLearner
 
 # name: rows, the noise's standard deviation, RMSE (before, after) in Table 11.2 and in 11.3
 THESIS = {
@@ -47,7 +47,7 @@ def function(name, rows, seed):
 
 
 def splits(name, noisy, runs):
-    """Labelled rows and values, the pool, and test rows and values, all scaled to [0, 1]."""
+    """Labeled rows and values, the pool, and test rows and values, all scaled to [0, 1]."""
     rows, noise = THESIS[name][:2]
     for run in range(runs):
         rng = np.random.default_rng([run, 1])

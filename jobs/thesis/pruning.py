@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow.parquet as pq
 from sklearn.model_selection import RepeatedStratifiedKFold
 
-from raysl.data.preprocess import Encoder
+from raysl.data.features.encoder import Encoder
 from raysl.ensemble.pruning import CRITERIA, Criterion, select
-from raysl.experiments.statistics import corrected_t_test
-from raysl.learners.tree_learner import TreeLearner
+from raysl.learners.trees.learner import TreeLearner
+from raysl.workflows.evaluate.statistics import corrected_t_test
 
 MEMBERS, KEPT, FOLDS, DRAWS = 50, 10, 10, 20
 TREES = {

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 import raysl
-from raysl.experiments.statistics import corrected_t_test
+from raysl.workflows.evaluate.statistics import corrected_t_test
 
 FOLDS = 8
 VIEWS = [["pix_*"], ["kar_*"], ["fou_*"]]
@@ -35,7 +35,7 @@ def main():
     options = parser.parse_args()
     table = pq.read_table(options.data / "mfeat.parquet")
     y, X = np.array(table["target"].to_pylist()), table.drop_columns("target")
-    errors = {name: [] for name in [*METHODS, "all rows labelled"]}
+    errors = {name: [] for name in [*METHODS, "all rows labeled"]}
     folds = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=options.runs, random_state=0)
     for seed, (train, test) in enumerate(folds.split(y, y)):
         known, pool = train_test_split(

@@ -23,7 +23,7 @@ def _automatic(seconds: float) -> RayOptions | None:
     """The Ray that "auto" uses, or None to stay in process."""
     ray = sys.modules.get("ray")
     if ray is not None and ray.is_initialized():
-        from raysl.backends import session
+        from raysl.backends.ray import session
 
         running = session.current()
         if session.in_worker() or (running and running.pid != os.getpid()):
@@ -57,7 +57,7 @@ def _choose(choice: Any, seconds: float) -> Backend:
     if choice == "local" or options is None:
         return LocalBackend()
     before = {"RAY_CLIENT_MODE": os.environ.get("RAY_CLIENT_MODE")}  # importing Ray sets it
-    from raysl.backends.on_ray import RayBackend
+    from raysl.backends.ray.backend import RayBackend
 
     swap_environment(before)
     return RayBackend(options)

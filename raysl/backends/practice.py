@@ -13,8 +13,8 @@ from ray._private import ray_constants, services, utils
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
-from raysl.backends import embedded, session
-from raysl.backends.janitor import Janitor
+from raysl.backends.ray import embedded, session
+from raysl.backends.ray.janitor import Janitor
 from raysl.backends.threads import swap_environment
 
 # Notice a lost node in two seconds rather than fourteen.

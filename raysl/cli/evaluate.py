@@ -63,9 +63,9 @@ def command(job_file: str | None, **flags: Any) -> None:
     section = {name: flags[name] for name in (*FOLD_FLAGS, "methods", "datasets")}
     job = options.job_from(job_file, flags, evaluate=section)
     job.need("out")
-    from raysl.data.files import redact
-    from raysl.experiments.crossval.evaluating import evaluate_job
-    from raysl.experiments.crossval.verdicts import evaluation_lines
+    from raysl.io.locations import redact
+    from raysl.workflows.evaluate.conclusions import evaluation_lines
+    from raysl.workflows.evaluate.run import evaluate_job
 
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}

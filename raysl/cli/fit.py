@@ -15,14 +15,14 @@ from raysl.cli.progress import Display
 @options.method_option
 @options.resume_option
 def command(job_file: str | None, **flags: Any) -> None:
-    """Train a model on labelled rows and an unlabeled pool.
+    """Train a model on labeled rows and an unlabeled pool.
 
     Flags override the job file.
     """
     job = options.job_from(job_file, flags)
     job.need("labeled", "target", "out")
-    from raysl.data.files import redact
-    from raysl.experiments.fitting import fit_job
+    from raysl.io.locations import redact
+    from raysl.workflows.fit.run import fit_job
 
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}
@@ -36,9 +36,9 @@ def command(job_file: str | None, **flags: Any) -> None:
 
 def result_lines(summary: dict[str, Any]) -> list[str]:
     lines = [
-        f"{summary['method']}: {summary['labeled_rows']:,} labelled rows, "
+        f"{summary['method']}: {summary['labeled_rows']:,} labeled rows, "
         f"{summary['pseudo_labeled_rows']:,} of {summary['unlabeled_rows']:,} unlabeled rows "
-        f"pseudo-labelled, {summary['n_iter']} rounds ({summary['termination_condition']})."
+        f"pseudo-labeled, {summary['n_iter']} rounds ({summary['termination_condition']})."
     ]
     if verdict := summary["details"].get("selection", {}).get("verdict"):
         lines.append(verdict)

@@ -49,7 +49,7 @@ class Program(click.Group):
 
 
 def _fail(message: str, error: BaseException, status: int) -> None:
-    from raysl.data.files import redact
+    from raysl.io.locations import redact
 
     notes = getattr(error, "__notes__", [])
     click.echo(redact("\n".join([message, *notes])), err=True)

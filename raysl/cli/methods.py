@@ -11,7 +11,7 @@ import click
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List the methods, or explain the parameters of one."""
-    from raysl.estimators import registry
+    from raysl.methods import registry
 
     if name is not None:
         for cls in registry.tasks_of(name).values():

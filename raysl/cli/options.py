@@ -11,7 +11,7 @@ import click
 from raysl.core.errors import InputError
 
 if TYPE_CHECKING:
-    from raysl.experiments.job import Job
+    from raysl.runs.job import Job
 
 Decorator = Callable[[Any], Any]
 
@@ -57,11 +57,11 @@ backend_options = together(
 # All of a job but --method, which `evaluate` takes several times.
 job_options = together(
     click.argument("job_file", metavar="[JOB.yaml]", required=False),
-    _many("--labeled", "FILE", "The labelled table; it may hold unlabeled rows too."),
+    _many("--labeled", "FILE", "The labeled table; it may hold unlabeled rows too."),
     _many("--unlabeled", "SOURCE", "The pool: a file, folder, glob or URI."),
     _option("--target", "COLUMN", "The column to predict, by name or by number from 1."),
     _option("--out", "RUN", "The run folder, or its URI."),
-    _option("--test", "FILE", "Labelled rows to score on; never trained on."),
+    _option("--test", "FILE", "Labeled rows to score on; never trained on."),
     _many("--set", "NAME=VALUE", "A parameter of the method; the value is YAML.", "params"),
     click.option(
         "--task",
@@ -84,7 +84,7 @@ job_options = together(
 
 def assignments(flag: str, pairs: Iterable[str], literal: bool = False) -> dict[str, Any]:
     """``NAME=VALUE`` pairs. The values are YAML or, with ``literal``, plain text."""
-    from raysl.experiments.yaml_text import parse_yaml
+    from raysl.runs.yaml_text import parse_yaml
 
     values = {}
     for pair in pairs:
@@ -97,7 +97,7 @@ def assignments(flag: str, pairs: Iterable[str], literal: bool = False) -> dict[
 
 def job_from(job_file: str | None, flags: dict[str, Any], **sections: dict[str, Any]) -> Job:
     """The job file under the flags that were given. ``sections`` holds a command's own flags."""
-    from raysl.experiments.job import Job, read_job
+    from raysl.runs.job import Job, read_job
 
     def given(values: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if value not in (None, (), {})}
@@ -110,7 +110,7 @@ def job_from(job_file: str | None, flags: dict[str, Any], **sections: dict[str, 
 
 def scan_settings(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     """For a command that takes a model over files: its backend, how to read them, and ``names``."""
-    from raysl.experiments.job import backend_choice
+    from raysl.runs.job import backend_choice
 
     return {
         "backend": backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"]),

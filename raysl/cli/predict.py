@@ -37,7 +37,7 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     The columns are the id (or the row number), the prediction, and its confidence or spread.
     """
-    from raysl.experiments.predicting import predict_files
+    from raysl.workflows.predict.run import predict_files
 
     settings = options.scan_settings(flags, "probabilities", "format", "resume")
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:

@@ -12,7 +12,7 @@ LINE_SECONDS = 1.0  # the least time between plain lines, once there are many st
 
 
 class Display:
-    """A `raysl.experiments.listener.Listener`, used in a ``with`` block."""
+    """A `raysl.runs.listener.Listener`, used in a ``with`` block."""
 
     def __init__(self, quiet: bool = False, verbose: bool = False) -> None:
         self._quiet, self._verbose = quiet, verbose

@@ -35,12 +35,12 @@ from raysl.cli.progress import Display
 @options.trust_option
 @options.talk_options
 def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> None:
-    """Write the pool rows most worth labelling, with an empty target column.
+    """Write the pool rows most worth labeling, with an empty target column.
 
     Fill in as many targets as you like, and pass the file to `raysl fit` as a further --labeled.
     """
-    from raysl.data.files import redact
-    from raysl.experiments.query_file import query_files
+    from raysl.io.locations import redact
+    from raysl.workflows.query.run import query_files
 
     settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed")
     with Display(flags["quiet"], flags["verbose"]) as display:

@@ -9,6 +9,6 @@ import click
 @click.argument("run", metavar="RUN")
 def command(run: str) -> None:
     """Write a finished run's report.html again, from the other files in its folder."""
-    from raysl.experiments.report import write_report
+    from raysl.workflows.report import write_report
 
     click.echo(f"Wrote {write_report(run)}.")

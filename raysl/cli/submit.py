@@ -15,7 +15,7 @@ from raysl.cli.submission.jobs import address_option, connect, follow, hint
 from raysl.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from raysl.backends.jobs import Jobs
+    from raysl.backends.ray.jobs import Jobs
 
 PROBE_SECONDS = 120.0
 

@@ -49,9 +49,9 @@ def command(job_file: str | None, **flags: Any) -> None:
         written = job.sweep.get("space")
         space = (written if isinstance(written, dict) else {}) | space
         job = job.changed(sweep=job.sweep | {"space": space})
-    from raysl.data.files import redact
-    from raysl.experiments.search.sweeping import sweep_job
-    from raysl.experiments.search.verdicts import campaign_lines
+    from raysl.io.locations import redact
+    from raysl.workflows.sweep.conclusions import campaign_lines
+    from raysl.workflows.sweep.run import sweep_job
 
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}

@@ -50,7 +50,7 @@ class Method(Protocol[S]):
 
 @dataclass(frozen=True, eq=False)
 class Nested:
-    """A whole run inside a round, on labelled rows of its own and rows drawn from the pool."""
+    """A whole run inside a round, on labeled rows of its own and rows drawn from the pool."""
 
     method: Method[Any]
     X: Matrix
@@ -75,7 +75,7 @@ class Outcome:
 class Context(Protocol):
     """All that a method may do."""
 
-    X: Matrix  # the labelled rows, preprocessed
+    X: Matrix  # the labeled rows, preprocessed
     y: NDArray[Any]  # int64 class codes, or float64 values
     n_classes: int  # 0 for regression
     round: int  # 0 in ``start``, then counted from 1

@@ -132,7 +132,7 @@ class Picks:
 
     @staticmethod
     def none(X: Matrix, y: NDArray[Any]) -> Picks:
-        """No picks, typed like the labelled rows."""
+        """No picks, typed like the labeled rows."""
         ids = np.empty(0, np.int64)
         return Picks(Rows(ids, take_rows(X, slice(0, 0))), ids, y[:0], np.empty(0))
 

@@ -1,1 +1,1 @@
-"""File readers, labels, preprocessing and the sharded pool."""
+"""From files to training data: labels, features and the sharded pool."""

@@ -1,4 +1,4 @@
-"""Labelled files as one table of features and one vector of labels."""
+"""Labeled files as one table of features and one vector of labels."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.data import readers, roles
-from raysl.data.cells import MISSING, blank_missing
-from raysl.data.classes import read_classes
-from raysl.data.files import Location
-from raysl.data.formats.base import Opened, Source
-from raysl.data.layout import Layout
-from raysl.data.names import Finder, listing
-from raysl.data.options import ReadOptions
-from raysl.data.sources import list_files
-from raysl.data.targets import TASKS, Target, choose_task
+from raysl.data import roles
+from raysl.data.labels.classes import read_classes
+from raysl.data.labels.targets import TASKS, Target, choose_task
+from raysl.io import readers
+from raysl.io.formats.base import Opened, Source
+from raysl.io.listing import list_files
+from raysl.io.locations import Location
+from raysl.schema.cells import MISSING, blank_missing
+from raysl.schema.layout import Layout
+from raysl.schema.names import Finder, listing
+from raysl.schema.read_options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Every row of the labelled files, in order."""
+    """Every row of the labeled files, in order."""
 
     X: pa.Table  # the feature columns, carrying the layout
     y: NDArray[Any]  # None or NaN where a row is unlabeled
@@ -110,7 +111,7 @@ def _joined(
     if all(one.column.null_count == len(one.column) for one in targets):
         rows = sum(len(part.X) for part in parts)
         why = f"{layout.target!r} is unlabeled in all {rows:,} rows" if rows else "it has no rows"
-        raise InputError(f"{files[0]} has no labelled rows: {why}. {' '.join(marks)}".strip())
+        raise InputError(f"{files[0]} has no labeled rows: {why}. {' '.join(marks)}".strip())
     if task is None:
         task, chosen = choose_task(targets)
         notes += chosen
@@ -140,7 +141,7 @@ def _list(paths: Any) -> list[Location]:
     given = paths if isinstance(paths, list | tuple) else [paths]
     files = [file for path in given for file, _ in list_files(Location.of(path))]
     if not files:
-        raise InputError(f"There is no labelled file in {', '.join(map(str, given)) or 'the job'}.")
+        raise InputError(f"There is no labeled file in {', '.join(map(str, given)) or 'the job'}.")
     return list(dict.fromkeys(files))
 
 
@@ -152,7 +153,7 @@ def _read_first(
     plan = roles.assign(source, opened, asked)
     tables = list(opened.batches(plan.numbers))
     if not sum(map(len, tables)):
-        raise InputError(f"{source} has no labelled rows: it has a header and nothing more.")
+        raise InputError(f"{source} has no labeled rows: it has a header and nothing more.")
     layout, notes = roles.decide_layout(source, opened, plan, tables)
     group = None if plan.group is None else opened.names[plan.group]
     part = _collect(source, opened, layout, tables, group)
@@ -160,7 +161,7 @@ def _read_first(
 
 
 def _read_further(file: Location, layout: Layout, group: str | None) -> _Part:
-    source, opened = readers.open_like(file, layout, labelled=True)
+    source, opened = readers.open_like(file, layout, labeled=True)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections import Counter
 
 from raysl.data.dataset import Dataset
-from raysl.data.names import OWN_PREFIX, listing
-from raysl.data.preprocess import Encoder
+from raysl.data.features.encoder import Encoder
+from raysl.schema.names import OWN_PREFIX, listing
 
 _WORDS = {"number": "numeric", "category": "categorical", "vector": "embedding", "other": "raw"}
 
 
 def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
-    """The rows, the labelled rows a class, and the columns used and dropped. Notes are apart."""
+    """The rows, the labeled rows a class, and the columns used and dropped. Notes are apart."""
     layout, labels = encoder.layout, dataset.y[dataset.labeled]
     rows, files = len(dataset.y), listing([f.rpartition("/")[2] for f in dataset.files], 3)
     lines = [
         f"Read {rows:,} rows from {files}: "
-        f"{len(labels):,} labelled, {rows - len(labels):,} unlabeled"
+        f"{len(labels):,} labeled, {rows - len(labels):,} unlabeled"
     ]
     if dataset.task == "regression":
         held = f"regression, from {labels.min():.6g} to {labels.max():.6g}"

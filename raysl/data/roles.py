@@ -1,4 +1,4 @@
-"""Which column of the first labelled file is the target, the id, a feature, or left out."""
+"""Which column of the first labeled file is the target, the id, a feature, or left out."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, suggest
-from raysl.data import columns
-from raysl.data.cells import count, is_text, looks_numeric
-from raysl.data.formats.base import Opened, Source
-from raysl.data.layout import Layout
-from raysl.data.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, blank_names, name_key
+from raysl.io.formats.base import Opened, Source
+from raysl.schema import columns
+from raysl.schema.cells import count, is_text, looks_numeric
+from raysl.schema.layout import Layout
+from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, blank_names, name_key
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|uuid|rowid)|.*[a-z]I[dD]")
 _ID_ROWS = 200

@@ -18,8 +18,8 @@ from raysl.core.method import Nested, Outcome
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, Rows, count_rows, take_rows
 from raysl.core.seeds import Key, keyed_rng, keyed_seed
+from raysl.engine.encoded_pool import DrawnShard, EncodedPool
 from raysl.engine.loop import Meter, run
-from raysl.engine.pool import DrawnShard, EncodedPool
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,7 +1,7 @@
 """Class supports from the outputs of a class tree's nodes (thesis 4.6.2 and 13.2).
 
 ``profile`` is (rows, nodes, 2): each node's support for its left and right child, which sums to
-at most 1. ``children`` is that of `raysl.learners.hierarchy.Hierarchy`.
+at most 1. ``children`` is that of `raysl.methods.class_trees.hierarchy.Hierarchy`.
 """
 
 from __future__ import annotations

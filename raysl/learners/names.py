@@ -31,7 +31,7 @@ def make_learner(estimator: Any, task: str) -> Learner:
         )
     from sklearn.base import clone, is_classifier, is_regressor
 
-    from raysl.learners.adapter import SklearnLearner
+    from raysl.learners.sklearn.adapter import SklearnLearner
 
     other = is_regressor if classes else is_classifier
     if hasattr(estimator, "__sklearn_tags__") and other(estimator):
@@ -48,15 +48,15 @@ def _named(name: str, classes: bool) -> Learner:
     if name == "lda" and not classes:
         raise InputError("The estimator 'lda' only classifies. For regression use 'linear'.")
     if name == "knn":
-        from raysl.learners.neighbors import NeighborsLearner
+        from raysl.learners.neighbors.exact import NeighborsLearner
 
         return NeighborsLearner(1 if classes else 3)
     if name == "rbf":
-        from raysl.learners.rbf import RBFLearner
+        from raysl.learners.rbf.network import RBFLearner
 
         return RBFLearner(n_centers=10, width=1.0) if classes else RBFLearner()
     if name in ("tree", "forest", "extra-trees"):
-        from raysl.learners.tree_learner import TreeLearner
+        from raysl.learners.trees.learner import TreeLearner
 
         if name == "tree":
             return TreeLearner()
@@ -68,6 +68,6 @@ def _named(name: str, classes: bool) -> Learner:
             bootstrap=name == "forest",
             random_cuts=name == "extra-trees",
         )
-    from raysl.learners.presets import PresetLearner
+    from raysl.learners.sklearn.presets import PresetLearner
 
     return PresetLearner(name)

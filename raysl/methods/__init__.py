@@ -1,1 +1,3 @@
-"""One file an algorithm. Nothing here knows where the work runs."""
+"""A folder a family of methods. Estimators have their own files there, so that a worker can
+import an algorithm without scikit-learn.
+"""

@@ -8,9 +8,9 @@ from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Picks
 from raysl.core.stored import stored
-from raysl.learners.committee import Committee
-from raysl.methods.roster import Roster
-from raysl.methods.selection import PoolSize
+from raysl.learners.combine.committee import Committee
+from raysl.methods.base.committee import CommitteeSpec
+from raysl.methods.base.selection import PoolSize
 
 
 @stored("grown-committee")
@@ -32,13 +32,18 @@ def nothing_picked(state: Grown, context: Context) -> Step[Grown]:
 class Growing:
     """A subclass's ``step`` picks rows, and hands them to `grow`."""
 
-    roster: Roster
+    committee: CommitteeSpec
     max_iter: int
     pool_size: PoolSize
     growth: int
 
+    @property
+    def roster(self) -> CommitteeSpec:
+        """The name of ``committee`` in raysl 0.1, which subclasses outside raysl may use."""
+        return self.committee
+
     def start(self, context: Context) -> Grown:
-        return Grown(self.roster.fit(context), Picks.none(context.X, context.y))
+        return Grown(self.committee.fit(context), Picks.none(context.X, context.y))
 
     def grow(self, state: Grown, new: Picks, context: Context) -> Step[Grown]:
         if not len(new):
@@ -47,7 +52,7 @@ class Growing:
         return Step(Grown(self.retrain(picks, context), picks), new)
 
     def retrain(self, picks: Picks, context: Context) -> tuple[Member, ...]:
-        return self.roster.fit(context, picks)
+        return self.committee.fit(context, picks)
 
     def model(self, state: Grown) -> Committee:
         return Committee(state.members)

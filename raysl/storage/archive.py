@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.stored import require
-from raysl.data.files import Location
+from raysl.io.locations import Location
 from raysl.storage.codec import Hook, Reader, Writer
 
 

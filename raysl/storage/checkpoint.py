@@ -10,8 +10,8 @@ from typing import Any
 
 from raysl.core.errors import InputError
 from raysl.core.members import FitJob
-from raysl.data.files import Location
-from raysl.learners.foreign import Foreign
+from raysl.io.locations import Location
+from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
 CHECKPOINT_FILE = "checkpoint.raysl"
@@ -57,7 +57,7 @@ def refuse_changes(before: dict[str, str], now: dict[str, str], where: str) -> N
 
 
 def _recipe(value: Any) -> Any:
-    if not isinstance(value, Foreign) or value.recipe is None:
+    if not isinstance(value, FittedSklearn) or value.recipe is None:
         raise InputError(f"A {type(value).__name__} cannot be saved in a checkpoint.")
     job: Any = value.recipe
     return job.learner.key, job.X, job.y, job.n_classes, job.seed, job.weights

@@ -107,7 +107,7 @@ class Reader:
 
 def _register_all() -> None:
     """Import the layers below, whose modules register their types when first imported."""
-    for layer in ("raysl.learners", "raysl.data"):
+    for layer in ("raysl.learners", "raysl.data", "raysl.methods"):
         for module in pkgutil.walk_packages(importlib.import_module(layer).__path__, f"{layer}."):
             importlib.import_module(module.name)
 

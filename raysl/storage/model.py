@@ -14,9 +14,9 @@ from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.stored import require, stored
-from raysl.data.files import Location
-from raysl.data.preprocess import Encoder
-from raysl.learners.foreign import Foreign
+from raysl.data.features.encoder import Encoder
+from raysl.io.locations import Location
+from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
 MODEL_FILE = "model.raysl"
@@ -64,7 +64,7 @@ def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> 
     """Save ``model`` beside ``about``: its method, parameters and history."""
 
     def opaque(value: Any) -> Any:
-        if not isinstance(value, Foreign):
+        if not isinstance(value, FittedSklearn):
             raise InputError(f"A {type(value).__name__} cannot be saved in a model file.")
         if not trust:
             raise InputError(
@@ -81,7 +81,7 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
     """Load a model file, or the one in a run folder."""
     location, pickles = find_model_file(path), []
 
-    def opaque(parts: Any) -> Foreign:
+    def opaque(parts: Any) -> FittedSklearn:
         data, n_classes, classes = parts
         if not trust:
             raise Refused(
@@ -92,7 +92,7 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
             pickles.append(pickle.loads(data.tobytes()))
         except (ImportError, AttributeError) as error:
             raise Refused(f"{location} holds members whose code is missing: {error}") from error
-        return Foreign(pickles[-1], n_classes, classes=classes, recipe=None)
+        return FittedSklearn(pickles[-1], n_classes, classes=classes, recipe=None)
 
     with FORMAT.open(location) as contents:
         model, about = contents.read("model", opaque), contents.read("about")
@@ -106,9 +106,9 @@ def describe_model(path: Any) -> dict[str, Any]:
     """The facts of a model file as JSON values, leaving any pickles unopened."""
     pickles = []
 
-    def opaque(data: Any) -> Foreign:
+    def opaque(data: Any) -> FittedSklearn:
         pickles.append(data)
-        return Foreign(None, 0, classes=None, recipe=None)
+        return FittedSklearn(None, 0, classes=None, recipe=None)
 
     with FORMAT.open(find_model_file(path)) as contents:
         model, about = contents.read("model", opaque), contents.read("about")

@@ -11,7 +11,7 @@ from raysl.backends import open as opening
 from raysl.backends.local import LocalBackend
 from raysl.backends.options import RayOptions
 from raysl.core.errors import InputError
-from raysl.experiments.preflight import check_cluster
+from raysl.workflows.preflight import check_cluster
 from tests.backends.shards import Shard, total
 
 

@@ -18,7 +18,7 @@ from raysl.backends import versions
 from raysl.cli.submission import bundle, runner
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import Request
-from raysl.data.files import Location
+from raysl.io.locations import Location
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
-from raysl.estimators import registry
+from raysl.methods import registry
 
 CLASSES = [cls for tasks in registry.methods().values() for cls in tasks.values()]
 ALWAYS = {

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from raysl.data.dataset import load_dataset
-from raysl.data.labels import split_labels
-from raysl.data.preprocess import Encoder
-from raysl.data.readers import stream
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels.split import split_labels
+from raysl.io.readers import stream
 
 
 def frame(task="classification", n=30):
@@ -54,7 +54,7 @@ def as_pool(path, encoder):
 
 
 def assert_same(path, clean, target="target", id="code", **options):
-    """``path`` gives members the numbers that ``clean`` does, as labelled file and as pool."""
+    """``path`` gives members the numbers that ``clean`` does, as labeled file and as pool."""
     expected = load_dataset(clean, target="target", id="code")
     encoder = encoder_of(expected)
     matrix = encoder.transform(expected.X)

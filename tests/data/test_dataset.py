@@ -1,14 +1,14 @@
-"""Labels in files, several labelled files, and what is said about them."""
+"""Labels in files, several labeled files, and what is said about them."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from raysl.core.errors import InputError
-from raysl.data.csv_writer import write_csv
 from raysl.data.dataset import load_dataset, load_like
 from raysl.data.describe import describe
-from raysl.data.labels import split_labels
+from raysl.data.labels.split import split_labels
+from raysl.io.csv_writer import write_csv
 from tests.data.samples import encoder_of, frame, load, write
 
 
@@ -76,7 +76,7 @@ def test_minus_one_is_a_class_in_files(tmp_path):
         load(tmp_path, table(cells), missing_label=mark).refuse_doubtful_minus_one()
 
 
-def test_a_filled_in_query_joins_the_labelled_file(tmp_path):
+def test_a_filled_in_query_joins_the_labeled_file(tmp_path):
     first = write(tmp_path, "id,x,y\n01,1.5,cat\n02,2.5,dog\n")
     answers = write(tmp_path, "ID;Y;X;raysl_score\n07;Cat;3,5;1\n08;;4;1\n09;owl;5;1\n", "new.csv")
     dataset = load_dataset([first, answers], target="y")
@@ -89,7 +89,7 @@ def test_a_filled_in_query_joins_the_labelled_file(tmp_path):
 
 
 @pytest.mark.parametrize("content", ["1,a,5\n2,b,6\n", "a 1:1 2000:0.5\nb 7:2\n"])
-def test_rows_written_for_labelling_read_back_without_a_header_of_their_own(content, tmp_path):
+def test_rows_written_for_labeling_read_back_without_a_header_of_their_own(content, tmp_path):
     first, target = write(tmp_path, content), 2 if "," in content else 1
     alone = load_dataset(first, target=target)
     write_csv(tmp_path / "new.csv", alone.X.add_column(0, alone.layout.target, [["b", "a"]]))
@@ -98,7 +98,7 @@ def test_rows_written_for_labelling_read_back_without_a_header_of_their_own(cont
     assert joined.y.tolist() == ["a", "b", "b", "a"]
 
 
-def test_a_test_file_follows_the_labelled_file(tmp_path):
+def test_a_test_file_follows_the_labeled_file(tmp_path):
     like = load(tmp_path, table(["+1", "-1"]))
     assert load_like(write(tmp_path, table(["1.0", "-1", "2"])), like).y.tolist() == [
         "+1",
@@ -122,7 +122,7 @@ def test_the_description_counts_rows_classes_and_columns(tmp_path):
     dataset = load(tmp_path, rows.to_csv(index=False), "target", id="code", drop=["mass"])
     encoder, counts = encoder_of(dataset), rows["target"].value_counts()
     assert describe(dataset, encoder) == [
-        "Read 30 rows from table.csv: 22 labelled, 8 unlabeled",
+        "Read 30 rows from table.csv: 22 labeled, 8 unlabeled",
         f"Target 'target': 3 classes (ash: {counts.ash}, elm: {counts.elm}, oak: {counts.oak})",
         "Columns used: 2 numeric, 1 categorical, 1 date, 1 boolean "
         "(length, count, site, seen, wild)",

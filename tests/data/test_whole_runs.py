@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import raysl
 from tests.data.samples import frame, write
-from tests.data.test_text_tables import FORMS, text
+from tests.io.test_text_tables import FORMS, text
 
 
 def predictions(cli, path, method, *flags):

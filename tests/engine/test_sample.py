@@ -4,7 +4,7 @@ import pytest
 from raysl.backends.local import LocalBackend
 from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
-from raysl.engine import pool as pools
+from raysl.engine import encoded_pool as pools
 from raysl.engine.context import RunContext
 
 

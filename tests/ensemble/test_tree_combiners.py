@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from raysl.ensemble import tree_combiners
-from raysl.learners.hierarchy import Hierarchy
+from raysl.methods.class_trees.hierarchy import Hierarchy
 
 
 def random_tree(n_classes, rng):

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 
 from raysl.cli.main import main
-from raysl.data.files import Location
+from raysl.io.locations import Location
 
 trouble, name = sys.argv.pop(1), sys.argv.pop(1)
 writes, writing = itertools.count(1), Location.writing

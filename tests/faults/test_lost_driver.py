@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from raysl.data.files import Location
+from raysl.io.locations import Location
 from tests.fixtures.tables import digits_table
 
 FIT = [

@@ -9,10 +9,10 @@ from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 
-from raysl.learners.discriminants import DiscriminantLearner, learn_metric
-from raysl.learners.gaussian_process import GaussianProcessLearner, negative_log_posterior
-from raysl.learners.kernel_ridge import SLOPE, KernelRidgeLearner
-from raysl.learners.projection import NormalScores, Projection
+from raysl.learners.kernel.gaussian_process import GaussianProcessLearner, negative_log_posterior
+from raysl.learners.kernel.ridge import SLOPE, KernelRidgeLearner
+from raysl.learners.linear.discriminants import DiscriminantLearner, learn_metric
+from raysl.learners.linear.projection import NormalScores, Projection
 
 X, y = make_blobs([20, 30, 40], 3, cluster_std=5.0, random_state=0)
 

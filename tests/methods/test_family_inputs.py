@@ -8,7 +8,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import raysl
-from raysl.estimators.registry import find
+from raysl.methods.registry import find
 from tests.fixtures.rounds import PLAIN, clusters
 
 METHODS = [

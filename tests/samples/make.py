@@ -23,11 +23,11 @@ from sklearn.svm import SVC
 import raysl
 from raysl.cli.main import program
 from raysl.engine.loop import Control
-from raysl.estimators import registry
-from raysl.estimators.training import prepare
-from raysl.learners.committee import Committee
-from raysl.learners.linear import Constant
-from raysl.learners.soft_neighbors import SoftNeighbors
+from raysl.learners.combine.committee import Committee
+from raysl.learners.linear.predictors import Constant
+from raysl.learners.neighbors.soft import SoftNeighbors
+from raysl.methods import registry
+from raysl.methods.base.training import prepare
 from tests.fixtures.tables import problem
 
 LABELED, POOL = 24, 60

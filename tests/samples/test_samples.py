@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 
 import raysl
-from raysl.estimators import registry
+from raysl.methods import registry
 from tests.samples.make import arguments, output
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))

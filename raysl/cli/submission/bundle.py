@@ -17,10 +17,10 @@ from raysl.backends.versions import NUMERICAL, OTHERS
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import FILE, INPUTS, Request
 from raysl.core.errors import InputError
-from raysl.data.files import Location
-from raysl.data.sources import list_files
-from raysl.experiments.job import PATHS, read_job
-from raysl.experiments.yaml_text import dump_yaml, parse_yaml
+from raysl.io.listing import list_files
+from raysl.io.locations import Location
+from raysl.runs.job import PATHS, read_job
+from raysl.runs.yaml_text import dump_yaml, parse_yaml
 from raysl.storage.model import find_model_file
 
 UPLOAD_BYTES = 95 * 2**20  # Ray's dashboard refuses 100 MiB

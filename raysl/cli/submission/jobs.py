@@ -12,7 +12,7 @@ import click
 from raysl.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from raysl.backends.jobs import Jobs
+    from raysl.backends.ray.jobs import Jobs
 
 address_option = click.option(
     "--address",
@@ -24,7 +24,7 @@ job_argument = click.argument("job", metavar="JOB_ID")
 
 
 def connect(address: str | None) -> Jobs:
-    from raysl.backends.jobs import Jobs, default_address
+    from raysl.backends.ray.jobs import Jobs, default_address
 
     if not (address := address or default_address()):
         raise InputError("Give --address, the cluster's dashboard, such as http://127.0.0.1:8265.")
@@ -51,7 +51,7 @@ def follow(jobs: Jobs, job: str) -> None:
 
 
 def why_failed(info: Any) -> str:
-    from raysl.data.files import redact
+    from raysl.io.locations import redact
 
     code = info.driver_exit_code
     if code is None:  # it never ran, and only Ray's message knows why

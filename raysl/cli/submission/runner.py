@@ -31,8 +31,8 @@ def problem(request: Request) -> str | None:
 
 def name_original_inputs(out: str) -> None:
     """The uploaded copies go with the job, so the run's job.yaml names where they came from."""
-    from raysl.data.files import Location
-    from raysl.experiments.yaml_text import dump_yaml, parse_yaml
+    from raysl.io.locations import Location
+    from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
     def original(value: object) -> object:
         if isinstance(value, dict):
@@ -55,7 +55,7 @@ def main() -> None:
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
 
-    from raysl.backends.remote import FORWARDED
+    from raysl.backends.ray.worker import FORWARDED
     from raysl.cli.main import program
 
     os.environ.update(request.environment | {FORWARDED: ",".join(request.environment)})

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
 from raysl.ensemble.validation import score_outputs, weighs_classes_equally
-from raysl.learners.calibration import temper
+from raysl.learners.combine.calibration import temper
 
-CAUTION = 60.0  # the pull towards the default weights, counted in labelled rows
+CAUTION = 60.0  # the pull towards the default weights, counted in labeled rows
 POOL_TRUST = 0.3  # the default weight of a candidate that uses the pool, against 1
 LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Matrix
-from raysl.learners.projection import Projection
+from raysl.learners.linear.projection import Projection
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Fold:
             return learner.fit(X, y, n_classes=self.n_classes, seed=self.seed, weights=weights)
 
     def at_most(self, count: int) -> Fold:
-        """With no more than ``count`` labelled rows, among them one of every class."""
+        """With no more than ``count`` labeled rows, among them one of every class."""
         if len(self.y) <= count:
             return self
         rows = np.random.default_rng(self.seed).permutation(len(self.y))

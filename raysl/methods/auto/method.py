@@ -14,8 +14,8 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Picks, Rows, is_sparse, stack_rows
 from raysl.core.stored import stored
 from raysl.ensemble.validation import FOLDS, deal_folds
+from raysl.learners.linear.projection import Projection, Transformed
 from raysl.learners.matrices import as_finite, dense
-from raysl.learners.projection import Projection, Transformed
 from raysl.methods.auto import portfolio
 from raysl.methods.auto.candidate import Candidate, Fold
 from raysl.methods.auto.selection import Selection, Trial, score, select
@@ -28,14 +28,14 @@ FINAL = -2  # the fold that holds nothing out
 @stored("auto-state")
 @dataclass(frozen=True, eq=False)
 class State:
-    folds: Ints  # where each labelled row is held out, or -1 if it never is
+    folds: Ints  # where each labeled row is held out, or -1 if it never is
     trials: tuple[Trial, ...]
     selection: Selection
     beliefs: tuple[Any, ...] = ()  # the latest teachers' outputs on the sample, one array a fold
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class ValidationSet:
     """What the tasks of a round share. A task is one candidate on one fold."""
 
     data: Fold
@@ -51,16 +51,18 @@ class Bench:
         return candidate.fit(replace(data, X=data.X[seen], y=data.y[seen], beliefs=beliefs))
 
 
-def _validate(bench: Bench, task: tuple[Candidate, int, Any]) -> Any:
+def _validate(validation: ValidationSet, task: tuple[Candidate, int, Any]) -> Any:
     """The outputs for a fold's held-out rows or, from the final fold, the predictor."""
-    predictor, number = bench.fit(*task), task[1]
+    predictor, number = validation.fit(*task), task[1]
     if number != FINAL:
-        return predictor.predict(bench.data.X[bench.folds == number])
-    return Transformed(bench.reduction, predictor) if bench.reduction else predictor
+        return predictor.predict(validation.data.X[validation.folds == number])
+    return Transformed(validation.reduction, predictor) if validation.reduction else predictor
 
 
-def _teach(bench: Bench, teachers: tuple[Candidate, ...], task: tuple[int, Any]) -> NDArray[Any]:
-    said = [bench.fit(teacher, *task).predict(bench.data.pool) for teacher in teachers]
+def _teach(
+    validation: ValidationSet, teachers: tuple[Candidate, ...], task: tuple[int, Any]
+) -> NDArray[Any]:
+    said = [validation.fit(teacher, *task).predict(validation.data.pool) for teacher in teachers]
     return np.mean(said, axis=0)
 
 
@@ -77,9 +79,9 @@ class Auto:
         folds = deal_folds(y, context.n_classes, context.rng("folds"), count)
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
-        bench = Bench(Fold(X, y, context.n_classes, context.seed("members")), folds)
+        validation = ValidationSet(Fold(X, y, context.n_classes, context.seed("members")), folds)
         candidates = portfolio.labels_only(X, context.n_classes, self.n_trees)
-        trials = _try(context, bench, candidates, ())
+        trials = _try(context, validation, candidates, ())
         return State(folds, trials, self._select(context, trials, folds))
 
     def step(self, state: State, context: Context) -> Step[State]:
@@ -87,14 +89,16 @@ class Auto:
         if not len(rows):
             return Step(state, stop="pool_exhausted", idle=True)
         if "bench" not in context.scratch:
-            context.scratch["bench"] = self._pool_bench(context.at(0), rows, state.folds)
-        bench = context.scratch["bench"]
-        stages = portfolio.stages(bench.data.X, context.n_classes)
+            context.scratch["bench"] = self._pool_validation(context.at(0), rows, state.folds)
+        validation = context.scratch["bench"]
+        stages = portfolio.stages(validation.data.X, context.n_classes)
         stage, beliefs = stages[context.round - 1], state.beliefs
         if stage.teachers:
-            tasks = zip(bench.numbers, beliefs or [None] * len(bench.numbers), strict=True)
-            beliefs = tuple(context.map(partial(_teach, bench, stage.teachers), tasks))
-        trials = state.trials + _try(context, bench, stage.candidates, beliefs)
+            tasks = zip(
+                validation.numbers, beliefs or [None] * len(validation.numbers), strict=True
+            )
+            beliefs = tuple(context.map(partial(_teach, validation, stage.teachers), tasks))
+        trials = state.trials + _try(context, validation, stage.candidates, beliefs)
         selection = self._select(context, trials, state.folds)
 
         y = context.y[state.folds >= 0]
@@ -120,7 +124,7 @@ class Auto:
         parts = folds[held] if folds.max() else np.arange(held.sum()) % FOLDS
         return select(trials, context.y[held], parts, self.scoring)
 
-    def _pool_bench(self, context: Context, rows: Rows, folds: Ints) -> Bench:
+    def _pool_validation(self, context: Context, rows: Rows, folds: Ints) -> ValidationSet:
         X, pool, seed = as_finite(context.X), as_finite(rows.X), context.seed("members")
         reduction = None
         if X.shape[1] > portfolio.NARROW:
@@ -131,21 +135,24 @@ class Auto:
             X, pool = dense(X), dense(pool)
         axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
         data = Fold(X, context.y, context.n_classes, seed, pool, axes)
-        return Bench(data, folds, reduction)
+        return ValidationSet(data, folds, reduction)
 
 
 def _try(
-    context: Context, bench: Bench, candidates: portfolio.Candidates, beliefs: tuple[Any, ...]
+    context: Context,
+    validation: ValidationSet,
+    candidates: portfolio.Candidates,
+    beliefs: tuple[Any, ...],
 ) -> tuple[Trial, ...]:
-    numbers, held = bench.numbers, bench.folds >= 0
+    numbers, held = validation.numbers, validation.folds >= 0
     tasks = [
         (candidate, number, beliefs[i] if beliefs else None)
         for candidate in candidates.values()
         for i, number in enumerate(numbers)
     ]
-    results = iter(context.map(partial(_validate, bench), tasks))
-    in_row_order = np.argsort(np.argsort(bench.folds[held], kind="stable"))
-    trials, uses_pool = [], bench.data.pool is not None
+    results = iter(context.map(partial(_validate, validation), tasks))
+    in_row_order = np.argsort(np.argsort(validation.folds[held], kind="stable"))
+    trials, uses_pool = [], validation.data.pool is not None
     for name in candidates:
         *parts, predictor = (next(results) for _ in numbers)
         outputs = np.concatenate(parts)[in_row_order]

@@ -8,16 +8,16 @@ import numpy as np
 
 from raysl.core.members import Learner
 from raysl.core.rows import Matrix, is_sparse
-from raysl.learners.adapter import SklearnLearner
-from raysl.learners.discriminants import DiscriminantLearner
-from raysl.learners.gaussian_process import GaussianProcessLearner
-from raysl.learners.kernel_ridge import KernelRidgeLearner
-from raysl.learners.presets import PresetLearner
-from raysl.learners.tree_learner import TreeLearner
+from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
+from raysl.learners.kernel.ridge import KernelRidgeLearner
+from raysl.learners.linear.discriminants import DiscriminantLearner
+from raysl.learners.sklearn.adapter import SklearnLearner
+from raysl.learners.sklearn.presets import PresetLearner
+from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.auto.candidate import Candidate, Supervised
-from raysl.methods.auto.graph import Spreading
-from raysl.methods.auto.pseudo_labels import Relabelling
+from raysl.methods.auto.pseudo_labels import Relabeling
 from raysl.methods.auto.regression import Logged, Ranked, Taught
+from raysl.methods.auto.sample_graph import Spreading
 
 NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
 GP_COLUMNS, GP_ROWS = 100, 2_000
@@ -73,7 +73,7 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
 
 
 def stages(X: Matrix, n_classes: int) -> list[Stage]:
-    """For the labelled rows as the pool's candidates see them, which is dense and narrow."""
+    """For the labeled rows as the pool's candidates see them, which is dense and narrow."""
     return _for_classes(X, n_classes) if n_classes else _for_values(X)
 
 
@@ -90,17 +90,17 @@ def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
         Supervised(PresetLearner("linear")),
     )
     gaussians: Candidates = {
-        "self-trained LDA": Relabelling(((lda, None),)),
-        "self-trained QDA": Relabelling(((qda, axes),)),
+        "self-trained LDA": Relabeling(((lda, None),)),
+        "self-trained QDA": Relabeling(((qda, axes),)),
     }
     if X.shape[1] > (few := axes // 3):
-        gaussians["self-trained QDA, leading axes"] = Relabelling(((qda, few),))
+        gaussians["self-trained QDA, leading axes"] = Relabeling(((qda, few),))
     graphs: Candidates = {
         "graph": Spreading(k=7, reach=0.99),
         "graph, relevance metric": Spreading("relevance"),
         "graph, discriminant metric": Spreading("discriminant"),
     }
-    mixed = Relabelling(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
+    mixed = Relabeling(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
     return [
         Stage("self-training", gaussians, teachers),
         Stage("graphs", graphs, (teachers[0], gaussians["self-trained QDA"])),

@@ -8,8 +8,8 @@ import numpy as np
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Ints
-from raysl.learners.committee import Committee
-from raysl.learners.projection import Transformed
+from raysl.learners.combine.committee import Committee
+from raysl.learners.linear.projection import Transformed
 from raysl.methods.auto.candidate import Fold
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # of the pool that carries a label in each pass
@@ -59,7 +59,7 @@ def surest(beliefs: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
 
 
 def training_set(fold: Fold, beliefs: Floats, share: float) -> tuple[Ints, Ints, Floats]:
-    """Rows (of the labelled ones followed by the pool), their labels and their weights."""
+    """Rows (of the labeled ones followed by the pool), their labels and their weights."""
     count = len(fold.y)
     rows, labels = surest(beliefs, class_priors(fold.y, beliefs), share)
     weights = np.ones(count + len(rows))
@@ -68,7 +68,7 @@ def training_set(fold: Fold, beliefs: Floats, share: float) -> tuple[Ints, Ints,
 
 
 @dataclass(frozen=True)
-class Relabelling:
+class Relabeling:
     """Co-training by committee with growing, revisable labels. With one member, self-training.
 
     In each pass a member learns from the rows that its companions are surest of. A member is a

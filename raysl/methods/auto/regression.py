@@ -8,8 +8,8 @@ import numpy as np
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats
-from raysl.learners.calibration import Exponentiated
-from raysl.learners.projection import NormalScores, Transformed
+from raysl.learners.combine.calibration import Exponentiated
+from raysl.learners.linear.projection import NormalScores, Transformed
 from raysl.methods.auto.candidate import Candidate, Fold
 
 TAUGHT_ROWS = 1_000
@@ -52,7 +52,7 @@ class Logged:
 
 @dataclass(frozen=True)
 class Taught:
-    """A learner on the labels and on pool rows labelled by other models, both of equal weight."""
+    """A learner on the labels and on pool rows labeled by other models, both of equal weight."""
 
     learner: Learner
 

@@ -14,8 +14,8 @@ from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
 from raysl.ensemble.validation import score_outputs, weighs_classes_equally
-from raysl.learners.calibration import ErrorBars, Tempered, temper
-from raysl.learners.committee import Committee
+from raysl.learners.combine.calibration import ErrorBars, Tempered, temper
+from raysl.learners.combine.committee import Committee
 from raysl.methods.auto import blend
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error

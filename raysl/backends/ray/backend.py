@@ -1,0 +1,203 @@
+"""The Ray backend: members in actors, everything else in tasks."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import ray
+from ray.exceptions import TaskUnschedulableError
+
+from raysl.backends.cache import ShardCache
+from raysl.backends.counts import Counts
+from raysl.backends.heap import keep_freed_memory
+from raysl.backends.options import RayOptions
+from raysl.backends.ray import session, worker
+from raysl.backends.ray.calls import Call, Calls
+from raysl.backends.ray.nodes import Nodes, on_node
+from raysl.backends.ray.packing import Packed, pack
+from raysl.core.backend import Poll, Readable
+from raysl.core.rows import Rows
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _task(function: Callable[..., Any], returns: int = 1) -> Any:
+    return ray.remote(num_cpus=1, max_retries=worker.RETRIES, num_returns=returns)(function)
+
+
+class RayBackend:
+    """`raysl.core.backend.Backend` on Ray. The connection and the actors outlive it."""
+
+    name = "ray"
+
+    def __init__(self, options: RayOptions | None = None) -> None:
+        self._options = options or RayOptions()
+        self._counts = Counts()
+        keep_freed_memory()
+        self._connect()
+
+    def _connect(self) -> None:
+        self._session = session.connect(self._options)
+        self._nodes = Nodes(self._session)
+        self._environment = worker.Environment.here(whole=self.embedded)
+        self._cache = ShardCache(0)
+        self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
+
+    def close(self) -> None:
+        """Cancel unfinished tasks and free the kept shards."""
+        self._calls.cancel_all()
+        self._cache = ShardCache(0)
+
+    def counts(self) -> dict[str, Any]:
+        return self._counts.as_dict()
+
+    @property
+    def nodes(self) -> Nodes:
+        if not self._session.alive:  # another backend has asked for another Ray meanwhile
+            self._connect()
+        return self._nodes
+
+    @property
+    def embedded(self) -> bool:
+        return bool(self._session.embedded_cpus)
+
+    @property
+    def cpus(self) -> int:
+        total = max(1, self.nodes.total("CPU"))
+        return min(total, self._options.cpus or total)
+
+    def _room(self) -> int:
+        """Tasks in flight. Spare ones hide latency, and tell an autoscaler to grow."""
+        capped = self._options.cpus and not self.embedded
+        return min(2 * self.cpus, self._options.cpus or 0) if capped else 2 * self.cpus
+
+    def _pack(self, value: Any) -> Packed:
+        packed = pack(value, same_machine=self.embedded)
+        self._counts.bytes_from_driver += packed.n_bytes
+        return packed
+
+    def _code(self, function: Any) -> Any:
+        code = worker.Code(secrets.randbits(63) + 1, self._pack(function), self._environment)
+        return ray.put(code) if code.function.n_bytes > self._session.inline_bytes else code
+
+    def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
+        if not jobs:
+            return []
+        self.nodes.require(1, poll)
+
+        def batch(index: int, code: Any) -> Call:
+            def launch() -> Any:
+                self.nodes.require(1, poll)
+                self._counts.actor_calls += 1
+                call.actor = self.nodes.actor(index)
+                return call.actor.fit.remote(code)
+
+            call = Call(launch)
+            return call.start()
+
+        # One call an actor, so that rows which its jobs share travel once.
+        count, calls = min(len(jobs), self.cpus), []
+        bounds = pairwise(len(jobs) * i // count for i in range(count + 1))
+        try:
+            for index, (low, high) in enumerate(bounds):
+                calls.append(batch(index, self._code(list(jobs[low:high]))))
+            while waiting := [call for call in calls if not self._calls.settled(call)]:
+                self._calls.any_ended(waiting, poll)
+        finally:
+            for call in calls:
+                if not call.future.done():
+                    self._nodes.dismiss(call.actor)  # the only way to stop a running fit
+        self._counts.fits += len(jobs)
+        return [member for call in calls for member in self._calls.value(call)]
+
+    def map(
+        self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
+    ) -> Generator[R, None, None]:
+        self.nodes.require(1, poll)
+        launch = partial(_task(worker.call).remote, self._code(function))
+        yield from self._calls.in_order((Call(partial(launch, self._pack(i))) for i in items), poll)
+
+    def scan(
+        self,
+        function: Callable[[Iterable[Rows]], R],
+        shards: Iterable[Readable],
+        poll: Poll | None = None,
+    ) -> Generator[R, None, None]:
+        self.nodes.require(1, poll)
+        store = self.nodes.total("object_store_memory")
+        # A cluster's store may serve other jobs too, and does not fill evenly.
+        self._cache.capacity = int(store / (2 if self.embedded else 3))
+        shards, code = list(shards), self._code(function)
+        current = {shard.key for shard in shards}
+        calls = (self._scan(code, shard, current) for shard in shards)
+        yield from self._calls.in_order(calls, poll)
+
+    def _scan(self, code: Any, shard: Readable, current: set[str]) -> Call:
+        cache, counts, kept = self._cache, self._counts, None
+
+        def launch() -> Any:
+            nonlocal kept
+            if (kept := cache.get(shard.key)) is not None:
+                counts.shards_reused += 1
+                return _task(worker.scan_kept).remote(code, kept)
+            counts.shards_read += 1
+            counts.bytes_decoded += shard.n_bytes
+            small = shard.n_bytes < 2 * self._session.inline_bytes  # the driver would keep it
+            if small or not cache.make_room(shard, current):
+                return _task(worker.scan).remote(code, self._pack(shard))
+            cache.put(shard, None)  # holds its room
+            reply, kept = _task(worker.scan_and_keep, 2).remote(code, self._pack(shard))
+            return reply
+
+        def finish(succeeded: bool) -> None:
+            if succeeded and kept is not None:
+                cache.put(shard, kept)
+            else:
+                cache.drop(shard.key)
+
+        return Call(launch, finish)
+
+    def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
+        """Results by a name for the node. Nodes that are lost meanwhile are left out."""
+        self.nodes.require(int(self._options.cpus or 1))
+        code, calls = self._code(function), {}
+        for node, about in self.nodes.live().items():
+            task = _task(worker.call).options(num_cpus=0, scheduling_strategy=on_node(node))
+            name = f"{about['NodeManagerHostname']} (node {node[:8]})"
+            calls[name] = Call(partial(task.remote, code)).start()
+        while waiting := [call for call in calls.values() if not call.future.done()]:
+            self._calls.any_ended(waiting, None)
+        answered = {
+            name: call
+            for name, call in calls.items()
+            if not isinstance(call.future.exception(), TaskUnschedulableError)
+        }
+        return {name: self._calls.value(call) for name, call in answered.items()}
+
+    def share(self, value: Any) -> Any:
+        self.nodes.live()
+        return ray.put(self._pack(value))
+
+    def submit(self, function: Callable[..., Any], *args: Any) -> Call:
+        self.nodes.require(1)
+        packed = [arg if isinstance(arg, ray.ObjectRef) else self._pack(arg) for arg in args]
+        call = Call(partial(_task(worker.call).remote, self._code(function), *packed))
+        return self._calls.enqueue(call)
+
+    def wait(self, handles: Sequence[Call], poll: Poll | None = None) -> Call:
+        while (ended := next(filter(self._calls.settled, handles), None)) is None:
+            self._calls.any_ended(handles, poll)
+        self._calls.advance()
+        return ended
+
+    def result(self, handle: Call) -> Any:
+        return self._calls.value(self.wait([handle]))
+
+    def cancel(self, handle: Call) -> None:
+        self._calls.cancel(handle)

@@ -1,0 +1,171 @@
+"""Calls on their way through Ray: queued, awaited, tried again and cancelled."""
+
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent import futures
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.exceptions import ActorUnschedulableError, ObjectLostError, RayActorError, RayError
+
+from raysl.backends.counts import Counts
+from raysl.backends.ray import worker
+from raysl.backends.ray.nodes import Nodes
+from raysl.backends.ray.session import Session, in_worker
+from raysl.core.backend import Poll
+from raysl.core.errors import RunError
+
+POLL_SECONDS = 0.25  # how late a time limit may be noticed; each look takes CPU from the workers
+
+
+@dataclass(eq=False)
+class Call:
+    launch: Callable[[], Any]  # starts it, or starts it again, and returns its reference
+    finish: Callable[[bool], None] | None = None  # told whether it succeeded
+    ref: Any = None
+    future: futures.Future[worker.Reply] = field(default_factory=futures.Future)
+    attempts: int = 0
+    actor: Any = None
+
+    def start(self) -> Call:
+        self.attempts += 1
+        self.ref = self.launch()
+        self.future = self.ref.future()
+        return self
+
+
+class Calls:
+    """``room`` says how many tasks may be in flight, and ``cpus`` how many can run."""
+
+    def __init__(
+        self,
+        session: Session,
+        nodes: Nodes,
+        counts: Counts,
+        cpus: Callable[[], int],
+        room: Callable[[], int],
+    ) -> None:
+        self._session, self._nodes, self._counts = session, nodes, counts
+        self._cpus, self._room = cpus, room
+        self._queued: deque[Call] = deque()
+        self._running: set[Call] = set()
+
+    def any_ended(self, calls: Sequence[Call], poll: Poll | None) -> None:
+        """Wait in Python: ``ray.wait`` would replace the exception of a signal handler."""
+        while True:
+            if poll:
+                poll()
+            if not self._session.alive:
+                raise RunError("Ray was shut down while raysl was waiting for it.")
+            self.advance()
+            if any(call.future.done() for call in calls):
+                return
+            waited = {*calls, *self._running}
+            if in_worker():  # which gives up its CPU only inside Ray's own wait
+                ray.wait([call.ref for call in waited if call.ref], timeout=POLL_SECONDS)
+            else:
+                futures.wait([c.future for c in waited], POLL_SECONDS, futures.FIRST_COMPLETED)
+
+    def advance(self) -> None:
+        self._running = {call for call in self._running if not call.future.done()}
+        while self._queued and len(self._running) < self._room():
+            self._running.add(self._queued.popleft().start())
+            self._counts.tasks += 1
+
+    def enqueue(self, call: Call) -> Call:
+        self._queued.append(call)
+        self.advance()
+        return call
+
+    def value(self, call: Call) -> Any:
+        """The result of a call that has ended."""
+        reply = None
+        try:
+            reply = call.future.result()
+        except RayError as error:
+            raise RunError(
+                "Ray lost a piece of work and could not redo it. Workers may be out of memory, "
+                f"crashing, or unable to import raysl. Ray said: {error}"
+            ) from error
+        finally:
+            if call.finish:
+                call.finish(reply is not None and reply.failure is None)
+                call.finish = None
+        counts = self._counts
+        (counts.actor_pids if call.actor else counts.task_pids).add(reply.pid)
+        counts.nodes[reply.node] += 1
+        counts.busy_seconds += reply.seconds
+        for warning in reply.warnings:
+            warnings.warn(warning.rebuild(), stacklevel=1)  # type: ignore[call-overload]
+        if reply.failure:
+            raise reply.failure.rebuild()
+        assert reply.value is not None
+        counts.bytes_to_driver += reply.value.n_bytes
+        return reply.value.open()
+
+    def settled(self, call: Call) -> bool:
+        """Whether a call has ended for good. One that lost its actor or shard starts again.
+
+        Ray's own restart of an actor could not move it off a lost node and yet keep it
+        off a head without CPUs.
+        """
+        if not call.future.done() or call.future.cancelled():
+            return call.future.cancelled()
+        lost = call.future.exception()
+        if not isinstance(lost, RayActorError | ActorUnschedulableError | ObjectLostError):
+            return True
+        if call.actor:
+            self._nodes.dismiss(call.actor)
+        if call.attempts > worker.RETRIES:
+            return True
+        if call.finish:
+            call.finish(False)
+        self._nodes.live(fresh=True)
+        call.start()
+        return False
+
+    def in_order(self, calls: Iterable[Call], poll: Poll | None) -> Generator[Any, None, None]:
+        window: deque[Call] = deque()
+        source = iter(calls)
+        try:
+            while True:
+                # Run ahead of a slow task, but hold a bounded number of results.
+                self.advance()
+                while not window or (
+                    len(self._running) < self._room() and len(window) < 8 * self._cpus()
+                ):
+                    if (call := next(source, None)) is None:
+                        break
+                    window.append(self.enqueue(call))
+                if not window:
+                    return
+                if self.settled(window[0]):
+                    if poll:
+                        poll()
+                    yield self.value(window.popleft())
+                else:
+                    self.any_ended([window[0], *self._running], poll)
+        finally:
+            for call in window:
+                self.cancel(call)
+
+    def cancel(self, handle: Call) -> None:
+        if handle.finish:
+            handle.finish(False)
+        if handle.future.done():
+            return
+        with suppress(ValueError):
+            self._queued.remove(handle)
+        if handle.ref is not None and self._session.alive:
+            ray.cancel(handle.ref)
+        handle.future = futures.Future()
+        handle.future.cancel()
+
+    def cancel_all(self) -> None:
+        for call in (*self._queued, *self._running):
+            self.cancel(call)

@@ -1,0 +1,196 @@
+"""A private Ray that listens on loopback only, contacts nobody and leaves nothing behind.
+
+Ray has no public switch for most of this, so its version is bounded in pyproject.toml and
+tests/backends/test_embedded.py inspects the processes and sockets that result.
+"""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import psutil
+import ray
+from ray import _raylet
+from ray._private import node, ray_constants, services, utils, worker
+
+from raysl.backends.ray import fork_server, idle_agent
+from raysl.backends.ray.janitor import Janitor
+from raysl.backends.threads import ONE_THREAD, swap_environment
+
+STORE_BYTES = 2 * 2**30
+INLINE_BYTES = 2**19  # a trip through the object store adds milliseconds to a task
+
+SETTINGS = {
+    "worker_niceness": 0,  # the work is in the workers, so they must not yield to other programs
+    "idle_worker_killing_time_threshold_ms": 3_600_000,  # a new worker imports for seconds
+    # Only the dashboard would read these.
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+    "event_stats": False,
+}
+# These timers serve an autoscaler or other nodes, and cost a lone node 1% of a core.
+_LONE_NODE = {
+    "gcs_pull_resource_loads_period_milliseconds": 3_600_000,
+    "raylet_liveness_self_check_interval_ms": 3_600_000,
+    "raylet_report_resources_period_milliseconds": 1000,
+    "raylet_check_gc_period_milliseconds": 5000,
+    "object_manager_timer_freq_ms": 1000,
+    "local_fs_monitor_interval_ms": 5000,
+    "kill_idle_workers_interval_ms": 5000,
+    "debug_dump_period_milliseconds": 0,
+    "max_direct_call_object_size": INLINE_BYTES,
+}
+_AGENT_PORTS = {
+    "--dashboard_agent_command": _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    "--runtime_env_agent_command": _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
+}
+
+
+def replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
+    """Set an attribute until ``stack`` closes."""
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def skip(*_: Any, **__: Any) -> None:
+    pass
+
+
+def private_environment(folder: str, token: str) -> dict[str, str | None]:
+    """Keeps a Ray on this machine and to itself. None removes a variable."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system this means loopback only
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_AUTH_TOKEN": token,  # or Ray writes one into the home folder
+        "RAY_TMPDIR": folder,
+        **dict.fromkeys(("RAY_ADDRESS", "RAY_REDIS_ADDRESS", "RAY_AUTH_TOKEN_PATH")),
+    }
+
+
+def forget_token() -> None:
+    """Ray reads its token once a process."""
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def trim(stack: ExitStack, *, jobs: bool = False) -> None:
+    """Until ``stack`` closes, nodes start on loopback and without needless services."""
+    replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
+    # These serve the autoscaler and forwarded logs, and cost seconds of CPU.
+    replace(stack, node.Node, "start_monitor", skip)
+    replace(stack, node.Node, "start_log_monitor", skip)
+    replace(stack, services, "get_node", partial(_once_registered, services.get_node))
+    if not jobs:
+        # The dashboard process asks cloud metadata addresses, even when it is switched off.
+        replace(stack, node.Node, "start_api_server", skip)
+        start_process = partial(_with_standins, services.start_ray_process)
+        replace(stack, services, "start_ray_process", start_process)
+        # It imports the dashboard's libraries, only to choose a flag for an agent.
+        replace(stack, utils, "get_dashboard_dependency_error", skip)
+
+
+def _once_registered(get_node: Any, address: str, node_id: str) -> Any:
+    """Ray sleeps a whole second if a new node is not known at the first try."""
+    gcs, deadline = _raylet.GcsClient(address), time.monotonic() + 1
+    while time.monotonic() < deadline:
+        if ray.NodeID.from_hex(node_id) in gcs.get_all_node_info():
+            break
+        time.sleep(0.02)
+    return get_node(address, node_id)
+
+
+def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
+    """Start a process of Ray's. A raylet gets `standin` for the agents that it insists on."""
+    if kind == ray_constants.PROCESS_TYPE_RAYLET:
+        flags = dict(word.split("=", 1) for word in command if "=" in word)
+        folder, node_id = flags["--session_dir"], flags["--node_id"]
+        for name in (_raylet.METRICS_AGENT_PORT_NAME, _raylet.METRICS_EXPORT_PORT_NAME):
+            _raylet.persist_port(folder, node_id, name, -1)  # there are no metrics
+
+        def replaced(word: str) -> str:
+            flag, _, agent = word.partition("=")
+            if flag not in _AGENT_PORTS:
+                return word
+            file = os.path.join(folder, _raylet.get_port_filename(node_id, _AGENT_PORTS[flag]))
+            script = [sys.executable, "-I", "-S", idle_agent.__file__, file]
+            return f"{flag}={subprocess.list2cmdline(script)} {agent}"
+
+        command = list(map(replaced, command))
+    return start(command, kind, *args, **kwargs)
+
+
+def _with_launcher(
+    launcher: list[str], start: Any, command: list[str], *args: Any, **kwargs: Any
+) -> Any:
+    """Start a process of Ray's. A raylet starts its workers through ``launcher``."""
+    flag = "--python_worker_command="
+    longer = f"{flag}{subprocess.list2cmdline(launcher)} "
+    command = [word.replace(flag, longer, 1) if word.startswith(flag) else word for word in command]
+    return start(command, *args, **kwargs)
+
+
+def _store_bytes() -> int:
+    size = min(STORE_BYTES, psutil.virtual_memory().total // 4)
+    if os.path.isdir("/dev/shm"):
+        # Ray moves a store that does not fit to disk, which beats a very small one.
+        size = min(size, max(int(shutil.disk_usage("/dev/shm").free * 0.9), 256 * 2**20))
+    return size
+
+
+def start(cpus: int) -> None:
+    """Start it. The caller restores the environment, and its thread must outlive Ray."""
+    janitor = Janitor()
+    swap_environment(private_environment(janitor.folder, secrets.token_hex(32)))
+    swap_environment(ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
+    forget_token()
+
+    helpers: list[subprocess.Popen[bytes]] = []
+
+    def clean() -> None:
+        janitor.clean()
+        for process in helpers:
+            process.kill()
+            process.wait()
+        forget_token()
+
+    with ExitStack() as stack:
+        trim(stack)
+        replace(stack, worker, "listen_error_messages", skip)
+        try:
+            if sys.platform == "linux":
+                process, launcher = fork_server.start(janitor.folder)
+                helpers.append(process)
+                start_process = partial(_with_launcher, launcher, services.start_ray_process)
+                replace(stack, services, "start_ray_process", start_process)
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=0,
+                object_store_memory=_store_bytes(),
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level="ERROR",
+                _temp_dir=janitor.folder,
+                _system_config=SETTINGS | _LONE_NODE,
+            )
+        except BaseException:
+            clean()
+            raise
+
+    head: Any = worker._global_node
+    reap = head.kill_all_processes
+
+    def stop(**_: Any) -> None:
+        clean()
+        reap(check_alive=False, wait=True)
+
+    head.kill_all_processes = stop  # whoever calls ray.shutdown() cleans up too

@@ -1,0 +1,148 @@
+"""What runs in Ray's workers. Every call is answered from its arguments alone."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import ray
+
+from raysl.backends.heap import keep_freed_memory
+from raysl.backends.ray.failures import Failure, capture
+from raysl.backends.ray.packing import Packed, pack
+from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
+
+RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
+# Names the variables that a cluster's workers get from the driver. They travel with each call,
+# since Ray puts those of a runtime environment on its workers' command lines.
+FORWARDED = "RAYSL_FORWARD_ENV"
+
+
+class Environment(NamedTuple):
+    """What a function would find in the driver. An embedded Ray's workers follow all of it."""
+
+    folder: str | None
+    path: list[str]
+    variables: dict[str, str]
+
+    @staticmethod
+    def here(whole: bool) -> Environment:
+        if whole:
+            return Environment(os.getcwd(), list(sys.path), _program_environment())
+        names = os.environ.get(FORWARDED, "").split(",")
+        return Environment(None, [], {n: os.environ[n] for n in names if n in os.environ})
+
+
+class Code(NamedTuple):
+    """A function, shipped once for many tasks."""
+
+    key: int
+    function: Packed
+    environment: Environment
+
+
+class Reply(NamedTuple):
+    value: Packed | None
+    failure: Failure | None
+    warnings: list[Failure]
+    seconds: float
+    pid: int
+    node: str
+
+
+_environment: Environment | None = None
+_opened: tuple[int, Any] = (0, None)
+_pinned = one_thread()
+
+
+def _program_environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in ONE_THREAD and k[:4] != "RAY_"}
+
+
+def _follow(environment: Environment) -> None:
+    global _environment
+    if environment == _environment:
+        return
+    if environment.folder:
+        with suppress(OSError):
+            os.chdir(environment.folder)
+        sys.path[:] = dict.fromkeys(environment.path + sys.path)
+        swap_environment(dict.fromkeys(_program_environment().keys() - environment.variables))
+    os.environ.update(environment.variables)
+    _environment = environment
+
+
+@cache
+def _settle() -> str:
+    """Pin this worker's threads for good, and name its node."""
+    _pinned.__enter__()
+    keep_freed_memory()
+    # Ray cancels a task as Ctrl-C would, which a program started in the background ignores.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        with suppress(ValueError):  # only the main thread may, and only it is interrupted
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    return str(ray.get_runtime_context().get_node_id())
+
+
+def _left_damage(cancelled: BaseException) -> bool:
+    """Ray cancels a task by interrupting it, which an import or a compilation cannot survive."""
+    frames = traceback.extract_tb(cancelled.__traceback__)
+    return any(f.name == "<module>" or f"{os.sep}numba{os.sep}" in f.filename for f in frames)
+
+
+def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
+    global _opened
+    start, node, value, failure = time.perf_counter(), _settle(), None, None
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            _follow(code.environment)
+            if _opened[0] != code.key:
+                _opened = (code.key, code.function.open())
+            value = pack(use(_opened[1]), copy=True)
+        except (Exception, SystemExit) as error:
+            failure = capture(error)
+        except KeyboardInterrupt as cancelled:
+            if _left_damage(cancelled):
+                os._exit(1)
+            raise
+    distinct = list({str(item.message): item.message for item in caught}.values())[:10]
+    said = [capture(message) for message in distinct if isinstance(message, Warning)]
+    return Reply(value, failure, said, time.perf_counter() - start, os.getpid(), node)
+
+
+def call(code: Code, *args: Packed) -> Reply:
+    return _answer(code, lambda function: function(*(arg.open() for arg in args)))
+
+
+def scan(code: Code, shard: Packed) -> Reply:
+    return _answer(code, lambda function: function(iter(shard.open().read())))
+
+
+def scan_and_keep(code: Code, shard: Packed) -> tuple[Reply, list[Any]]:
+    """The second result stays in this node's object store, and outlives the worker."""
+    blocks: list[Any] = []
+
+    def use(function: Any) -> Any:
+        blocks.extend(shard.open().read())
+        return function(iter(blocks))
+
+    return _answer(code, use), blocks
+
+
+def scan_kept(code: Code, blocks: list[Any]) -> Reply:
+    return _answer(code, lambda function: function(iter(blocks)))
+
+
+class Trainer:
+    """The actor that fits members. It keeps its imports and compiled kernels, and no state."""
+
+    def fit(self, jobs: Code) -> Reply:
+        return _answer(jobs, lambda opened: [job() for job in opened])

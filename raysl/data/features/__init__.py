@@ -1,0 +1,1 @@
+"""Preprocessing, which is saved with the model."""

@@ -1,0 +1,81 @@
+"""Text columns as indicator columns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysl.core.rows import Ints
+from raysl.schema.cells import MISSING, blank_missing
+from raysl.schema.names import name_key
+from raysl.schema.read_options import ReadOptions
+
+MAX_CATEGORIES = 50
+_ENOUGH_ROWS = 12  # with fewer, distinct values say little about a column
+
+
+def _words(column: pa.Array, options: ReadOptions) -> pa.Array:
+    """Trimmed text. A missing value is a category of its own, the empty string."""
+    return blank_missing(column, MISSING + options.missing).fill_null("")
+
+
+def _key(word: str) -> str:
+    """Equal despite case, spaces, a full stop and how accents are stored, and for 2 and 2.0."""
+    return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", name_key(word))
+
+
+def _merge(counts: Counter[str]) -> tuple[Counter[str], list[str]]:
+    """The counts under each category's commonest spelling, and one pair that was merged."""
+    spelling: dict[str, str] = {}
+    merged: Counter[str] = Counter()
+    example: list[str] = []
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        key = _key(word)
+        is_code = len(key) <= 2 and key.isalpha() and key != "no"  # the genotypes Aa and AA
+        usual = spelling.setdefault(word if is_code else key, word)
+        merged[usual] += counts[word]
+        example = example or ([usual, word] if usual != word else [])
+    return merged, example
+
+
+def choose(column: pa.Array, options: ReadOptions) -> tuple[tuple[str, ...], str | None]:
+    """The categories that get a column, and what the user should know about the choice."""
+    counted = pc.value_counts(_words(column, options))
+    values, times = (counted.field(name).to_pylist() for name in ("values", "counts"))
+    counts = Counter(dict(zip(values, times, strict=True)))
+    filled, distinct = len(column) - counts[""], len(counts) - ("" in counts)
+    if not filled:
+        return (), "is empty in the labeled rows, so it is left out"
+    if filled >= _ENOUGH_ROWS and distinct > 0.9 * filled:
+        prose = sum(value.count(" ") for value in values) >= 3 * distinct
+        what = "free text" if prose else "an id"
+        return (), f"looks like {what} ({distinct:,} values in {filled:,} rows), so it is left out"
+    note = None
+    if options.labels != "exact":
+        counts, pair = _merge(counts)
+        if pair:
+            note = f"has spellings such as {pair[0]!r} and {pair[1]!r}, which count as one category"
+    kept = list(counts)
+    if len(kept) > MAX_CATEGORIES:
+        common = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_CATEGORIES]
+        kept = [word for word in common if counts[word] > 1]
+        note = f"has {distinct:,} categories: the {len(kept)} commonest get a column each"
+    return tuple(sorted(kept, key=lambda word: (_key(word), word))), note
+
+
+def codes(column: pa.Array, categories: tuple[str, ...], options: ReadOptions) -> Ints:
+    """Each row's place in ``categories``, by its exact spelling or else a like one, or -1."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    encoded = column.dictionary_encode(null_encoding="encode")
+    known = {word: at for at, word in enumerate(categories)}
+    alike = {} if options.labels == "exact" else {_key(word): at for word, at in known.items()}
+    places = [
+        known[word] if word in known else alike.get(_key(word), -1)
+        for word in _words(encoded.dictionary, options).to_pylist()
+    ]
+    return np.array(places, np.int64)[encoded.indices.to_numpy()]

@@ -1,0 +1,65 @@
+"""Whether the pool looks unlike the labeled rows, as after a change of units or of source."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Matrix, is_sparse
+from raysl.data.features.encoder import Encoder
+from raysl.schema.names import listing
+
+_MAX_ROWS, _MAX_COLUMNS = 1000, 512
+_FALSE_ALARMS = 1e-4  # the chance of a warning, over all columns, for rows of one distribution
+_MIN_GAP = 0.35  # a smaller difference may be real, but other class shares alone can cause it
+
+
+def drift_warning(labeled: Matrix, pool: Matrix, encoder: Encoder) -> str | None:
+    """Compare preprocessed rows column by column, by the Kolmogorov-Smirnov distance."""
+    a, b = _numbers(labeled), _numbers(pool)
+    if a is None or b is None or min(len(a), len(b)) < 5 or a.shape[1] != b.shape[1]:
+        return None
+    columns = _spread(a.shape[1], _MAX_COLUMNS)
+    chance = np.log(2 * len(columns) / _FALSE_ALARMS) / 2 * (1 / len(a) + 1 / len(b))
+    gaps = np.array([_gap(a[:, j], b[:, j]) for j in columns])
+    worst = [columns[j] for j in np.argsort(-gaps) if gaps[j] > max(_MIN_GAP, np.sqrt(chance))]
+    if not worst:
+        return None
+    if is_sparse(labeled):
+        where = "the number or size of a row's values"
+    else:
+        names = encoder.layout.column_names
+        found = list(dict.fromkeys(names[j] for j in encoder.sources()[worst]))
+        where = f"column{'s' * (len(found) > 1)} {listing(found, 5)}"
+    return (
+        f"The pool looks unlike the labeled rows in {where}. Check units, missing values and "
+        "where the rows came from: pseudo-labels from another population can make a model worse."
+    )
+
+
+def _spread(n: int, most: int) -> NDArray[np.int64]:
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)
+
+
+def _numbers(X: Matrix) -> NDArray[Any] | None:
+    if is_sparse(X):
+        X = X[_spread(X.shape[0], _MAX_ROWS)]
+        return np.column_stack([np.diff(X.indptr), np.asarray(abs(X).sum(axis=1)).ravel()])
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
+        return X[_spread(len(X), _MAX_ROWS)]
+    return None
+
+
+def _gap(a: NDArray[Any], b: NDArray[Any]) -> float:
+    a, b = (np.sort(values[np.isfinite(values)].astype(np.float64)) for values in (a, b))
+    if not (len(a) and len(b)):
+        return float(len(a) != len(b) and max(len(a), len(b)) > 0)
+    slack = 0.02 * a.std() + 1e-6 * abs(a).max()  # so that rounding does not part equal values
+
+    def lead(one: NDArray[Any], other: NDArray[Any]) -> float:
+        behind = np.searchsorted(other, one + slack, "right") / len(other)
+        return float((np.arange(1, len(one) + 1) / len(one) - behind).max())
+
+    return max(lead(a, b), lead(b, a))

@@ -1,0 +1,241 @@
+"""Preprocessing that is fitted on the labeled rows and saved with the model."""
+
+from __future__ import annotations
+
+import fnmatch
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError, suggest
+from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse
+from raysl.core.stored import require, require_array, stored
+from raysl.data.features import categories, scaling
+from raysl.schema import columns, inputs
+from raysl.schema.cells import Notation
+from raysl.schema.columns import NUMERIC
+from raysl.schema.layout import Layout
+from raysl.schema.names import listing, name_key
+
+
+@stored("encoder")
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns rows into what members see.
+
+    Numbers are standardised and missing ones take the mean; they come first, in their order.
+    Indicator columns for the categories follow. Sparse rows are only scaled.
+    """
+
+    layout: Layout
+    raw: bool  # ``preprocess=None``
+    center: Floats = field(default_factory=lambda: np.empty(0))  # of each numeric output
+    scale: Floats = field(default_factory=lambda: np.empty(0))  # a factor: 0 if constant
+    categories: tuple[tuple[str, ...], ...] = ()  # of each category column
+    notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def fit(X: Any, preprocess: str | None, layout: Layout | None = None) -> Encoder:
+        """Learn from the labeled rows, whose ``layout`` is worked out unless it is given."""
+        X = inputs.as_rows(X, preprocess)
+        layout = layout or Layout.of(X, raw=preprocess is None)
+        if preprocess is None:
+            return Encoder(layout, raw=True)
+        notation = Notation(layout.read)
+        X = layout.conform(X, "X", notation=notation)
+        layout = layout.having_seen(notation)
+        if layout.is_sparse:
+            scale = scaling.fit_sparse(_to_sparse(X, layout))
+            return Encoder(layout, False, np.zeros(len(scale)), scale)
+        layout, chosen, notes = _choose_categories(X, layout)
+        center, scale = scaling.fit(_numeric_parts(X, layout))
+        encoder = Encoder(layout, False, center, scale, chosen, notes)
+        if not encoder.n_outputs:
+            raise InputError(
+                f"No column can serve as a feature. {' '.join(notes)} For text, use raysl from "
+                "Python with preprocess=None and a Pipeline as the estimator."
+            )
+        if constant := encoder.constant_columns():
+            note = f"Constant in the labeled rows, so ignored: {listing(constant)}."
+            return replace(encoder, notes=(*notes, note))
+        return encoder
+
+    def transform(self, rows: Any) -> Matrix:
+        """A C-ordered float32 matrix, or CSR for sparse rows, or with ``raw`` the rows as given."""
+        rows = self.layout.conform(rows, "X")
+        if self.raw:
+            return _restore(rows, self.layout)
+        if self.layout.is_sparse:
+            return scaling.apply_sparse(_to_sparse(rows, self.layout), self.scale)
+        out = np.empty((rows.shape[0], self.n_outputs), np.float32)
+        start = len(self.center)
+        parts = _numeric_parts(rows, self.layout)
+        if (infinite := scaling.apply(parts, self.center, self.scale, out[:, :start])) is not None:
+            name = self.layout.column_names[self.sources()[infinite]]
+            raise InputError(f"Column {name!r}: {inputs.INFINITE}")
+        if self.categories:
+            out[:, start:] = 0
+            for place, known in zip(self._places("category"), self.categories, strict=True):
+                codes = categories.codes(rows.column(place), known, self.layout.read)
+                seen = np.flatnonzero(codes >= 0)
+                out[seen, start + codes[seen]] = 1
+                start += len(known)
+        return out
+
+    @property
+    def n_outputs(self) -> int:
+        if self.raw:
+            return sum(self.layout.widths) if _is_matrix(self.layout) else self.layout.n_features
+        return len(self.center) + sum(map(len, self.categories))
+
+    def _places(self, *kinds: str) -> list[int]:
+        return [j for j, kind in enumerate(self.layout.kinds) if kind in kinds]
+
+    def sources(self) -> Ints:
+        """For each output, the input column that it comes from."""
+        layout = self.layout
+        if not layout.kinds or layout.is_sparse or (self.raw and not _is_matrix(layout)):
+            return np.arange(self.n_outputs)
+        numeric = self._places(*NUMERIC)
+        counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
+        return np.repeat(np.array(numeric + self._places("category"), np.int64), counts)
+
+    def constant_columns(self) -> list[str]:
+        """The numeric columns that never varied in the labeled rows."""
+        if self.raw or self.layout.is_sparse:
+            return []
+        sources, names = self.sources()[: len(self.scale)], self.layout.column_names
+        return [names[j] for j in np.setdiff1d(sources, sources[self.scale != 0])]
+
+    def output_columns(self, view: Any) -> Ints:
+        """The outputs of a view: column names, positions, slices or patterns such as ``pix_*``."""
+        single = isinstance(view, str) or not isinstance(view, Iterable)
+        places = [j for item in ([view] if single else view) for j in self._resolve(item)]
+        sources = self.sources()
+        rank = np.full(self.layout.n_features, len(places))
+        rank[places[::-1]] = np.arange(len(places))[::-1]
+        chosen = np.flatnonzero(rank[sources] < len(places))
+        if not len(chosen):
+            raise InputError(f"The view {view!r} has no usable column.")
+        return chosen[np.argsort(rank[sources[chosen]], kind="stable")].astype(np.int64)
+
+    def _resolve(self, item: Any) -> list[int]:
+        n, names = self.layout.n_features, self.layout.names
+        if isinstance(item, slice):
+            return list(range(n)[item])
+        if isinstance(item, numbers.Integral) and not isinstance(item, bool):
+            if not -n <= int(item) < n:
+                raise InputError(f"A view names column {item}, but they run from 0 to {n - 1}.")
+            return [int(item) % n]
+        if not isinstance(item, str):
+            raise InputError(f"A view holds column names, positions or patterns, not {item!r}.")
+        if names is None:
+            raise InputError(f"A view names {item!r}, but X has no column names. Use positions.")
+        if item in names:
+            return [names.index(item)]
+        keys, key = [name_key(name) for name in names], name_key(item)
+        found = [j for j, k in enumerate(keys) if k == key or fnmatch.fnmatchcase(k, key)]
+        if not found:
+            raise InputError(f"No column matches {item!r} in a view. {suggest(item, names)}")
+        return found
+
+    def check(self) -> None:
+        layout = self.layout
+        require(isinstance(layout, Layout) and type(self.raw) is bool, "an encoder's layout")
+        require(isinstance(self.notes, tuple | list), "notes to be a list")
+        require(all(isinstance(note, str) for note in self.notes), "notes to be text")
+        if self.raw:
+            n_numeric = n_categorical = 0
+        else:
+            require(layout.container in ("array", "sparse", "table"), "rows that can be encoded")
+            require("other" not in layout.kinds, "columns that can be encoded")
+            numeric = [layout.widths[j] for j in self._places(*NUMERIC, "sparse")]
+            n_numeric = sum(numeric) if layout.kinds else layout.n_columns
+            n_categorical = len(self._places("category"))
+        for name, values in ("center", self.center), ("scale", self.scale):
+            require_array(values, name, np.float64, (n_numeric,))
+            require(np.isfinite(values).all(), f"{name} to be finite")
+        require(
+            isinstance(self.categories, tuple)
+            and len(self.categories) == n_categorical
+            and all(isinstance(known, tuple) for known in self.categories)
+            and all(isinstance(word, str) for known in self.categories for word in known),
+            "the categories of each category column",
+        )
+
+
+def _choose_categories(X: Matrix, layout: Layout) -> tuple[Layout, tuple, tuple[str, ...]]:
+    """The layout without the columns that cannot be used, the categories, and the notes."""
+    kinds, chosen, notes = list(layout.kinds), [], []
+    for place, kind in enumerate(layout.kinds):
+        if kind not in ("category", "other"):
+            continue
+        column = X.column(place)
+        known: tuple[str, ...] = ()
+        note: str | None = f"holds {column.type}, so it is left out"
+        if kind == "category":
+            known, note = categories.choose(column, layout.read)
+        if known:
+            chosen.append(known)
+        else:
+            kinds[place] = "unused"
+        if note:
+            notes.append(f"Column {X.column_names[place]!r} {note}.")
+    return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes)
+
+
+def _is_matrix(layout: Layout) -> bool:
+    """Whether a table is all numbers, as from a file, so that raw members get a matrix."""
+    return bool(layout.kinds) and set(layout.kinds) <= set(NUMERIC)
+
+
+def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
+    """The numbers in conformed rows, as single columns and 2-D blocks."""
+    if not is_arrow(rows):
+        return [rows.toarray() if is_sparse(rows) else rows]
+    kinds = layout.kinds or ("number",) * layout.n_columns
+    pairs = zip(rows.columns, kinds, strict=True)
+    return [columns.to_numpy(column, kind) for column, kind in pairs if kind in NUMERIC]
+
+
+def _to_sparse(rows: Matrix, layout: Layout) -> Matrix:
+    from scipy import sparse
+
+    if is_sparse(rows):
+        return rows
+    if is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
+        return columns.to_csr(rows.column(0), layout.n_features)
+    return sparse.csr_matrix(np.column_stack(_numeric_parts(rows, layout)))
+
+
+def _restore(rows: Matrix, layout: Layout) -> Matrix:
+    """Conformed rows in the container that the members were fitted on."""
+    if layout.is_sparse:
+        return _to_sparse(rows.to_numpy() if inputs.is_frame(rows) else rows, layout)
+    if layout.container == "frame":
+        if inputs.is_frame(rows):
+            return rows
+        import pandas as pd
+
+        frame = rows.to_pandas() if is_arrow(rows) else pd.DataFrame(rows)
+        return frame.set_axis(layout.names or range(layout.n_columns), axis=1)
+    if layout.container == "table" and not _is_matrix(layout):
+        table = pa.table(inputs.convert(rows, raw=False) if hasattr(rows, "iloc") else _table(rows))
+        return table.rename_columns(list(layout.column_names))
+    if is_arrow(rows) and "other" in (kind for _, kind, _ in layout.columns()):
+        rows = np.column_stack([np.array(column.to_pylist(), object) for column in rows.columns])
+    elif is_arrow(rows):
+        rows = np.column_stack(_numeric_parts(rows, layout))
+    rows = rows.toarray() if is_sparse(rows) else np.asarray(rows)
+    return rows.reshape(len(rows)) if layout.container == "text" else rows
+
+
+def _table(rows: Matrix) -> Matrix:
+    if is_arrow(rows):
+        return rows
+    return inputs.positional([inputs.to_column(column, j) for j, column in enumerate(rows.T)])

@@ -1,0 +1,1 @@
+"""Which rows are labeled, and with what."""

@@ -1,0 +1,133 @@
+"""The classes of labeled files: one spelling each, in the type that writes it back unchanged."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.data.labels.split import ClassNumber, label_key
+from raysl.data.labels.targets import Target
+from raysl.io.csv_writer import spell
+from raysl.schema.cells import first
+
+_INTEGER = re.compile(r"(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})(\.0+)?")
+
+
+def read_classes(
+    targets: Sequence[Target], exact: bool, known: Sequence[Any] = ()
+) -> tuple[NDArray[Any], list[Any], list[str]]:
+    """Each row's class or None, the classes, and notes. ``known`` classes keep their spelling."""
+    encoded = [_spellings(target.column) for target in targets]
+    counts: list[Counter[str]] = []
+    for column in encoded:
+        times = np.bincount(column.indices.drop_null().to_numpy()).tolist()
+        counts.append(Counter(dict(zip(column.dictionary.to_pylist(), times, strict=True))))
+    key = str if exact else _class_key
+    # A class is spelled as it most often is in the first file that has it.
+    groups: dict[Any, list[str]] = {}
+    for word in dict.fromkeys(word for file in counts for word, _ in file.most_common()):
+        groups.setdefault(key(word), []).append(word)
+    _refuse_quantity(targets[0], list(groups), sum(file.total() for file in counts))
+    booleans = pa.types.is_boolean(targets[0].column.type)
+    classes = dict(zip(groups, _typed(list(groups.values()), booleans, exact), strict=True))
+    notes = [
+        f"The labels {' and '.join(map(repr, words))} were merged as one class. "
+        "To keep them apart, pass --read labels=exact."
+        for words in groups.values()
+        if any(len(file.keys() & words) > 1 for file in counts)
+    ]
+    notes += _near_twins([words[0] for words in groups.values()])
+    earlier = {key(str(label)): label for label in known}
+    seen = set(earlier) or {key(word) for word in counts[0]}
+    if known:
+        classes = {k: earlier.get(k, _like(words[0], known[0])) for k, words in groups.items()}
+    parts = []
+    for target, column, file in zip(targets, encoded, counts, strict=True):
+        for word in file:
+            if classes[key(word)] is None:
+                row = first(pc.equal(column.dictionary_decode(), word))
+                raise target.error(row, f"{word!r} is not like the classes, such as {known[0]!r}.")
+            if seen and key(word) not in seen:
+                notes.append(f"{target.source} brings a new class, {word!r} ({file[word]:,} rows).")
+        seen |= {key(word) for word in file}
+        labels = [classes[key(word)] for word in file]
+        parts.append(_rows(labels, column.indices.fill_null(-1).to_numpy()))
+    filled = [part for part in parts if len(part)] or parts
+    if len({part.dtype for part in filled}) > 1:
+        filled = [part.astype(object) for part in filled]
+    return np.concatenate(filled), sorted(set(classes.values())), notes
+
+
+def _spellings(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """The labels as text, with a decimal comma's 2,0 as 2.0."""
+    encoded = spell(column).combine_chunks().dictionary_encode()
+    words = pc.replace_substring_regex(encoded.dictionary, r"^(-?\d+),0$", r"\1.0")
+    words = words.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(words.indices.take(encoded.indices), words.dictionary)
+
+
+def _refuse_quantity(target: Target, keys: list[Any], n_rows: int) -> None:
+    """Fractions that seldom repeat were not meant as classes."""
+    fractions = sum(bool(re.fullmatch(r"[-+]?\d*[.,]\d+", str(key))) for key in keys[:1000])
+    if fractions > 10 and 3 * len(keys) > n_rows:
+        raise InputError(
+            f"{target.source}: {target.name!r} holds {len(keys):,} different numbers in "
+            f"{n_rows:,} rows, which are no classes. Use --task regression, with a method for it."
+        )
+
+
+def _near_twins(words: list[str]) -> list[str]:
+    """Notes on classes such as "cat" and "cat.", which are kept apart since "A" and "A-" are."""
+    return [
+        f"The labels {bare!r} and {word!r} count as separate classes. If not, correct the file."
+        for word in words[:2000]
+        if (bare := word.rstrip(".,;:")) != word and bare in words
+    ]
+
+
+def _class_key(word: str) -> Any:
+    """Equal for 1, 1.0 and +1, and for words that differ only in case or spaces."""
+    if whole := re.fullmatch(r"([+-]?\d{1,40})([.,]0{1,2}|\.0*)?", word):
+        return int(whole[1])
+    if re.fullmatch(r"[+-]?\d(\.\d+)?[eE][+-]?\d\d", word) and float(word).is_integer():
+        return int(float(word))
+    return label_key(word)
+
+
+def _typed(groups: list[list[str]], booleans: bool, exact: bool) -> list[Any]:
+    """Numbers and booleans, where writing them gives the same spelling, and otherwise text."""
+    words = [group[0] for group in groups]
+    if booleans and {word.lower() for word in words} <= {"true", "false"}:
+        return [word.lower() == "true" for word in words]
+    spellings = [word for group in groups for word in group]
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,8})\.0", word) for word in spellings):
+        return [float(word) for word in words]
+    mixed = not exact and any("." not in word for word in spellings)
+    if all(_INTEGER.fullmatch(word) and (mixed or "." not in word) for word in words):
+        return [int(word.partition(".")[0]) for word in words]
+    return words
+
+
+def _like(word: str, example: Any) -> Any:
+    """``word`` in the type of the known classes, or None if it cannot be."""
+    if isinstance(example, str):
+        return word
+    number = _class_key(word)
+    return type(example)(number) if isinstance(number, int) and type(example) is not bool else None
+
+
+def _rows(labels: list[Any], codes: NDArray[Any]) -> NDArray[Any]:
+    """``labels[codes]``, where code -1 is an unlabeled row."""
+    if -1 in labels:
+        labels = [ClassNumber(-1) if label == -1 else label for label in labels]
+    elif labels and not isinstance(labels[0], str) and codes.min() >= 0:
+        return np.array(labels)[codes]
+    return np.array([*labels, None], object)[codes]

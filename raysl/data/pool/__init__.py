@@ -1,0 +1,1 @@
+"""Unlabeled rows as shards that workers read for themselves."""

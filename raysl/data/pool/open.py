@@ -1,0 +1,254 @@
+"""Open any source of unlabeled rows as a pool of shards."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.backend import Backend
+from raysl.core.errors import InputError
+from raysl.core.pool import Pool
+from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, take_rows
+from raysl.data.pool import parquet_shards
+from raysl.data.pool.parquet_files import Footers, require_agreement
+from raysl.data.pool.shards import (
+    SHARD_ROWS,
+    MemoryShard,
+    Spill,
+    SpilledShard,
+    block_rows,
+    id_field,
+    joined,
+    pack,
+    shard_rows,
+)
+from raysl.io import readers
+from raysl.io.listing import list_files, partition_values
+from raysl.io.locations import Location
+from raysl.schema.inputs import POSITIONAL, as_rows
+from raysl.schema.layout import Layout
+
+_PATHS = (str, os.PathLike, Location)
+# Footers and ids on a store are read this many at a time, since each is mostly waiting.
+_REQUESTS = 16
+
+
+def open_pool(source: Any, layout: Layout, name: str = "the unlabeled rows") -> Pool:
+    """A pool of rows in memory (called ``name``), or of files, folders, globs and URIs.
+
+    Every file's schema is checked now. Parquet stays where it is, and any other format is
+    converted once.
+    """
+    if source is None or isinstance(source, Pool):
+        return source or Pool()
+    if isinstance(source, _PATHS):
+        return _open_files([source], layout)
+    if isinstance(source, list | tuple) and _are_paths(source, layout):
+        return _open_files(source, layout)
+    return _open_memory(source, layout, name)
+
+
+def _are_paths(items: Sequence[Any], layout: Layout) -> bool:
+    """Strings are documents where the labeled rows were, and otherwise paths."""
+    is_text = layout.container == "text"
+    return all(isinstance(i, _PATHS) and not (is_text and isinstance(i, str)) for i in items)
+
+
+def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
+    if getattr(source, "shape", (1,))[:1] == (0,):
+        return Pool()
+    try:
+        rows = as_rows(source, None if layout.is_raw else "auto")
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    rows = pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows
+    total = count_rows(rows)
+    ids = None
+    if isinstance(rows, pa.Table):
+        ids = id_field(rows.schema, layout.find_id(rows.column_names))
+        rows = rows.select(_used(rows, layout, name, ids))
+    row_bytes = _bytes(rows) / total
+    size, digest = shard_rows(total, row_bytes), hashlib.sha256()
+    shards, block = [], block_rows(row_bytes)
+    for start in range(0, total, size):
+        part = take_rows(rows, slice(start, start + size))
+        shards.append(MemoryShard(part, count_rows(part), layout, name, block, start, ids))
+        for features in shards[-1].blocks():
+            _digest(features, digest)
+    return Pool(tuple(shards), {name: _state(total, digest.hexdigest())})
+
+
+def _used(table: pa.Table, layout: Layout, name: str, ids: pa.Field | None) -> list[int]:
+    """The columns worth sending to workers."""
+    names = table.column_names
+    positional = layout.names is None or POSITIONAL in (table.schema.metadata or {})
+    if positional or layout.goes_by_order(names):
+        return list(range(len(names)))
+    used = {at for at in layout.match(names, name) if at is not None}
+    return sorted(used | ({names.index(ids.name)} if ids else set()))
+
+
+def _state(rows: int, digest: str, size: int | None = None) -> str:
+    return f"{rows:,} rows, {'' if size is None else f'{size:,} bytes, '}digest {digest[:16]}"
+
+
+def _bytes(rows: Matrix) -> int:
+    """The size of ``rows``. That of Python objects is judged from a few rows."""
+    step = 1 + count_rows(rows) // 64
+    if is_sparse(rows):
+        return int(rows.data.nbytes + rows.indices.nbytes)
+    if hasattr(rows, "iloc"):
+        return step * int(np.sum(rows.iloc[::step].memory_usage(deep=True)))
+    if isinstance(rows, np.ndarray) and rows.dtype == object:
+        return step * sum(len(str(value)) for value in rows[::step].flat)
+    return int(rows.nbytes)
+
+
+def _digest(rows: Matrix, digest: Any) -> None:
+    """Add the values of ``rows``, whatever lies in memory around and beneath them."""
+    if isinstance(rows, pa.Table):
+        for column in rows.columns:
+            if pa.types.is_nested(column.type):
+                digest.update(pack(pa.table({"": column}).take(np.arange(len(column)))))
+            else:
+                _digest(column.to_numpy(zero_copy_only=False), digest)
+    elif is_sparse(rows):
+        for part in (rows.data, rows.indices, rows.indptr):
+            _digest(part, digest)
+    elif (values := np.asarray(rows)).dtype == object:
+        digest.update(repr(values.tolist()).encode(errors="replace"))
+    else:
+        digest.update(np.ascontiguousarray(values).view(np.uint8))
+
+
+def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, int]]:
+    """Each file once, with its size and a name that stays the same if its source is moved."""
+    files: dict[Location, tuple[str, int]] = {}
+    for number, source in enumerate(map(Location.of, sources), 1):
+        for file, size in list_files(source):
+            inside = file.path[len(os.path.commonpath([f"/{source.path}", file.path])) :]
+            name = f"the pool's file {inside.lstrip('/') or file.name}"
+            files.setdefault(file, (name + f" of source {number}" * (len(sources) > 1), size))
+    return files
+
+
+def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
+    files, reader = _named_files(sources), Footers(layout)
+    sizes = [size for _, size in files.values()]
+    if all(file.is_local for file in files):
+        footers = dict(zip(files, map(reader.read, files, sizes), strict=True))
+    else:
+        with ThreadPoolExecutor(_REQUESTS) as threads:
+            footers = dict(zip(files, threads.map(reader.read, files, sizes), strict=True))
+    parquet = [footer for footer in footers.values() if footer]
+    require_agreement(parquet)
+    parquet_shards.try_schemas(parquet, layout)
+
+    total = sum(footer.n_rows for footer in parquet)
+    states = {f.source.file: _state(f.n_rows, f.source.digest, f.source.size) for f in parquet}
+    shards: list[Any] = []
+    for is_parquet, run in groupby(files, lambda file: footers[file] is not None):
+        if is_parquet:
+            shards += parquet_shards.plan(
+                [f for file in run if (f := footers[file])], total, layout
+            )
+        else:
+            shards += _convert(list(run), layout, states)
+    return Pool(tuple(shards), {name: states[file] for file, (name, _) in files.items()})
+
+
+def _convert(files: list[Location], layout: Layout, states: dict[Location, str]) -> Iterator[Any]:
+    """Read files of other formats once, into a temporary file. Fills in their ``states``."""
+
+    def tables() -> Iterator[pa.Table]:
+        for file in files:
+            count, digest = 0, hashlib.sha256()
+            for batch in readers.stream(file, layout, constants=partition_values(file)):
+                table = pa.table(batch)
+                count += len(table)
+                _digest(table, digest)
+                yield table
+            states[file] = _state(count, digest.hexdigest())
+
+    spill, done = Spill(), 0
+    source = str(files[0]) + (" or a file after it" if len(files) > 1 else "")
+    for _, alike in groupby(tables(), lambda table: table.schema):
+        for table in joined(alike, SHARD_ROWS):
+            row_bytes = table.nbytes / len(table)
+            has_id = table.num_columns > layout.n_columns and layout.id_column
+            block, ids = block_rows(row_bytes), id_field(table.schema, has_id or None)
+            # The total is not known yet, so shards grow with the rows seen so far.
+            done += len(table)
+            parts = -(-len(table) // shard_rows(done, row_bytes))
+            for part in range(parts):
+                rows = table[len(table) * part // parts : len(table) * (part + 1) // parts]
+                place = (spill, *spill.append(pack(rows, "lz4")))
+                yield SpilledShard(place, len(rows), layout, source, block, 0, ids)
+
+
+def _ids_of(item: tuple[Any, Ints]) -> pa.Array:
+    """One shard's ids at sorted positions."""
+    shard, positions = item
+    parts, start = [], 0
+    for ids in shard.ids():
+        low, high = np.searchsorted(positions, [start, start + len(ids)])
+        parts += ids.take(positions[low:high] - start).chunks
+        start += len(ids)
+        if high == len(positions):
+            break
+    return _joined_ids(parts).combine_chunks() if start else pa.nulls(len(positions))
+
+
+def _common_type(types: Iterable[pa.DataType]) -> pa.DataType:
+    """The type of a column of all the ids: text, if the files disagree."""
+    found = set(types) - {pa.null()}
+    if len(found) > 1:
+        return pa.int64() if all(map(pa.types.is_signed_integer, found)) else pa.string()
+    return found.pop() if found else pa.null()
+
+
+def _joined_ids(parts: Sequence[pa.Array]) -> pa.ChunkedArray:
+    kind = _common_type(part.type for part in parts)
+    return pa.chunked_array([part.cast(kind) for part in parts], kind)
+
+
+def id_type(pool: Pool) -> pa.DataType | None:
+    """The type of the id column, or None if no file has it. If one has it, all must."""
+    shards: Any = pool.shards
+    fields = [item for shard in shards for item in shard.id_fields().items()]
+    lacking = [file for file, field in fields if field is None]
+    if 0 < len(lacking) < len(fields):
+        name = shards[0].layout.id_column
+        raise InputError(f"{lacking[0]} lacks the id column {name!r}, which other files have.")
+    return None if lacking else _common_type(field.type for _, field in fields)
+
+
+def _is_remote(shard: Any) -> bool:
+    return (
+        isinstance(shard, parquet_shards.ParquetShard) and not shard.pieces[0].source.file.is_local
+    )
+
+
+def ids_at(pool: Pool, rows: Ints, backend: Backend | None = None) -> pa.Array | None:
+    """The id column at pool positions ``rows``: null where a shard has none, None if none has.
+
+    Only that column is read, and only from the shards concerned.
+    """
+    wanted, back = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+    items: list[tuple[Any, Ints]] = []
+    for shard, first in pool.placed():
+        low, high = np.searchsorted(wanted, [first, first + shard.n_rows])
+        if low < high:
+            items.append((shard, wanted[low:high] - first))
+    if not any(shard.layout.id_column for shard, _ in items):
+        return None
+    with ThreadPoolExecutor(_REQUESTS if _is_remote(items[0][0]) else 1) as threads:
+        ids = _joined_ids(list((backend or threads).map(_ids_of, items)))
+    return None if ids.type == pa.null() else ids.combine_chunks().take(back)

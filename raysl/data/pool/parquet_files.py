@@ -1,0 +1,152 @@
+"""What the footers of a pool's Parquet files say, and whether their schemas fit the layout."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from raysl.core.errors import InputError
+from raysl.data.pool.shards import id_field
+from raysl.io.listing import partition_values
+from raysl.io.locations import Location, redact
+from raysl.schema.cells import is_text
+from raysl.schema.layout import Layout
+from raysl.schema.names import name_key
+
+MAGIC = b"PAR1"
+# One request for this much of a file's end nearly always brings its whole footer.
+TAIL_BYTES = 256 * 2**10
+
+
+@dataclass(frozen=True)
+class ParquetSource:
+    """What a worker must know of one file."""
+
+    file: Location
+    size: int
+    digest: str  # of the file's end: all of a small file, and a large one's sizes and statistics
+    columns: tuple[str, ...]  # the features to read
+    id: pa.Field | None
+    constants: tuple[tuple[str, str | None], ...]  # columns given by hive-style folders
+    row_bytes: int
+
+
+@dataclass(frozen=True)
+class Footer:
+    source: ParquetSource
+    groups: list[tuple[int, int]]  # the rows and bytes of each row group
+    types: tuple[pa.DataType, ...]  # of ``source.columns``
+
+    @property
+    def n_rows(self) -> int:
+        return sum(rows for rows, _ in self.groups)
+
+
+@contextmanager
+def parquet_errors(file: Location) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        reason = redact(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot read {file}, which may be damaged: {reason}") from None
+
+
+class Footers:
+    """Reads footers. Files mostly share a schema, so each schema is looked into once."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._known: dict[object, tuple] = {}
+
+    def read(self, file: Location, size: int) -> Footer | None:
+        """None if the file is of another format."""
+        if (tail := _tail(file, size)) is None:
+            return None
+        with parquet_errors(file):
+            metadata = pq.read_metadata(pa.BufferReader(tail))
+            schema = metadata.schema.to_arrow_schema()
+        folders = partition_values(file)
+        key = schema.remove_metadata().serialize().to_pybytes(), tuple(folders)
+        if key not in self._known:
+            self._known[key] = self._choose(schema, folders, str(file))
+        columns, types, given, ids = self._known[key]
+
+        groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+        sizes = [(group.num_rows, group.total_byte_size) for group in groups]
+        row_bytes = 4 * max(self.layout.n_features, sum(self.layout.widths))
+        if not all(map(pa.types.is_primitive, types)):
+            row_bytes = max(row_bytes, sum(n for _, n in sizes) // max(metadata.num_rows, 1))
+        constants = tuple((name, folders[name]) for name in given)
+        digest = hashlib.sha256(tail).hexdigest()
+        source = ParquetSource(file, size, digest, columns, ids, constants, row_bytes)
+        return Footer(source, sizes, types)
+
+    def _choose(self, schema: pa.Schema, folders: dict[str, Any], source: str) -> tuple:
+        """The columns to read, their types, the columns that folders give, and the id."""
+        given = list(self.layout.lacking(schema.names, folders))
+        columns = tuple(self.layout.needed(schema, source, given))
+        if len(set(columns)) < len(columns):
+            raise InputError(f"{source} has two columns of one name. Rename one.")
+        types = tuple(schema.field(name).type for name in columns)
+        return columns, types, given, id_field(schema, self.layout.find_id(schema.names))
+
+
+def is_parquet(file: Location, size: int) -> bool:
+    return _tail(file, size) is not None
+
+
+def _tail(file: Location, size: int) -> bytes | None:
+    """The end of a Parquet file, with all of its footer."""
+    named = file.name.lower().endswith((".parquet", ".pq", ".parq"))
+    if not (size or named):
+        return None
+    with file.open_input() as stream, parquet_errors(file):
+        tail = stream.read_at(min(size, TAIL_BYTES), max(0, size - TAIL_BYTES))
+        if len(tail) >= 12 and tail.endswith(MAGIC):
+            length = int.from_bytes(tail[-8:-4], "little") + 8
+            return bytes(
+                stream.read_at(length, size - length) if len(tail) < length <= size else tail
+            )
+        # The byte after the mark tells a cut-off Parquet file from text that starts with "PAR1".
+        if named or stream.read_at(5, 0) == MAGIC + b"\x15":
+            raise InputError(f"{file} is truncated or is not Parquet: it has no footer.")
+    return None
+
+
+def _family(type: pa.DataType) -> str | None:
+    """Types of one family, such as int32 and double, may differ between files."""
+    type = type.value_type if pa.types.is_dictionary(type) else type
+    if pa.types.is_null(type):
+        return None
+    tests = {"text": is_text, "times": pa.types.is_temporal, "lists": pa.types.is_nested}
+    tests |= {"bytes": lambda type: "binary" in str(type)}
+    return next((family for family, test in tests.items() if test(type)), "numbers")
+
+
+def require_agreement(footers: Sequence[Footer]) -> None:
+    """Refuse a file in which a column's type is unlike that in most of the files."""
+    schemas: dict[object, list[Footer]] = {}
+    for footer in footers:
+        if footer.n_rows:
+            schemas.setdefault((footer.source.columns, footer.types), []).append(footer)
+    votes: dict[str, Counter[str]] = {}
+    examples: dict[Any, Any] = {}
+    for alike in schemas.values() if len(schemas) > 1 else ():
+        for name, type in zip(alike[0].source.columns, alike[0].types, strict=True):
+            if family := _family(type):
+                votes.setdefault(name_key(name), Counter())[family] += len(alike)
+                examples.setdefault((name_key(name), family), (alike[0].source.file, name, type))
+    for key, families in votes.items():
+        if len(families) > 1:
+            (usual, _), (odd, _) = families.most_common(2)
+            (file, name, type), (other, _, was) = examples[key, odd], examples[key, usual]
+            raise InputError(f"{file}: the column {name!r} is {type}, but it is {was} in {other}.")

@@ -1,1 +1,0 @@
-"""Job files, run folders, cross-validation, sweeps and reports."""

@@ -1,1 +1,0 @@
-"""Cross-validation on partly labelled data, and the comparison of methods."""

@@ -1,0 +1,1 @@
+"""Locations, listings, and the readers and writers of files."""

@@ -1,0 +1,214 @@
+"""CSV and its relatives.
+
+Arrow parses the file a block at a time. From the first block that it cannot vouch for, such as
+one with a ragged row or a line break in a cell, Python's `csv` module takes over.
+"""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from raysl.core.limits import check_limit
+from raysl.io.csv_writer import unguard
+from raysl.io.formats import header as headers
+from raysl.io.formats.base import Opened, Record, Source, by_line, text_batches, text_table
+from raysl.schema.cells import MISSING_NUMBER, Notation, count
+
+BLOCK_BYTES = 2**25
+_DELIMITERS = ("\t", ";", "|", ",", " ")  # the first wins a tie, as 1,5;2,5 needs
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20_000
+_NULLS = sorted({f(w) for w in MISSING_NUMBER for f in (str.lower, str.upper, str.title)})
+_GAP = re.compile(r'("[^"]*")|[ \t]+')
+
+
+def read(source: Source) -> Opened:
+    lines = source.head_lines
+    if lines and ("\0" in lines[0] or sum(line.count("\0") for line in lines[:20]) > 20):
+        raise source.error("it is neither text nor in a known format. See --read format.")
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # as Excel allows
+    lines = ["\n", *lines[1:]] if declared else lines
+    delimiter = declared[1] if declared else _choose_delimiter(lines, source)
+    records = _sample(lines, delimiter)
+    check_limit("columns", max((len(cells) for _, cells in records), default=0) - 2, source)
+    header = headers.find(records, source)
+    padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines)
+    table = _Table(source, delimiter, header, padded)
+    width = len(header.names)
+    body = [cells for line, cells in records if line > header.last_line and len(cells) == width]
+    sample = text_table(body, width)
+    table.notation.survey(sample.columns)
+    notes = list(header.notes)
+    if source.encoding == "cp1252" and not source.options.encoding:
+        notes.append("It is not UTF-8, and was read as Windows-1252 (see --read encoding).")
+    names = unguard(pa.array(header.names)).to_pylist()
+    locate = by_line(table.rows)
+    return Opened(names, table.batches, table.notation, locate, header.present, sample, notes=notes)
+
+
+def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[Record]:
+    """The rows that are not empty, each with its last line. A `csv.Error` gives its first."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+    if delimiter == " ":
+        lines = (_GAP.sub(lambda m: m[1] or " ", line.strip()) for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 0
+    try:
+        for cells in reader:
+            line = reader.line_num
+            if "".join(cells).strip(" \t\n\x1a\xa0"):
+                yield line, cells
+    except csv.Error:
+        raise csv.Error(line + 1) from None
+
+
+def _sample(lines: list[str], delimiter: str) -> list[Record]:
+    records, cells = [], 0
+    for record in islice(_records(lines, delimiter, strict=False), _SAMPLE_ROWS):
+        records.append(record)
+        cells += len(record[1])
+        if cells > _SAMPLE_CELLS and len(records) >= 20:
+            break
+    return records
+
+
+def _choose_delimiter(lines: list[str], source: Source) -> str:
+    """The one that reveals the expected names, and gives the most rows the same width."""
+    given = source.options.delimiter
+    if given and (source.layout is None or any(given in line for line in lines[:2])):
+        return given
+
+    def merit(delimiter: str) -> tuple[int, float]:
+        rows = [cells for _, cells in _sample(lines[:100], delimiter)]
+        width = headers.usual_width(rows)
+        share = sum(len(row) == width for row in rows) / max(1, len(rows))
+        if width == 1 or share < 0.5:
+            share = 0.5 * (delimiter == ",")  # a single column, or a faulty file
+        elif delimiter == " " and any(cell[-1:] in (",", ";") for cell in rows[-1][:-1]):
+            share /= 2  # the spaces only follow the delimiter
+        wide = (row for row in rows[:50] if 2 * len(row) > width or delimiter == ",")
+        return max((headers.names_found(row, source) for row in wide), default=0), share
+
+    present = [d for d in _DELIMITERS if d == "," or any(d in line for line in lines[:100])]
+    return max(present, key=merit)
+
+
+@dataclass
+class _Table:
+    source: Source
+    delimiter: str
+    header: headers.Header
+    padded: bool  # spaces that Arrow would take for content
+
+    def __post_init__(self) -> None:
+        self.notation = Notation(self.source.options, points_may_group=self.delimiter == ";")
+
+    def rows(self) -> Iterator[Record]:
+        with self.source.text() as file:
+            skipped = self.header.last_line
+            lines = (line if at >= skipped else "\n" for at, line in enumerate(file))
+            try:
+                records = _records(lines, self.delimiter, strict=True)
+                yield from headers.rows_below(records, self.header, self.source)
+            except csv.Error as error:
+                problem = "a quote is not closed, or text follows its end. Correct the cell."
+                raise self.source.error(problem, error.args[0]) from None
+
+    def batches(self, numbers: Collection[int]) -> Iterator[pa.Table]:
+        done = 0
+        if not self.padded:
+            for block in self._blocks():
+                table = self._parse(block, numbers)
+                if table is None:
+                    break
+                done += len(table)
+                yield _unguarded(table)
+            else:
+                return
+        rest = islice(self.rows(), done, None)
+        yield from map(_unguarded, text_batches(rest, len(self.header.names)))
+
+    def _blocks(self) -> Iterator[pa.Buffer]:
+        """The rows as UTF-8, in blocks of whole lines. A block lasts until the next is read."""
+        head = self.source.head
+        plain = self.source.encoding in ("utf-8", "utf-8-sig")
+        if not plain or head[:-1].count(b"\r") != head.count(b"\r\n"):
+            with self.source.text() as text:
+                for _ in range(self.header.last_line):
+                    text.readline()
+                while block := text.read(BLOCK_BYTES) + text.readline():
+                    yield pa.py_buffer(block.encode())
+            return
+        with self.source.binary() as file:
+            for _ in range(self.header.last_line):
+                file.readline()
+            room = pa.allocate_buffer(BLOCK_BYTES + 2**16)
+            view = memoryview(room).cast("B")
+            while size := file.readinto(view[:BLOCK_BYTES]):  # type: ignore[attr-defined]
+                tail = file.readline()
+                if size + len(tail) > len(view):
+                    yield pa.py_buffer(bytes(view[:size]) + tail)
+                else:
+                    view[size : size + len(tail)] = tail
+                    yield room[: size + len(tail)]
+
+    def _parse(self, block: pa.Buffer, numbers: Collection[int]) -> pa.Table | None:
+        """The block's rows, or None if Arrow's reading may differ from the `csv` module's."""
+        mark = self.notation.decimal or self.source.options.decimal
+        if (mark is None and self.notation.points_may_group) or mark == self.delimiter:
+            numbers = ()
+        names = list(map(str, range(len(self.header.names))))
+        types = {name: pa.float64() if int(name) in numbers else pa.string() for name in names}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=max(2**20, len(names) << 11)
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, null_values=_NULLS, decimal_point=mark or "."
+                ),
+            )
+        except pa.ArrowInvalid:
+            return self._parse(block, ()) if numbers else None
+        texts = [column for column in table.columns if column.type == pa.string()]
+        if any(map(_has_quoting_left, texts)):
+            return None
+        if any(c.null_count == 0 for c in table.columns if c.type != pa.string()):
+            return table
+        empty = pa.chunked_array([pa.repeat(True, len(table))])
+        for column in table.columns:
+            is_text = column.type == pa.string()
+            blank = (
+                pc.equal(pc.utf8_trim(column, " \t\x1a\xa0"), "") if is_text else column.is_null()
+            )
+            if not count(empty := pc.and_(empty, blank)):
+                return table
+        # Only as text can an empty row be told from a row of missing values.
+        return self._parse(block, ()) if numbers else table.filter(pc.invert(empty))
+
+
+def _content(column: pa.ChunkedArray) -> Iterator[bytes]:
+    return (data.to_pybytes() for chunk in column.chunks if (data := chunk.buffers()[2]))
+
+
+def _has_quoting_left(column: pa.ChunkedArray) -> bool:
+    """Whether a cell holds a line break, which may be an open quote, or a quote after spaces."""
+    if not any(b"\n" in data or b' "' in data for data in _content(column)):
+        return False
+    return bool(count(pc.match_substring_regex(column, '\n|^ +"')))
+
+
+def _unguarded(table: pa.Table) -> pa.Table:
+    for j, column in enumerate(table.columns):
+        if column.type == pa.string() and any(b"'" in data for data in _content(column)):
+            table = table.set_column(j, str(j), unguard(column))
+    return table

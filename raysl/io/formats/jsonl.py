@@ -1,0 +1,79 @@
+"""JSON Lines, and a JSON list of records.
+
+Arrow's reader rounds long ids and refuses a column that mixes numbers with words such as "NA",
+so values are read as they are spelled, and typed like the cells of a CSV file.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from raysl.io.formats.base import BATCH_CELLS, Opened, Source, by_line, text_table
+from raysl.schema.cells import Notation
+
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+def read(source: Source) -> Opened:
+    is_list = source.head_lines and "".join(source.head_lines[:20]).lstrip().startswith("[")
+
+    def rows() -> Iterator[tuple[int, dict[str, Any]]]:
+        with source.text() as file:
+            if is_list:
+                values: Any = enumerate(_decode(file.read(), source, 1), 1)
+            else:
+                lines = ((at, text) for at, text in enumerate(file, 1) if text.strip())
+                values = ((at, _decode(text, source, at)) for at, text in lines)
+            for at, value in values:
+                if not isinstance(value, dict):
+                    problem = "expected an object with a key for each column."
+                    raise source.error(problem, None if is_list else at)
+                yield at, value if _is_flat(value) else dict(_flatten(value, ""))
+
+    # A key may be left out where its value is missing, so any row may bring a new column.
+    seen: dict[str, Any] = {}
+    for count, (_, row) in enumerate(rows()):
+        seen.update(row)
+        if count >= 1000 and source.layout and seen.keys() >= set(source.names):
+            break
+    names = list(seen)
+    if not names:
+        raise source.error("it holds no table.")
+
+    def batches(numbers: Collection[int]) -> Iterator[pa.Table]:
+        records = rows()
+        while block := list(islice(records, max(1, BATCH_CELLS // len(names)))):
+            yield text_table([list(map(row.get, names)) for _, row in block], len(names))
+
+    locate = by_line(rows, "record" if is_list else "line")
+    return Opened(names, batches, Notation(source.options), locate)
+
+
+def _decode(text: str, source: Source, line: int) -> Any:
+    try:
+        return _DECODER.decode(text.strip("\x1a"))
+    except json.JSONDecodeError as error:
+        line += error.lineno - 1 if "\n" in text.strip() else 0
+        problem = f"it is not valid JSON ({error.msg}). Expected a record a line, or a list."
+        raise source.error(problem, line) from None
+    except RecursionError:
+        raise source.error("it is nested too deeply.", line) from None
+
+
+def _is_flat(row: dict[str, Any]) -> bool:
+    return set(map(type, row.values())) <= {str, type(None)}
+
+
+def _flatten(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:
+    for key, value in row.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield prefix + key, f"[{', '.join('nan' if v is None else str(v) for v in value)}]"
+        else:
+            yield prefix + key, str(value).lower() if isinstance(value, bool) else value

@@ -1,0 +1,91 @@
+"""From a path, folder, glob or URI to the data files that it names."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from raysl.core.errors import InputError
+from raysl.io.locations import Location
+
+if TYPE_CHECKING:
+    from pyarrow.fs import FileInfo
+
+    Entry = tuple[Location, FileInfo]
+
+_WILDCARD = re.compile(r"[*?\[]")
+# What commonly lies beside data. Any other file counts as data, so none is lost in silence.
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e)(\..*)?|.*(\.(md|rst|html|log|crc|ya?ml|py|raysl)|_\$folder\$)", re.I
+)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def list_files(source: Location) -> list[tuple[Location, int]]:
+    """The data files under ``source`` with their sizes, in the order of their paths."""
+    info, wildcard = source.info(), _WILDCARD.search(source.path)
+    if info.is_file:  # a name that exists is taken as it is, wildcards or not
+        return [(source, info.size)]
+    if _is_folder(info):
+        found = list(_walk(source))
+    elif wildcard:
+        fixed = source.path[: wildcard.start()].rpartition("/")[0]
+        parts = source.path[len(fixed) + 1 :].split("/")
+        base = Location(fixed or ("/" if source.is_local else ""), source.root, source.query)
+        found = list(_glob(base, parts))
+    elif source.exists():
+        return [(source, 0)]  # a pipe
+    else:
+        raise InputError(f"{source} does not exist.")
+    if not found:
+        raise InputError(f"There are no data files in {source}.")
+    sizes = {file: info.size for file, info in found}
+    for file, size in sizes.items():
+        if size is None:
+            raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
+    return sorted(sizes.items(), key=lambda item: item[0].path)
+
+
+def partition_values(file: Location) -> dict[str, str | None]:
+    """The columns that hive-style folders such as ``year=2024/`` give to a file's rows."""
+    pairs = (part.split("=", 1) for part in file.parent.path.split("/") if "=" in part)
+    return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
+
+
+def _is_folder(info: FileInfo) -> bool:
+    return bool(info.type.name == "Directory")
+
+
+def _is_hidden(name: str, folder: bool) -> bool:
+    return name.startswith(".") or (name.startswith("_") and not (folder and "=" in name))
+
+
+def _walk(folder: Location) -> Iterator[Entry]:
+    for file, info in folder.entries(recursive=True):
+        *folders, name = file.path[len(folder.path) :].strip("/").split("/")
+        hidden = _is_hidden(name, False) or any(_is_hidden(part, True) for part in folders)
+        if not (hidden or _is_folder(info) or _NOT_DATA.fullmatch(name)):
+            yield file, info
+
+
+def _glob(folder: Location, parts: list[str]) -> Iterator[Entry]:
+    """A level at a time, so that folders which cannot match are never listed."""
+    pattern, rest = parts[0], parts[1:]
+    if pattern == "**":
+        yield from _glob(folder, rest) if rest else _walk(folder)
+        if not rest:
+            return
+    for entry, info in folder.entries():
+        name, is_folder = entry.name, _is_folder(info)
+        if _is_hidden(name, is_folder) and pattern[:1] != name[:1]:
+            continue
+        if pattern == "**":
+            yield from _glob(entry, parts) if is_folder else ()
+        elif name == pattern or fnmatch.fnmatchcase(name, pattern):
+            if is_folder:
+                yield from _glob(entry, rest) if rest else _walk(entry)
+            elif not rest and not _NOT_DATA.fullmatch(name):
+                yield entry, info

@@ -1,0 +1,208 @@
+"""Open a file of any supported format, and stream its rows in a model's layout."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysl.core.errors import InputError, RayslWarning
+from raysl.core.limits import check_limit
+from raysl.io.formats import libsvm
+from raysl.io.formats.base import Opened, Source
+from raysl.io.locations import Location
+from raysl.schema import inputs
+from raysl.schema.cells import is_text
+from raysl.schema.columns import is_empty
+from raysl.schema.layout import Layout
+from raysl.schema.names import blank_names, standard_names
+from raysl.schema.read_options import ReadOptions
+
+_MODULES = {"csv": "delimited", "keel": "arff", "xlsx": "excel", "numpy": "arrays"}
+_MAGIC = {
+    b"PAR1": "columnar",
+    b"ARROW1": "columnar",
+    b"\xff\xff\xff\xff": "columnar",
+    b"\x93NUMPY": "numpy",
+}
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file",
+    b"SQLite format 3": "an SQLite database",
+    b"\x89HDF": "an HDF5 file",
+    b"%PDF": "a PDF document",
+    b"FEA1": "a Feather file of version 1",
+    b"\x80\x04\x95": "a pickle, whose loading could run code",
+    b"\x80\x05\x95": "a pickle, whose loading could run code",
+    b"version https://git-lfs": "a Git LFS pointer, not the data",
+    b"<!DOCTYPE": "a web page",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "an XML document",
+}
+
+
+_TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt|average)\s*:?\s*", re.I)
+
+
+def open_file(
+    path: Any, options: ReadOptions, names: Sequence[str] = (), layout: Layout | None = None
+) -> tuple[Source, Opened]:
+    """Open a file that should have the columns ``names``. Its content tells its format."""
+    source = Source(Location.of(path), options, names, layout)
+    if source.location.is_dir():
+        raise InputError(f"{source} is a folder, not a file.")
+    kind = _format_of(source)
+    reader = importlib.import_module(f"raysl.io.formats.{_MODULES.get(kind, kind)}")
+    opened = reader.read(source)
+    check_limit("columns", len(opened.names) - 2, source)  # beside the target and the id
+    opened.names = standard_names(opened.names)
+    return source, opened
+
+
+def _format_of(source: Source) -> str:
+    head = source.head
+    if not head.strip():
+        raise source.error("it is empty.")
+    for start, kind in _MAGIC.items():
+        if head.startswith(start) and not (start.isalnum() and b"\0" not in head):
+            return kind
+    foreign = next((what for start, what in _FOREIGN.items() if head.startswith(start)), None)
+    if head.startswith(b"PK\x03\x04"):
+        with source.errors(RuntimeError, ValueError), source.seekable() as file:
+            members = zipfile.ZipFile(file).namelist()
+        if "mimetype" not in members:
+            return "xlsx" if "[Content_Types].xml" in members else "numpy"
+        foreign = "an OpenDocument file"
+    if foreign:
+        raise source.error(f"it is {foreign}. Save the table as CSV, Parquet or xlsx.")
+    if source.options.format and source.layout is None:
+        return source.options.format
+    lines = [line.strip() for line in source.head_lines if line.strip()]
+    first = next((line for line in lines if line[0] not in "%#"), "")
+    if re.match(r"@(relation|attribute)\b", first, re.I):
+        return "arff"
+    if any(re.match(r'\{\s*("|$)|\[\s*(\{|$)', line) for line in lines[:2]):
+        return "jsonl"
+    rows = [libsvm.content(line) for line in lines[:20] if line[0] != "#"]
+    paired = [row for row in rows if re.match(r"(\S+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s|$)", row)]
+    valid = [bool(libsvm.LINE.fullmatch(row)) for row in rows]
+    if paired and valid[0] and (all(valid) or 2 * len(paired) >= len(rows)):
+        return "libsvm"
+    return "csv"
+
+
+def open_like(path: Any, layout: Layout, labeled: bool = False) -> tuple[Source, Opened]:
+    """Open a further file, with its columns named as in ``layout`` where they go by order."""
+    names = [*(layout.names or ()), layout.id_column, layout.target if labeled else None]
+    source, opened = open_file(path, layout.read, [name for name in names if name], layout)
+    if layout.names and (not opened.has_header or layout.goes_by_order(opened.names)):
+        if layout.has_header:
+            message = f"{source} has no header, so its columns are taken in the labeled order."
+            warnings.warn(message, RayslWarning, stacklevel=2)
+        opened.names = _names_by_order(source, opened, layout)
+    return source, opened
+
+
+def _names_by_order(source: Source, opened: Opened, layout: Layout) -> list[str]:
+    """An empty column at the end may be one of the layout's, or a stray delimiter."""
+    width = filled = len(opened.names)
+    while opened.sample and filled > 1 and is_empty(opened.sample.column(filled - 1)):
+        filled -= 1
+    readings = []
+    for n in range(width, filled - 1, -1):
+        with suppress(InputError):
+            readings.append(layout.by_order(n, str(source), opened.names) + blank_names(n, width))
+    if not readings:
+        return layout.by_order(width, str(source))  # which says what was expected
+    if any(names[:filled] != readings[0][:filled] for names in readings):
+        raise source.error("its last column is empty, so the order is in doubt. Add a header.")
+    return readings[0]
+
+
+def conformed(
+    source: Source, opened: Opened, layout: Layout, tables: Iterable[pa.Table]
+) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Each of a file's ``tables`` with its columns named, and its features in ``layout``."""
+    done, table = 0, None
+
+    def locate(row: int) -> str:
+        return opened.locate(done + row)
+
+    for table in tables:
+        names = opened.names + table.column_names[len(opened.names) :]
+        table = pa.Table.from_arrays(table.columns, names=names)
+        features = table
+        if layout.names is None:
+            features = table.select(layout.unnamed_features(names, opened.target))
+        features = layout.conform(features, str(source), locate, opened.notation)
+        if infinite := inputs.find_infinite(features):
+            row, name = infinite
+            raise InputError(f"{source}, {locate(row)}, column {name!r}: {inputs.INFINITE}")
+        yield table, features
+        done += len(table)
+    if opened.sample is not None and table and (word := _totals(table)):
+        raise InputError(f"{source}, {locate(-1)}: {word!r} looks like a row of totals. Remove it.")
+
+
+def _totals(table: pa.Table) -> str | None:
+    """The word that marks a spreadsheet's last row as sums, which would pass for an example."""
+    for column in table.columns[:2]:
+        cell = column[-1].as_py() if is_text(column.type) else None
+        if cell and _TOTALS.fullmatch(cell) and column.index(cell).as_py() == len(column) - 1 > 1:
+            return cell
+    return None
+
+
+def number_places(
+    opened: Opened, layout: Layout, source: str, given: Sequence[str] = ()
+) -> set[int]:
+    """Where the layout's numeric columns are in a file, which must have all of its columns."""
+    if layout.names is None:
+        return (
+            set(layout.unnamed_features(opened.names, opened.target)) if not layout.kinds else set()
+        )
+    places = layout.match([*opened.names, *given], source)
+    return {
+        at
+        for at, kind in zip(places, layout.kinds, strict=True)
+        if kind == "number" and at is not None
+    }
+
+
+def read_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return pc.ascii_trim_whitespace(column.cast(pa.string())) if is_text(column.type) else column
+
+
+def stream(
+    path: Any, layout: Layout, constants: Mapping[str, str | None] | None = None
+) -> Iterator[pa.Table]:
+    """A file's rows in ``layout``, a bounded number at a time, followed by its id column.
+
+    ``constants`` are the values of columns that the file may lack, as in a partitioned folder.
+    """
+    source, opened = open_like(path, layout)
+    given = layout.lacking(opened.names, constants or {})
+    numbers = number_places(opened, layout, str(source), list(given))
+
+    def tables() -> Iterator[pa.Table]:
+        for table in opened.batches(numbers):
+            for name, text in given.items():
+                table = table.append_column(
+                    name, pa.repeat(pa.scalar(text, pa.string()), len(table))
+                )
+            yield table
+
+    for table, features in conformed(source, opened, layout, tables()):
+        if (name := layout.find_id(table.column_names)) is not None:
+            features = features.append_column(layout.id_column, read_ids(table.column(name)))
+        if len(features):
+            yield features

@@ -1,0 +1,86 @@
+"""Predictors that put another's outputs on the right scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from raysl.core.members import Predictor
+from raysl.core.rows import Floats, Matrix
+from raysl.core.stored import require, require_array, stored
+from raysl.learners.combine.committee import Committee
+
+FLOOR = 0.003  # added to probabilities, so that no class is ever ruled out
+
+
+def temper(probabilities: Floats, power: float, factors: Floats | None = None) -> Floats:
+    floor = FLOOR / max(1, probabilities.shape[-1] / 10)
+    mass = (probabilities + floor) ** power * (1 if factors is None else factors)
+    return mass / mass.sum(axis=-1, keepdims=True)
+
+
+@stored("tempered")
+@dataclass(frozen=True, eq=False)
+class Tempered:
+    """Probabilities raised to a power, and each class's multiplied by a factor."""
+
+    predictor: Predictor
+    power: float
+    factors: Floats | None = None
+
+    def predict(self, X: Matrix) -> Floats:
+        return temper(self.predictor.predict(X), self.power, self.factors)
+
+    def check(self) -> None:
+        require(hasattr(self.predictor, "predict"), "a calibration to hold a predictor")
+        require(isinstance(self.power, float) and 0 < self.power < 100, "a moderate power")
+        if self.factors is not None:
+            require_array(self.factors, "factors", np.float64, (None,))
+
+
+@stored("error-bars")
+@dataclass(frozen=True, eq=False)
+class ErrorBars:
+    """A committee whose spread is sized like its errors: a constant plus the disagreement."""
+
+    committee: Committee
+    constant: float
+    slope: float
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.committee.predict(X)
+
+    def spread(self, X: Matrix) -> Floats:
+        return self.constant + self.slope * self.committee.spread(X)
+
+    @staticmethod
+    def of(committee: Committee, outputs: Floats, y: Floats) -> ErrorBars:
+        """Sized so that the held-out errors, divided by their spreads, have a mean square of 1."""
+        mean = np.average(outputs, axis=0, weights=committee.weights)
+        apart = np.sqrt(np.average((outputs - mean) ** 2, axis=0, weights=committee.weights))
+        if not apart.any():
+            return ErrorBars(committee, float(np.sqrt(np.mean((mean - y) ** 2))), 0.0)
+        slope = float(np.sqrt(np.mean(((mean - y) / (apart + apart.mean())) ** 2)))
+        return ErrorBars(committee, slope * float(apart.mean()), slope)
+
+    def check(self) -> None:
+        require(isinstance(self.committee, Committee), "error bars to hold a committee")
+        require(isinstance(self.constant, float) and isinstance(self.slope, float), "numbers")
+
+
+@stored("exponentiated")
+@dataclass(frozen=True, eq=False)
+class Exponentiated:
+    """Undoes a logarithm of the target, which would blow up far from the data if unbounded."""
+
+    predictor: Predictor
+    constants: Floats  # the origin, a factor, and the largest logarithm
+
+    def predict(self, X: Matrix) -> Floats:
+        origin, factor, ceiling = self.constants
+        return origin + factor * np.exp(np.minimum(self.predictor.predict(X), ceiling))
+
+    def check(self) -> None:
+        require(hasattr(self.predictor, "predict"), "a target transform to hold a predictor")
+        require_array(self.constants, "constants", np.float64, (3,))

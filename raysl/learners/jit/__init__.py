@@ -1,0 +1,1 @@
+"""Compiled kernels: their decorator, and vector instructions."""

@@ -1,0 +1,1 @@
+"""Linear and Gaussian models, and projections."""

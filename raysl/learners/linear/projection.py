@@ -1,0 +1,114 @@
+"""Changes of coordinates that a predictor carries with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.members import Predictor
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
+from raysl.core.stored import require, require_array, stored
+from raysl.learners.linear.predictors import affine
+from raysl.learners.matrices import as_numbers, dense, require_runs
+
+EXACT_COLUMNS = 400  # wider rows get their principal axes by a randomised method
+USED_COLUMNS = 5_000  # and of those, only the columns that vary most
+KNOTS = 64
+
+
+@stored("projection")
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """``X[:, columns] @ axes.T + shift``."""
+
+    axes: Floats
+    shift: Floats
+    columns: Ints | None = None
+
+    def __call__(self, X: Matrix) -> Floats:
+        return np.asarray(affine(X, self.axes, self.shift, self.columns))
+
+    def first(self, count: int) -> Projection:
+        return Projection(self.axes[:count], self.shift[:count], self.columns)
+
+    @staticmethod
+    def principal(X: Any, count: int, seed: int) -> Projection:
+        """Onto at most ``count`` principal axes of ``X``, the widest first."""
+        X, columns = X.astype(np.float64), None
+        mean = np.asarray(X.mean(axis=0)).ravel()
+        if X.shape[1] > USED_COLUMNS:
+            squares = X.multiply(X) if is_sparse(X) else X * X
+            variances = np.asarray(squares.mean(axis=0)).ravel() - mean**2
+            columns = np.sort(np.argsort(-variances, kind="stable")[:USED_COLUMNS])
+            X, mean = X[:, columns], mean[columns]
+        if X.shape[1] <= EXACT_COLUMNS:
+            centred = dense(X) - mean
+            axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+        else:  # subspace iteration, which never centres, and so never fills, a sparse matrix
+            axes = np.random.default_rng(seed).normal(size=(X.shape[1], count + 10))
+            for _ in range(4):
+                axes = np.linalg.qr(X.T @ (X @ axes - mean @ axes))[0]
+            scores = X @ axes - mean @ axes
+            axes = axes @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
+        axes = np.ascontiguousarray(axes.T[:count])
+        return Projection(axes, -axes @ mean, columns)
+
+    def check(self) -> None:
+        require_array(self.axes, "axes", np.float64, (None, None))
+        require_array(self.shift, "shift", np.float64, (len(self.axes),))
+        if self.columns is not None:
+            require_array(self.columns, "columns", np.int64, self.axes.shape[1:], below=2**31)
+
+
+@stored("normal-scores")
+@dataclass(frozen=True, eq=False)
+class NormalScores:
+    """Maps each column through its ranks to a normal shape. Two-valued columns keep theirs."""
+
+    starts: Ints  # column j has the knots from starts[j] to starts[j + 1]
+    knots: Floats
+    scores: Floats
+
+    def __call__(self, X: Matrix) -> Floats:
+        X = as_numbers(X, len(self.starts) - 1)
+        spans = map(slice, self.starts[:-1], self.starts[1:])
+        return np.column_stack(
+            [np.interp(X[:, j], self.knots[at], self.scores[at]) for j, at in enumerate(spans)]
+        )
+
+    @staticmethod
+    def of(X: NDArray[Any]) -> NormalScores:
+        from scipy.special import ndtr, ndtri
+
+        places = np.round(ndtr(np.linspace(-3, 3, KNOTS)) * (len(X) - 1)).astype(np.int64)
+        knots, scores = [], []
+        for column in np.sort(X.astype(np.float64), axis=0).T:
+            knots.append(values := np.unique(column[places]))
+            ranks = column.searchsorted(values) + column.searchsorted(values, "right") + 1
+            scores.append(ndtri(ranks / (2 * len(X) + 2)) if len(values) > 2 else values)
+        starts = np.cumsum([0, *map(len, knots)])
+        return NormalScores(starts, np.concatenate(knots), np.concatenate(scores))
+
+    def check(self) -> None:
+        require_array(self.knots, "knots", np.float64, (None,))
+        require_array(self.scores, "scores", np.float64, self.knots.shape)
+        require_runs(self.starts, "starts", np.size(self.starts) - 1, len(self.knots))
+
+
+@stored("transformed")
+@dataclass(frozen=True, eq=False)
+class Transformed:
+    """A predictor of ``transform(X)``."""
+
+    transform: Projection | NormalScores
+    predictor: Predictor
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.predictor.predict(self.transform(X))
+
+    def check(self) -> None:
+        require(isinstance(self.transform, Projection | NormalScores), "a transform")
+        require(hasattr(self.predictor, "predict"), "a transform to hold a predictor")

@@ -1,0 +1,122 @@
+"""Any scikit-learn estimator as a learner."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.core.members import FitJob, Predictor
+from raysl.core.rows import Floats, Matrix, is_sparse, take_rows
+from raysl.core.seeds import keyed_seed
+from raysl.learners.linear.predictors import Constant
+from raysl.learners.matrices import as_numbers, narrow_indices, resample
+from raysl.learners.sklearn.convert import convert, convertible
+from raysl.learners.sklearn.fitted import FittedSklearn
+
+
+@dataclass(frozen=True, eq=False)
+class SklearnLearner:
+    """Fits a clone, seeded from the job and on one thread, and keeps only arrays if it can."""
+
+    estimator: Any
+
+    @property
+    def storable(self) -> bool:
+        return convertible(self.estimator)
+
+    @property
+    def takes_weights(self) -> bool:
+        """If not, rows are resampled by their weights."""
+        return _weight_parameter(self.estimator) is not None
+
+    @functools.cached_property
+    def key(self) -> str:
+        """The same in any process for the same class and parameters."""
+        digest = hashlib.sha256(_describe(self.estimator).encode()).hexdigest()
+        return f"{type(self.estimator).__name__}-{digest[:16]}"
+
+    def fit(
+        self,
+        X: Matrix,
+        y: NDArray[Any],
+        *,
+        n_classes: int,
+        seed: int,
+        weights: Floats | None = None,
+        previous: Any = None,
+    ) -> Predictor:
+        recipe = FitJob(self, X, y, n_classes, seed, weights=weights)
+        model, options, storable = self._clone(seed), {}, self.storable
+        if storable:
+            X = as_numbers(X)
+        if weights is not None:
+            if name := _weight_parameter(model):
+                kept = np.flatnonzero(weights)  # LIBSVM, for one, miscounts a class without weight
+                X, y, options[name] = take_rows(X, kept), y[kept], weights[kept].astype(np.float64)
+            else:
+                X, y = resample(X, y, weights, seed)
+        if n_classes and (y == y[0]).all():
+            return Constant.certain(y[0], n_classes)
+        if is_sparse(X):
+            X = narrow_indices(X.tocsr())
+        for name, value in model.get_params().items():
+            if name.endswith("n_neighbors") and isinstance(value, int) and value > len(y):
+                model.set_params(**{name: len(y)})
+        try:
+            # A copy, since an estimator may write into its input, which other members share.
+            model.fit(X.copy() if isinstance(X, np.ndarray) else X, y.copy(), **options)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{type(model).__name__} could not be fitted on {len(y)} rows: {error}"
+            ) from error
+        if storable:
+            return convert(model, X, y, n_classes)
+        seen = np.asarray(getattr(model, "classes_", np.unique(y)), np.int64) if n_classes else None
+        return FittedSklearn(model, n_classes, seen, recipe)
+
+    def _clone(self, seed: int) -> Any:
+        from sklearn.base import clone
+
+        model, changes = clone(self.estimator), {}
+        for name, value in model.get_params().items():
+            last = name.rpartition("__")[2]
+            if last == "random_state":
+                changes[name] = seed if name == last else keyed_seed(seed, name)
+            elif last == "n_jobs" and value not in (None, 1):
+                changes[name] = 1
+        return model.set_params(**changes)
+
+
+def _weight_parameter(model: Any) -> str | None:
+    """The argument of ``fit`` that takes weights, if there is one."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(model, Pipeline):
+        step, last = model.steps[-1]
+        inner = _weight_parameter(last)
+        return inner and f"{step}__{inner}"
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, type) or hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
+    if hasattr(value, "get_params"):
+        return _describe(type(value)) + _describe(value.get_params(deep=False))
+    if isinstance(value, dict):
+        return _describe(set(map(_describe, value.items())))
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(_describe, value)))}}}"
+    if isinstance(value, np.ndarray):
+        return _describe(value.tolist())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_describe, value))}]"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -1,0 +1,1 @@
+"""Methods that ask an oracle for labels."""

@@ -1,0 +1,126 @@
+"""The default method as scikit-learn estimators."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+from raysl.core.errors import InputError
+from raysl.core.method import Outcome
+from raysl.core.seeds import keyed_rng
+from raysl.ensemble.validation import try_metric
+from raysl.methods.auto.method import Auto
+from raysl.methods.auto.summary import account
+from raysl.methods.base import checks
+from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
+from raysl.methods.base.parameters import parameters
+from raysl.methods.base.training import Training
+
+POOL_SIZE = 5_000
+
+
+@parameters
+class _AutoCommittee(CommitteeEstimator):
+    _labels_pool = False  # declining the pool is a result, not a failure
+    _space: ClassVar[dict[str, Any]] = {
+        "pool_size": {"low": 500, "high": 10_000},
+        "max_iter": {"low": 0, "high": 3},
+    }
+    _small: ClassVar[dict[str, Any]] = {"pool_size": 100, "n_estimators": 3}
+
+    _: KW_ONLY
+    scoring: str | None = None
+    n_estimators: int = 100
+    max_iter: int = 3
+    pool_size: int | str = "auto"
+
+    def _method(self, data: Training) -> Auto:
+        if len(data.y) < 2:
+            raise InputError("auto cross-validates, so 1 sample with a label is too few.")
+        if not isinstance(self.scoring, str | None):
+            raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
+        try_metric(self.scoring, data.y, data.n_classes)
+        size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
+        size = {"auto": POOL_SIZE, "all": data.pool.n_rows}.get(size, size)
+        trees = checks.whole("n_estimators", self.n_estimators)
+        return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, self.scoring)
+
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
+        rng = keyed_rng(data.seed, "gain")
+        return {"selection": account(outcome.state, data.y, self.scoring, data.pool.n_rows, rng)}
+
+    def _seconds(self, method: Any, data: Training) -> float:
+        sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0
+        return 2e-3 * (len(data.y) + sample) + 1e-8 * data.pool.n_rows * min(data.X.shape[-1], 100)
+
+
+class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
+    """A blend of strong classifiers that uses the pool only where the labels show that it helps.
+
+    Trees, kernel, neighbour and linear models are trained on the labels alone. Each round then
+    adds candidates that learn from the pool: self-trained discriminants, neighbour graphs and a
+    co-trained committee. Cross-validation on the real labels gives each its weight.
+
+    Parameters
+    ----------
+    scoring : str, optional
+        The scikit-learn metric to aim at and report. Accuracy by default. For metrics that weigh
+        the classes equally, such as ``"balanced_accuracy"`` and ``"f1_macro"``, the probabilities
+        are shifted towards the rare classes.
+    n_estimators : int, default=100
+        Trees in the labels-only forest. The rounds of boosting follow in proportion.
+    max_iter : int, default=3
+        Rounds, each with a stage of candidates. 0 gives the blend of the labels alone.
+    pool_size : int, "all" or "auto", default="auto"
+        The size of the pool's sample, which is held in memory. "auto" is 5,000.
+    preprocess, missing_label, backend, random_state, verbose
+        As in `CoBCClassifier`. With ``preprocess=None``, X must be finite numbers.
+
+    Attributes
+    ----------
+    selection_ : dict
+        Every candidate's score and weight, the pool's estimated gain with its interval, and a
+        ``"verdict"`` in words.
+    history_ : list of dict
+        One record a round.
+    pseudo_labels_ : pyarrow.Table
+        The sample as the model labels it. Empty if the model does not use the pool.
+    n_iter_ : int
+    termination_condition_ : str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = AutoCommitteeClassifier(random_state=0).fit(X[:50], y[:50], unlabeled=X[50:400])
+    >>> model.predict(X[1500:]).shape
+    (297,)
+    """
+
+    _name = "auto"
+
+
+class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
+    """A blend of strong regressors that uses the pool only where the labels show that it helps.
+
+    Trees, Gaussian processes, an SVM, neighbours and ridge regression are trained on the labels
+    alone. Two rounds add Gaussian processes on the pool's ranks, and co-trained trees.
+    ``predict(X, return_std=True)`` gives a spread that is sized by the cross-validated errors.
+
+    Parameters
+    ----------
+    scoring : str, optional
+        The scikit-learn metric to report, RMSE by default. With one of absolute errors, the
+        weights minimise those.
+    n_estimators, max_iter, pool_size, preprocess, missing_label, backend, random_state, verbose
+        As in `AutoCommitteeClassifier`, whose attributes it also has.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoCommitteeRegressor(random_state=0).fit(X[:50], y[:50], unlabeled=X[50:400])
+    >>> values, spread = model.predict(X[400:], return_std=True)
+    """
+
+    _name = "auto"

@@ -1,0 +1,81 @@
+"""Label spreading over a sparse graph of neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.members import Predictor
+from raysl.core.rows import Floats
+from raysl.learners.linear.discriminants import Metric, learn_metric
+from raysl.learners.linear.projection import Transformed
+from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.soft import SoftNeighbors, affinities
+from raysl.methods.auto.candidate import Fold
+from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, rebalanced, training_set
+
+DIFFUSION_STEPS = 40
+POOL_NODES = 20_000  # finding neighbours takes the square of this
+
+
+def neighbor_graph(points: NDArray[Any], k: int) -> Any:
+    """Symmetric affinities, scaled on both sides by the roots of the degrees."""
+    from scipy import sparse
+
+    indices, distances = nearest(points, points, k + 1)
+    indices, distances = indices[:, 1:], distances[:, 1:]  # the nearest is the row itself
+    starts = np.arange(len(points) + 1) * indices.shape[1]
+    entries = affinities(distances).ravel(), indices.ravel(), starts
+    graph = sparse.csr_array(entries, shape=(len(points), len(points)))
+    graph = graph + graph.T
+    scale = sparse.diags_array(graph.sum(axis=1) ** -0.5)
+    return (scale @ graph @ scale).tocsr()
+
+
+def diffuse(graph: Any, sources: Floats, reach: float) -> Floats:
+    """Solve ``(I - reach * graph) F = sources`` by conjugate gradients, all columns at once."""
+    solution, residual, direction = np.zeros_like(sources), sources.copy(), sources.copy()
+    error = np.einsum("ij,ij->j", residual, residual)
+    for _ in range(DIFFUSION_STEPS):
+        image = direction - reach * (graph @ direction)
+        length = error / (np.einsum("ij,ij->j", direction, image) + 1e-300)
+        solution += length * direction
+        residual -= length * image
+        error, before = np.einsum("ij,ij->j", residual, residual), error
+        direction = residual + error / (before + 1e-300) * direction
+    return solution
+
+
+@dataclass(frozen=True)
+class Spreading:
+    """Zhou et al.'s label spreading, rebalanced to the priors.
+
+    With ``metric``, distances are learned from the fold's labels and pseudo-labels first.
+    """
+
+    metric: Metric | None = None
+    k: int = 10
+    reach: float = 0.95
+
+    def fit(self, fold: Fold) -> Predictor:
+        fold = fold.at_most(LABELED_ROWS)
+        assert fold.beliefs is not None
+        priors = class_priors(fold.y, fold.beliefs)
+        rows = np.vstack([fold.X, fold.pool])
+        if self.metric is None:
+            return self._spread(fold, rows, priors)
+        chosen, labels, weights = training_set(fold, fold.beliefs, 0.9)
+        metric = learn_metric(self.metric, rows[chosen], labels, weights)
+        return Transformed(metric, self._spread(fold, metric(rows), priors))
+
+    def _spread(self, fold: Fold, rows: NDArray[Any], priors: Floats) -> SoftNeighbors:
+        count = len(fold.y)
+        points = rows[: count + POOL_NODES].astype(np.float32)
+        sources = np.zeros((len(points), fold.n_classes))
+        sources[np.arange(count), fold.y] = 1
+        mass = diffuse(neighbor_graph(points, self.k), sources, self.reach).clip(0) + 1e-12
+        probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, priors)
+        return SoftNeighbors(points, probabilities.astype(np.float32), self.k)

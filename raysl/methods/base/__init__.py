@@ -1,0 +1,1 @@
+"""What all methods share: the estimator, its checks, committees and the choice of rows."""

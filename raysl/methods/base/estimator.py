@@ -1,0 +1,328 @@
+"""What every raysl estimator shares. A subclass names its parameters and builds its method."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from raysl.backends.local import LocalBackend
+from raysl.backends.open import open_backend
+from raysl.backends.threads import one_thread
+from raysl.core.errors import InputError, RayslWarning, suggest
+from raysl.core.method import Method, Outcome
+from raysl.core.rows import Floats, Ints, Matrix, count_columns, count_rows, take_rows
+from raysl.core.version import __version__
+from raysl.data.features.drift import drift_warning
+from raysl.data.labels.known_rows import KnownRows
+from raysl.data.labels.split import Labels, split_labels
+from raysl.engine.context import RunContext
+from raysl.engine.encoded_pool import EncodedPool
+from raysl.engine.loop import Control, Progress, run
+from raysl.io.locations import Location
+from raysl.methods.base import checks
+from raysl.methods.base.members import with_coded_weights
+from raysl.methods.base.specs import to_spec
+from raysl.methods.base.training import Training, known_labels, prepare
+from raysl.schema.inputs import as_rows
+from raysl.storage.checkpoint import Checkpoint
+from raysl.storage.model import Model, write_model
+
+DRIFT_ROWS = 2000
+
+
+class CommitteeEstimator(BaseEstimator):
+    _name: ClassVar[str]  # the method's name in job files; setting it registers the class
+    _task: ClassVar[str]
+    # What `raysl sweep` searches when it is given no space, written as in a job file.
+    _space: ClassVar[dict[str, Any]] = {}
+    # Whether a run that has a pool is expected to accept pseudo-labels.
+    _labels_pool: ClassVar[bool] = True
+    # Parameters that make it small and quick, for the contracts that every method must pass.
+    _small: ClassVar[dict[str, Any]] = {}
+
+    # Every subclass takes these parameters.
+    preprocess: Any
+    missing_label: Any
+    backend: Any
+    random_state: Any
+    verbose: Any
+
+    def _method(self, data: Training) -> Method[Any]:
+        """Check the parameters and settle the "auto" ones."""
+        raise NotImplementedError
+
+    def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
+        """Further fitted attributes as JSON values, named without the closing underscore."""
+        return {}
+
+    def _split_labels(self, y: Any) -> Labels:
+        return split_labels(y, task=self._task, missing_label=self.missing_label)
+
+    def _encoder_pool_rows(self) -> int:
+        """Pool rows that help to fit the preprocessing, where the labeled ones are too few."""
+        return 0
+
+    def _seconds(self, method: Any, data: Training) -> float:
+        """A rough guess at the CPU time of a fit, from which "auto" chooses the backend."""
+        members = getattr(self, "n_estimators", None) or 4
+        rows = getattr(method, "pool_size", 1000)
+        rows = data.pool.n_rows if rows == "all" else min(rows * members, data.pool.n_rows)
+        cells = count_columns(data.X) if isinstance(data.X, np.ndarray) else 100
+        a_round = members * (2e-7 * len(data.y) * cells + 5e-9 * rows * cells)
+        return method.max_iter * a_round + 1e-8 * data.pool.n_rows * cells
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        unlabeled: Any = None,
+        *,
+        checkpoint: Any = None,
+        time_limit: float | None = None,
+    ) -> Self:
+        """Train on the labeled rows of ``X`` and on the pool.
+
+        Parameters
+        ----------
+        X : array, data frame, Arrow table or sparse matrix of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            None, NaN and NA mark unlabeled rows. For classifiers so does the integer -1,
+            unless ``y`` holds blanks or only -1 and +1.
+        unlabeled : like ``X``, or a path, folder, glob or URI, optional
+            Further unlabeled rows. Files may be far larger than memory.
+        checkpoint : path or URI, optional
+            A file that is rewritten after each round. If it exists, the fit goes on from it.
+        time_limit : float, optional
+            Seconds after which the fit ends with its last whole round.
+        """
+        return self._fit(X, y, unlabeled, checkpoint, time_limit)
+
+    def _fit(
+        self, X: Any, y: Any, unlabeled: Any, checkpoint: Any, time_limit: Any, oracle: Any = None
+    ) -> Self:
+        control = Control(report=_print_round if self.verbose else None)
+        if time_limit is not None:
+            deadline = time.monotonic() + checks.number("time_limit", time_limit)
+            control = replace(control, deadline=deadline)
+        if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
+            raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
+        data = prepare(self, X, y, unlabeled)
+        for note in data.encoder.notes:
+            if "left out" in note:
+                warnings.warn(note, RayslWarning, stacklevel=3)
+        self._train(data, control, checkpoint=checkpoint, oracle=oracle)
+        return self
+
+    def _train(
+        self,
+        data: Training,
+        control: Control,
+        *,
+        checkpoint: Any = None,
+        oracle: Callable[[Ints], Any] | None = None,
+        known: KnownRows | None = None,
+        barred: Ints | None = None,
+        warn: bool = True,
+    ) -> dict[str, Any]:
+        """Fit, and return facts about the run that are not part of the model.
+
+        ``known`` are the rows that `raysl query` must not ask for, by default the labeled
+        ones, and ``barred`` the pool rows that have left it.
+        """
+        coded: Any = copy(self)
+        if data.classes is not None and hasattr(coded, "estimator"):
+            coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
+        method = coded._method(data)
+        if checkpoint is not None:
+            saved = Checkpoint(Location.of(checkpoint), self._identity(data))
+            control = replace(control, checkpoint=saved)
+        pool = EncodedPool(data.pool, data.encoder.transform, data.X, data.seed)
+        with open_backend(self.backend, seconds=self._seconds(method, data)) as backend:
+            context = RunContext(
+                data.X, data.y, data.n_classes, pool, backend, LocalBackend, (data.seed,)
+            )
+            context.oracle = oracle and data.coded(oracle)
+            if barred is not None:
+                context.barred = barred
+
+            def look_at_pool() -> None:
+                rows = context.draw(DRIFT_ROWS, "drift")
+                if warn and (message := drift_warning(data.X, rows.X, data.encoder)):
+                    warnings.warn(message, RayslWarning, stacklevel=2)
+
+            if pool.n_rows:
+                control = replace(control, prepare=look_at_pool)
+            outcome = run(method, context, context.meter, control)
+            details = self._details(method, outcome, data)
+            counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
+
+        in_X, rows = data.origin(outcome.labels["row"])
+        about = {
+            "history": outcome.history,
+            "labels": outcome.labels | {"row": rows, "in_X": in_X},
+            "termination_condition": outcome.reason,
+            "labeled_rows": len(data.y),
+            "unlabeled_rows": pool.n_rows - len(context.barred),
+            "details": details,
+            "known": known or KnownRows.of(data.X),
+        }
+        self._restore(Model(data.encoder, outcome.model, data.classes), about)
+        hoped = self._labels_pool and pool.n_rows and method.max_iter
+        if warn and hoped and not len(rows):
+            warnings.warn(
+                f"The run accepted no pseudo-label ({outcome.reason}), so the model is the one "
+                "trained on the labels alone.",
+                RayslWarning,
+                stacklevel=4,
+            )
+        return {"backend": counts, "sample_seconds": pool.seconds, "initial": outcome.initial}
+
+    def _identity(self, data: Training) -> dict[str, str]:
+        params = self._specs()
+        del params["backend"], params["verbose"], params["random_state"]
+        named = {f"the parameter {name}": json.dumps(value) for name, value in params.items()}
+        return {"the method": self._name, **named, **data.identity()}
+
+    def _specs(self) -> dict[str, Any]:
+        params = self.get_params(deep=False)
+        if not isinstance(params["backend"], str):
+            params["backend"] = "auto"  # a cluster's address is no part of a model
+        if not isinstance(params["random_state"], int | np.integer):
+            params["random_state"] = None
+        return to_spec(params)
+
+    def _restore(self, model: Model, about: dict[str, Any]) -> None:
+        """Set the fitted attributes, after a fit or from a model file."""
+        self._model, self._about = model, about
+        layout = model.encoder.layout
+        self.n_features_in_ = layout.n_features
+        self.__dict__.pop("feature_names_in_", None)
+        if layout.names is not None:
+            self.feature_names_in_ = np.array(layout.names, dtype=object)
+        labels = about["labels"]
+        named = pa.array(labels["label"])
+        if model.classes is not None:
+            self.classes_ = model.classes
+            named = pa.array(model.classes).take(named)
+        self.history_ = about["history"]
+        self.n_iter_ = len(self.history_)
+        self.termination_condition_ = about["termination_condition"]
+        self.pseudo_labels_ = pa.table(
+            {
+                "source": pa.array(["unlabeled", "X"]).take(labels["in_X"].astype(np.int8)),
+                "row": labels["row"],
+                "label": named,
+                **{name: labels[name] for name in ("round", "member", "score")},
+            }
+        )
+        for name, value in about["details"].items():
+            setattr(self, f"{name}_", value)
+
+    def save(self, path: Any, *, trust: bool = False) -> None:
+        """Write the model file, atomically. `raysl.load` reads it.
+
+        Members that have no array form are saved as pickles, and only with ``trust=True``.
+        """
+        check_is_fitted(self)
+        named = {"method": self._name, "task": self._task, "params": self._specs()}
+        write_model(path, self._model, self._about | named | {"raysl": __version__}, trust)
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params(deep=False)
+        for name in params:
+            outer, nested, _ = name.partition("__")
+            if outer not in known:
+                raise InputError(
+                    f"{self._name} has no parameter {outer!r}. {suggest(outer, known)}"
+                )
+            if nested and not hasattr(value := params.get(outer, known[outer]), "set_params"):
+                raise InputError(
+                    f"{name} needs {outer} to be a scikit-learn estimator, not {value!r}. In a "
+                    "job file write one as {class: sklearn.tree.DecisionTreeClassifier}."
+                )
+        try:
+            return super().set_params(**params)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+
+    def _encoded(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return self._model.encoder.transform(as_rows(X, self.preprocess))
+
+    def _output(self, X: Any) -> Floats:
+        X = self._encoded(X)
+        with one_thread():
+            return self._model.output(X)
+
+    def _labeled(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any, Any]:
+        check_is_fitted(self)
+        X = as_rows(X, self.preprocess)
+        known, truth = known_labels(y, self._model.classes, self.missing_label)
+        if len(known) != count_rows(X):
+            raise InputError(f"X has {count_rows(X)} rows and y has {len(known)}.")
+        return take_rows(X, known), truth, None if weights is None else np.asarray(weights)[known]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.preprocess is not None
+        tags.input_tags.sparse = True
+        return tags
+
+
+class CommitteeClassifier(ClassifierMixin, CommitteeEstimator):
+    _task = "classification"
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
+        return self._output(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row, spelled as it was given."""
+        output = self._output(X)
+        return self._model.labels(output)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the labeled rows of ``X``."""
+        X, truth, weights = self._labeled(X, y, sample_weight)
+        return float(accuracy_score(truth, self.predict(X), sample_weight=weights))
+
+
+class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
+    _task = "regression"
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predicted values and, with ``return_std``, the spread of each."""
+        if not return_std:
+            return self._output(X)
+        X = self._encoded(X)
+        with one_thread():
+            return self._model.with_spread(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the labeled rows of ``X``."""
+        X, truth, weights = self._labeled(X, y, sample_weight)
+        return float(r2_score(truth, self.predict(X), sample_weight=weights))
+
+
+def takes_oracle(estimator: Any) -> bool:
+    return "oracle" in inspect.signature(estimator.fit).parameters
+
+
+def _print_round(progress: Progress, rounds: int) -> None:
+    if progress.history and not progress.stop:
+        last = progress.history[-1]
+        print(f"round {last['round']}/{rounds}: {last['accepted']} pseudo-labels", file=sys.stderr)

@@ -1,0 +1,28 @@
+"""An estimator's parameters as class fields, so that each is declared once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T", bound=type)
+
+# What every method takes, after its own parameters.
+SHARED: dict[str, tuple[str, Any]] = {
+    "preprocess": ("Any", "auto"),
+    "missing_label": ("Any", None),
+    "backend": ("Any", "auto"),
+    "random_state": ("Any", None),
+    "verbose": ("int", 0),
+}
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: T) -> T:
+    """Make the constructor from the class's annotated fields, followed by the shared ones."""
+    for name, (kind, default) in SHARED.items():
+        if name not in cls.__annotations__:
+            cls.__annotations__[name] = kind
+            setattr(cls, name, field(default=default, kw_only=True))
+    dataclass(eq=False, repr=False)(cls)
+    return cls

@@ -1,0 +1,150 @@
+"""From what a user hands to ``fit`` to what a method trains on."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from raysl.backends.local import LocalBackend
+from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
+from raysl.core.pool import Pool
+from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, stack_rows, take_rows
+from raysl.core.seeds import keyed_rng
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels.split import split_labels
+from raysl.data.pool.open import open_pool
+from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.schema.inputs import as_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    X: Matrix  # the labeled rows, preprocessed
+    y: NDArray[Any]
+    classes: NDArray[Any] | None
+    encoder: Encoder
+    pool: Pool  # the rows of X that had no label, then those given apart
+    marked: Ints  # where the former were in X
+    seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    def origin(self, ids: Ints) -> tuple[NDArray[np.bool_], Ints]:
+        """For pool ids: whether each row came in X, and its position there or in ``unlabeled``."""
+        in_X = ids < len(self.marked)
+        rows = ids - len(self.marked)
+        rows[in_X] = self.marked[ids[in_X]]
+        return in_X, rows
+
+    def coded(self, oracle: Callable[[Ints], Any]) -> Callable[[Ints], NDArray[Any]]:
+        """A user's oracle, from positions to labels, as one from pool ids to class codes."""
+        if 0 < len(self.marked) < self.pool.n_rows:
+            raise InputError(
+                "An oracle is asked by row position, so give the unlabeled rows either in X or "
+                "as `unlabeled`, not in both."
+            )
+        codes = {} if self.classes is None else {c: i for i, c in enumerate(self.classes.tolist())}
+
+        def ask(ids: Ints) -> NDArray[Any]:
+            labels = np.asarray(oracle(self.origin(ids)[1]), dtype=object).ravel().tolist()
+            if len(labels) != len(ids):
+                raise InputError(f"The oracle gave {len(labels)} labels for {len(ids)} rows.")
+            if self.classes is None:
+                values = np.array(labels, np.float64)
+                if not np.isfinite(values).all():
+                    raise InputError("The oracle gave a missing or infinite value.")
+                return values
+            for label in set(labels) - codes.keys():
+                raise InputError(
+                    f"The oracle gave the class {label!r}, which no labeled row has. Add a row "
+                    "of it to the labeled data and fit again."
+                )
+            return np.array([codes[label] for label in labels], np.int64)
+
+        return ask
+
+    def identity(self) -> dict[str, str]:
+        """What a resume compares."""
+        classes = None if self.classes is None else self.classes.tolist()
+        return {
+            "the seed": str(self.seed),
+            "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
+            "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
+            **self.pool.fingerprint,
+        }
+
+
+def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
+    X = as_rows(X, estimator.preprocess)
+    labels = estimator._split_labels(y)
+    if len(labels.labeled) != count_rows(X):
+        raise InputError(
+            f"X and y have inconsistent numbers of samples: {count_rows(X)} and "
+            f"{len(labels.labeled)}."
+        )
+    if labels.classes is not None:
+        check_limit("classes", len(labels.classes))
+    known, marked = take_rows(X, labels.labeled), np.flatnonzero(~labels.labeled)
+    encoder = Encoder.fit(known, estimator.preprocess)
+    pool = Pool()
+    if len(marked):
+        pool = open_pool(take_rows(X, marked), encoder.layout, "the rows without a label")
+    if unlabeled is not None:
+        pool += open_pool(unlabeled, encoder.layout)
+    seed = _seed(estimator.random_state)
+    if size := min(estimator._encoder_pool_rows(), pool.n_rows):
+        ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
+        rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
+        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, encoder.layout)
+    return Training(encoder.transform(known), labels.y, labels.classes, encoder, pool, marked, seed)
+
+
+def known_labels(
+    y: Any, classes: NDArray[Any] | None, missing_label: Any
+) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """Which rows of ``y`` are labeled, and their labels, for a model fitted on ``classes``."""
+    if missing_label is None and classes is not None:
+        # The fit has settled what -1 means, whatever these few rows would suggest.
+        missing_label = np.nan if -1 in classes.tolist() else -1
+    task = "regression" if classes is None else "classification"
+    labels = split_labels(y, task=task, missing_label=missing_label, training=False)
+    return labels.labeled, labels.y if labels.classes is None else labels.classes[labels.y]
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31))
+    raise InputError(f"random_state must be a whole number or None, not {random_state!r}.")
+
+
+def digest(*values: Matrix) -> str:
+    hashed = hashlib.blake2b(digest_size=4)
+    for value in values:
+        if is_sparse(value):
+            hashed.update(digest(value.data, value.indices, value.indptr).encode())
+        elif not isinstance(value, np.ndarray):
+            hashed.update(repr(pa.table(value).to_pydict()).encode())
+        else:
+            hashed.update(
+                repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
+            )
+    return hashed.hexdigest()

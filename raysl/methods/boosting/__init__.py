@@ -1,0 +1,1 @@
+"""Semi-supervised boosting: ASSEMBLE and SemiBoost."""

@@ -1,0 +1,1 @@
+"""Binary hierarchies of classes, alone and with Co-Training."""

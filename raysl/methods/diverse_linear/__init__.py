@@ -1,0 +1,1 @@
+"""Linear members that are trained to disagree on the pool."""

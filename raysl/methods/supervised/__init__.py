@@ -1,0 +1,1 @@
+"""Estimators that use the labels alone."""

@@ -1,0 +1,1 @@
+"""Tri-class SVMs and their one-against-one co-training."""

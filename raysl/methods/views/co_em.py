@@ -1,0 +1,68 @@
+"""Co-EM (Nigam and Ghani 2000): each view in turn learns from the others' soft labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raysl.core.members import FitJob, Member
+from raysl.core.method import Context, Step
+from raysl.core.rows import Floats, Picks, Rows
+from raysl.learners.combine.committee import Committee
+from raysl.methods.base.committee import CommitteeSpec
+from raysl.methods.base.samples import fixed_sample, unchanged
+
+LEAST_SHARE = 0.01  # of a row's top probability; a class with less gets no copy of the row
+BALANCE_STEPS = 50
+
+
+def balanced(probabilities: Floats, priors: Floats) -> Floats:
+    """Rescale each class's probabilities until their mean over the rows is its prior."""
+    shares = probabilities + 1e-12
+    factors = np.ones(len(priors))
+    for _ in range(BALANCE_STEPS):
+        factors = len(shares) * priors / (shares.T @ (1 / (shares @ factors)))
+    shares *= factors
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class CoEM:
+    committee: CommitteeSpec  # one member a view
+    max_iter: int
+    pool_size: int
+    unlabeled_weight: float
+    keep_priors: bool
+    tol: float
+
+    def start(self, context: Context) -> tuple[Member, ...]:
+        return self.committee.fit(context)
+
+    def step(self, state: tuple[Member, ...], context: Context) -> Step[tuple[Member, ...]]:
+        rows = fixed_sample(context, self.pool_size)
+        if not len(rows):
+            return unchanged(state, context)
+        members, outputs = list(state), [context.predict(each.predict, rows.X) for each in state]
+        before = np.mean(outputs, axis=0)
+        for view in range(len(members)):
+            soft = np.mean(outputs[:view] + outputs[view + 1 :], axis=0)
+            if self.keep_priors:
+                soft = balanced(soft, np.bincount(context.y) / len(context.y))
+            (members[view],) = context.fit([self._job(context, view, rows, soft)])
+            outputs[view] = context.predict(members[view].predict, rows.X)
+        after = np.mean(outputs, axis=0)
+        change = float(np.abs(after - before).sum(axis=1).mean() / 2)
+        picks = Picks(rows, np.full(len(rows), -1), after.argmax(axis=1), after.max(axis=1))
+        stop = "converged" if change < self.tol else None
+        return Step(tuple(members), picks, replaces=True, record={"change": change}, stop=stop)
+
+    def model(self, state: tuple[Member, ...]) -> Committee:
+        return Committee(state)
+
+    def _job(self, context: Context, view: int, rows: Rows, soft: Floats) -> FitJob:
+        """A soft label is one copy of the row for each class, weighted by its probability."""
+        row, label = np.nonzero(soft >= LEAST_SHARE * soft.max(axis=1, keepdims=True))
+        copies = Picks(rows.take(row), np.full(len(row), view), label, soft[row, label])
+        weights = np.concatenate([np.ones(len(context.y)), self.unlabeled_weight * copies.scores])
+        return replace(self.committee.job(context, view, copies), weights=weights)

@@ -1,0 +1,1 @@
+"""Methods in which a majority teaches the rest: Tri-Training, Co-Forest and Democratic."""

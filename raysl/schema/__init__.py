@@ -1,0 +1,1 @@
+"""Columns and their types: text cells, dates, names, and the layout that all inputs share."""

@@ -1,0 +1,333 @@
+"""The feature columns and their types, decided once for the labeled rows, pool and prediction."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.errors import InputError, suggest
+from raysl.core.limits import check_limit
+from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
+from raysl.core.stored import require, stored
+from raysl.schema import columns, inputs
+from raysl.schema.cells import BadCell, Notation
+from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
+from raysl.schema.read_options import ReadOptions
+
+_METADATA = b"raysl.layout"
+_CONTAINERS = ("array", "sparse", "table", "frame", "text")
+_PLAIN_NUMBERS = {pa.float32(), pa.float64(), pa.int64()}
+Locate = Callable[[int], str]  # a row's position -> "line 12"
+
+
+@stored("layout")
+@dataclass(frozen=True)
+class Layout:
+    """What the rows that a model reads must look like."""
+
+    container: str
+    n_columns: int
+    names: tuple[str, ...] | None = None  # None where columns go by position
+    kinds: tuple[str, ...] = ()  # of `columns.KINDS`; empty where all are numbers
+    widths: tuple[int, ...] = ()
+    id_column: str | None = None
+    target: str | None = None
+    read: ReadOptions = field(default_factory=ReadOptions)
+    # Every column of the labeled file, in order: the names for a file that has no header.
+    file_columns: tuple[str, ...] = ()
+    has_header: bool = True
+    first_index: int | None = None  # where the feature numbers start, if that file was libsvm
+
+    @property
+    def n_features(self) -> int:
+        return self.widths[0] if self.kinds == ("sparse",) else self.n_columns
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.container == "sparse" or self.kinds == ("sparse",)
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether rows pass as they are, with no column looked into."""
+        return self.container in ("frame", "text") or set(self.kinds) == {"other"}
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names in a conformed table: positions, where the columns have no names."""
+        return self.names or tuple(map(str, range(self.n_columns)))
+
+    def columns(self) -> list[tuple[str, str, int]]:
+        """The name, kind and width of each column."""
+        kinds = self.kinds or ("other" if self.container == "text" else "number",) * self.n_columns
+        return list(zip(self.column_names, kinds, self.widths or [1] * len(kinds), strict=True))
+
+    @staticmethod
+    def of(X: Any, *, raw: bool = False) -> Layout:
+        """The layout of any Python input. With ``raw``, no column is looked into or cast."""
+        X = inputs.convert(X, raw=raw or getattr(X, "ndim", 2) == 1)
+        n = count_columns(X)
+        if not is_sparse(X):
+            check_limit("columns", n)
+        if inputs.is_frame(X):
+            names = _names_of(X)
+            return Layout("frame", n, names and _distinct(names), ("other",) * n, (1,) * n)
+        if is_sparse(X):
+            return Layout("sparse", n)
+        if not is_arrow(X):
+            if X.ndim == 2 and X.dtype.kind not in "biuf":
+                return Layout("array", n, None, ("other",) * n, (1,) * n)
+            return Layout("array" if X.ndim == 2 else "text", n)
+        if (known := _attached(X)) and list(known.column_names) == X.column_names:
+            return known
+        names = _names_of(X)
+        found = [
+            ("other", 1) if raw else columns.kind_of(column, name, Notation())
+            for name, column in zip(X.column_names, X.columns, strict=True)
+        ]
+        kinds, widths = zip(*found, strict=True)
+        return Layout("table", n, names and _distinct(names), kinds, widths)
+
+    def attach(self, table: pa.Table) -> pa.Table:
+        """``table`` carrying this layout, which slicing and `take` preserve."""
+        text = json.dumps(vars(self) | {"read": self.read.given()})
+        return table.replace_schema_metadata({_METADATA: text})
+
+    def with_read(self, read: dict[str, Any] | None, id_column: str | None = None) -> Layout:
+        """This layout for files that need further read options, or have another id column."""
+        options = ReadOptions.of(self.read.given() | (read or {}))
+        return replace(self, read=options, id_column=id_column or self.id_column)
+
+    def having_seen(self, notation: Notation) -> Layout:
+        """This layout with the labeled rows' order of day and month, for rows that show none."""
+        return self.with_read({"dates": notation.date_order() or self.read.dates})
+
+    def match(self, found: Sequence[str], source: str) -> list[int | None]:
+        """Where each column is among ``found``, by name despite order, case and stray spaces."""
+        if self.names is None:
+            self._require_width(len(found), source)
+            return list(range(len(found)))
+        if tuple(found) == self.names:
+            return list(range(len(found)))
+        if self.goes_by_order(found):
+            found = self.by_order(len(found), source)
+        finder = Finder(found, source)
+        places = [None if kind == "unused" else finder.find(n) for n, kind, _ in self.columns()]
+        lacking = [
+            name
+            for (name, kind, _), place in zip(self.columns(), places, strict=True)
+            if place is None and kind != "unused"
+        ]
+        if lacking:
+            listed = ", ".join(map(repr, lacking[:5]))
+            more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
+            spare = [name for j, name in enumerate(found) if j not in set(places)]
+            hint = suggest(lacking[0], spare) if spare else ""
+            raise InputError(
+                f"{source} lacks the column{'s' * (len(lacking) > 1)} {listed}{more}, which the "
+                f"labeled rows have. {hint.replace('Choose from', 'It has instead')}".strip()
+            )
+        return places
+
+    def goes_by_order(self, found: Sequence[str]) -> bool:
+        """Whether names such as ``found`` say nothing, since the labeled file had none."""
+        named = {name for name in found if not name.startswith(UNNAMED)}
+        if self.has_header or self._needs() <= named <= set(self.file_columns):
+            return False
+        return not any(name.startswith(OWN_PREFIX) for name in found)
+
+    def _needs(self) -> set[str]:
+        return {name for name, kind, _ in self.columns() if kind != "unused"}
+
+    def by_order(self, width: int, source: str, found: Sequence[str] = ()) -> list[str]:
+        """Names for ``width`` columns: the labeled file's, perhaps less the target and more."""
+        every, used = self.file_columns or self.column_names, self.column_names
+        if named := [name for name in found if name in every and not name.isdecimal()]:
+            every = (*filter(str.isdecimal, every), *named)  # an archive's matrix and vectors
+        options = [
+            list(every),
+            [name for name in every if name != self.target],
+            [name for name in every if name in {*used, self.id_column}],
+            list(used),
+        ]
+        for names in options:
+            if len(names) == width:
+                return names
+        raise InputError(
+            f"{source} has {width} columns, which must go by order for lack of names. Expected "
+            f"{len(every)} as in the labeled file, or its {len(used)} features alone."
+        )
+
+    def unnamed_features(self, found: Sequence[str], target: str | None = None) -> list[int]:
+        """For a layout without names: the places of a file's columns that can be features."""
+        names = standard_names(found)
+        places = [at for at, name in enumerate(names) if name not in (ROW_NAME, target)]
+        named = [at for at in places if not names[at].startswith(UNNAMED)]
+        return named if len(named) == self.n_columns else places
+
+    def find_id(self, found: Sequence[str]) -> str | None:
+        """The id column's name among ``found``."""
+        if self.id_column is None:
+            return None
+        names = standard_names(found)
+        if self.goes_by_order(names):
+            names = self.by_order(len(names), "The file")
+        at = Finder(names, "The file").find(self.id_column)
+        return None if at is None else found[at]
+
+    def lacking(self, found: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of ``given`` that are columns of this layout but not among ``found``."""
+        wanted = {*map(name_key, [*(self.names or ()), self.id_column or ""])}
+        wanted -= {*map(name_key, found)}
+        return {name: value for name, value in given.items() if name_key(name) in wanted}
+
+    def needed(self, schema: pa.Schema, source: str, given: Iterable[str] = ()) -> list[str]:
+        """The columns to read from a typed file, once their names and types have been checked.
+
+        Columns in ``given`` come from elsewhere. Text is judged only when it is read.
+        """
+        found = schema.names
+        if self.names is None:
+            places = self.unnamed_features(found)
+            self.conform(pa.schema([schema.field(at) for at in places]).empty_table(), source)
+            return [found[at] for at in places]
+        matched = self.match([*found, *given], source)
+        for (name, kind, width), at in zip(self.columns(), matched, strict=True):
+            if at is not None and at < len(found):
+                type = schema.field(at).type
+                if not columns.can_hold(type, kind):
+                    raise InputError(
+                        f"{source}, column {name!r}: {columns.misfit(type, kind, width)}"
+                    )
+        if self.goes_by_order(found):
+            return list(found)
+        return [found[at] for at in matched if at is not None and at < len(found)]
+
+    def conform(
+        self,
+        rows: Any,
+        source: str,
+        locate: Locate | None = None,
+        notation: Notation | None = None,
+    ) -> Matrix:
+        """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
+        if not is_arrow(rows):
+            rows = inputs.convert(rows, raw=self.is_raw)
+        if inputs.is_frame(rows):
+            names = _names_of(rows)
+            if names is None or self.names is None:
+                self._require_width(rows.shape[1], source)
+                return rows
+            rows = rows if names == self.names else rows.iloc[:, self.match(names, source)]
+            return rows.set_axis(list(self.names), axis=1)
+        if not is_arrow(rows):
+            self._require_width(count_columns(rows), source)
+            if set(self.kinds) <= {"number", "boolean", "sparse", "other"}:
+                return rows
+            dense = rows.toarray() if is_sparse(rows) else rows
+            rows = inputs.positional([pa.array(column) for column in dense.T])
+        return self._conform_table(rows, source, locate, notation or Notation(self.read))
+
+    def _conform_table(
+        self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
+    ) -> pa.Table:
+        found = rows.column_names
+        plain = set(self.kinds) == {"number"} and not notation.options.missing
+        if plain and tuple(found) == self.names and set(rows.schema.types) <= _PLAIN_NUMBERS:
+            return rows.replace_schema_metadata()  # nothing to match or cast
+        if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
+            return rows
+        if _names_of(rows) is None:
+            self._require_width(len(found), source)
+            found = self.column_names
+        elif self.names is None and len(found) == 1 < self.n_columns:
+            rows = self._spread(rows, source)
+            found = rows.column_names
+        cast = []
+        for (name, kind, width), at in zip(self.columns(), self.match(found, source), strict=True):
+            try:
+                if kind == "unused":
+                    cast.append(pa.nulls(rows.num_rows))
+                else:
+                    cast.append(columns.cast(rows.column(at), name, kind, width, notation))
+            except BadCell as bad:
+                row, problem = bad.args
+                where = locate(row) if locate else f"row {row}"
+                raise InputError(f"{source}, {where}, column {name!r}: {problem}") from None
+        metadata = None if self.names else {inputs.POSITIONAL: b""}
+        return type(rows).from_arrays(cast, names=list(self.column_names), metadata=metadata)
+
+    def _spread(self, rows: pa.Table, source: str) -> pa.Table:
+        """One column of embeddings as the columns of the matrix that the model was fitted on."""
+        name = rows.column_names[0]
+        if not columns.is_vector(rows.schema.types[0]):
+            return rows
+        vectors = Layout("table", 1, (name,), ("vector",), (self.n_columns,)).conform(rows, source)
+        matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
+        return type(rows).from_arrays(list(map(pa.array, matrix)), names=list(self.column_names))
+
+    def _require_width(self, width: int, source: str) -> None:
+        if width != self.n_features:
+            hint = "" if self.names else " It was fitted without column names, so they go by order."
+            raise InputError(
+                f"{source} has {width} features, but raysl is expecting {self.n_features} "
+                f"features as input.{hint}"
+            )
+
+    def check(self) -> None:
+        n = self.n_columns
+        require(self.container in _CONTAINERS, "a known container")
+        require(type(n) is int and 0 < n < 2**31, "a positive number of columns")
+        require(self.container != "text" or n == 1, "text to be one column")
+        require(self.names is None or _all(self.names, str, n), "a name for each column")
+        described = n if self.kinds or self.container in ("table", "frame") else 0
+        require(_all(self.kinds, str, described), "a kind for each column")
+        require(set(self.kinds) <= set(columns.KINDS), "known kinds of column")
+        require(_all(self.widths, int, described), "a width for each column")
+        for kind, width in zip(self.kinds, self.widths, strict=True):
+            wide = kind in ("vector", "sparse")
+            require(0 < width < 2**31 if wide else width == 1, "a valid column width")
+        require("sparse" not in self.kinds or n == 1, "a sparse column to stand alone")
+        if self.container != "sparse":
+            check_limit("columns", n)
+        require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
+        require(isinstance(self.read, ReadOptions), "read options")
+        require(_all(self.file_columns, str, None), "the names of the file's columns")
+        require(
+            type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"
+        )
+
+
+def _all(values: Any, type_: type, length: int | None) -> bool:
+    return (
+        isinstance(values, tuple)
+        and length in (None, len(values))
+        and all(type(value) is type_ for value in values)
+    )
+
+
+def _names_of(X: Any) -> tuple[str, ...] | None:
+    if is_arrow(X):
+        return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
+    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    finder = Finder(names, "X")
+    for name in names:
+        finder.find(name)
+    return names
+
+
+def _attached(table: pa.Table) -> Layout | None:
+    text = (table.schema.metadata or {}).get(_METADATA)
+    if text is None:
+        return None
+    values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
+    layout = Layout(**values | {"read": ReadOptions.of(values["read"])})
+    layout.check()
+    return layout

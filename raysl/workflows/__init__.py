@@ -1,0 +1,1 @@
+"""A folder a command: from a job to its results."""

@@ -1,0 +1,1 @@
+"""Cross-validation on partly labeled data, and the comparison of methods."""

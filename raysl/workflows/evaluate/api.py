@@ -1,0 +1,176 @@
+"""`raysl.evaluate`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from raysl.core.errors import InputError
+from raysl.data.pool.open import open_pool
+from raysl.methods import registry
+from raysl.methods.base import checks
+from raysl.runs.job import parse_settings
+from raysl.runs.listener import Printing, Silent
+from raysl.schema.inputs import as_rows
+from raysl.schema.layout import Layout
+from raysl.workflows.evaluate import conclusions
+from raysl.workflows.evaluate.candidates import seeded, task_of
+from raysl.workflows.evaluate.comparison import Contest
+from raysl.workflows.evaluate.problem import Problem, Protocol
+from raysl.workflows.evaluate.run import check, evaluate_into, named, open_run
+from raysl.workflows.evaluate.splitter import read_labels
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What `raysl.evaluate` found. It prints as the table and verdict of the command line."""
+
+    summary: dict[str, Any]
+    folds: pa.Table
+
+    def __repr__(self) -> str:
+        return "\n".join(conclusions.evaluation_lines(self.summary))
+
+
+def evaluate(
+    methods: Any,
+    X: Any = None,
+    y: Any = None,
+    unlabeled: Any = None,
+    *,
+    groups: Any = None,
+    datasets: Mapping[str, tuple[Any, ...]] | None = None,
+    folds: int = 5,
+    repeats: int = 1,
+    labeled_fraction: float | None = None,
+    scoring: str | Sequence[str] | None = None,
+    task: str | None = None,
+    random_state: int = 0,
+    backend: Any = "auto",
+    time_limit: float | None = None,
+    out: Any = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    verbose: int = 0,
+) -> Evaluation:
+    """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
+
+    Parameters
+    ----------
+    methods : raysl estimator or method name, or a list or dict of them
+        A dict's keys name the methods in the results.
+    X, y, unlabeled
+        As for an estimator's ``fit``.
+    groups : array of shape (n_rows,), optional
+        No group is in both the training and the test rows of a fold.
+    datasets : dict of {name: (X, y[, unlabeled[, groups]])}, optional
+        Several data sets in place of ``X`` and ``y``, for win/tie/loss counts and ranks.
+    folds, repeats : int, default=5 and 1
+    labeled_fraction : float, optional
+        Keep this fraction of each fold's training labels, and move the other rows to the pool.
+    scoring : str or list of str, optional
+        Names of scikit-learn's metrics. The first is compared; by default accuracy or RMSE.
+    task : {"classification", "regression"}, optional
+        By default it follows the methods or, failing that, whether ``y`` has fractions.
+    random_state : int, default=0
+        Seeds the folds, and every estimator that has no seed of its own.
+    backend : {"auto", "local", "ray"} or RayOptions, default="auto"
+        Where the folds run. The results do not depend on it.
+    time_limit : float, optional
+        Seconds after which only the finished folds are compared.
+    out : path or URI, optional
+        A run folder, for ``folds.csv``, ``summary.json`` and ``report.html``.
+    resume, overwrite : bool, default=False
+        What to do with a run that ``out`` already holds.
+    verbose : int, default=0
+
+    Returns
+    -------
+    Evaluation
+        ``summary`` is the dict of ``summary.json`` and ``folds`` the table of ``folds.csv``.
+    """
+    began = time.monotonic()
+    listed = list(methods.values()) if isinstance(methods, Mapping) else _listed(methods)
+    if not listed:
+        raise InputError("Give at least one method.")
+    if (X is None) == (not datasets):
+        raise InputError("Give either X and y, or datasets.")
+    settings = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
+    contests = []
+    for name, data in (datasets or {"data": (X, y, unlabeled, groups)}).items():
+        if not (isinstance(data, tuple | list) and 2 <= len(data) <= 4):
+            raise InputError(f"The data set {name!r} must be (X, y[, unlabeled[, groups]]).")
+        problem = make_problem(str(name), data, listed, task, scoring, settings, random_state)
+        estimators = [as_estimator(method, problem, scoring) for method in listed]
+        names = methods if isinstance(methods, Mapping) else [e._name for e in estimators]
+        contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
+    seconds = sum(map(check, contests))
+    limits = began, None if time_limit is None else checks.number("time_limit", time_limit)
+    with open_run(out, "evaluate", resume, overwrite) as run:
+        listener = Printing() if verbose else Silent()
+        choice = backend_of(listed, backend)
+        summary = evaluate_into(run, contests, choice, seconds, limits, listener)
+    return Evaluation(summary, to_table([row for contest in contests for row in contest.rows()]))
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def make_problem(
+    name: str,
+    data: Sequence[Any],
+    methods: list[Any],
+    task: str | None,
+    scoring: Any,
+    settings: dict[str, Any],
+    seed: Any,
+) -> Problem:
+    """From ``(X, y[, unlabeled[, groups]])``, read as the estimators among ``methods`` would."""
+    X, y, unlabeled, groups = (*data, None, None)[:4]
+    task = task_of(methods) if task is None else task
+    estimators = [method for method in methods if not isinstance(method, str)]
+    raw = any(estimator.preprocess is None for estimator in estimators)
+    mark = next((e.missing_label for e in estimators if e.missing_label is not None), None)
+    metric, *others = _listed(scoring) or [None]
+    if not all(isinstance(each, str | None) for each in (metric, *others)):
+        raise InputError("scoring takes the names of scikit-learn's metrics, such as 'f1_macro'.")
+    X = as_rows(X, None if raw else "auto")
+    layout = Layout.of(X, raw=raw)
+    return Problem.of(
+        name,
+        X,
+        read_labels(y, task, mark),
+        layout,
+        pool=open_pool(unlabeled, layout),
+        groups=groups,
+        metric=metric,
+        protocol=parse_settings(Protocol, settings | {"metrics": others}, "the call"),
+        seed=checks.whole("random_state", seed, 0),
+    )
+
+
+def as_estimator(method: Any, problem: Problem, scoring: Any) -> Any:
+    estimator = registry.find(method, problem.task)() if isinstance(method, str) else method
+    if estimator._task != problem.task:
+        raise InputError(f"{type(estimator).__name__} is not a {problem.task} method.")
+    return seeded(estimator, problem.seed, problem.metric if scoring else None)
+
+
+def backend_of(methods: list[Any], backend: Any) -> Any:
+    """The backend that was asked for, in the call or else on an estimator."""
+    asked = [backend, *(getattr(method, "backend", "auto") for method in methods)]
+    return next((choice for choice in asked if choice != "auto"), "auto")
+
+
+def to_table(rows: list[dict[str, Any]]) -> pa.Table:
+    def column(values: list[Any]) -> pa.Array:
+        types = {type(value) for value in values if value is not None}
+        return pa.array([v if len(types) < 2 or v is None else str(v) for v in values])
+
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pa.table({name: column([row.get(name) for row in rows]) for name in names})

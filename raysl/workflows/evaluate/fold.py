@@ -1,0 +1,199 @@
+"""One candidate on one fold. This is what a worker runs."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from raysl.core.errors import InputError, OutOfTime
+from raysl.core.members import Predictor
+from raysl.core.pool import Pool
+from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
+from raysl.data.features.encoder import Encoder
+from raysl.engine.loop import Control
+from raysl.ensemble.validation import score_outputs
+from raysl.methods.base.training import Training, prepare
+from raysl.methods.supervised.baseline import fit_baseline
+from raysl.storage.model import Model, pseudo_labeled_rows
+from raysl.workflows.evaluate.candidates import Candidate
+from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold
+
+Result = dict[str, Any]  # JSON values; of a fold that failed, only "failure"
+PLOTTED_ROWS = 1000  # over all folds
+
+
+def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, Training, Ints]:
+    """An unfitted estimator, all that it may see, and where those rows are in the table."""
+    roles, pool = [LABELED, HIDDEN, UNLABELED], problem.pool
+    if candidate.kind == "labels_only":
+        roles, pool = [LABELED], Pool()
+    elif candidate.is_active:  # the oracle knows the hidden labels and no others
+        roles, pool = [LABELED, HIDDEN], Pool()
+    rows = fold.rows(*roles)
+    estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
+    data = prepare(estimator, take_rows(problem.X, rows), problem.targets.shown(fold, rows), pool)
+    return estimator.set_params(missing_label=candidate.estimator.missing_label), data, rows
+
+
+def oracle(problem: Problem, candidate: Candidate, rows: Ints) -> Callable[[Ints], Any] | None:
+    """For an active method that trains on ``rows`` of the table, the labels by position."""
+    targets = problem.targets
+    return (lambda at: targets.shown(targets.whole(), rows[at])) if candidate.is_active else None
+
+
+def run_fold(
+    problem: Problem,
+    candidate: Candidate,
+    fold: Fold,
+    samples: dict[Any, Any] | None = None,
+    backend: Any = "local",
+    deadline: float = math.inf,
+) -> Result:
+    """Fit and score. ``samples`` are those already read from the fold's pool."""
+    began = time.perf_counter()
+    truth = problem.targets.y[fold.rows(TEST)]
+    if candidate.estimator is None:
+        output, facts = _baseline(problem, fold)
+    else:
+        output, facts = _method(problem, candidate, fold, samples, backend, deadline)
+    score = score_outputs(problem.metric, truth, output)
+    if not np.isfinite(score):
+        raise InputError(f"The metric {problem.metric!r} came out as {score}.")
+    metrics = {}
+    for metric in problem.protocol.metrics:
+        with suppress(InputError):  # undefined on this fold, as when it lacks a class
+            metrics[metric] = score_outputs(metric, truth, output)
+    return {
+        "score": score,
+        "loss": _loss(output, truth),
+        "metrics": {name: value for name, value in metrics.items() if np.isfinite(value)},
+        "labeled_rows": len(fold.rows(LABELED)),
+        "test_rows": len(truth),
+        **facts,
+        "picture": _picture(output, truth, PLOTTED_ROWS // problem.protocol.folds + 1),
+        "seconds": time.perf_counter() - began,
+    }
+
+
+def _method(
+    problem: Problem, candidate: Candidate, fold: Fold, samples: Any, backend: Any, deadline: float
+) -> tuple[Floats, Result]:
+    estimator, data, rows = training(problem, candidate, fold)
+    if samples is not None:
+        data = replace(data, pool=replace(data.pool, samples=samples))
+    targets, test = problem.targets, fold.rows(TEST)
+    X, widen = data.encoder.transform(take_rows(problem.X, test)), _widener(problem, data.classes)
+
+    def output(predictor: Predictor) -> Floats:
+        return widen(Model(data.encoder, predictor, data.classes).output(X))
+
+    def watch(predictor: Predictor) -> Result:
+        return {"fold_loss": _loss(output(predictor), targets.y[test])}
+
+    control = Control(deadline=deadline, watch=watch if candidate.watched else None)
+    asks = oracle(problem, candidate, rows)
+    estimator.set_params(backend=backend)
+    barred = _copies(problem, data, rows)
+    initial = estimator._train(data, control, oracle=asks, barred=barred, warn=False)["initial"]
+    if estimator.termination_condition_ == "time_limit":
+        raise OutOfTime("the time limit has passed")
+    history, labels = estimator.history_, estimator._about["labels"]
+    facts: Result = {
+        "unlabeled_rows": data.pool.n_rows - len(barred),
+        "n_iter": len(history),
+        "pseudo_labeled_rows": pseudo_labeled_rows(history),
+        **_audit(problem, fold, rows, labels, data.classes),
+    }
+    if candidate.watched:
+        facts["curve"] = [record["fold_loss"] for record in (initial, *history)]
+        if candidate.is_active:
+            facts["labels_spent"] = [len(data.y), *(record["labels_spent"] for record in history)]
+        if any(record["accepted"] for record in history):
+            facts["accepted"] = [record["accepted"] for record in history]
+            if data.n_classes:
+                counts = np.array([record["accepted_by_class"] for record in history])
+                facts["accepted_by_class"] = widen(counts).astype(int).tolist()
+    return output(estimator._model.predictor), facts
+
+
+def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:
+    """The ids in a fold's pool through which a test row could reach training."""
+    (in_table, in_pool), marked = problem.copies, rows[data.marked]
+    ids = np.concatenate([np.flatnonzero(np.isin(marked, in_table)), len(marked) + in_pool])
+    return ids[ids < data.pool.n_rows]
+
+
+def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
+    rows = fold.rows(LABELED)
+    X, test = take_rows(problem.X, rows), take_rows(problem.X, fold.rows(TEST))
+    if problem.layout.container == "text":
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        encoder = TfidfVectorizer(sublinear_tf=True).fit(X)
+    else:
+        encoder = Encoder.fit(X, "auto")
+    y, classes = problem.targets.y[rows], problem.targets.classes
+    model = fit_baseline(encoder.transform(X), y, problem.task, problem.metric, problem.seed)
+    widen = _widener(problem, None if classes is None else classes[model.classes_])
+    facts = {"unlabeled_rows": 0, "chosen": model.chosen_}
+    return widen(model.output(encoder.transform(test))), facts
+
+
+def _widener(problem: Problem, classes: Any) -> Callable[[Floats], Floats]:
+    """Spreads columns of the ``classes`` that a fold trained on over all of the table's."""
+
+    def widen(output: Floats) -> Floats:
+        if classes is None or len(classes) == problem.targets.n_classes:
+            return output
+        wide = np.zeros((len(output), problem.targets.n_classes))
+        wide[:, _codes(problem, classes)] = output
+        return wide
+
+    return widen
+
+
+def _codes(problem: Problem, classes: NDArray[Any]) -> Ints:
+    return np.flatnonzero(np.isin(problem.targets.classes, classes))  # type: ignore[arg-type]
+
+
+def _audit(problem: Problem, fold: Fold, rows: Ints, labels: Any, classes: Any) -> Result:
+    """Pseudo-labels against the hidden labels. A row counts once for each label that it got."""
+    at, given = rows[labels["row"][labels["in_X"]]], labels["label"][labels["in_X"]]
+    hidden = fold.roles[at] == HIDDEN
+    if not hidden.any():
+        return {}
+    at, given = at[hidden], given[hidden]
+    if classes is None:
+        errors = given - problem.targets.y[at]
+        return {"pseudo_labels_checked": len(at), "pseudo_labels_rmse": _rmse(errors)}
+    at, given = np.unique([at, _codes(problem, classes)[given]], axis=1)
+    right = int(np.sum(problem.targets.y[at] == given))
+    return {"pseudo_labels_checked": len(at), "pseudo_labels_right": right}
+
+
+def _rmse(errors: Floats) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _loss(output: Floats, truth: NDArray[Any]) -> float:
+    if output.ndim == 1:
+        return _rmse(output - truth)
+    return float(np.mean(output.argmax(axis=1) != truth))
+
+
+def _picture(output: Floats, truth: NDArray[Any], most: int) -> list[list[Any]]:
+    """Columns of true class, predicted class and count, or of true and predicted values."""
+    if output.ndim == 1:
+        every = evenly_spaced(len(truth), most)
+        return [[float(f"{value:.6g}") for value in column[every]] for column in (truth, output)]
+    pairs, counts = np.unique([truth, output.argmax(axis=1)], axis=1, return_counts=True)
+    return [*pairs.tolist(), counts.tolist()]

@@ -1,0 +1,147 @@
+"""The data that every fold shares, and how it is to be split and scored."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from raysl.core.errors import InputError, RayslWarning
+from raysl.core.pool import Pool
+from raysl.core.rows import Ints, Matrix, count_rows
+from raysl.data.labels.split import Labels
+from raysl.data.pool.open import open_pool
+from raysl.ensemble.validation import metric_name, try_metric
+from raysl.methods.base.training import digest
+from raysl.runs.job import Paths, Settings
+from raysl.schema.layout import Layout
+from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
+
+
+class Protocol(Settings):
+    """The ``evaluate`` section of a job, which `raysl sweep` follows too."""
+
+    folds: int = Field(5, ge=2)
+    repeats: int = Field(1, ge=1)
+    labeled_fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    group: str | None = None
+    metrics: Paths = Field([])  # recorded beside the job's metric
+    fan_out: bool | None = None  # whether a fold spreads its own work; by default if it is large
+    # These two are for `raysl evaluate` alone.
+    methods: list[str | dict[str, Any]] = Field([])
+    datasets: list[str | dict[str, Any]] = Field([])
+
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(include={"folds", "repeats", "labeled_fraction", "group"})
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str
+    X: Matrix  # every row of the table, before preprocessing
+    targets: Targets
+    layout: Layout
+    pool: Pool  # given apart from the table
+    metric: str
+    protocol: Protocol
+    seed: int
+    notes: tuple[str, ...] = ()
+    # Unlabeled copies of rows that were labeled later: their places in the table and in the pool.
+    copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
+
+    @staticmethod
+    def of(
+        name: str,
+        X: Matrix,
+        labels: Labels,
+        layout: Layout,
+        *,
+        pool: Pool | None,
+        groups: Any,
+        metric: str | None,
+        protocol: Protocol,
+        seed: int,
+        notes: Any = (),
+    ) -> Problem:
+        targets = Targets.of(labels, count_rows(X), groups)
+        metric = metric_name(metric, targets.n_classes)
+        pool = pool or Pool()
+        problem = Problem(name, X, targets, layout, pool, metric, protocol, seed, tuple(notes))
+        problem._check()
+        return problem
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.targets.n_classes else "regression"
+
+    @property
+    def loss(self) -> str:
+        return "error" if self.targets.n_classes else "rmse"
+
+    def folds(self, outer: Fold | None = None) -> list[Fold]:
+        """The protocol's folds, of the table or of the training rows of ``outer``."""
+        protocol = self.protocol
+        whole = self.targets.split(protocol.folds, protocol.repeats, self.seed, outer)
+        return [self.ready(fold) for fold in whole]
+
+    def hidden(self, fold: Fold) -> Fold:
+        return self.targets.hide(fold, self.protocol.labeled_fraction, self.seed)
+
+    def ready(self, fold: Fold) -> Fold:
+        """``fold`` with its labels hidden, once it is certain that it can be fitted and scored."""
+        fold, y, n_classes = self.hidden(fold), self.targets.y, self.targets.n_classes
+        if n_classes and len(np.unique(y[fold.rows(LABELED)])) < 2:
+            raise InputError(
+                f"A fold of {self.name} would train on one class alone. Every class needs "
+                "labeled rows in at least two folds."
+            )
+        truth = y[fold.rows(TEST)]
+        if not np.isfinite(self._try(self.metric, truth, "Use fewer folds or another metric.")):
+            raise InputError(
+                f"The metric {self.metric!r} is undefined on a fold of {len(truth)} rows. "
+                "Use fewer folds or another metric."
+            )
+        return fold
+
+    def _check(self) -> None:
+        """Refuse metrics that do not suit the target, and warn of what weakens the scores."""
+        y, classes = self.targets.y[self.targets.labeled], self.targets.classes
+        for metric in (self.metric, *self.protocol.metrics):
+            self._try(metric, y)
+        if classes is not None and len(lone := classes[np.bincount(y) == 1]):
+            warnings.warn(
+                f"{len(lone)} of the classes, such as {lone.tolist()[0]!r}, have one labeled "
+                "row, which cannot be predicted when it is held out.",
+                RayslWarning,
+                stacklevel=2,
+            )
+
+    def _try(self, metric: str, truth: Any, advice: str | None = None) -> float:
+        n_classes = self.targets.n_classes
+        try:
+            return try_metric(metric, truth, n_classes)
+        except InputError as error:
+            if advice:
+                error.add_note(advice)
+            raise
+
+    def pool_rows(self, fold: Fold) -> int:
+        return len(fold.rows(HIDDEN, UNLABELED)) + self.pool.n_rows
+
+    def identity(self) -> dict[str, str]:
+        """What a resume compares. More repeats only add folds, so they are no part of it."""
+        targets = self.targets
+        labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
+        settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
+        return {
+            **open_pool(self.X, self.layout, "the table").fingerprint,
+            "the target": f"digest {digest(*labels)}",
+            "the groups": "none" if targets.groups is None else f"digest {digest(targets.groups)}",
+            "the seed": str(self.seed),
+            "the metric": self.metric,
+            **{name: str(value) for name, value in settled.items()},
+            **self.pool.fingerprint,
+        }

@@ -1,0 +1,209 @@
+"""Runs folds on a backend: as flat tasks, or from here with a fan-out of their own."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from raysl.backends.local import LocalBackend
+from raysl.core.backend import Backend
+from raysl.core.errors import InputError, OutOfTime, RunError
+from raysl.core.pool import Pool
+from raysl.data.pool.shards import SpilledShard
+from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool
+from raysl.io.locations import redact
+from raysl.methods.base.training import digest
+from raysl.workflows.evaluate.candidates import Candidate
+from raysl.workflows.evaluate.fold import Result, run_fold, training
+from raysl.workflows.evaluate.fold_cache import FoldCache
+from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.splitter import HIDDEN, UNLABELED, Fold
+
+FAN_OUT_ROWS = 200_000  # a fold that scans a larger pool spreads its scans over the cluster
+# What a fold costs beside its method's own estimate, and what the baseline's costs.
+FOLD_SECONDS, BASELINE_SECONDS = 0.05, 1.5
+QUEUED_A_CPU = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    problem: Problem
+    candidate: Candidate
+    fold: Fold
+
+    @property
+    def key(self) -> str:
+        return f"{self.problem.name}:{self.candidate.key}:{self.fold.name}"
+
+    def check(self) -> float:
+        """Refuse what can be refused before training, and guess the CPU seconds."""
+        if self.candidate.estimator is None:
+            return BASELINE_SECONDS
+        if self.candidate.is_active and not len(self.fold.rows(HIDDEN)):
+            raise InputError(
+                f"{self.candidate.name} asks for labels, so it is studied on hidden ones: set "
+                "labeled_fraction below 1."
+            )
+        estimator, data, _ = training(self.problem, self.candidate, self.fold)
+        return FOLD_SECONDS + float(estimator._seconds(estimator._method(data), data))
+
+
+def blame(failure: str) -> type[Exception]:
+    """The error that ends a run in which everything failed like this."""
+    settings = ("InputError", "InvalidParameterError", "ValueError")
+    return InputError if failure.startswith(settings) else RunError
+
+
+def failure(error: BaseException) -> Result:
+    lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
+    return {"failure": redact(" ".join(" ".join(lines).split()))[:1000]}
+
+
+def _is_held_here(problem: Problem) -> bool:
+    """Whether the pool is too large to send, and was converted to a file that only we can read."""
+    pool = problem.pool
+    return pool.n_rows > FAN_OUT_ROWS and any(isinstance(s, SpilledShard) for s in pool.shards)
+
+
+class Runner:
+    """`start` work, then take it from `finished`. What the fold cache holds is not run again."""
+
+    def __init__(self, backend: Backend, fold_cache: FoldCache) -> None:
+        self.backend, self.fold_cache = backend, fold_cache
+        self.deadline = math.inf  # on the clock of time.monotonic
+        self.folds_run, self.folds_fanned_out, self.fold_seconds = 0, 0, 0.0
+        self._here = LocalBackend()
+        self._started: dict[Work, tuple[Backend, Any]] = {}
+        self._known: dict[Work, Result] = {}
+        self._shared: dict[Any, Any] = {}
+        self._samples: dict[Any, dict[Any, Any]] = {}  # of each distinct pool
+        self._fold_samples: dict[Any, tuple[Any, dict[Any, Any]]] = {}
+        self._scanners: dict[Any, bool] = {}
+
+    def start(self, work: Work) -> None:
+        if (result := self.fold_cache.get(work.key)) is not None:
+            self._known[work] = result
+            return
+        self._poll()
+        key, samples, fans_out = None, None, False
+        # A candidate that cannot be prepared fails again in its fold, where that is recorded.
+        with suppress(ValueError, TypeError):
+            key, samples = self._sample(work)
+            fans_out = self._fans_out(work)
+        candidate, fold, backend = work.candidate, work.fold, self.backend
+        if fans_out or backend.name == "local":
+            self.folds_fanned_out += fans_out
+            arguments = work.problem, candidate, fold, samples, backend, self.deadline
+            self._started[work] = self._here, self._here.submit(run_fold, *arguments)
+        else:
+            problem = work.problem
+            if _is_held_here(problem) and not self._draws(work):
+                problem = self._share((problem, "bare"), replace(problem, pool=Pool()))
+            else:
+                problem = self._share(problem, problem)
+            shared = samples and self._share(key, samples)
+            handle = backend.submit(run_fold, problem, candidate, fold, shared)
+            self._started[work] = backend, handle
+
+    def cancel(self, works: Iterable[Work]) -> None:
+        for work in works:
+            self._known.pop(work, None)
+            if work in self._started:
+                backend, handle = self._started.pop(work)
+                backend.cancel(handle)
+
+    def finished(self) -> Iterator[tuple[Work, Result]]:
+        """Results as they come, until no work is left. Raises `OutOfTime` at the deadline."""
+        while self._known or self._started:
+            if self._known:
+                work = next(iter(self._known))
+                yield work, self._known.pop(work)
+            else:
+                yield self._next()
+
+    def run(self, works: Iterable[Work]) -> Iterator[tuple[Work, Result]]:
+        """All of ``works`` that finish by the deadline."""
+        works = sorted(works, key=lambda work: self.fold_cache.get(work.key) is None)
+        try:
+            with suppress(OutOfTime):
+                for work in works:
+                    self.start(work)
+                    if self._known or len(self._started) >= QUEUED_A_CPU * self.backend.cpus:
+                        yield next(self.finished())
+                yield from self.finished()
+        finally:
+            self.cancel(works)
+
+    def facts(self) -> dict[str, Any]:
+        """What this process has run, for the summary."""
+        backend = self.backend
+        folds = {"folds_run": self.folds_run, "folds_fanned_out": self.folds_fanned_out}
+        return {"name": backend.name, "cpus": backend.cpus, **folds, **backend.counts()}
+
+    def _next(self) -> tuple[Work, Result]:
+        # Work that runs from here goes last, so that waiting for it holds up no task.
+        sent = any(backend is self.backend for backend, _ in self._started.values())
+        backend = self.backend if sent else self._here
+        works = {handle: work for work, (by, handle) in self._started.items() if by is backend}
+        handle = backend.wait(list(works), self._poll)
+        work = works[handle]
+        del self._started[work]
+        try:
+            result = backend.result(handle)
+        except OutOfTime:
+            raise
+        except Exception as error:
+            return work, failure(error)  # kept out of the fold cache, so that a resume tries again
+        self.fold_cache.put(work.key, result)
+        self.folds_run += 1
+        self.fold_seconds += result["seconds"]
+        return work, result
+
+    def _poll(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime("the time limit has passed")
+
+    def _share(self, key: Any, value: Any) -> Any:
+        if key not in self._shared:
+            self._shared[key] = self.backend.share(value)
+        return self._shared[key]
+
+    def _draws(self, work: Work) -> bool:
+        candidate = work.candidate
+        return candidate.kind not in ("baseline", "labels_only") and not candidate.is_active
+
+    def _sample(self, work: Work) -> tuple[Any, dict[Any, Any] | None]:
+        """The sample that a fold draws from a large pool, read once for all folds and trials."""
+        problem, fold = work.problem, work.fold
+        if not self._draws(work) or problem.pool.n_rows <= SAMPLE_ROWS[0]:
+            return None, None
+        estimator = work.candidate.estimator
+        place = problem, fold.name, estimator.preprocess, estimator.random_state
+        if place not in self._fold_samples:
+            _, data, _ = training(problem, work.candidate, fold)
+            rows = problem, digest(fold.rows(HIDDEN, UNLABELED)), estimator.preprocess
+            pool = replace(data.pool, samples=self._samples.setdefault(rows, {}))
+            encoded = EncodedPool(pool, data.encoder.transform, data.X, data.seed)
+            key = data.seed, len(encoded.sample(0, self.backend, self._poll))
+            self._fold_samples[place] = (rows, key), {key: pool.samples[key]}
+        return self._fold_samples[place]
+
+    def _fans_out(self, work: Work) -> bool:
+        problem, candidate = work.problem, work.candidate
+        if self.backend.name == "local" or not self._draws(work):
+            return False
+        if problem.protocol.fan_out is not None:
+            return problem.protocol.fan_out
+        if _is_held_here(problem):
+            return True
+        if problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
+            return False
+        if (problem, candidate.key) not in self._scanners:
+            estimator, data, _ = training(problem, candidate, work.fold)
+            scans = getattr(estimator._method(data), "pool_size", None) == "all"
+            self._scanners[problem, candidate.key] = scans
+        return self._scanners[problem, candidate.key]

@@ -1,0 +1,228 @@
+"""Folds of partly labeled data. Only labeled rows are ever tested."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold
+
+from raysl.core.errors import InputError
+from raysl.core.rows import Ints, count_rows, take_rows
+from raysl.core.seeds import Key, keyed_rng
+from raysl.data.labels.split import Labels, split_labels
+from raysl.ensemble.validation import deal_folds
+from raysl.methods.base import checks
+from raysl.schema.inputs import convert, is_blank
+
+# What a row of the table is to one fold. A hidden row is in the pool, and its label is known.
+UNUSED, LABELED, HIDDEN, UNLABELED, TEST = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    roles: NDArray[np.int8]
+    repeat: int = 0
+    number: int = 0
+    within: str = ""  # the outer fold of a nested cross-validation
+
+    @property
+    def name(self) -> str:
+        return f"{self.within}{self.repeat}.{self.number}"
+
+    def rows(self, *roles: int) -> Ints:
+        return np.flatnonzero(np.isin(self.roles, roles))
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The labels and groups of every row of a table."""
+
+    labeled: NDArray[np.bool_]
+    y: NDArray[Any]  # codes into ``classes``, or values; 0 where there is no label
+    classes: NDArray[Any] | None
+    groups: Ints | None  # -1 where an unlabeled row has none
+
+    @staticmethod
+    def of(labels: Labels, n_rows: int, groups: Any = None) -> Targets:
+        if len(labels.labeled) != n_rows:
+            raise InputError(f"X has {n_rows} rows and y has {len(labels.labeled)}.")
+        y = np.zeros(n_rows, labels.y.dtype)
+        y[labels.labeled] = labels.y
+        codes = None if groups is None else _group_codes(groups, labels.labeled)
+        return Targets(labels.labeled, y, labels.classes, codes)
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    def whole(self) -> Fold:
+        """Every row in training."""
+        return Fold(np.where(self.labeled, LABELED, UNLABELED).astype(np.int8))
+
+    def shown(self, fold: Fold, rows: Ints) -> NDArray[Any]:
+        """A ``y`` for ``rows``, blank wherever ``fold`` does not let training see the label."""
+        visible = fold.roles[rows] == LABELED
+        if self.classes is None:
+            return np.where(visible, self.y[rows], np.nan)
+        names = self.classes.astype(object)[self.y[rows]]
+        names[~visible] = None
+        return names
+
+    def split(self, count: int, repeats: int, seed: int, outer: Fold | None = None) -> list[Fold]:
+        """Folds of the whole table, or of the training rows of ``outer``."""
+        within = "" if outer is None else f"{outer.name}/"
+        base = (outer or self.whole()).roles
+        base = np.where(base == TEST, np.int8(UNUSED), base)
+        rows, folds = np.flatnonzero(base == LABELED), []
+        for repeat in range(repeats):
+            dealt = self._deal(rows, count, keyed_rng(seed, "folds", within, repeat))
+            for number in range(count):
+                roles, test = base.copy(), rows[dealt == number]
+                if self.groups is not None:  # even without a label, a row betrays its group
+                    roles[np.isin(self.groups, self.groups[test])] = UNUSED
+                roles[test] = TEST
+                folds.append(Fold(roles, repeat, number, within))
+        return folds
+
+    def _deal(self, rows: Ints, count: int, rng: np.random.Generator) -> Ints:
+        y = self.y[rows]
+        groups = rows if self.groups is None else self.groups[rows]
+        if (units := len(np.unique(groups))) < count:
+            what = "labeled rows" if self.groups is None else "groups with a labeled row"
+            raise InputError(f"{count} folds need {count} {what}, and there are {units}.")
+        if self.groups is None:
+            return deal_folds(y, self.n_classes, rng, count)
+        options = {"shuffle": True, "random_state": int(rng.integers(2**31))}
+        tests = []
+        # Stratifying fails, or leaves a fold empty, where classes or groups are tiny.
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+            if self.n_classes:
+                tests = [t for _, t in StratifiedGroupKFold(count, **options).split(y, y, groups)]
+        if not (tests and all(map(len, tests))):
+            tests = [t for _, t in GroupKFold(count, **options).split(y, y, groups)]
+        dealt = np.empty(len(rows), np.int64)
+        for number, test in enumerate(tests):
+            dealt[test] = number
+        return dealt
+
+    def hide(self, fold: Fold, fraction: float | None, *key: Key) -> Fold:
+        """``fold`` with labels left on ``fraction`` of each class, and on at least one row."""
+        if fraction is None:
+            return fold
+        rows = keyed_rng(*key, "hide", fold.name).permutation(fold.rows(LABELED))
+        strata = self.y[rows] if self.n_classes else np.zeros(len(rows))
+        roles, least = fold.roles.copy(), 1 if self.n_classes else 2
+        for stratum in np.unique(strata):
+            alike = rows[strata == stratum]
+            roles[alike[max(least, round(fraction * len(alike))) :]] = HIDDEN
+        return Fold(roles, fold.repeat, fold.number, fold.within)
+
+
+def _group_codes(groups: Any, labeled: NDArray[np.bool_]) -> Ints:
+    names = groups.to_pylist() if hasattr(groups, "to_pylist") else np.asarray(groups, object)
+    if np.shape(names) != labeled.shape:
+        raise InputError(f"groups must name one group for each of the {len(labeled)} rows.")
+    seen: dict[Any, int] = {}
+    codes = np.array([-1 if is_blank(n) else seen.setdefault(n, len(seen)) for n in names])
+    if len(lacking := np.flatnonzero(labeled & (codes < 0))):
+        raise InputError(f"Row {lacking[0]}, counted from 0, has a label and no group.")
+    return codes
+
+
+def read_labels(y: Any, task: str | None, missing_label: Any, training: bool = True) -> Labels:
+    """Without a task, ``y`` holds classes unless it has fractions."""
+    if task is None:
+        task = "classification"
+        with suppress(InputError):
+            values = split_labels(y, task="regression", missing_label=missing_label).y
+            task = "regression" if (values % 1).any() else task
+    checks.choice("task", task, ["classification", "regression"])
+    return split_labels(y, task=task, missing_label=missing_label, training=training)
+
+
+class SemiSupervisedKFold(BaseCrossValidator):
+    """K-fold cross-validation that tests labeled rows only, and trains on the unlabeled too.
+
+    Classes are stratified. If `split` is given ``groups``, no group is on both sides: the
+    unlabeled rows of a tested group are left out of that fold.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+    n_repeats : int, default=1
+    task : {"classification", "regression"}, optional
+        By default regression if ``y`` has fractions. It decides whether -1 is a value.
+    missing_label : optional
+        The mark of an unlabeled row, as given to the estimator.
+    random_state : int, default=0
+        With the same seed, these are the folds of `raysl.evaluate` and `raysl.sweep`.
+
+    Examples
+    --------
+    >>> y = [0, 0, 1, 1, -1, -1]
+    >>> for train, test in SemiSupervisedKFold(2).split(np.zeros((6, 1)), y):
+    ...     print(len(train), sorted(y[row] for row in test))
+    4 [0, 1]
+    4 [0, 1]
+    """
+
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        n_repeats: int = 1,
+        task: str | None = None,
+        missing_label: Any = None,
+        random_state: int = 0,
+    ) -> None:
+        self.n_splits = checks.whole("n_splits", n_splits, 2)
+        self.n_repeats = checks.whole("n_repeats", n_repeats)
+        self.task = task
+        self.missing_label = missing_label
+        self.random_state = checks.whole("random_state", random_state, 0)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return int(self.n_splits * self.n_repeats)
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        """The positions of each fold's training rows and test rows."""
+        for fold in self._folds(X, y, groups)[1]:
+            yield fold.rows(LABELED, UNLABELED), fold.rows(TEST)
+
+    def hide_labels(
+        self, X: Any, y: Any, groups: Any = None, *, labeled_fraction: float
+    ) -> tuple[Any, NDArray[Any], list[tuple[Ints, Ints]]]:
+        """Folds that keep the labels of only a fraction of their training rows.
+
+        Positions alone cannot hide a label, so the rows come back twice, with and without it.
+
+        Returns
+        -------
+        X, y, cv
+            For ``cross_val_score(model, X, y, cv=cv)``. NaN or None marks the unlabeled rows.
+        """
+        if not 0 < checks.number("labeled_fraction", labeled_fraction) <= 1:
+            raise InputError(f"labeled_fraction must lie in (0, 1], not {labeled_fraction}.")
+        targets, folds = self._folds(X, y, groups)
+        rows, cv = np.arange(len(targets.y)), []
+        for whole in folds:
+            fold = targets.hide(whole, labeled_fraction, self.random_state)
+            train = fold.rows(LABELED, HIDDEN, UNLABELED)
+            cv.append((train + len(rows) * (fold.roles[train] == HIDDEN), fold.rows(TEST)))
+        twice = np.concatenate([targets.shown(targets.whole(), rows), [None] * len(rows)])
+        if targets.classes is None or targets.classes.dtype.kind in "biuf":
+            twice = twice.astype(np.float64)  # scikit-learn's metrics refuse numbers as objects
+        return take_rows(convert(X, raw=True), np.tile(rows, 2)), twice, cv
+
+    def _folds(self, X: Any, y: Any, groups: Any) -> tuple[Targets, list[Fold]]:
+        labels = read_labels(y, self.task, self.missing_label, training=False)
+        targets = Targets.of(labels, count_rows(X) if hasattr(X, "shape") else len(X), groups)
+        return targets, targets.split(self.n_splits, self.n_repeats, self.random_state)

@@ -1,0 +1,67 @@
+"""What a fit measures: its model after each round, and at the end against the labels alone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import clone
+
+from raysl.backends.threads import one_thread
+from raysl.core.members import Predictor
+from raysl.core.pool import Pool
+from raysl.core.rows import count_rows, evenly_spaced, take_rows
+from raysl.engine.loop import Control
+from raysl.ensemble.diversity import summarise
+from raysl.learners.combine.committee import Committee
+from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.training import Training
+from raysl.methods.supervised.baseline import fit_baseline
+from raysl.workflows.holdout import Holdout
+
+DIVERSITY_ROWS = 500
+
+
+def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> dict[str, Any]:
+    """The test loss, and the members' diversity on the test rows or else the labeled ones."""
+    record: dict[str, Any] = {}
+    if test:
+        test = test.part()
+        record[f"test_{test.metric}"] = test.loss(test.output(predictor))
+    if isinstance(predictor, Committee) and len(predictor.members) > 1:
+        X = (test or data).X
+        rows = evenly_spaced(count_rows(X), DIVERSITY_ROWS)
+        outputs = predictor.outputs(take_rows(X, rows))
+        record["diversity"] = summarise(outputs, test.y[rows] if test else None)
+    return record
+
+
+def rounds_allowed(fitted: CommitteeEstimator) -> int | None:
+    """The rounds that a time limit left a fit, or None if it ended by itself."""
+    return fitted.n_iter_ if fitted.termination_condition_ == "time_limit" else None
+
+
+def final_scores(
+    fitted: CommitteeEstimator,
+    test: Holdout | None,
+    metric: str | None,
+    unpruned: Predictor | None = None,
+) -> dict[str, Any]:
+    """The model, the same method without the pool, and the best usual model on the labels."""
+    if test is None:
+        return {"scores": {}}
+    data, plain = test.data, fitted
+    with one_thread():
+        if data.pool.n_rows:
+            plain = clone(plain).set_params(backend="local")
+            plain._train(replace(data, pool=Pool()), Control(stop_after=rounds_allowed(fitted)))
+        baseline = fit_baseline(data.X, data.y, data.task, metric, data.seed)
+        outputs = {
+            "final": test.output(fitted._model.predictor),
+            "labels_only": test.output(plain._model.predictor),
+            "baseline": baseline.output(test.X),
+        }
+        scores = test.compare(outputs, metric) | {"baseline_name": baseline.chosen_}
+        if unpruned:
+            scores["unpruned"] = test.loss(test.output(unpruned))
+    return {"scores": scores, "test": test.picture(outputs["final"])}

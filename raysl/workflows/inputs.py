@@ -1,0 +1,68 @@
+"""From a job to its data and its estimator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from raysl.core.errors import InputError
+from raysl.core.pool import Pool
+from raysl.data.dataset import Dataset, load_dataset, load_like
+from raysl.data.describe import describe
+from raysl.data.features.encoder import Encoder
+from raysl.data.pool.open import open_pool
+from raysl.learners.names import make_learner
+from raysl.methods import registry
+from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.members import listed
+from raysl.runs.job import Job
+from raysl.runs.listener import Listener
+from raysl.workflows.preflight import check_cluster
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    dataset: Dataset  # the labeled files, with any unlabeled rows in them
+    pool: Pool | None
+    test: Dataset | None
+
+    def introduce(self, encoder: Encoder, listener: Listener) -> None:
+        """Say what was read, before any training."""
+        for line in describe(self.dataset, encoder):
+            listener.say(line)
+        for note in (*self.dataset.notes, *encoder.notes):
+            listener.say(f"Note: {note}")
+        if self.pool:
+            listener.say(f"Pool: {self.pool.n_rows:,} rows.")
+
+
+def load_inputs(job: Job, group: str | None = None) -> Inputs:
+    """Read the labeled and test files, and check the pool's schemas."""
+    job.need("labeled", "target")
+    check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
+    tasks = list(registry.tasks_of(job.method))
+    task = job.task or (tasks[0] if len(tasks) == 1 else None)
+    options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
+    dataset = load_dataset(job.labeled, task=task, group=group, **options)
+    pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
+    return Inputs(dataset, pool, load_like(job.test, dataset) if job.test else None)
+
+
+def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:
+    """The job's method with its parameters, seed, metric and backend."""
+    params = {"random_state": job.seed, "backend": job.backend_choice()}
+    if job.metric and "scoring" in registry.find(job.method, task)._get_param_names():
+        params["scoring"] = job.metric
+    return registry.build(job.method, task, params | job.params, trust)
+
+
+def require_storable(given: Any, task: str, trust: bool) -> None:
+    """Refuse, before any training, members that the model file could not hold."""
+    for member in [] if given is None or trust else listed(given):
+        if not isinstance(member, str) and not getattr(
+            make_learner(member, task), "storable", True
+        ):
+            raise InputError(
+                f"A {type(member).__name__} member can only be saved as a pickle, which runs code "
+                "when it is loaded. Pass --trust to save it so, or choose another estimator."
+            )

@@ -1,0 +1,1 @@
+"""``raysl predict``."""

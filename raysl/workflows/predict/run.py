@@ -1,0 +1,184 @@
+"""``raysl predict``: a model over a pool of any size, one task and one part a shard."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from raysl.backends.open import open_backend
+from raysl.backends.threads import one_thread
+from raysl.core.errors import InputError
+from raysl.core.pool import Pool
+from raysl.core.rows import Floats, Matrix, count_rows, take_rows
+from raysl.core.version import __version__
+from raysl.data.pool.open import id_type, open_pool
+from raysl.io.listing import list_files
+from raysl.io.locations import Location
+from raysl.runs.listener import Listener, Silent
+from raysl.runs.parts import Parts, Target, digest_of, encode
+from raysl.storage.model import Model, find_model_file, read_model
+from raysl.workflows.preflight import check_cluster
+
+OUTPUT_CELLS = 2**20  # probabilities computed at once
+PROBE_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The task: one shard's predictions, as the bytes of a part."""
+
+    model: Model
+    id_name: str
+    id_type: pa.DataType | None  # None numbers the rows
+    probabilities: bool
+    format: str
+    is_folder: bool
+
+    def __call__(self, item: tuple[Any, int, Location | None]) -> pa.Buffer | None:
+        shard, first, place = item
+        part = encode(self._tables(shard, first), self.format, self.is_folder or not first)
+        if place is None:
+            return part
+        place.write_bytes(part)
+        return None
+
+    def _tables(self, shard: Any, first: int) -> Iterator[pa.Table]:
+        step = OUTPUT_CELLS // (1 if self.model.classes is None else len(self.model.classes))
+        for block, ids in shard.blocks_with_ids(self.id_type is not None):
+            count = count_rows(block)
+            if self.id_type is None:
+                ids = pa.array(np.arange(first, first + count))
+            first += count
+            for start in range(0, count, step):
+                part = slice(start, start + step)
+                named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
+                yield pa.table(named | self.columns(take_rows(block, part)))
+
+    def columns(self, rows: Matrix) -> dict[str, Any]:
+        model = self.model
+        X = model.encoder.transform(rows)
+        if model.classes is None:
+            return dict(zip(("prediction", "spread"), model.with_spread(X), strict=True))
+        return self._class_columns(model.output(X), model.classes)
+
+    def no_rows(self) -> pa.Table:
+        classes, none = self.model.classes, np.empty(0)
+        columns = {"prediction": none, "spread": none}
+        if classes is not None:
+            columns = self._class_columns(np.empty((0, len(classes))), classes)
+        return pa.table({self.id_name: pa.array([], self.id_type or pa.int64())} | columns)
+
+    def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
+        best = output.argmax(axis=1)
+        columns = {
+            "prediction": pa.array(classes).take(best),
+            "confidence": output[np.arange(len(best)), best],
+        }
+        if self.probabilities:
+            columns |= {f"probability_{c}": p for c, p in zip(classes, output.T, strict=True)}
+        return columns
+
+
+def predict_files(
+    model_path: Any,
+    sources: Sequence[Any],
+    out: Any,
+    *,
+    id: str | None = None,
+    read: dict[str, Any] | None = None,
+    probabilities: bool = False,
+    format: str | None = None,
+    backend: Any = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+    trust: bool = False,
+    listener: Listener | None = None,
+) -> dict[str, Any]:
+    """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
+    listener, target = listener or Silent(), Target.of(out, format)
+    model_file = find_model_file(model_path)
+    model, _ = read_model(model_file, trust)
+    if probabilities and model.classes is None:
+        raise InputError("--probabilities needs a classifier, and this model is a regressor.")
+    layout = model.encoder.layout.with_read(read, id)
+    places = list(map(Location.of, sources))
+    refuse_replacing(places, target.location)
+    check_cluster(backend, pools=places, out=target.location)
+    pool = open_pool(places, layout)
+
+    kind = id_type(pool)
+    if kind is None and layout.id_column and pool.shards:
+        absent = f"{places[0]} has no column {layout.id_column!r}"
+        if id:
+            raise InputError(f"{absent}, which --id names.")
+        listener.say(f"{absent}, so the rows are numbered from 0.")
+    elif not pool.shards and layout.id_column:
+        kind = pa.string()
+    name = "row" if kind is None else str(layout.id_column)
+    name = "id" if name in ("prediction", "confidence", "spread") else name
+    scorer = Scorer(model, name, kind, probabilities, target.format, target.is_folder)
+    with model_file.open_input() as file:
+        identity = {
+            "the model": f"digest {digest_of(file)[:16]}",
+            "raysl's version": __version__,
+            "the id column": name if kind is None else repr(layout.id_column),
+            "--probabilities": "given" if probabilities else "not given",
+            **pool.fingerprint,
+        }
+    with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
+        counts = {}
+        if parts.missing and pool.shards:
+            counts = _fill(parts, pool, scorer, backend, listener)
+        elif parts.missing:
+            parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
+        parts.publish()
+    return {"rows": pool.n_rows, "out": str(target.location), "backend": counts}
+
+
+def refuse_replacing(sources: list[Location], out: Location) -> None:
+    """Refuse to write over the rows that are being read, even with --overwrite."""
+    resolve = os.path.realpath if out.is_local else str
+    for source in sources if out.exists() else ():
+        for file, _ in list_files(source):
+            if resolve(str(out)) in (resolve(str(file)), resolve(str(file.parent))):
+                raise InputError(f"--out would replace {file}, which is being read.")
+
+
+def _fill(
+    parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener
+) -> dict[str, Any]:
+    placed = list(pool.placed())
+    left = sum(pool.shards[number].n_rows for number in parts.missing)
+    if done := pool.n_rows - left:
+        listener.say(f"Resuming: {done:,} of {pool.n_rows:,} rows are done.")
+    # Workers write to a store themselves. A local folder may exist on the driver's node alone.
+    direct = not parts.work.is_local
+    items = ((*placed[n], parts.place(n) if direct else None) for n in parts.missing)
+    seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
+    with open_backend(choice, seconds=seconds) as backend:
+        results = backend.map(scorer, items, parts.check)
+        for number, part in zip(parts.missing, results, strict=True):
+            if part is not None:
+                parts.place(number).write_bytes(part)
+            done += pool.shards[number].n_rows
+            listener.advance("rows", done, pool.n_rows)
+        return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
+
+
+def _seconds_a_row(scorer: Scorer, pool: Pool) -> float:
+    """Timed on a few rows. It only chooses the backend, which no result depends on."""
+    if len(pool.shards) < 2:
+        return 0.0
+    rows = take_rows(next(pool.shards[0].blocks()), slice(0, PROBE_ROWS))
+    with one_thread():
+        scorer.columns(take_rows(rows, slice(0, 1)))  # loads the kernels
+        began = time.perf_counter()
+        scorer.columns(rows)
+    return (time.perf_counter() - began) / count_rows(rows)

@@ -1,0 +1,148 @@
+"""``raysl query``: the pool rows most worth a person's time, without near-duplicates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raysl.core.backend import Backend
+from raysl.core.errors import InputError, suggest
+from raysl.core.pool import Pool
+from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_rows
+from raysl.core.seeds import keyed_uniform
+from raysl.data.labels.known_rows import WIDTH, KnownRows, sketch
+from raysl.ensemble.informativeness import (
+    AMBIGUITY,
+    CO_TESTING,
+    COMMITTEE,
+    RANDOM,
+    informativeness,
+)
+from raysl.learners.combine.committee import Committee
+from raysl.learners.jit.compile import kernel
+from raysl.runs.listener import Listener
+from raysl.storage.model import BLOCK_ROWS, Model
+
+# Rows are near-duplicates within this share of the typical distance between labeled rows.
+NEAR = 0.1
+_NEED_MEMBERS = ("vote-entropy", "jensen-shannon", *CO_TESTING)
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Pool rows, best first, no two of them near each other."""
+
+    rows: Ints
+    scores: Floats
+    sketches: Floats
+
+    def joined(self, other: Shortlist, radius: float, keep: int) -> Shortlist:
+        rows, scores, sketches = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("rows", "scores", "sketches")
+        )
+        order = np.lexsort((rows, -scores))
+        best = order[_spread_out(sketches[order], radius, keep)]
+        return Shortlist(rows[best], scores[best], sketches[best])
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Shipped to the tasks. Each reads one shard and returns its shortlist."""
+
+    model: Model
+    known: KnownRows
+    strategy: str
+    seed: int
+    radius: float
+    keep: int
+
+    def empty(self) -> Shortlist:
+        return Shortlist(np.empty(0, np.int64), np.empty(0), np.empty((0, WIDTH)))
+
+    def __call__(self, item: tuple[Any, int]) -> Shortlist:
+        shard, first = item
+        best = self.empty()
+        for block, ids in shard.blocks_with_ids():
+            for start in range(0, count_rows(block), BLOCK_ROWS):
+                part = slice(start, start + BLOCK_ROWS)
+                X = self.model.encoder.transform(take_rows(block, part))
+                rows = first + start + np.arange(count_rows(X))
+                best = self._add(best, X, rows, None if ids is None else ids[part])
+            first += count_rows(block)
+        return best
+
+    def _add(self, best: Shortlist, X: Matrix, rows: Ints, ids: Any) -> Shortlist:
+        scores = self._scores(X, keyed_uniform(rows, self.seed))
+        floor = best.scores[-1] if len(best.rows) == self.keep else -np.inf
+        good = np.flatnonzero(scores > floor)
+        X = take_rows(X, good)
+        fresh = self.known.find(X, None if ids is None else ids.take(good)) < 0
+        new = Shortlist(rows[good][fresh], scores[good][fresh], sketch(X)[fresh])
+        return best.joined(new, self.radius, self.keep) if fresh.any() else best
+
+    def _scores(self, X: Matrix, luck: Floats) -> Floats:
+        predictor: Any = self.model.predictor
+        if self.strategy == AMBIGUITY:
+            return predictor.spread(X) ** 2 * (1 + 1e-9 * luck)
+        if self.strategy in _NEED_MEMBERS:
+            return informativeness(self.strategy, predictor.outputs(X), luck)
+        return informativeness(self.strategy, predictor.predict(X)[None], luck)
+
+
+def choose_strategy(model: Model, strategy: str | None) -> str:
+    options = [AMBIGUITY] if model.classes is None else [*COMMITTEE, *CO_TESTING]
+    strategy = strategy or (AMBIGUITY if model.classes is None else "margin")
+    if strategy not in [*options, RANDOM]:
+        hint = suggest(strategy, [*options, RANDOM])
+        raise InputError(f"This model cannot be queried by {strategy!r}. {hint}")
+    predictor = model.predictor
+    several = isinstance(predictor, Committee) and len(predictor.members) > 1
+    if strategy in _NEED_MEMBERS and not several:
+        raise InputError(
+            f"--strategy {strategy} compares members, and this model has no two to compare. "
+            "Use margin, entropy or least-confidence."
+        )
+    return strategy
+
+
+def most_informative(
+    search: Search, pool: Pool, count: int, backend: Backend, listener: Listener
+) -> Shortlist:
+    best = search.empty()
+    shortlists = backend.map(search, pool.placed())
+    for done, shortlist in enumerate(shortlists, 1):
+        best = best.joined(shortlist, search.radius, search.keep)
+        listener.advance("shard", done, len(pool.shards))
+    return Shortlist(best.rows[:count], best.scores[:count], best.sketches[:count])
+
+
+def plan_search(model: Model, known: KnownRows, strategy: str, seed: int, count: int) -> Search:
+    typical = float(np.sqrt(2 * known.sketches.var(axis=0).sum()))
+    # With few columns, many rows cannot all be far apart: leave room for ``count`` of them.
+    room = min(1.0, (4 / count) ** (1 / max(model.encoder.n_outputs - 1, 1)))
+    # Twice the rows, since some will give way to a better neighbour from another shard.
+    return Search(model, known, strategy, seed, NEAR * typical * room, 2 * count)
+
+
+@kernel()
+def _spread_out(points: Floats, radius: float, keep: int) -> Ints:
+    """The first ``keep`` points that lie further than ``radius`` from each one kept before."""
+    kept, count = np.empty(min(keep, len(points)), np.int64), 0
+    for point in range(len(points)):
+        if count == len(kept):
+            break
+        apart = True
+        for other in kept[:count]:
+            distance = 0.0
+            for axis in range(points.shape[1]):
+                distance += (points[point, axis] - points[other, axis]) ** 2
+            if distance <= radius * radius + 1e-12:
+                apart = False
+                break
+        if apart:
+            kept[count] = point
+            count += 1
+    return kept[:count]

@@ -1,0 +1,211 @@
+"""The report of one fitted model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from raysl.workflows.report import pictures
+from raysl.workflows.report.blocks import (
+    Cell,
+    Page,
+    Section,
+    Table,
+    bars,
+    known,
+    loss,
+    loss_name,
+    number,
+    percent,
+    predicting,
+)
+from raysl.workflows.report.plots import Plot, dendrogram, plot, series
+
+Summary = dict[str, Any]
+History = list[dict[str, Any]]
+
+MOST_TREES = 4
+MOST_LEAVES = 200
+
+
+def page(summary: Summary, history: History) -> Page:
+    title = predicting(summary["method"], summary["target"])
+    return Page(
+        title, verdict(summary), sections(summary, history), facts(summary), summary["warnings"]
+    )
+
+
+def facts(summary: Summary) -> dict[str, str]:
+    keys = {
+        "labeled rows": "labeled_rows",
+        "unlabeled rows": "unlabeled_rows",
+        "pseudo-labeled": "pseudo_labeled_rows",
+        "features": "features",
+        "rounds": "n_iter",
+    }
+    return {name: number(summary[key]) for name, key in keys.items()}
+
+
+def verdict(summary: Summary) -> list[str]:
+    scores, selection = summary["scores"], summary["details"].get("selection")
+    if not summary["unlabeled_rows"]:
+        lines = ["There was no pool, so the model learned from the labels alone."]
+    elif scores:
+        lines = _judged(scores)
+    elif selection:
+        first, stop, rest = selection["verdict"].partition(". ")
+        lines = [first + stop.strip(), rest]
+    else:
+        lines = [
+            "This run cannot tell whether the pool helped.",
+            "It had no test rows. Give --test, or compare by cross-validation with "
+            "`raysl evaluate`.",
+        ]
+    if known(scores.get("baseline")):
+        final, usual = (loss(scores[key], scores["metric"]) for key in ("final", "baseline"))
+        did = "better" if scores["baseline"] < scores["final"] else "worse"
+        did = "the same" if final == usual else did
+        lines.append(
+            f"The best usual model on the labels alone ({scores['baseline_name']}) did {did}: "
+            f"a test {loss_name(scores['metric'])} of {usual} against this model's {final}."
+        )
+    if summary["termination_condition"] == "time_limit":
+        lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
+    return lines
+
+
+def _judged(scores: dict[str, Any]) -> list[str]:
+    metric, (low, high) = scores["metric"], scores.get("gain_interval") or (0, 0)
+    before, after = loss(scores["labels_only"], metric), loss(scores["final"], metric)
+    detail = (
+        f"On {scores['test_rows']:,} test rows the {loss_name(metric)} is {after} with the pool "
+        f"and {before} without it."
+    )
+    if low != high:
+        scale, unit = (100, " points") if metric == "error" else (1, "")
+        gain, *ends = (f"{scale * value:+.3g}" for value in (scores["gain"], low, high))
+        detail += f" The gain is {gain}{unit} (95% interval {ends[0]} to {ends[1]})."
+    if low > 0:
+        return ["The pool helped.", detail]
+    return ["The pool hurt." if high < 0 else "The pool made no clear difference.", detail]
+
+
+def sections(summary: Summary, history: History) -> list[Section]:
+    rounds = [summary.get("initial", {}) | {"round": 0}, *history]
+    details = summary["details"]
+    return [
+        Section("Beside the baselines", [_baselines(summary["scores"])]),
+        _selection(details.get("selection")),
+        Section("Round by round", [*_curves(summary, rounds), _growth(rounds), _diversity(rounds)]),
+        Section("Pseudo-labels", _pseudo_labels(summary, history)),
+        Section("Mistakes on the test rows", pictures.mistakes(summary.get("test"))),
+        _hierarchy(details, len(summary.get("classes", ()))),
+        pictures.about(summary, summary["notes"]),
+    ]
+
+
+def _baselines(scores: dict[str, Any]) -> Table | None:
+    names = {
+        "final": "this model",
+        "labels_only": "the same method without the pool",
+        "defaults": "the method's default settings",
+        "baseline": f"the best usual model on the labels ({scores.get('baseline_name')})",
+    }
+    keys = [key for key in names if known(scores.get(key))]
+    if not keys:
+        return None
+    metric, values = scores["metric"], [scores[key] for key in keys]
+    cells = bars(values, (loss(value, metric) for value in values))
+    header = ["model", f"{loss_name(metric)} (lower is better)"]
+    rows: list[list[Cell | str]] = [[names[k], cell] for k, cell in zip(keys, cells, strict=True)]
+    if chosen := scores.get("chosen"):
+        header.append(chosen["metric"])
+        rows = [[*row, number(chosen.get(key))] for row, key in zip(rows, keys, strict=True)]
+    return Table(f"On {scores['test_rows']:,} test rows", header, rows)
+
+
+def _selection(selection: dict[str, Any] | None) -> Section:
+    if not selection:
+        return Section("", [])
+    rows: list[list[Cell | str]] = [
+        [
+            candidate["name"],
+            "yes" if candidate["uses_pool"] else "no",
+            number(candidate["score"]),
+            Cell(f"{weight:.0%}", weight) if (weight := candidate["weight"]) else "not chosen",
+        ]
+        for candidate in selection["candidates"]
+    ]
+    header = ["candidate", "uses the pool", selection["metric"], "weight in the model"]
+    title = f"Cross-validated on {selection['validated_rows']:,} labeled rows; higher is better"
+    text = [selection["verdict"]]  # with the gain and its interval
+    return Section("What auto tried and chose", [Table(title, header, rows)], text)
+
+
+def _column(rounds: History, *keys: str) -> list[Any]:
+    values: list[Any] = rounds
+    for key in keys:
+        values = [(value or {}).get(key) for value in values]
+    return values
+
+
+def _curves(summary: Summary, rounds: History) -> list[Plot | None]:
+    numbers, scores = _column(rounds, "round"), summary["scores"]
+    validated = series("", numbers, _column(rounds, "validation_score"))
+    plots = [plot("Cross-validated score", "round", "score (higher is better)", [validated])]
+    if scores and len(rounds) > 1:
+        metric, ends = scores["metric"], [0, numbers[-1]]
+        lines = [
+            series("this model", numbers, _column(rounds, f"test_{metric}")),
+            series("without the pool", ends, [scores["labels_only"]] * 2, "dashed"),
+            series("best usual model", ends, [scores.get("baseline")] * 2, "dashed"),
+        ]
+        sampled = not known(last := rounds[-1].get(f"test_{metric}")) or last != scores["final"]
+        note = "The curve may differ from the final score: it can use a part of the test rows."
+        name, form = f"test {loss_name(metric)}", "percent" * (metric == "error")
+        curve = plot("Learning curve", "round", name, lines, y_form=form, note=note * sampled)
+        plots.insert(0, curve)
+    return plots
+
+
+def _growth(rounds: History) -> Plot | None:
+    held = [0, *_column(rounds[1:], "pseudo_labeled_rows")]
+    line = series("", _column(rounds, "round"), held)
+    return plot("Pool rows with a pseudo-label", "round", "rows", [line]) if any(held) else None
+
+
+def _diversity(rounds: History) -> Plot | None:
+    names = {
+        "disagreement": "disagreement",
+        "kappa": "kappa (agreement)",
+        "double_fault": "double fault",
+        "ambiguity": "ambiguity",
+        "member_mse": "members' mean squared error",
+        "committee_mse": "the committee's",
+    }
+    numbers = _column(rounds, "round")
+    lines = [series(name, numbers, _column(rounds, "diversity", k)) for k, name in names.items()]
+    note = "Members that have come to agree have little left to teach each other."
+    return plot("Diversity of the members", "round", "", lines, note=note)
+
+
+def _pseudo_labels(summary: Summary, history: History) -> list[Any]:
+    accepted = [record["accepted_by_class"] for record in history if "accepted_by_class" in record]
+    classes = summary.get("classes", [])
+    if not (grid := pictures.by_class_and_round("Accepted by class and round", classes, accepted)):
+        return []
+    given, taken = summary["labeled_by_class"], [sum(n) for n in zip(*accepted, strict=True)]
+    shown = sorted(sorted(range(len(classes)), key=lambda k: -taken[k])[: pictures.MOST_CLASSES])
+    shares = [[counts[k] / sum(counts) for k in shown] for counts in (given, taken)]
+    cells = bars(both := shares[0] + shares[1], map(percent, both))
+    rows: list[list[Cell | str]] = [
+        [str(classes[k]), cells[i], cells[len(shown) + i]] for i, k in enumerate(shown)
+    ]
+    return [grid, Table("Class shares", ["class", "of the labels", "of the pseudo-labels"], rows)]
+
+
+def _hierarchy(details: dict[str, Any], n_classes: int) -> Section:
+    trees = details.get("hierarchies") or [tree for tree in [details.get("hierarchy")] if tree]
+    if trees and n_classes > MOST_LEAVES:
+        return Section("Class hierarchy", [], ["Too large to draw: see `raysl inspect --json`."])
+    titles = [f"Tree {n + 1} of {len(trees)}" * (len(trees) > 1) for n in range(len(trees))]
+    return Section("Class hierarchy", list(map(dendrogram, titles, trees[:MOST_TREES])))

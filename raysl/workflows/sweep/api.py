@@ -1,0 +1,173 @@
+"""`raysl.sweep`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import optuna
+import pyarrow as pa
+
+from raysl.core.errors import InputError
+from raysl.core.rows import count_rows
+from raysl.data.dataset import Dataset
+from raysl.runs.job import Job, parse_settings
+from raysl.runs.listener import Printing, Silent
+from raysl.schema.inputs import as_rows
+from raysl.workflows.evaluate.api import (
+    as_estimator,
+    backend_of,
+    make_problem,
+    to_table,
+)
+from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.run import open_run
+from raysl.workflows.evaluate.splitter import Targets, read_labels
+from raysl.workflows.inputs import Inputs
+from raysl.workflows.sweep import conclusions
+from raysl.workflows.sweep.policy import Sweep
+from raysl.workflows.sweep.refit import Refit
+from raysl.workflows.sweep.run import Sweeping
+from raysl.workflows.sweep.space import Space, methods_in
+from raysl.workflows.sweep.study import require_url
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult:
+    """What `raysl.sweep` found. It prints as the table and verdict of the command line."""
+
+    best_estimator: Any
+    best_params: dict[str, Any]
+    best_score: float
+    trials: pa.Table
+    folds: pa.Table
+    study: optuna.Study
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return "\n".join(conclusions.campaign_lines(self.summary))
+
+
+def sweep(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    unlabeled: Any = None,
+    *,
+    space: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    parallel: int = 4,
+    sampler: str = "tpe",
+    pruner: str | None = "median",
+    groups: Any = None,
+    folds: int = 5,
+    repeats: int = 1,
+    labeled_fraction: float | None = None,
+    scoring: Any = None,
+    task: str | None = None,
+    test: tuple[Any, Any] | None = None,
+    nested: int | None = None,
+    random_state: int = 0,
+    backend: Any = "auto",
+    time_limit: float | None = None,
+    out: Any = None,
+    storage: str | None = None,
+    study: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    trust: bool = False,
+    verbose: int = 0,
+) -> SweepResult:
+    """Search an estimator's parameters with Optuna, and refit the best trial.
+
+    Parameters
+    ----------
+    estimator : raysl estimator or method name
+        Its parameters stay as they are, unless ``space`` names them.
+    X, y, unlabeled
+        As for an estimator's ``fit``.
+    space : dict, optional
+        For each parameter a list of choices, a range such as ``{"low": 1, "high": 9}`` with
+        perhaps ``"step"`` or ``"log"``, or ``{choice: space}`` for parameters that depend on a
+        choice. ``"method"`` chooses among methods. By default the method's own space.
+    trials : int, optional
+        By default 40, or the whole grid.
+    parallel : int, default=4
+        Trials asked for together. The result depends on it, and not on the backend.
+    sampler : {"tpe", "random", "grid"}, default="tpe"
+    pruner : "median" or None, default="median"
+    groups, folds, repeats, labeled_fraction, scoring, task, random_state, backend
+        As in `raysl.evaluate`.
+    test : (X, y), optional
+        Rows that the search never sees, to score the refitted model on.
+    nested : int, optional
+        Outer folds of a nested cross-validation, each of which repeats the search.
+    time_limit : float, optional
+        Seconds. The refit is finished even so.
+    out : path or URI, optional
+        A run folder, for the model, the journal, ``trials.csv`` and ``report.html``.
+    storage, study : str, optional
+        A database URL to keep the study in, and its name there.
+    resume, overwrite : bool, default=False
+        What to do with a campaign that ``out`` or ``storage`` already holds.
+    trust : bool, default=False
+        Allow ``out`` to hold members that can only be saved as pickles.
+    verbose : int, default=0
+
+    Returns
+    -------
+    SweepResult
+        ``best_estimator`` is fitted. ``best_score`` is its cross-validated score, which is
+        optimistic, and ``best_params`` are its searched parameters by their names in ``study``,
+        the Optuna study. ``trials``, ``folds`` and ``summary`` match the run folder's files.
+    """
+    began = time.monotonic()
+    search = {"trials": trials, "parallel": parallel, "sampler": sampler, "space": space}
+    search |= {"pruner": pruner or "none", "nested": nested, "storage": storage, "study": study}
+    settings = parse_settings(Sweep, search, "the call")
+    require_url(storage)
+    protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
+    methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups)
+    problem = make_problem("data", data, methods, task, scoring, protocol, random_state)
+    base = as_estimator(estimator, problem, None)
+    usual = type(base)(random_state=problem.seed).get_params(deep=False)
+    fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(usual[k])}
+
+    given = {"seed": problem.seed, "time_limit": time_limit, "metric": scoring and problem.metric}
+    job = parse_settings(Job, given, "the call")
+    dataset = _dataset(problem, problem.X, problem.targets)
+    inputs = Inputs(dataset, problem.pool, test and _test_dataset(problem, base, test))
+    refit = Refit(problem, inputs, job, trust, Printing() if verbose else Silent())
+    searched, choice = Space.of(type(base), fixed, space, trust), backend_of([estimator], backend)
+    sweeping = Sweeping.of(refit, searched, settings, choice, saved=out is not None)
+    with open_run(out, "sweep", resume and not (storage and out is None), overwrite) as run:
+        swept = sweeping.into(run, began, resume, overwrite)
+    best = swept.summary["search"]["best"]
+    model = swept.estimator.set_params(backend=getattr(estimator, "backend", "auto"))
+    return SweepResult(
+        model,
+        best["params"],
+        best["value"],
+        to_table(swept.trials),
+        to_table(swept.folds),
+        swept.store.study,
+        swept.summary,
+    )
+
+
+def _dataset(problem: Problem, X: Any, targets: Targets) -> Dataset:
+    y = targets.shown(targets.whole(), np.arange(len(targets.y)))
+    places = np.zeros(len(y), np.int32)
+    return Dataset(X, y, None, problem.task, problem.layout, (), ("X",), places)
+
+
+def _test_dataset(problem: Problem, estimator: Any, test: Any) -> Dataset:
+    if not (isinstance(test, tuple | list) and len(test) == 2):
+        raise InputError("test must be a pair (X, y).")
+    X = as_rows(test[0], estimator.preprocess)
+    problem.layout.conform(X, "the test rows")
+    labels = read_labels(test[1], problem.task, estimator.missing_label, training=False)
+    return _dataset(problem, X, Targets.of(labels, count_rows(X)))

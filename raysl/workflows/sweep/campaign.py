@@ -1,0 +1,150 @@
+"""The search: batches of trials, every fold of which is a piece of work of its own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from raysl.core.errors import InputError, OutOfTime
+from raysl.workflows.evaluate.candidates import Candidate, seeded
+from raysl.workflows.evaluate.fold import Result
+from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.runner import Runner, Work, blame, failure
+from raysl.workflows.evaluate.splitter import Fold
+from raysl.workflows.sweep.policy import Policy
+from raysl.workflows.sweep.space import Point
+from raysl.workflows.sweep.study import Store
+
+HOPELESS = 5  # trials; if so many have failed and none has not, the campaign stops
+
+
+@dataclass(eq=False)
+class _Trial:
+    """A trial under way. Its folds may end in any order, and are judged in their own."""
+
+    point: Point
+    works: list[Work]
+    results: dict[Work, Result] = field(default_factory=dict)
+    scores: list[float] = field(default_factory=list)
+    state: TrialState | None = None
+    error: str | None = None
+
+    def scorer(self, bars: list[float]) -> None:
+        while self.state is None and (result := self.results.get(self.works[len(self.scores)])):
+            if "failure" in result:
+                self.state, self.error = TrialState.FAIL, result["failure"]
+                return
+            self.scores.append(result["score"])
+            if len(self.scores) == len(self.works):
+                self.state = TrialState.COMPLETE
+            elif np.mean(self.scores) < bars[len(self.scores) - 1]:
+                self.state = TrialState.PRUNED
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    problem: Problem
+    folds: list[Fold]
+    policy: Policy
+    scoring: str | None  # for methods that choose by a metric themselves
+
+    def candidate(self, point: Point | None, name: str, **more: Any) -> Candidate:
+        estimator = seeded(self.policy.space.estimator(point), self.problem.seed, self.scoring)
+        tag = json.dumps(point, sort_keys=True)
+        return Candidate(name, estimator, tag=tag, **more)
+
+    def works(self, point: Point) -> list[Work]:
+        candidate = self.candidate(point, "trial")
+        return [Work(self.problem, candidate, fold) for fold in self.folds]
+
+    def outer_folds(self) -> list[Fold]:
+        """Those of the nested cross-validation, if one was asked for."""
+        count = self.policy.settings.nested
+        folds = self.problem.targets.split(count, 1, self.problem.seed) if count else []
+        return [replace(fold, within=f"outer {count}: ") for fold in folds]
+
+    def run(self, runner: Runner, store: Store, told: Callable[[FrozenTrial], None]) -> bool:
+        """Add trials to the store until there are enough. False if the deadline came first."""
+        policy = self.policy
+        while (count := len(store.trials)) < policy.trials:
+            earlier = store.trials[: count - count % policy.settings.parallel]
+            batch = [
+                self._trial(point) for point in policy.propose(earlier)[count - len(earlier) :]
+            ]
+            try:
+                self._batch(runner, batch, policy.bars(earlier, len(self.folds)), store, told)
+            except OutOfTime:
+                return False
+            finally:
+                runner.cancel(work for trial in batch for work in trial.works)
+            if len(store.trials) >= HOPELESS:
+                refuse_failures(store.trials)
+        return True
+
+    def _trial(self, point: Point) -> _Trial:
+        try:
+            return _Trial(point, self.works(point))
+        except InputError as error:
+            return _Trial(point, [], state=TrialState.FAIL, error=failure(error)["failure"])
+
+    def _batch(
+        self,
+        runner: Runner,
+        batch: list[_Trial],
+        bars: list[float],
+        store: Store,
+        told: Callable[[FrozenTrial], None],
+    ) -> None:
+        owners = {work: trial for trial in batch for work in trial.works}
+        # Every trial's first fold goes first, so that pruning finds later folds not yet begun.
+        for index in range(len(self.folds)):
+            for trial in batch:
+                if trial.works:
+                    runner.start(trial.works[index])
+        untold, results = list(batch), runner.finished()
+        while untold:
+            if untold[0].state is not None:
+                store.add(self._frozen(untold.pop(0)))
+                told(store.trials[-1])
+                continue
+            work, result = next(results)
+            trial = owners[work]
+            trial.results[work] = result
+            trial.scorer(bars)
+            if trial.state is not None:
+                runner.cancel(trial.works)
+
+    def _frozen(self, trial: _Trial) -> FrozenTrial:
+        scores = trial.scores
+        means = [float(np.mean(scores[: count + 1])) for count in range(len(scores))]
+        seconds = sum(trial.results[work]["seconds"] for work in trial.works[: len(scores)])
+        walked = self.policy.space.walk(lambda dimension: trial.point[dimension.label])
+        frozen = optuna.trial.create_trial(
+            state=trial.state or TrialState.FAIL,
+            value=None if trial.error else means[-1],
+            params=trial.point,
+            distributions={dimension.label: dimension.distribution for dimension, _ in walked},
+            intermediate_values=dict(enumerate(means)),
+            user_attrs={"fold_scores": scores} | ({"error": trial.error} if trial.error else {}),
+        )
+        # So that its duration in Optuna is the time that its folds took.
+        frozen.datetime_complete = datetime.now()
+        frozen.datetime_start = frozen.datetime_complete - timedelta(seconds=seconds)
+        return frozen
+
+
+def refuse_failures(trials: list[FrozenTrial]) -> None:
+    if trials and all(trial.state == TrialState.FAIL for trial in trials):
+        errors = list(dict.fromkeys(trial.user_attrs["error"] for trial in trials))
+        count = "The only trial" if len(trials) == 1 else f"The first {len(trials)} trials all"
+        advice = "After changing the job, start again with --overwrite."
+        raise blame(errors[0])(
+            "\n".join([f"{count} failed, so the campaign stops.", *errors[:3], advice])
+        )

@@ -1,0 +1,62 @@
+"""A campaign's result in plain words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from raysl.workflows.evaluate.conclusions import measure, shown, table
+
+
+def settings_text(params: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in params.items()
+    )
+
+
+def verdict(summary: dict[str, Any]) -> list[str]:
+    search, block = summary["search"], summary["comparison"]
+    best, states = search["best"], search["states"]
+    lost = [(states["PRUNED"], "pruned"), (states["FAIL"], "failed")]
+    aside = ", ".join(f"{count} {word}" for count, word in lost if count)
+    lines = [
+        f"Trial {best['number']} is the best of {search['trials']}{f' ({aside})' * bool(aside)}: "
+        f"{settings_text(best['params'])}.",
+        f"Its cross-validated {measure(block)} of {shown(block, block['entries'][0])} is "
+        "optimistic, because the same folds chose it.",
+    ]
+    if scores := summary["scores"]:
+        lines.append(_on_test(scores))
+    if nested := summary.get("nested"):
+        lines.append(
+            f"Nested cross-validation, which repeats the search inside each of {nested['folds']} "
+            f"folds, puts its {measure(block)} at {shown(block, nested, spread=True)}."
+        )
+    if not (scores or nested):
+        lines[-1] += " For a fair score, give test rows or ask for nested cross-validation."
+    if search["termination_condition"] == "time_limit":
+        lines.append("The time limit ended the search. Resume the run to go on.")
+    compared = (line[0].lower() + line[1:] for line in block["verdict"])
+    return lines + [f"On the search's folds, {line}" for line in compared]
+
+
+def _on_test(scores: dict[str, Any]) -> str:
+    if chosen := scores.get("chosen"):
+        name, form, values = chosen["metric"], ".4f", chosen
+    else:
+        name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
+        values = scores
+    rivals = {
+        "defaults": "with the defaults",
+        "labels_only": "without the pool",
+        "baseline": f"for the best usual model on the labels ({scores['baseline_name']})",
+    }
+    others = [f"{values[k]:{form}} {text}" for k, text in rivals.items() if k in values]
+    return (
+        f"On {scores['test_rows']:,} test rows that the search never saw, its {name} is "
+        f"{values['final']:{form}}, against {', '.join(others[:-1])} and {others[-1]}."
+    )
+
+
+def campaign_lines(summary: dict[str, Any]) -> list[str]:
+    return [*table(summary["comparison"]), "", *summary["verdict"]]

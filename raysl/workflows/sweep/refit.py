@@ -1,0 +1,100 @@
+"""The best trial on all of the rows, and its scores on rows that the search never saw."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from raysl.backends.threads import one_thread
+from raysl.core.rows import take_rows
+from raysl.engine.loop import Control
+from raysl.methods.base.specs import to_spec
+from raysl.runs.job import Job
+from raysl.runs.listener import Listener
+from raysl.runs.run_folder import RunFolder
+from raysl.storage.checkpoint import CHECKPOINT_FILE
+from raysl.workflows.evaluate.candidates import NOT_SETTINGS, Candidate
+from raysl.workflows.evaluate.fold import oracle, training
+from raysl.workflows.evaluate.fold_cache import FoldCache
+from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.fit.prune_section import Pruning
+from raysl.workflows.fit.run import Fit
+from raysl.workflows.holdout import Holdout
+from raysl.workflows.inputs import Inputs
+
+BEST_FILE = "best.yaml"
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    problem: Problem
+    inputs: Inputs
+    job: Job
+    trust: bool
+    listener: Listener
+
+    def of(self, candidate: Candidate, backend: Any) -> Fit:
+        """With ``labeled_fraction`` it hides labels as the folds did, or it would have no pool."""
+        problem, dataset = self.problem, self.inputs.dataset
+        whole = problem.hidden(problem.targets.whole())
+        estimator, data, rows = training(problem, candidate, whole)
+        dataset = replace(
+            dataset,
+            X=take_rows(dataset.X, rows),
+            y=problem.targets.shown(whole, rows),
+            ids=None if dataset.ids is None else dataset.ids.take(rows),
+            file_index=None if dataset.file_index is None else dataset.file_index[rows],
+        )
+        inputs = replace(self.inputs, dataset=dataset)
+        job = self.job.changed(method=estimator._name, task=problem.task, stop_after=None)
+        return Fit(
+            job,
+            inputs,
+            estimator.set_params(backend=backend),
+            data,
+            Holdout.of(inputs.test, data) if inputs.test else None,
+            self.trust,
+            self.listener,
+            pruning=Pruning.of(job, dataset, estimator),
+            oracle=oracle(problem, candidate, rows),
+        )
+
+    def run(
+        self, fit: Fit, key: str, run: RunFolder | None, fold_cache: FoldCache
+    ) -> dict[str, Any]:
+        """Train ``fit``, whose candidate has ``key``, and return its summary."""
+        if run is None:
+            return fit.in_memory()
+        if fold_cache.get("refitted") != key:  # further trials have found a better one
+            (run / CHECKPOINT_FILE).delete()
+            fold_cache.put("refitted", key)
+        return fit.into(run, math.inf)
+
+    def best_job(self, method: str, params: dict[str, Any]) -> Job:
+        """A job for `raysl fit` with the settings of the best trial."""
+        group = self.problem.protocol.group
+        return self.job.changed(
+            method=method,
+            params=to_spec({k: v for k, v in params.items() if k not in NOT_SETTINGS}),
+            drop=[*self.job.drop, *([group] if group else [])],
+            task=self.problem.task,
+            sweep={},
+            evaluate={},
+            out=None,
+            time_limit=None,
+        )
+
+
+def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
+    """Train ``defaults``, and add its test scores and what ``best`` gains on them to ``scores``."""
+    assert best.test and defaults.test
+    defaults.estimator._train(defaults.data, Control(), oracle=defaults.oracle, warn=False)
+    with one_thread():
+        before = defaults.test.output(defaults.estimator._model.predictor)
+        after = best.test.output(best.estimator._model.predictor)
+    found = best.test.compare({"labels_only": before, "final": after}, best.job.metric)
+    scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
+    scores["gain_on_defaults_interval"] = found.get("gain_interval")
+    if "chosen" in found:
+        scores["chosen"]["defaults"] = found["chosen"]["labels_only"]

@@ -1,0 +1,161 @@
+"""report.html, read back as a browser would parse it."""
+
+import json
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_diabetes
+
+from raysl.workflows.report import fit, pictures, plots
+
+NAMES = ["<script>alert(1)</script>", "$x_1$", '"><img src=x>', "{{ 7 * 7 }}", *"efghij"]
+DATA = ("--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--backend", "local")
+POOL = ("--unlabeled", "pool.parquet")
+SMALL = ("--set", "max_iter=3", "--set", "n_estimators=3")
+
+
+class Report(HTMLParser):
+    def __init__(self, run):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), {}
+        self.feed(Path(run, "report.html").read_text("utf-8"))
+        assert not {"script", "img", "link", "iframe"} & set(self.tags)
+        assert not {"src", "href"} & self.attributes
+        self.figures = self.texts.get("figcaption", [])
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        if data.strip():
+            self.texts.setdefault(self.tags[-1], []).append(data.strip())
+
+
+@pytest.fixture
+def named(digits):
+    for name in ("labeled.csv", "test.csv"):
+        table = pd.read_csv(name)
+        table.assign(digit=[NAMES[k] for k in table.digit]).to_csv(name, index=False)
+
+
+def test_a_fit(cli, named):
+    cli("fit", *DATA, *POOL, "--test", "test.csv", "--method", "cobc", *SMALL, "--out", "run")
+    report, scores = Report("run"), json.loads(Path("run/summary.json").read_text())["scores"]
+    assert report.texts["h1"][0].startswith("The pool ")
+    shown = [f"{scores[key]:.2%}" for key in ("final", "labels_only", "baseline")]
+    assert report.texts["b"][:3] == shown
+    assert set(NAMES) <= set(report.texts["th"])
+    figures = {"Learning curve", "Diversity of the members", "Accepted by class and round"}
+    assert figures | {"Confusion matrix"} <= set(report.figures)
+
+    shutil.copytree("run", "moved/run", ignore=shutil.ignore_patterns("*.html", "*.raysl"))
+    cli("report", "moved/run")
+    assert Report("moved/run").texts == report.texts
+
+
+def test_without_test_rows_it_claims_nothing(cli, named):
+    cli("fit", *DATA, *POOL, "--method", "cobc", *SMALL, "--out", "run")
+    assert Report("run").texts["h1"] == ["This run cannot tell whether the pool helped."]
+
+
+def test_auto_and_residuals(cli, digits):
+    table = load_diabetes(as_frame=True).frame
+    table[:120].assign(target=table.target[:40]).to_csv("few.csv", index=False)
+    table[400:].to_csv("test.csv", index=False)
+    cli("fit", "--labeled", "few.csv", "--target", "target", "--test", "test.csv", "--out", "run")
+    report = Report("run")
+    selection = json.loads(Path("run/summary.json").read_text())["details"]["selection"]
+    assert {candidate["name"] for candidate in selection["candidates"]} <= set(report.texts["td"])
+    assert selection["verdict"] in report.texts["p"]
+    assert "Residuals" in report.figures
+
+
+def test_the_class_hierarchy(cli, named):
+    cli("fit", *DATA, "--method", "class-tree", "--out", "run")
+    assert sorted(Report("run").texts["text"]) == sorted(NAMES)
+
+
+def test_an_evaluation_of_two_tables_with_an_active_method(cli, named):
+    tables = ("--dataset=labeled.csv", "--dataset=test.csv", *DATA[2:])
+    methods = ("--method=cobc", "--method=qbc")
+    cli("evaluate", *tables, *methods, *SMALL, "--folds=2", "--labeled-fraction=0.5", "--out=run")
+    report = Report("run")
+    verdict = json.loads(Path("run/summary.json").read_text())["verdict"]
+    assert report.texts["h1"] == verdict[:1]
+    figures = {
+        "Learning curves",
+        "Against labels spent",
+        "Against the hidden labels",
+        "Average rank",
+    }
+    assert figures <= set(report.figures)
+    assert "random sampling" in report.texts["td"]
+
+
+def test_a_sweep(cli, named):
+    Path("job.yaml").write_text(
+        "evaluate: {folds: 2}\n"
+        "sweep: {trials: 10, pruner: none, space: {max_features: {low: 0.1, high: 0.9}, "
+        "growth: [1, 9]}}"
+    )
+    cli("sweep", "job.yaml", *DATA, *POOL, "--method", "cobc", *SMALL, "--out", "run")
+    figures = {"Search history", "Parameter importance", "max_features", "The best trials"}
+    assert figures <= set(Report("run").figures)
+
+
+@pytest.mark.parametrize(
+    ("summary", "message"),
+    [
+        (None, "not a finished run"),
+        ("{", "damaged"),
+        ('{"command": "fit"}', "damaged"),
+        ('{"format": 99}', "newer raysl"),
+    ],
+)
+def test_folders_that_cannot_be_reported(cli, tmp_path, summary, message):
+    if summary:
+        (tmp_path / "summary.json").write_text(summary)
+    assert message in cli("report", tmp_path, status=2).err
+    assert "no run folder" in cli("report", tmp_path / "typo", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("interval", "verdict"),
+    [
+        ([0.01, 0.09], "The pool helped."),
+        ([-0.01, 0.11], "The pool made no clear difference."),
+        ([-0.09, -0.01], "The pool hurt."),
+    ],
+)
+def test_the_verdict_follows_the_interval(interval, verdict):
+    gain = sum(interval) / 2
+    scores = {"metric": "error", "test_rows": 9, "labels_only": 0.2, "final": 0.2 - gain}
+    assert fit._judged(scores | {"gain": gain, "gain_interval": interval})[0] == verdict
+
+
+def test_many_classes_and_rounds_stay_small():
+    counts = np.random.default_rng(0).integers(1, 5, size=(101, 500))
+    grid = pictures.by_class_and_round("", range(500), counts.tolist())
+    assert (len(grid.rows), grid.columns[0], grid.columns[-1]) == (30, "1-6", "97-101")
+    name, cells = grid.rows[0]
+    assert sum(int(text) for text, _ in cells) == counts[:, int(name)].sum()
+
+    confusion = np.eye(500, dtype=int) * 50
+    confusion[7, 3] = 4
+    (table,) = pictures.mistakes({"classes": list(range(500)), "confusion": confusion.tolist()})
+    assert [(true, guess, cell.text) for true, guess, cell in table.rows] == [("7", "3", "4")]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.floats(-1e200, 1e200) | st.integers(-(10**9), 10**9), min_size=1))
+def test_an_axis_holds_its_values(values):
+    axis = plots.Axis(values, 0, 100, "")
+    assert all(0 <= axis(value) <= 100 for value in values)
+    assert 2 <= len(axis.ticks) <= 9
