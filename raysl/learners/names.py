@@ -24,7 +24,9 @@ def make_learner(estimator: Any, task: str) -> Learner:
         raise InputError(f"estimator must be an instance: write {name}(), not {name}.")
     if hasattr(estimator, "storable"):
         return estimator
-    if not all(hasattr(estimator, name) for name in ("fit", "predict", "get_params")):
+    # Some estimators, such as StackingClassifier, gain ``predict`` only when they are fitted.
+    predicts = hasattr(type(estimator), "predict")
+    if not (predicts and hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         raise InputError(
             f"estimator must be a scikit-learn estimator or one of {', '.join(NAMES)}, "
             f"not {estimator!r}."

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from raysl.core.errors import InputError
+from raysl.core.identity import changes
 from raysl.core.members import FitJob
 from raysl.io.locations import Location
+from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
@@ -35,7 +37,14 @@ class Checkpoint:
 
         def refit(recipe: Any) -> Any:
             key, X, y, n_classes, seed, weights = recipe
-            return FitJob(learners[key], X, y, n_classes, seed, weights=weights)().predictor
+            # raysl 0.1 left the members' own functions out of the key, so its keys are prefixes.
+            found = [own for name, own in learners.items() if name.startswith(key)]
+            if len(found) > 1:
+                raise Refused(
+                    f"Cannot resume from {self.location}: it does not tell apart members that "
+                    "differ only by a function. Start again with --overwrite or in another folder."
+                )
+            return FitJob(found[0], X, y, n_classes, seed, weights=weights)().predictor
 
         with FORMAT.open(self.location) as contents:
             refuse_changes(contents.read("identity"), self.identity, str(self.location))
@@ -43,15 +52,10 @@ class Checkpoint:
 
 
 def refuse_changes(before: dict[str, str], now: dict[str, str], where: str) -> None:
-    changes = [
-        f"{name} was {before.get(name, 'absent')} and is now {now.get(name, 'absent')}"
-        for name in before | now
-        if before.get(name) != now.get(name)
-    ]
-    if changes:
-        more = f", and {len(changes) - 3} more" if len(changes) > 3 else ""
+    if found := changes(before, now):
+        more = f", and {len(found) - 3} more" if len(found) > 3 else ""
         raise Refused(
-            f"Cannot resume from {where}: {'; '.join(changes[:3])}{more}. Undo the change, or "
+            f"Cannot resume from {where}: {'; '.join(found[:3])}{more}. Undo the change, or "
             "start again with --overwrite or in another folder."
         )
 
@@ -63,8 +67,8 @@ def _recipe(value: Any) -> Any:
     return job.learner.key, job.X, job.y, job.n_classes, job.seed, job.weights
 
 
-def _learners(value: Any) -> Iterator[Any]:
-    if hasattr(value, "fit") and hasattr(value, "key"):
+def _learners(value: Any) -> Iterator[SklearnLearner]:
+    if isinstance(value, SklearnLearner):
         yield value
     if dataclasses.is_dataclass(value):
         value = [getattr(value, field.name) for field in dataclasses.fields(value)]

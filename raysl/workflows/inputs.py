@@ -12,7 +12,7 @@ from raysl.data.describe import describe
 from raysl.data.features.encoder import Encoder
 from raysl.data.pool.open import open_pool
 from raysl.learners.names import make_learner
-from raysl.methods import registry
+from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.members import listed
 from raysl.runs.job import Job
@@ -51,7 +51,7 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
 def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:
     """The job's method with its parameters, seed, metric and backend."""
     params = {"random_state": job.seed, "backend": job.backend_choice()}
-    if job.metric and "scoring" in registry.find(job.method, task)._get_param_names():
+    if job.metric and "scoring" in access.parameter_names(registry.find(job.method, task)):
         params["scoring"] = job.metric
     return registry.build(job.method, task, params | job.params, trust)
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
+from raysl.core.identity import code_digest, stable_path
 from raysl.core.members import FitJob, Predictor
 from raysl.core.rows import Floats, Matrix, is_sparse, take_rows
 from raysl.core.seeds import keyed_seed
@@ -26,6 +26,13 @@ class SklearnLearner:
     """Fits a clone, seeded from the job and on one thread, and keeps only arrays if it can."""
 
     estimator: Any
+    # The same in any process for the same class, parameters and functions.
+    key: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        digest = hashlib.sha256(_describe(self.estimator).encode()).hexdigest()[:16]
+        key = f"{type(self.estimator).__name__}-{digest}-{code_digest(self.estimator)}"
+        object.__setattr__(self, "key", key)
 
     @property
     def storable(self) -> bool:
@@ -35,12 +42,6 @@ class SklearnLearner:
     def takes_weights(self) -> bool:
         """If not, rows are resampled by their weights."""
         return _weight_parameter(self.estimator) is not None
-
-    @functools.cached_property
-    def key(self) -> str:
-        """The same in any process for the same class and parameters."""
-        digest = hashlib.sha256(_describe(self.estimator).encode()).hexdigest()
-        return f"{type(self.estimator).__name__}-{digest[:16]}"
 
     def fit(
         self,
@@ -108,7 +109,7 @@ def _weight_parameter(model: Any) -> str | None:
 
 def _describe(value: Any) -> str:
     if isinstance(value, type) or hasattr(value, "__qualname__"):
-        return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
+        return stable_path(value)
     if hasattr(value, "get_params"):
         return _describe(type(value)) + _describe(value.get_params(deep=False))
     if isinstance(value, dict):

@@ -23,6 +23,7 @@ from raysl.backends.local import LocalBackend
 from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning, suggest
+from raysl.core.identity import Added, code_digest
 from raysl.core.method import Method, Outcome
 from raysl.core.rows import Floats, Ints, Matrix, count_columns, count_rows, take_rows
 from raysl.core.version import __version__
@@ -35,6 +36,7 @@ from raysl.engine.loop import Control, Progress, run
 from raysl.io.locations import Location
 from raysl.methods.base import checks
 from raysl.methods.base.members import with_coded_weights
+from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, known_labels, prepare
 from raysl.schema.inputs import as_rows
@@ -194,8 +196,19 @@ class CommitteeEstimator(BaseEstimator):
     def _identity(self, data: Training) -> dict[str, str]:
         params = self._specs()
         del params["backend"], params["verbose"], params["random_state"]
-        named = {f"the parameter {name}": json.dumps(value) for name, value in params.items()}
-        return {"the method": self._name, **named, **data.identity()}
+        unset = unset_additions(self)
+        named = {
+            (Added if name in unset else str)(f"the parameter {name}"): json.dumps(value)
+            for name, value in params.items()
+        }
+        code = code_digest([getattr(self, name) for name in params])
+        return {
+            "the method": self._name,
+            Added("the class"): type(self).__qualname__,
+            **named,
+            Added("the code of the members"): code,
+            **data.identity(),
+        }
 
     def _specs(self) -> dict[str, Any]:
         params = self.get_params(deep=False)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from raysl.core.errors import InputError
 from raysl.data.pool.open import open_pool
-from raysl.methods import registry
+from raysl.methods import access, registry
 from raysl.methods.base import checks
 from raysl.runs.job import parse_settings
 from raysl.runs.listener import Printing, Silent
@@ -106,7 +106,7 @@ def evaluate(
             raise InputError(f"The data set {name!r} must be (X, y[, unlabeled[, groups]]).")
         problem = make_problem(str(name), data, listed, task, scoring, settings, random_state)
         estimators = [as_estimator(method, problem, scoring) for method in listed]
-        names = methods if isinstance(methods, Mapping) else [e._name for e in estimators]
+        names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
     seconds = sum(map(check, contests))
     limits = began, None if time_limit is None else checks.number("time_limit", time_limit)
@@ -156,7 +156,7 @@ def make_problem(
 
 def as_estimator(method: Any, problem: Problem, scoring: Any) -> Any:
     estimator = registry.find(method, problem.task)() if isinstance(method, str) else method
-    if estimator._task != problem.task:
+    if access.task(estimator) != problem.task:
         raise InputError(f"{type(estimator).__name__} is not a {problem.task} method.")
     return seeded(estimator, problem.seed, problem.metric if scoring else None)
 

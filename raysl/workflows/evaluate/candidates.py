@@ -13,8 +13,10 @@ from typing import Any
 from sklearn.base import clone
 
 from raysl.core.errors import InputError, suggest
-from raysl.methods import registry
+from raysl.core.identity import stable_path
+from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
+from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.specs import to_spec
 
 # Where a fit runs, how much it says and how blanks are spelled are the experiment's to decide.
@@ -40,7 +42,10 @@ class Candidate:
     @cached_property
     def key(self) -> str:
         """The same for candidates that give the same results."""
-        described = [to_spec(type(self.estimator)), self.params(), self.tag]
+        cls = type(self.estimator)
+        kind = repr(cls) if self.estimator is None else f"<class '{stable_path(cls)}'>"
+        unset = unset_additions(self.estimator)
+        described = [kind, {k: v for k, v in self.params().items() if k not in unset}, self.tag]
         text = json.dumps([described, self.kind == "labels_only", self.watched], default=str)
         return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
@@ -65,15 +70,15 @@ BASELINE = Candidate("baseline", None, "baseline")
 
 
 def takes(cls: type[CommitteeEstimator], name: str) -> bool:
-    return name.partition("__")[0] in cls._get_param_names()
+    return name.partition("__")[0] in access.parameter_names(cls)
 
 
 def require_known(names: Any, classes: list[type[CommitteeEstimator]]) -> None:
     """Refuse a parameter that none of the methods has."""
     for name in names:
         if not any(takes(cls, name) for cls in classes):
-            known = sorted({known for cls in classes for known in cls._get_param_names()})
-            methods = list(dict.fromkeys(cls._name for cls in classes))
+            known = sorted({known for cls in classes for known in access.parameter_names(cls)})
+            methods = list(dict.fromkeys(access.name(cls) for cls in classes))
             who = f"{methods[0]} has no" if len(methods) == 1 else "None of the methods has a"
             hint = suggest(name.partition("__")[0], known)
             raise InputError(f"{who} parameter {name.partition('__')[0]!r}. {hint}")
@@ -97,5 +102,7 @@ def task_of(methods: Sequence[Any]) -> str | None:
                 f"Give a raysl estimator or a method's name, not a {type(method).__name__}. Other "
                 "estimators can use raysl.SemiSupervisedKFold in scikit-learn's own tools."
             )
-    tasks = [list(registry.tasks_of(m)) if isinstance(m, str) else [m._task] for m in methods]
+    tasks = [
+        list(registry.tasks_of(m)) if isinstance(m, str) else [access.task(m)] for m in methods
+    ]
     return next((found[0] for found in tasks if len(found) == 1), None)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from raysl.methods import access
 from raysl.workflows.evaluate.candidates import BASELINE, Candidate
 from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
@@ -122,7 +123,7 @@ class Contest:
         if candidate.of:
             entry["of"] = candidate.of
         if candidate.estimator is not None:
-            entry |= {"method": candidate.estimator._name, "params": candidate.params()}
+            entry |= {"method": access.name(candidate.estimator), "params": candidate.params()}
         entry |= {"folds": len(good), "failed": len(failures)}
         if failures:
             entry["failure"] = failures[0]

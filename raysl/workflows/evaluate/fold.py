@@ -20,6 +20,7 @@ from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.engine.loop import Control
 from raysl.ensemble.validation import score_outputs
+from raysl.methods import access
 from raysl.methods.base.training import Training, prepare
 from raysl.methods.supervised.baseline import fit_baseline
 from raysl.storage.model import Model, pseudo_labeled_rows
@@ -103,10 +104,12 @@ def _method(
     asks = oracle(problem, candidate, rows)
     estimator.set_params(backend=backend)
     barred = _copies(problem, data, rows)
-    initial = estimator._train(data, control, oracle=asks, barred=barred, warn=False)["initial"]
+    initial = access.train(estimator, data, control, oracle=asks, barred=barred, warn=False)[
+        "initial"
+    ]
     if estimator.termination_condition_ == "time_limit":
         raise OutOfTime("the time limit has passed")
-    history, labels = estimator.history_, estimator._about["labels"]
+    history, labels = estimator.history_, access.about(estimator)["labels"]
     facts: Result = {
         "unlabeled_rows": data.pool.n_rows - len(barred),
         "n_iter": len(history),
@@ -122,7 +125,7 @@ def _method(
             if data.n_classes:
                 counts = np.array([record["accepted_by_class"] for record in history])
                 facts["accepted_by_class"] = widen(counts).astype(int).tolist()
-    return output(estimator._model.predictor), facts
+    return output(access.model(estimator).predictor), facts
 
 
 def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:

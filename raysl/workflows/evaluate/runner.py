@@ -16,6 +16,7 @@ from raysl.core.pool import Pool
 from raysl.data.pool.shards import SpilledShard
 from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool
 from raysl.io.locations import redact
+from raysl.methods import access
 from raysl.methods.base.training import digest
 from raysl.workflows.evaluate.candidates import Candidate
 from raysl.workflows.evaluate.fold import Result, run_fold, training
@@ -49,7 +50,7 @@ class Work:
                 "labeled_fraction below 1."
             )
         estimator, data, _ = training(self.problem, self.candidate, self.fold)
-        return FOLD_SECONDS + float(estimator._seconds(estimator._method(data), data))
+        return FOLD_SECONDS + access.seconds(estimator, data)
 
 
 def blame(failure: str) -> type[Exception]:
@@ -204,6 +205,6 @@ class Runner:
             return False
         if (problem, candidate.key) not in self._scanners:
             estimator, data, _ = training(problem, candidate, work.fold)
-            scans = getattr(estimator._method(data), "pool_size", None) == "all"
+            scans = getattr(access.method(estimator, data), "pool_size", None) == "all"
             self._scanners[problem, candidate.key] = scans
         return self._scanners[problem, candidate.key]

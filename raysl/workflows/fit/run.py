@@ -18,6 +18,7 @@ from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control
 from raysl.ensemble.validation import try_metric
 from raysl.io.locations import Location
+from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
 from raysl.methods.base.training import Training, prepare
 from raysl.runs.job import Job
@@ -81,7 +82,7 @@ class Fit:
         estimator = make_estimator(job, dataset.task, trust)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
-        estimator._method(data)
+        access.method(estimator, data)
         if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
         if job.metric:
@@ -103,7 +104,8 @@ class Fit:
             answered = copies_in_pool(self.inputs.dataset, data, known, estimator.backend)
             if count := len(answered):
                 self.listener.say(f"{count:,} rows of the labeled files have left the pool.")
-            facts = estimator._train(
+            facts = access.train(
+                estimator,
                 data,
                 control,
                 checkpoint=run / CHECKPOINT_FILE,
@@ -117,15 +119,15 @@ class Fit:
             run.write_text("job.yaml", done.text())
         unpruned = None
         if self.pruning:
-            unpruned, pruned = estimator._model.predictor, self.pruning(estimator)
-            estimator._restore(pruned._model, pruned._about)
+            unpruned, pruned = access.model(estimator).predictor, self.pruning(estimator)
+            access.restore(estimator, access.model(pruned), access.about(pruned))
         estimator.save(run / MODEL_FILE, trust=self.trust)
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
         return self._summary(unpruned) | facts | {"warnings": heard, "timings": timings}
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""
-        facts = self.estimator._train(self.data, Control(), oracle=self.oracle)
+        facts = access.train(self.estimator, self.data, Control(), oracle=self.oracle)
         return self._summary() | {"initial": facts["initial"], "warnings": [], "timings": {}}
 
     def _summary(self, unpruned: Predictor | None = None) -> dict[str, Any]:
@@ -137,15 +139,15 @@ class Fit:
             "method": self.job.method,
             "task": data.task,
             "target": dataset.layout.target,
-            "params": estimator._specs(),
+            "params": access.specs(estimator),
             "labeled_rows": len(data.y),
-            "unlabeled_rows": estimator._about["unlabeled_rows"],
+            "unlabeled_rows": access.about(estimator)["unlabeled_rows"],
             "features": dataset.layout.n_features,
             "pseudo_labeled_rows": pseudo_labeled_rows(history),
             "rows_scored": sum(record["rows_scored"] for record in history),
             "n_iter": estimator.n_iter_,
             "termination_condition": estimator.termination_condition_,
-            "details": estimator._about["details"],
+            "details": access.about(estimator)["details"],
             "notes": [*dataset.notes, *data.encoder.notes],
         }
         if data.classes is not None:

@@ -14,6 +14,7 @@ from raysl.core.rows import count_rows, evenly_spaced, take_rows
 from raysl.engine.loop import Control
 from raysl.ensemble.diversity import summarise
 from raysl.learners.combine.committee import Committee
+from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.training import Training
 from raysl.methods.supervised.baseline import fit_baseline
@@ -54,11 +55,13 @@ def final_scores(
     with one_thread():
         if data.pool.n_rows:
             plain = clone(plain).set_params(backend="local")
-            plain._train(replace(data, pool=Pool()), Control(stop_after=rounds_allowed(fitted)))
+            access.train(
+                plain, replace(data, pool=Pool()), Control(stop_after=rounds_allowed(fitted))
+            )
         baseline = fit_baseline(data.X, data.y, data.task, metric, data.seed)
         outputs = {
-            "final": test.output(fitted._model.predictor),
-            "labels_only": test.output(plain._model.predictor),
+            "final": test.output(access.model(fitted).predictor),
+            "labels_only": test.output(access.model(plain).predictor),
             "baseline": baseline.output(test.X),
         }
         scores = test.compare(outputs, metric) | {"baseline_name": baseline.chosen_}

@@ -6,6 +6,7 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from raysl.methods import access
 from raysl.workflows.evaluate.comparison import fold_row
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.runner import Runner
@@ -49,7 +50,9 @@ def fold_rows(
         works = campaign.works(trial.params) if scores else []
         for work, score in zip(works, scores, strict=False):
             row = fold_row(work, fold_cache.get(work.key) or {"score": score})
-            rows.append({"trial": trial.number} | row | {"method": work.candidate.estimator._name})
+            rows.append(
+                {"trial": trial.number} | row | {"method": access.name(work.candidate.estimator)}
+            )
     return rows
 
 
@@ -76,7 +79,7 @@ def search(campaign: Campaign, store: Store, whole: bool, runner: Runner) -> dic
         "states": {state.name: sum(t.state == state for t in trials) for state in STATES},
         "termination_condition": ended,
         "best": {name: best[name] for name in ("number", "value", "params")}
-        | {"method": policy.space.settings(best["params"])[0]._name},
+        | {"method": access.name(policy.space.settings(best["params"])[0])},
         "parameters": policy.space.labels(),
         "importances": importances(trials),
         "history": history,

@@ -9,6 +9,7 @@ from typing import Any
 from raysl.backends.threads import one_thread
 from raysl.core.rows import take_rows
 from raysl.engine.loop import Control
+from raysl.methods import access
 from raysl.methods.base.specs import to_spec
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
@@ -47,7 +48,7 @@ class Refit:
             file_index=None if dataset.file_index is None else dataset.file_index[rows],
         )
         inputs = replace(self.inputs, dataset=dataset)
-        job = self.job.changed(method=estimator._name, task=problem.task, stop_after=None)
+        job = self.job.changed(method=access.name(estimator), task=problem.task, stop_after=None)
         return Fit(
             job,
             inputs,
@@ -89,10 +90,10 @@ class Refit:
 def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
     """Train ``defaults``, and add its test scores and what ``best`` gains on them to ``scores``."""
     assert best.test and defaults.test
-    defaults.estimator._train(defaults.data, Control(), oracle=defaults.oracle, warn=False)
+    access.train(defaults.estimator, defaults.data, Control(), oracle=defaults.oracle, warn=False)
     with one_thread():
-        before = defaults.test.output(defaults.estimator._model.predictor)
-        after = best.test.output(best.estimator._model.predictor)
+        before = defaults.test.output(access.model(defaults.estimator).predictor)
+        after = best.test.output(access.model(best.estimator).predictor)
     found = best.test.compare({"labels_only": before, "final": after}, best.job.metric)
     scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
     scores["gain_on_defaults_interval"] = found.get("gain_interval")

@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from raysl.backends.open import open_backend
 from raysl.core.errors import RayslWarning, RunError
 from raysl.io.csv_writer import write_csv
-from raysl.methods import registry
+from raysl.methods import access, registry
 from raysl.methods.base.specs import from_spec
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Listener
@@ -193,7 +193,7 @@ class Sweeping:
         summary = refit.run(fit, best.key, run, runner.fold_cache)
         if run:
             cls, params = campaign.policy.space.settings(trial.params)
-            self._write_job(run, refit.best_job(cls._name, params), BEST_FILE)
+            self._write_job(run, refit.best_job(access.name(cls), params), BEST_FILE)
 
         contest = Contest.of(campaign.problem, [best], defaults)
         compete(runner, [contest], refit.listener)

@@ -20,7 +20,7 @@ from optuna.distributions import (
 from sklearn.base import clone
 
 from raysl.core.errors import InputError
-from raysl.methods import registry
+from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.specs import from_spec, to_spec
 from raysl.workflows.evaluate.candidates import NOT_SETTINGS, require_known, takes
@@ -72,13 +72,17 @@ class Space:
         shared = dict(written or {})
         branches = methods_in(shared)
         shared.pop(METHOD, None)
-        classes = {name: registry.find(name, base._task) for name in branches}
+        classes = {name: registry.find(name, access.task(base)) for name in branches}
         require_known(fixed, [base, *classes.values()])
         require_known(shared, list(classes.values()) or [base])
 
         def of_method(cls: Class, own: Any, prefix: str) -> list[Dimension]:
             if own is None:
-                own = {} if shared else {k: v for k, v in cls._space.items() if k not in fixed}
+                own = (
+                    {}
+                    if shared
+                    else {k: v for k, v in access.default_space(cls).items() if k not in fixed}
+                )
             common = {k: v for k, v in shared.items() if takes(cls, k) and k not in own}
             return _parse(common, "", cls, trust) + _parse(own, prefix, cls, trust)
 
@@ -87,7 +91,7 @@ class Space:
             choice = CategoricalDistribution(list(classes))
             return Space(base, fixed, [Dimension(METHOD, METHOD, choice, classes, below)])
         if not (dimensions := of_method(base, None, "")):
-            raise InputError(f"Nothing is left to search for {base._name}. Give a space.")
+            raise InputError(f"Nothing is left to search for {access.name(base)}. Give a space.")
         return Space(base, fixed, dimensions)
 
     def walk(self, choose: Callable[[Dimension], Any]) -> Iterator[tuple[Dimension, Any]]:
@@ -133,7 +137,7 @@ class Space:
         """What a resume compares."""
         fixed = {k: v for k, v in self.fixed.items() if k not in NOT_SETTINGS}
         return {
-            "the method": self.base._name,
+            "the method": access.name(self.base),
             **{f"the parameter {name}": json.dumps(to_spec(v)) for name, v in fixed.items()},
             **{f"the space of {d.label}": _described(d.distribution) for d in self.everything()},
         }

@@ -1,0 +1,69 @@
+"""The one seam between the workflows and the estimators.
+
+An estimator keeps its machinery under private names, so that users see only scikit-learn's
+interface. Code outside `raysl.methods` reaches that machinery through these functions.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from raysl.core.method import Method
+from raysl.engine.loop import Control
+from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.training import Training
+from raysl.storage.model import Model
+
+Class = type[CommitteeEstimator]
+
+
+def name(estimator: CommitteeEstimator | Class) -> str:
+    """The method's name in job files."""
+    return estimator._name
+
+
+def task(estimator: CommitteeEstimator | Class) -> str:
+    return estimator._task
+
+
+def default_space(estimator: CommitteeEstimator | Class) -> dict[str, Any]:
+    return estimator._space
+
+
+def parameter_names(cls: Class) -> list[str]:
+    return list(cls._get_param_names())
+
+
+def specs(estimator: CommitteeEstimator) -> dict[str, Any]:
+    """The parameters as JSON values."""
+    return estimator._specs()
+
+
+def method(estimator: CommitteeEstimator, data: Training) -> Method[Any]:
+    """The algorithm with its parameters checked and settled."""
+    return estimator._method(data)
+
+
+def seconds(estimator: CommitteeEstimator, data: Training) -> float:
+    """A rough guess at the CPU time of a fit."""
+    return float(estimator._seconds(estimator._method(data), data))
+
+
+def train(
+    estimator: CommitteeEstimator, data: Training, control: Control, **options: Any
+) -> dict[str, Any]:
+    """Fit on prepared data. `CommitteeEstimator._train` has the options."""
+    return estimator._train(data, control, **options)
+
+
+def model(estimator: CommitteeEstimator) -> Model:
+    return estimator._model
+
+
+def about(estimator: CommitteeEstimator) -> dict[str, Any]:
+    """What is saved beside the model: history, pseudo-labels, counts and details."""
+    return estimator._about
+
+
+def restore(estimator: CommitteeEstimator, fitted: Model, facts: dict[str, Any]) -> None:
+    estimator._restore(fitted, facts)
