@@ -1,0 +1,81 @@
+"""Commands that were stopped under the first release resume to the result that it gave."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.release.cases import COMMANDS, SAMPLES
+
+
+@pytest.fixture(autouse=True)
+def stopped(tmp_path, monkeypatch):
+    copy = shutil.copytree(SAMPLES / "stopped", tmp_path / "copy", copy_function=shutil.copyfile)
+    monkeypatch.chdir(copy)
+
+
+def in_subprocess(*arguments):
+    done = subprocess.run([sys.executable, "-m", "raysl", *arguments], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def assert_same(file, result):
+    """Later releases may add columns."""
+    expected = pd.read_csv(SAMPLES / "results" / result).drop(columns="seconds", errors="ignore")
+    pd.testing.assert_frame_equal(pd.read_csv(file)[expected.columns], expected, atol=1e-4)
+
+
+def fold_seconds(run):
+    """The time that each finished fold took, which a fold that ran again would not repeat."""
+    values = [json.loads(line)[1] for line in Path(run, "folds.jsonl").read_text().splitlines()]
+    return [value["seconds"] for value in values if isinstance(value, dict) and "seconds" in value]
+
+
+def reported_seconds(run):
+    return [float(text) for text in pd.read_csv(f"{run}/folds.csv", dtype=str)["seconds"]]
+
+
+def test_fit_resumes_and_predicts_in_a_subprocess():
+    in_subprocess(*COMMANDS["fit"], "--resume")
+    in_subprocess("predict", "fit", "second.csv", "--probabilities", "--out", "fit.csv")
+    assert_same("fit.csv", "fit.csv")
+
+
+def test_predict_resumes(cli):
+    cli(*COMMANDS["predict"], "--resume")
+    assert_same("predictions.csv", "predictions.csv")
+
+
+def test_predict_keeps_finished_parts(cli):
+    (part,) = Path().glob(".predictions.csv*/1.part")
+    part.write_text(part.read_text().replace("ant", "ANT"))
+    cli(*COMMANDS["predict"], "--resume")
+    assert "ANT" in set(pd.read_csv("predictions.csv")["prediction"])
+
+
+def test_evaluate_resumes_and_keeps_finished_folds(cli):
+    before = fold_seconds("evaluate")
+    cli(*COMMANDS["evaluate"], "--resume")
+    assert_same("evaluate/folds.csv", "folds.csv")
+    assert set() < set(before) < set(reported_seconds("evaluate"))
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_no_finished_fold_of_any_method_runs_again(task, cli):
+    before = fold_seconds(task)
+    cli("evaluate", f"{task}.yaml", "--out", task, "--resume")
+    assert fold_seconds(task) == before
+    assert set(reported_seconds(task)) == set(before)
+
+
+def test_sweep_resumes_and_keeps_finished_folds(cli):
+    before = fold_seconds("sweep")
+    cli(*COMMANDS["sweep"], "--resume")
+    assert_same("sweep/trials.csv", "trials.csv")
+    assert set() < set(before) < set(reported_seconds("sweep"))
+    cli("predict", "sweep", "second.csv", "--probabilities", "--out", "sweep.csv")
+    assert_same("sweep.csv", "sweep.csv")
