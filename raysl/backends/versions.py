@@ -6,10 +6,19 @@ import sys
 from importlib import metadata
 
 # A different release of one of these may change results. The rest need only be there.
-NUMERICAL = ("numba", "numpy", "optuna", "pyarrow", "scikit-learn", "scipy")
+NUMERICAL = ("faiss-cpu", "numba", "numpy", "optuna", "pyarrow", "scikit-learn", "scipy")
 OTHERS = (
+    "chardet",
     "click",
+    "filelock",
     "jinja2",
+    "joblib",
+    "llvmlite",
+    "matplotlib",
+    "pillow",
+    "platformdirs",
+    "requests",
+    "sqlalchemy",
     "psutil",
     "pydantic",
     "python-dateutil",

@@ -46,7 +46,7 @@ def result_lines(summary: dict[str, Any]) -> list[str]:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
         lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, summary, form)
         if chosen := scores.get("chosen"):
-            lines += _table(f"Test {chosen['metric']}", chosen, summary, ".4f")
+            lines += _table(f"Test {chosen.get('title', chosen['metric'])}", chosen, summary, ".4f")
     return lines
 
 

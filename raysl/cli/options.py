@@ -35,6 +35,9 @@ def _many(flag: str, metavar: str, help: str, *name: str) -> Decorator:
 
 read_option = _many("--read", "NAME=VALUE", "Settle how files are read, as in decimal=','.")
 id_option = _option("--id", "COLUMN", "The column that names rows; never a feature.")
+positive_option = _option(
+    "--positive", "CLASS", "The class that f1 and its like score.  [default: yes, 1, or the rarer]"
+)
 method_option = _option("--method", "NAME", "One of `raysl methods`.  [default: auto]")
 resume_option = click.option("--resume", is_flag=True, help="Go on from where --out stopped.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is at --out.")
@@ -73,6 +76,7 @@ job_options = together(
     _option("--missing-label", "TEXT", "The mark of an unlabeled row, in place of the usual ones."),
     read_option,
     _option("--metric", "NAME", "A scikit-learn metric, such as balanced_accuracy."),
+    positive_option,
     _option("--seed", "N", "One seed gives one model.  [default: 0]", type=int),
     backend_options,
     _option("--time-limit", "TIME", "End with what is finished by then: 90, 90s, 15m or 2h."),

@@ -17,6 +17,23 @@ LIMITS: dict[str, tuple[int, str, str]] = {
         "Check that the target is not an id, or a quantity that calls for regression.",
     ),
     "members": (2_000, "committee members", "Lower n_estimators."),
+    "cell": (2**24, "characters in a cell", "Shorten it."),
+    "line": (2**26, "characters in a line", "Check the file's line endings."),
+    "job_bytes": (2**22, "bytes of YAML", "Check that it is a job file."),
+    "job_depth": (40, "levels of nesting", "Check for an alias that holds itself."),
+    "job_values": (500_000, "values, with aliases written out,", "Use fewer aliases."),
+    "workbook_bytes": (2**31, "bytes in a workbook, unpacked,", "Save the sheet as CSV."),
+    "sample_bytes": (
+        2**30,
+        "bytes of pool rows in memory",
+        "This method holds its sample in the driver: give pool_size a smaller number, or choose "
+        "auto, graph or em, which read the whole pool where it lies.",
+    ),
+    "manifest_bytes": (
+        2**27,
+        "bytes in the manifest of a model file",
+        "Use fewer or smaller members, or fewer rounds.",
+    ),
     "model_bytes": (
         8 * 2**30,
         "bytes in a model file, unpacked",

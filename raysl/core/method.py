@@ -124,5 +124,12 @@ class Context(Protocol):
     def run(self, runs: Sequence[Nested]) -> list[Outcome]:
         """Nested runs, in parallel."""
 
-    def ask(self, rows: Rows) -> NDArray[Any]:
-        """The oracle's labels for ``rows``, coded like ``y``."""
+    def ask(self, rows: Rows, found: tuple[Any, ...] = ()) -> tuple[NDArray[Any], tuple[Any, ...]]:
+        """The oracle's labels for ``rows``, coded like ``y``: -1 or NaN where it gave none.
+
+        Classes that no labeled row has are coded after the others. ``found`` names those of
+        earlier answers, and is returned with the new ones added.
+        """
+
+    def with_classes(self, n_classes: int) -> Context:
+        """This context with further classes."""

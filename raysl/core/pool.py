@@ -15,6 +15,14 @@ class Shard(Protocol):
     @property
     def n_rows(self) -> int: ...
 
+    @property
+    def n_bytes(self) -> int:
+        """Roughly the size of its rows once they are read."""
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the driver holds its rows, so that reading them there costs less than a task."""
+
     def blocks(self) -> Iterator[Matrix]:
         """The feature columns in row order, before preprocessing, a bounded block at a time."""
 
@@ -28,6 +36,7 @@ class Pool:
     fingerprint: dict[str, str] = field(default_factory=dict)
     # Uniform samples already read, so that fits which share a pool share its preparatory pass.
     samples: dict[Any, Any] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()  # the choices that reading it took
 
     @property
     def n_rows(self) -> int:
@@ -43,4 +52,5 @@ class Pool:
     def __add__(self, other: Pool) -> Pool:
         if not (self.shards and other.shards):
             return self if self.shards else other
-        return Pool(self.shards + other.shards, self.fingerprint | other.fingerprint)
+        fingerprint = self.fingerprint | other.fingerprint
+        return Pool(self.shards + other.shards, fingerprint, notes=self.notes + other.notes)

@@ -43,6 +43,18 @@ def count_columns(X: Matrix) -> int:
     return int(X.shape[1]) if len(X.shape) > 1 else 1
 
 
+def count_bytes(X: Matrix) -> int:
+    """The size of ``X``. That of Python objects is judged from a few rows."""
+    step = 1 + count_rows(X) // 64
+    if is_sparse(X):
+        return int(X.data.nbytes + X.indices.nbytes)
+    if hasattr(X, "iloc"):
+        return step * int(np.sum(X.iloc[::step].memory_usage(deep=True)))
+    if isinstance(X, np.ndarray) and X.dtype == object:
+        return step * sum(len(str(value)) for value in X[::step].flat)
+    return int(X.nbytes)
+
+
 def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
     """The rows at ``index``: positions, a mask or a slice."""
     if hasattr(X, "iloc"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.data import roles
 from raysl.data.labels.classes import read_classes
+from raysl.data.labels.corrections import corrected_rows
 from raysl.data.labels.targets import TASKS, Target, choose_task
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
-from raysl.io.listing import list_files
+from raysl.io.listing import Part, list_parts
 from raysl.io.locations import Location
 from raysl.schema.cells import MISSING, blank_missing
+from raysl.schema.columns import is_empty
 from raysl.schema.layout import Layout
-from raysl.schema.names import Finder, listing
+from raysl.schema.names import Finder, listing, name_key
 from raysl.schema.read_options import ReadOptions
 
 
@@ -83,11 +86,32 @@ def load_dataset(
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
     files, asked = _list(paths), roles.Asked.of(target, id, drop, group)
-    layout, grouped, first = _read_first(files[0], asked, ReadOptions.of(read))
+    options = ReadOptions.of(read)
+    while len(files) > 1 and not _has_rows(files[0], asked, options):
+        files.pop(0)
+    layout, grouped, first = _read_first(files, asked, options)
     parts = [first, *(_read_further(file, layout, grouped) for file in files[1:])]
     dataset = _joined(files, parts, layout, task, mark, ())
     groups = np.concatenate([part.groups for part in parts]) if grouped else None
-    return replace(dataset, groups=groups)
+    return _corrected(replace(dataset, groups=groups))
+
+
+def _corrected(data: Dataset) -> Dataset:
+    if data.ids is None or len(data.files) < 2:
+        return data
+    if not len(old := corrected_rows(data.X, data.y, data.ids, data.file_index)):
+        return data
+    named = listing([str(name) for name in data.ids.take(old).to_pylist()], 3)
+    kept = np.delete(np.arange(len(data.y)), old)
+    return replace(
+        data,
+        X=data.X.take(kept),
+        y=data.y[kept],
+        ids=data.ids.take(kept),
+        file_index=data.file_index[kept],
+        groups=None if data.groups is None else data.groups[kept],
+        notes=(*data.notes, f"A later file corrects the label of {len(old):,} rows: {named}."),
+    )
 
 
 def load_like(paths: Any, like: Dataset) -> Dataset:
@@ -98,14 +122,14 @@ def load_like(paths: Any, like: Dataset) -> Dataset:
 
 
 def _joined(
-    files: list[Location],
+    listed: list[Part],
     parts: list[_Part],
     layout: Layout,
     task: str | None,
     mark: str | None,
     known_classes: tuple[Any, ...],
 ) -> Dataset:
-    notes = [note for part in parts for note in part.notes]
+    files, notes = [each.file for each in listed], [note for part in parts for note in part.notes]
     targets = [part.target for part in parts]
     marks = [note for one in targets for note in one.blank_marks(mark)]
     if all(one.column.null_count == len(one.column) for one in targets):
@@ -137,31 +161,58 @@ def _joined(
     )
 
 
-def _list(paths: Any) -> list[Location]:
+def _list(paths: Any) -> list[Part]:
     given = paths if isinstance(paths, list | tuple) else [paths]
-    files = [file for path in given for file, _ in list_files(Location.of(path))]
+    files = {part.file: part for path in given for part in list_parts(Location.of(path))}
     if not files:
         raise InputError(f"There is no labeled file in {', '.join(map(str, given)) or 'the job'}.")
-    return list(dict.fromkeys(files))
+    return list(files.values())
+
+
+def _has_rows(part: Part, asked: roles.Asked, options: ReadOptions) -> bool:
+    return any(map(len, readers.open_file(part.file, options, asked.names)[1].batches(())))
 
 
 def _read_first(
-    file: Location, asked: roles.Asked, options: ReadOptions
+    files: list[Part], asked: roles.Asked, options: ReadOptions
 ) -> tuple[Layout, str | None, _Part]:
-    """The layout, the name of the group column, and the rows."""
-    source, opened = readers.open_file(file, options, asked.names)
+    """The layout, the name of the group column, and the rows of the first file."""
+    source, opened = readers.open_file(files[0].file, options, asked.names)
+    named = {*map(name_key, asked.names)}
+    # A folder such as run=3/ above all the files is no column of theirs.
+    constants = {
+        key: value
+        for key, value in files[0].constants.items()
+        if all(key in part.constants for part in files)
+        and (name_key(key) in named or {part.constants[key] for part in files} != {value or ""})
+    }
+    readers.add_constants(opened, constants)
+
+    @cache
+    def later(number: int) -> tuple[list[str], list[pa.Table]]:
+        _, other = readers.open_file(files[number].file, options, asked.names)
+        readers.add_constants(other, files[number].constants)
+        return other.names, list(other.batches(()))
+
+    def elsewhere(name: str) -> pa.ChunkedArray | None:
+        for names, tables in map(later, range(1, len(files))):
+            found = [table.column(names.index(name)) for table in tables if name in names]
+            if column := next((own for own in found if not is_empty(own)), None):
+                return column
+        return None
+
     plan = roles.assign(source, opened, asked)
     tables = list(opened.batches(plan.numbers))
     if not sum(map(len, tables)):
         raise InputError(f"{source} has no labeled rows: it has a header and nothing more.")
-    layout, notes = roles.decide_layout(source, opened, plan, tables)
+    layout, notes = roles.decide_layout(source, opened, plan, tables, elsewhere)
     group = None if plan.group is None else opened.names[plan.group]
     part = _collect(source, opened, layout, tables, group)
     return layout.having_seen(opened.notation), group, replace(part, notes=part.notes + notes)
 
 
-def _read_further(file: Location, layout: Layout, group: str | None) -> _Part:
-    source, opened = readers.open_like(file, layout, labeled=True)
+def _read_further(part: Part, layout: Layout, group: str | None) -> _Part:
+    source, opened = readers.open_like(part.file, layout, True, part.constants)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
@@ -192,13 +243,7 @@ def _collect(
         place = Finder(opened.names, str(source)).find(group)
         words = pa.nulls(len(X)) if place is None else column(place)
         groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
-    notes = list(opened.notes)
-    commas = [name for name, mark in opened.notation.marks.items() if mark == ","]
-    if opened.notation.decimal == "," or commas:
-        where = "" if opened.notation.decimal == "," else f" in {listing(commas)}"
-        notes.append(f"The comma was read as the decimal mark{where}.")
-    notes = [f"{source.location.name}: {note}" for note in notes]
-    return _Part(X, target, ids, groups, notes)
+    return _Part(X, target, ids, groups, readers.notes_of(source, opened))
 
 
 def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,8 +114,13 @@ def _all_numbers(text: pa.ChunkedArray, opened: Opened) -> bool:
 
 
 def decide_layout(
-    source: Source, opened: Opened, plan: Plan, tables: list[pa.Table]
+    source: Source,
+    opened: Opened,
+    plan: Plan,
+    tables: list[pa.Table],
+    elsewhere: Callable[[str], pa.ChunkedArray | None],
 ) -> tuple[Layout, list[str]]:
+    """``elsewhere`` gives a column that is empty here from a later file that has values."""
     names, id, notes = opened.names, plan.id, []
     features: list[tuple[str, str, int]] = []
     blank = set()
@@ -130,6 +135,8 @@ def decide_layout(
             notes.append(f"{what} identifies the rows, so it is {done}.")
             id = at if id is None else id
         else:
+            if columns.is_empty(column) and (later := elsewhere(name)) is not None:
+                column = later
             kind, width = columns.kind_of(column, name, opened.notation)
             features.append((name, "category" if at in plan.categorical else kind, width))
             notes += _doubts(column, name, features[-1][1], at in plan.categorical)

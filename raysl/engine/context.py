@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -25,6 +28,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
+GRACE_SECONDS = 2.0  # past a time limit, for work in this process to stop by itself
 NO_ORACLE = (
     "This method asks for labels, so it needs an oracle: pass oracle= to fit, or study it with "
     "labeled_fraction in `raysl evaluate`. To label rows yourself, use `raysl query`."
@@ -41,7 +45,7 @@ class RunContext:
     local: Callable[[], Backend]  # makes the backend of a run nested inside a task
     path: tuple[Key, ...]  # the seed, then one key a level of nesting
     barred: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # have left the pool
-    oracle: Callable[[Ints], NDArray[Any]] | None = None
+    oracle: Callable[[Ints, tuple[Any, ...]], tuple[NDArray[Any], tuple[Any, ...]]] | None = None
     round: int = 0
     scratch: dict[Any, Any] = field(default_factory=dict)
     meter: Meter = field(default_factory=Meter)
@@ -67,7 +71,7 @@ class RunContext:
     def fit(self, jobs: Sequence[FitJob]) -> list[Member]:
         self._poll()
         calls = [partial(_fit, job, number, self.round) for number, job in enumerate(jobs)]
-        return self.backend.fit(calls, self._poll)
+        return self._in_time(lambda: self.backend.fit(calls, self._poll))
 
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
         gone = self._gone(exclude)
@@ -82,7 +86,7 @@ class RunContext:
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         self._poll()
         with noted(f"in round {self.round}"):
-            return list(self.backend.map(function, items, self._poll))
+            return self._in_time(lambda: list(self.backend.map(function, items, self._poll)))
 
     def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
         starts = range(0, max(count_rows(X), 1), PREDICT_ROWS)
@@ -95,7 +99,8 @@ class RunContext:
         gone = np.unique(self._gone(exclude))
         task = partial(_score_shard, score, merge, gone)
         with noted(f"in round {self.round}"):
-            best = _merged(merge, self.backend.scan(task, self.pool.shards(), self._poll))
+            results = self.backend.scan(task, self.pool.shards(), self._poll)
+            best = self._in_time(lambda: _merged(merge, results))
         self.meter.rows += self.pool_rows - len(gone)
         return best
 
@@ -107,10 +112,33 @@ class RunContext:
         self.meter.rows = max(self.meter.rows, scored)
         return outcomes
 
-    def ask(self, rows: Rows) -> NDArray[Any]:
+    def ask(self, rows: Rows, found: tuple[Any, ...] = ()) -> tuple[NDArray[Any], tuple[Any, ...]]:
         if self.oracle is None:
             raise InputError(NO_ORACLE)
-        return self.oracle(rows.ids)
+        return self.oracle(rows.ids, found)
+
+    def with_classes(self, n_classes: int) -> RunContext:
+        return replace(self, n_classes=n_classes)
+
+    def _in_time(self, work: Callable[[], R]) -> R:
+        """In process only another thread can give up on a call that hangs. The call's own thread
+        ends at its next poll, or with the program."""
+        if self.backend.name != "local" or self.meter.deadline == math.inf:
+            return work()
+        done: Future[R] = Future()
+
+        def call() -> None:
+            try:
+                done.set_result(work())
+            except BaseException as error:
+                done.set_exception(error)
+
+        thread = threading.Thread(target=call, daemon=True)
+        thread.start()
+        thread.join(max(self.meter.deadline - time.monotonic(), 0) + GRACE_SECONDS)
+        if not done.done():
+            raise OutOfTime("the time limit has passed")
+        return done.result()
 
     def _gone(self, exclude: Ints | None) -> Ints:
         return np.sort(self.barred if exclude is None else np.concatenate([self.barred, exclude]))

@@ -15,7 +15,16 @@ import numpy as np
 
 from raysl.core.backend import Backend, Poll
 from raysl.core.pool import Pool, Shard
-from raysl.core.rows import Ints, Matrix, Rows, count_columns, count_rows, stack_rows, take_rows
+from raysl.core.rows import (
+    Ints,
+    Matrix,
+    Rows,
+    count_bytes,
+    count_columns,
+    count_rows,
+    stack_rows,
+    take_rows,
+)
 from raysl.core.seeds import keyed_rng
 
 SAMPLE_CELLS = 2**24
@@ -54,10 +63,13 @@ class EncodedPool:
         self._key = uuid.uuid4().hex
 
     def shards(self) -> Iterator[EncodedShard]:
-        row_bytes = 8 + 4 * count_columns(self.like)
+        row_bytes = 8 + count_bytes(self.like) // max(count_rows(self.like), 1)
+        varies = not isinstance(self.like, np.ndarray) or self.like.dtype.hasobject
         for shard, first in self.pool.placed():
             key = f"{self._key}-{first}"
-            yield EncodedShard(shard, self.transform, first, key, shard.n_rows * row_bytes)
+            # Texts and sparse rows of the pool may be far longer than the labeled ones.
+            n_bytes = max(shard.n_rows * row_bytes, shard.n_bytes * varies)
+            yield EncodedShard(shard, self.transform, first, key, n_bytes)
 
     def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
         """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
@@ -86,7 +98,7 @@ def read_rows(pool: Pool, ids: Ints, backend: Backend, poll: Poll | None = None)
         start, end = np.searchsorted(ids, [first, first + shard.n_rows])
         if end > start:
             wanted.append((shard, ids[start:end] - first))
-    if all(getattr(shard, "in_memory", False) for shard, _ in wanted):
+    if all(shard.in_memory for shard, _ in wanted):
         return [_take(item) for item in wanted]
     return list(backend.map(_take, wanted, poll))
 
@@ -123,6 +135,10 @@ class DrawnShard:
     @property
     def n_rows(self) -> int:
         return count_rows(self.X)
+
+    @property
+    def n_bytes(self) -> int:
+        return count_bytes(self.X)
 
     def blocks(self) -> Iterator[Matrix]:
         yield self.X

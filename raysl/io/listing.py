@@ -5,10 +5,11 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from raysl.core.errors import InputError
+from raysl.io import tables
 from raysl.io.locations import Location
 
 if TYPE_CHECKING:
@@ -24,11 +25,23 @@ _NOT_DATA = re.compile(
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
+class Part(NamedTuple):
+    """A data file of a source."""
+
+    file: Location
+    size: int
+    constants: tables.Values  # of columns that the file may lack, as in a partitioned folder
+
+
 def list_files(source: Location) -> list[tuple[Location, int]]:
-    """The data files under ``source`` with their sizes, in the order of their paths."""
+    return [(part.file, part.size) for part in list_parts(source)]
+
+
+def list_parts(source: Location) -> list[Part]:
+    """The data files under ``source``, in the order of their paths."""
     info, wildcard = source.info(), _WILDCARD.search(source.path)
     if info.is_file:  # a name that exists is taken as it is, wildcards or not
-        return [(source, info.size)]
+        return [Part(source, info.size, partition_values(source))]
     if _is_folder(info):
         found = list(_walk(source))
     elif wildcard:
@@ -37,16 +50,29 @@ def list_files(source: Location) -> list[tuple[Location, int]]:
         base = Location(fixed or ("/" if source.is_local else ""), source.root, source.query)
         found = list(_glob(base, parts))
     elif source.exists():
-        return [(source, 0)]  # a pipe
+        return [Part(source, 0, {})]  # a pipe
     else:
         raise InputError(f"{source} does not exist.")
-    if not found:
-        raise InputError(f"There are no data files in {source}.")
-    sizes = {file: info.size for file, info in found}
+    sizes = {file: info.size for file, info in sorted(found, key=lambda entry: entry[0].path)}
     for file, size in sizes.items():
         if size is None:
             raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
-    return sorted(sizes.items(), key=lambda item: item[0].path)
+    # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
+    files = [file for file, size in sizes.items() if size or file.name.endswith(".parquet")]
+    constants = {file: partition_values(file) for file in files}
+    # On a store each look costs a request, and a source's ends show whether it is in a table.
+    for root in tables.find_tables(files if source.is_local else files[:1] + files[-1:]):
+        live, inside = tables.live_files(root), f"{root.path}/"
+        if root == source and (gone := live.keys() - sizes.keys()):
+            raise InputError(f"The Delta table {root} lacks its file {min(map(str, gone))}.")
+        constants = {
+            file: live.get(file, values)
+            for file, values in constants.items()
+            if file in live or not file.path.startswith(inside)
+        }
+    if not constants:
+        raise InputError(f"There are no data files in {source}.")
+    return [Part(file, sizes[file], values) for file, values in constants.items()]
 
 
 def partition_values(file: Location) -> dict[str, str | None]:

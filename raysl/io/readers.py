@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -22,9 +23,17 @@ from raysl.schema import inputs
 from raysl.schema.cells import is_text
 from raysl.schema.columns import is_empty
 from raysl.schema.layout import Layout
-from raysl.schema.names import blank_names, standard_names
+from raysl.schema.names import (
+    blank_names,
+    listing,
+    name_key,
+    numbered_repeats,
+    standard_names,
+)
 from raysl.schema.read_options import ReadOptions
+from raysl.schema.strays import StrayWord, stray_words
 
+_STRAY_BATCHES = 20
 _MODULES = {"csv": "delimited", "keel": "arff", "xlsx": "excel", "numpy": "arrays"}
 _MAGIC = {
     b"PAR1": "columnar",
@@ -63,7 +72,48 @@ def open_file(
     opened = reader.read(source)
     check_limit("columns", len(opened.names) - 2, source)  # beside the target and the id
     opened.names = standard_names(opened.names)
+    _number_repeats(source, opened)
     return source, opened
+
+
+def _number_repeats(source: Source, opened: Opened) -> None:
+    """A repeated name stays, to be refused, if it is asked for or stood once in the first file."""
+    layout, distinct = source.layout, numbered_repeats(opened.names)
+    asked = {*map(name_key, source.names)}
+    new = {
+        at: name
+        for at, (old, name) in enumerate(zip(opened.names, distinct, strict=True))
+        if name != old and (name in layout.file_columns if layout else name_key(old) not in asked)
+    }
+    opened.names = [new.get(at, name) for at, name in enumerate(opened.names)]
+    if new:
+        opened.notes.append(f"Repeated column names were numbered: {listing([*new.values()])}.")
+
+
+def add_constants(opened: Opened, constants: Mapping[str, str | None]) -> None:
+    """Give a file the columns that it lacks and its place supplies, as in ``year=2024/``."""
+    own = {*map(name_key, opened.names)}
+    given = {name: text for name, text in constants.items() if name_key(name) not in own}
+
+    def widened(table: pa.Table) -> pa.Table:
+        for name, text in given.items():
+            table = table.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(table)))
+        return table
+
+    batches = opened.batches
+    opened.names = [*opened.names, *given]
+    opened.batches = lambda numbers: map(widened, batches(numbers))
+    opened.sample = None if opened.sample is None else widened(opened.sample)
+
+
+def notes_of(source: Source, opened: Opened) -> list[str]:
+    """The choices that reading a file took. Some are made only as its rows are read."""
+    notes, notation = list(opened.notes), opened.notation
+    commas = [name for name, mark in notation.marks.items() if mark == ","]
+    if notation.decimal == "," or commas:
+        where = "" if notation.decimal == "," else f" in {listing(commas)}"
+        notes.append(f"The comma was read as the decimal mark{where}.")
+    return [f"{source.location.name}: {note}" for note in notes]
 
 
 def _format_of(source: Source) -> str:
@@ -98,10 +148,18 @@ def _format_of(source: Source) -> str:
     return "csv"
 
 
-def open_like(path: Any, layout: Layout, labeled: bool = False) -> tuple[Source, Opened]:
+def open_like(
+    path: Any,
+    layout: Layout,
+    labeled: bool = False,
+    constants: Mapping[str, str | None] | None = None,
+) -> tuple[Source, Opened]:
     """Open a further file, with its columns named as in ``layout`` where they go by order."""
     names = [*(layout.names or ()), layout.id_column, layout.target if labeled else None]
     source, opened = open_file(path, layout.read, [name for name in names if name], layout)
+    if opened.has_header or not layout.has_header:
+        wanted = {name_key(name) for name in [*names, *layout.file_columns * labeled] if name}
+        add_constants(opened, {k: v for k, v in (constants or {}).items() if name_key(k) in wanted})
     if layout.names and (not opened.has_header or layout.goes_by_order(opened.names)):
         if layout.has_header:
             message = f"{source} has no header, so its columns are taken in the labeled order."
@@ -141,14 +199,27 @@ def conformed(
         features = table
         if layout.names is None:
             features = table.select(layout.unnamed_features(names, opened.target))
-        features = layout.conform(features, str(source), locate, opened.notation)
-        if infinite := inputs.find_infinite(features):
-            row, name = infinite
-            raise InputError(f"{source}, {locate(row)}, column {name!r}: {inputs.INFINITE}")
+        try:
+            features = layout.conform(features, str(source), locate, opened.notation)
+        except StrayWord as stray:
+            raise stray.among(_all_strays(source, opened, layout), layout.read) from None
+        inputs.require_finite_cells(features, str(source), locate)
         yield table, features
         done += len(table)
     if opened.sample is not None and table and (word := _totals(table)):
         raise InputError(f"{source}, {locate(-1)}: {word!r} looks like a row of totals. Remove it.")
+
+
+def _all_strays(source: Source, opened: Opened, layout: Layout) -> dict[str, list[str]]:
+    """The words in each numeric column, from a second reading that only this error pays for."""
+    found: dict[str, list[str]] = {}
+    places = sorted(number_places(opened, layout, str(source)))
+    with suppress(InputError):  # another fault further down can wait
+        for table in islice(opened.batches(()), _STRAY_BATCHES):
+            for at in places:
+                if words := stray_words(table.column(at), opened.notation):
+                    found.setdefault(opened.names[at], []).extend(words)
+    return found
 
 
 def _totals(table: pa.Table) -> str | None:
@@ -160,15 +231,13 @@ def _totals(table: pa.Table) -> str | None:
     return None
 
 
-def number_places(
-    opened: Opened, layout: Layout, source: str, given: Sequence[str] = ()
-) -> set[int]:
+def number_places(opened: Opened, layout: Layout, source: str) -> set[int]:
     """Where the layout's numeric columns are in a file, which must have all of its columns."""
     if layout.names is None:
         return (
             set(layout.unnamed_features(opened.names, opened.target)) if not layout.kinds else set()
         )
-    places = layout.match([*opened.names, *given], source)
+    places = layout.match(opened.names, source)
     return {
         at
         for at, kind in zip(places, layout.kinds, strict=True)
@@ -183,26 +252,21 @@ def read_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def stream(
-    path: Any, layout: Layout, constants: Mapping[str, str | None] | None = None
+    path: Any,
+    layout: Layout,
+    constants: Mapping[str, str | None] | None = None,
+    notes: list[str] | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows in ``layout``, a bounded number at a time, followed by its id column.
 
     ``constants`` are the values of columns that the file may lack, as in a partitioned folder.
     """
-    source, opened = open_like(path, layout)
-    given = layout.lacking(opened.names, constants or {})
-    numbers = number_places(opened, layout, str(source), list(given))
-
-    def tables() -> Iterator[pa.Table]:
-        for table in opened.batches(numbers):
-            for name, text in given.items():
-                table = table.append_column(
-                    name, pa.repeat(pa.scalar(text, pa.string()), len(table))
-                )
-            yield table
-
-    for table, features in conformed(source, opened, layout, tables()):
+    source, opened = open_like(path, layout, constants=constants)
+    tables = opened.batches(number_places(opened, layout, str(source)))
+    for table, features in conformed(source, opened, layout, tables):
         if (name := layout.find_id(table.column_names)) is not None:
             features = features.append_column(layout.id_column, read_ids(table.column(name)))
         if len(features):
             yield features
+    if notes is not None:
+        notes += notes_of(source, opened)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from raysl.backends.options import RayOptions
 from raysl.core.errors import InputError, suggest
+from raysl.core.limits import check_limit
 from raysl.io.locations import Location, redact
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
@@ -55,6 +56,7 @@ class Job(Settings):
     method: str = "auto"
     params: dict[str, Any] = {}
     metric: str | None = None
+    positive: Annotated[str, BeforeValidator(str)] | None = None
     seed: int = Field(0, ge=0, lt=2**32)
     backend: Literal["auto", "local", "ray"] = "auto"
     address: str | None = None
@@ -115,6 +117,7 @@ def read_job(path: str | None, flags: dict[str, Any] | None = None) -> Job:
         file = Location.of(path)
         if not file.exists() or file.is_dir():
             raise InputError(f"There is no job file at {file}.")
+        check_limit("job_bytes", file.info().size or 0, file)
         values = parse_yaml(file.read_bytes(), file)
         if not isinstance(values, dict):
             raise InputError(

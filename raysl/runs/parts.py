@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raysl.core.errors import InputError, RunError
+from raysl.core.identity import changes
 from raysl.io import csv_writer
 from raysl.io.locations import Location, partial_of
 from raysl.runs.locks import hold
@@ -138,7 +139,7 @@ class Parts:
         target, plan = self.target, _read(self.work / PLAN)
         finished = target.is_folder and (target.location / SUCCESS).exists()
         earlier = plan or (_read(target.location / MARKER) if finished else {})
-        same = bool(earlier) and earlier["identity"] == self._identity
+        same = bool(earlier) and not changes(earlier["identity"], self._identity)
         if resume and earlier and (plan or not overwrite):
             refuse_changes(earlier["identity"], self._identity, str(target.location))
         if (

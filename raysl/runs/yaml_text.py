@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
 
 _TAG = "tag:yaml.org,2002:"
 _RESOLVERS = {
@@ -41,9 +42,36 @@ for _name, _pattern in _RESOLVERS.items():
         _class.add_implicit_resolver(_TAG + _name, re.compile(f"^({_pattern})$"), None)
 
 
+def _check_size(text: str | bytes, source: object) -> None:
+    """From the parser's events, since building the values is what would exhaust the memory."""
+    check_limit("job_bytes", len(text), source)
+    total, anchors = 0, dict[str, tuple[int, int]]()  # the values and the depth of each
+    opened: list[list[Any]] = []  # the anchor, the values before it, and the depth inside it
+    for event in yaml.parse(text, _Loader):
+        size, depth = 1, 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append([event.anchor, total, 0])
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before, depth = opened.pop()
+            size, depth = 0, depth + 1
+            anchors[anchor] = total - before, depth
+        elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, _, _ in opened):
+                raise InputError(f"{source}: the alias *{event.anchor} holds itself.")
+            size, depth = anchors.get(str(event.anchor), (1, 0))
+        if opened:
+            opened[-1][2] = max(opened[-1][2], depth)
+        total += size
+        check_limit("job_depth", len(opened) + depth, source)
+        check_limit("job_values", total, source)
+
+
 def parse_yaml(text: str | bytes, source: object) -> Any:
     try:
+        _check_size(text, source)
         return yaml.load(text, _Loader)
+    except InputError:
+        raise
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line} is not valid YAML: {error.problem}.") from None

@@ -36,6 +36,10 @@ class BadCell(Exception):
     """Arguments: a row, and what is wrong there. Whoever knows the file says where that is."""
 
 
+class NotANumber(BadCell):
+    pass
+
+
 def is_text(type: pa.DataType) -> bool:
     return type in (pa.string(), pa.large_string(), pa.string_view())
 
@@ -118,6 +122,8 @@ class Notation:
             return "category"
         if len(values) < 20 and all(value.lower() in BOOLEANS for value in values.to_pylist()):
             return "boolean"
+        if count(dates.looks_dated(values, months=True)) == len(values):
+            return "date"  # months must be all valid, or 2011-12 and 2012-13 are seasons
         for kind, good in ("number", looks_numeric(values)), ("date", dates.looks_dated(values)):
             n_good, n_words = count(times.filter(good)), len(values) - count(good)
             strays = n_cells - n_good
@@ -140,7 +146,7 @@ class Notation:
         fits = _fits(bare)
         mark = self._mark(text, fits, name)
         if (row := first(pc.invert(fits[mark]))) >= 0:
-            raise BadCell(row, self._not_a_number(text[row].as_py(), mark, name))
+            raise NotANumber(row, self._not_a_number(text[row].as_py(), mark, name))
         digits = pc.replace_substring_regex(bare, f"[{',' if mark == '.' else '.'}{_GAPS}]", "")
         digits = pc.replace_substring(digits, ",", ".")
         values = digits.cast(pa.float64())

@@ -78,8 +78,10 @@ def kind_of(column: pa.Array, name: str, notation: Notation | None) -> tuple[str
         return "category", 1
     if is_vector(type):
         lengths = pc.mode(pc.list_value_length(column))
-        if len(lengths) and (width := lengths[0]["mode"].as_py()):
-            return "vector", width
+        usual = len(lengths) and lengths[0]["count"].as_py()
+        # A few odd lists among equal ones are faults to name. Many make it no embedding.
+        if usual >= 0.9 * (len(column) - column.null_count) > 0 and lengths[0]["mode"].as_py():
+            return "vector", lengths[0]["mode"].as_py()
     tests = {"number": _is_number, "boolean": _types.is_boolean, "date": _is_date}
     return next((kind for kind, test in tests.items() if test(type)), "other"), 1
 
@@ -142,7 +144,10 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
         held = {"category": pa.string(), "date": DATE, "vector": vector, "sparse": SPARSE}
         return pa.nulls(len(column), held.get(kind, pa.float64()))
     if kind == "category" and not _types.is_nested(type):
-        return column.cast(pa.string())
+        try:
+            return column.cast(pa.string())
+        except pa.ArrowInvalid:
+            raise BadCell(first(column.is_valid()), "it holds bytes that are not text.") from None
     if kind in ("number", "boolean"):
         if is_text(type):
             return (notation.numbers if kind == "number" else notation.booleans)(column, name)

@@ -20,12 +20,14 @@ _SHAPES = (
     rf"{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}",
 )
 _DATE = rf"(?i)^((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_SHAPES)}){_TIME}$"
+_YEAR, _NUMBER = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
+_WHOLE_MONTH = rf"^({_YEAR}[-/]{_NUMBER}|{_NUMBER}/{_YEAR}|{_MONTH}[- ]{_YEAR})$"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 _SHORT_YEAR = re.compile(rf"(?i)(\d\S*[- ]{_MONTH},?[- ])(\d\d)(?![\d:])")
 
 
-def looks_dated(text: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(text, _DATE)
+def looks_dated(text: pa.Array, months: bool = False) -> pa.Array:
+    return pc.match_substring_regex(text, f"{_DATE}|{_WHOLE_MONTH}" if months else _DATE)
 
 
 def evident_order(cells: Iterable[str]) -> str | None:
@@ -41,6 +43,8 @@ def evident_order(cells: Iterable[str]) -> str | None:
 
 def parse(cell: str, order: str | None) -> datetime:
     """The moment, in UTC if it has a zone. A ValueError says what is wrong with the cell."""
+    if re.match(_WHOLE_MONTH, cell, re.I):
+        return _moment(cell)
     if not re.match(_DATE, cell):
         raise ValueError("is not a date, as the column's other values are. Correct or empty it.")
     if match := _DAY_AND_MONTH.match(cell):
@@ -76,4 +80,4 @@ def _moment(cell: str) -> datetime:
 
         if re.match(r"\d{4}\D(1[3-9]|[2-9]\d)", cell):  # dateutil would swap month and day
             raise
-        return parser.parse(cell)
+        return parser.parse(cell, default=datetime(2000, 1, 1))  # not today's day

@@ -6,6 +6,7 @@ The messages keep scikit-learn's wording, which its estimator checks and its use
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Matrix, is_arrow, is_sparse
+from raysl.schema.nested import flatten
 
 POSITIONAL = b"raysl.positional"  # schema metadata: the table's column names mean nothing
 
@@ -43,12 +45,16 @@ def as_rows(X: Any, preprocess: str | None) -> Matrix:
             raise InputError(
                 f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
             )
-    if infinite := find_infinite(rows):
-        raise InputError(f"X, row {infinite[0]}, column {infinite[1]!r}: {INFINITE}")
+    require_finite_cells(rows, "X", "row {}".format)
     return rows
 
 
 INFINITE = "the value is infinite. Replace infinity with a number, or leave the value missing."
+
+
+def require_finite_cells(rows: Matrix, source: str, locate: Callable[[int], str]) -> None:
+    if infinite := find_infinite(rows):
+        raise InputError(f"{source}, {locate(infinite[0])}, column {infinite[1]!r}: {INFINITE}")
 
 
 def find_infinite(rows: Matrix) -> tuple[int, Any] | None:
@@ -59,6 +65,10 @@ def find_infinite(rows: Matrix) -> tuple[int, Any] | None:
                 infinite = pc.is_inf(column)
                 if pc.any(infinite).as_py():
                     return pc.index(infinite, True).as_py(), name
+            is_list = pa.types.is_fixed_size_list(column.type)
+            if is_list and (inner := find_infinite(pa.table({name: pc.list_flatten(column)}))):
+                filled = np.flatnonzero(column.is_valid().to_numpy(False))
+                return int(filled[inner[0] // column.type.list_size]), name
     elif is_sparse(rows):
         if len(at := np.flatnonzero(np.isinf(rows.data))):
             return int(np.searchsorted(rows.indptr, at[0], "right")) - 1, int(rows.indices[at[0]])
@@ -74,6 +84,11 @@ def find_infinite(rows: Matrix) -> tuple[int, Any] | None:
 
 def convert(X: Any, *, raw: bool) -> Matrix:
     """``X`` in one of the containers of `raysl.core.rows`, possibly with no rows."""
+    rows = _contained(X, raw)
+    return flatten(rows) if is_arrow(rows) and not raw else rows
+
+
+def _contained(X: Any, raw: bool) -> Matrix:
     if is_arrow(X):
         return X
     if X is None or isinstance(X, str | bytes) or hasattr(X, "__fspath__"):
@@ -87,6 +102,10 @@ def convert(X: Any, *, raw: bool) -> Matrix:
         X = X.collect()
     if hasattr(X, "to_arrow") and hasattr(X, "columns"):
         return X.to_arrow()
+    if isinstance(X, dict) and X and not any(map(np.ndim, X.values())) and not raw:
+        X = [X]  # one row
+    if isinstance(X, list | tuple) and X and isinstance(X[0], dict) and not raw:
+        X = {key: [row.get(key) for row in X] for key in {k: 0 for row in X for k in row}}
     if isinstance(X, dict):
         return pa.table({str(name): to_column(_to_array(v), name) for name, v in X.items()})
     if isinstance(X, pa.RecordBatchReader):

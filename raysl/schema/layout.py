@@ -15,9 +15,10 @@ from raysl.core.limits import check_limit
 from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
 from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
-from raysl.schema.cells import BadCell, Notation
+from raysl.schema.cells import BadCell, NotANumber, Notation
 from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
 from raysl.schema.read_options import ReadOptions
+from raysl.schema.strays import StrayWord
 
 _METADATA = b"raysl.layout"
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
@@ -100,6 +101,7 @@ class Layout:
     def with_read(self, read: dict[str, Any] | None, id_column: str | None = None) -> Layout:
         """This layout for files that need further read options, or have another id column."""
         options = ReadOptions.of(self.read.given() | (read or {}))
+        options = replace(options, missing=(*dict.fromkeys(self.read.missing + options.missing),))
         return replace(self, read=options, id_column=id_column or self.id_column)
 
     def having_seen(self, notation: Notation) -> Layout:
@@ -257,7 +259,8 @@ class Layout:
             except BadCell as bad:
                 row, problem = bad.args
                 where = locate(row) if locate else f"row {row}"
-                raise InputError(f"{source}, {where}, column {name!r}: {problem}") from None
+                error = StrayWord if isinstance(bad, NotANumber) else InputError
+                raise error(f"{source}, {where}, column {name!r}: {problem}") from None
         metadata = None if self.names else {inputs.POSITIONAL: b""}
         return type(rows).from_arrays(cast, names=list(self.column_names), metadata=metadata)
 

@@ -17,7 +17,7 @@ ROW_NAME, UNNAMED = "row_name", "unnamed_"
 def name_key(name: object) -> str:
     """What must agree for two column names to match."""
     text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").replace("\u200b", "")
-    return " ".join(text.split()).casefold()
+    return re.sub(r"^'(.+)'$", r"\1", " ".join(text.split()).casefold())
 
 
 def standard_names(names: Sequence[str]) -> list[str]:
@@ -28,6 +28,18 @@ def standard_names(names: Sequence[str]) -> list[str]:
             first = (at == 0 or name.startswith("__")) and ROW_NAME not in standard
             standard[at] = ROW_NAME if first else f"{UNNAMED}{at + 1}"
     return standard
+
+
+def numbered_repeats(names: Sequence[str]) -> list[str]:
+    """The second column named ``Other`` becomes ``Other.1``, as in pandas and R."""
+    taken, distinct = set(names), dict[str, None]()
+    for name in names:
+        number, own = 0, name
+        while own in distinct or (number and own in taken):
+            number += 1
+            own = f"{name}.{number}"
+        distinct[own] = None
+    return list(distinct)
 
 
 def blank_names(start: int, stop: int) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import csv
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -15,10 +16,12 @@ _CHOICES = {
     "decimal": (".", ","),
     "dates": ("dmy", "mdy"),
     "labels": ("merge", "exact"),
+    "quote": ('"', "'"),
 }
 _SYNONYMS = {
     "format": {"tsv": "csv", "json": "jsonl", "svmlight": "libsvm"},
     "decimal": {"point": ".", "comma": ","},
+    "quote": {"double": '"', "single": "'"},
     "delimiter": {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"},
 }
 _LISTS = ("missing", "categorical")
@@ -40,6 +43,7 @@ class ReadOptions:
     missing: tuple[str, ...] = ()  # further spellings of a missing feature value
     categorical: tuple[str, ...] = ()  # columns that hold categories, whatever they look like
     labels: str | None = None
+    quote: str | None = None
 
     @staticmethod
     def of(given: Mapping[str, Any] | ReadOptions | None) -> ReadOptions:
@@ -60,7 +64,7 @@ class ReadOptions:
 
 def _parse(name: str, value: Any) -> Any:
     if name in _LISTS:
-        items = value if isinstance(value, list | tuple) else str(value).split(",")
+        items = value if isinstance(value, list | tuple) else next(csv.reader([str(value) or " "]))
         return tuple(str(item).strip() for item in items)
     text = str(value)
     if name == "header":

@@ -6,9 +6,10 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,18 +38,18 @@ class Format:
         tree = {name: writer.write(value) for name, value in content.items()}
         manifest = {"format": f"raysl {self.name}", "version": self.version, "content": tree}
         check_limit("model_bytes", sum(array.nbytes for array in writer.arrays))
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
+        text = json.dumps(manifest).encode()
+        check_limit("manifest_bytes", len(text))
+        with location.writing() as file, zipfile.ZipFile(file, "w") as archive:
 
             def add(name: str, data: bytes | memoryview) -> None:
                 archive.writestr(zipfile.ZipInfo(name), data, self.compression, compresslevel=1)
 
-            add("manifest.json", json.dumps(manifest).encode())
+            add("manifest.json", text)
             for number, array in enumerate(writer.arrays):
                 data = io.BytesIO()
                 np.save(data, array, allow_pickle=False)
                 add(f"{number}.npy", data.getbuffer())
-        location.write_bytes(buffer.getvalue())
 
     @contextmanager
     def open(self, location: Location) -> Iterator[Contents]:
@@ -69,6 +70,7 @@ class Format:
     def _contents(self, archive: zipfile.ZipFile, location: Location) -> Contents:
         try:
             check_limit("model_bytes", sum(entry.file_size for entry in archive.infolist()))
+            check_limit("manifest_bytes", archive.getinfo("manifest.json").file_size)
         except InputError as error:
             raise Refused(f"{location}: {error}") from None
         manifest = json.loads(archive.read("manifest.json"))
@@ -78,26 +80,26 @@ class Format:
                 f"{location} has {self.name} format {manifest['version']}, and this raysl reads "
                 f"up to format {self.version}. Upgrade raysl."
             )
-        count = sum(name.endswith(".npy") for name in archive.namelist())
-        arrays = [_array(archive.read(f"{number}.npy")) for number in range(count)]
-        return Contents(manifest["version"], manifest["content"], arrays)
+        return Contents(manifest["version"], manifest["content"], cache(partial(_array, archive)))
 
 
 @dataclass(frozen=True)
 class Contents:
     version: int
     tree: dict[str, Any]
-    arrays: list[NDArray[Any]]
+    arrays: Callable[[int], NDArray[Any]]  # only those that the tree names are ever unpacked
 
     def read(self, name: str, opaque: Hook = lambda _: require(False, "plain data")) -> Any:
         return Reader(self.arrays, opaque).read(self.tree[name])
 
 
-def _array(data: bytes) -> NDArray[Any]:
-    # NumPy allocates what the header promises before it reads, so look at the header first.
-    stream = io.BytesIO(data)
-    require(np.lib.format.read_magic(stream) == (1, 0), "arrays in .npy format 1.0")
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    size = math.prod(shape) * dtype.itemsize
-    require(size == len(data) - stream.tell(), "an array as long as its header says")
-    return np.load(io.BytesIO(data), allow_pickle=False)
+def _array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
+    entry = archive.getinfo(f"{number}.npy")
+    with archive.open(entry) as stream:
+        # NumPy allocates what the header promises before it reads, so look at the header first.
+        require(np.lib.format.read_magic(stream) == (1, 0), "arrays in .npy format 1.0")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        size = math.prod(shape) * dtype.itemsize
+        require(size == entry.file_size - stream.tell(), "an array as long as its header says")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

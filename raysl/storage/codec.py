@@ -6,7 +6,7 @@ import dataclasses
 import importlib
 import math
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, arrays: Sequence[NDArray[Any]], opaque: Hook) -> None:
+    def __init__(self, arrays: Callable[[int], NDArray[Any]], opaque: Hook) -> None:
         self._arrays = arrays
         self._opaque = opaque
 
@@ -82,7 +82,7 @@ class Reader:
             case "dict":
                 return dict(self.read(body))
             case "array":
-                return self._arrays[body]
+                return self._arrays(body)
             case "objects":
                 return np.fromiter(self.read(body[0]), dtype=object).reshape(body[1])
             case "sparse":
@@ -97,7 +97,7 @@ class Reader:
 
     def _stored(self, tag: str, fields: dict[str, Any]) -> Any:
         if tag not in TYPES:
-            _register_all()
+            stored_types()
         require(tag in TYPES, f"a known type, not {tag!r}")
         value = TYPES[tag](**{name: self.read(node) for name, node in fields.items()})
         if hasattr(value, "check"):
@@ -105,11 +105,12 @@ class Reader:
         return value
 
 
-def _register_all() -> None:
-    """Import the layers below, whose modules register their types when first imported."""
+def stored_types() -> list[type]:
+    """Every type that a file may hold. Modules register theirs when they are first imported."""
     for layer in ("raysl.learners", "raysl.data", "raysl.methods"):
         for module in pkgutil.walk_packages(importlib.import_module(layer).__path__, f"{layer}."):
             importlib.import_module(module.name)
+    return list(TAGS)
 
 
 def _sparse(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:

@@ -15,7 +15,7 @@ from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, evenly_spaced, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.labels.split import split_labels
-from raysl.ensemble.validation import score_outputs
+from raysl.ensemble.metrics import score_outputs, titled
 from raysl.methods.base.training import Training
 from raysl.storage.model import Model
 
@@ -78,7 +78,7 @@ class Holdout:
             ends = [self._overall(after.mean() + side * margin) for side in (1, -1)]
             scores["gain_interval"] = [scores["labels_only"] - end for end in ends]
         if metric:
-            scores["chosen"] = {"metric": metric} | {
+            scores["chosen"] = {"metric": metric, "title": titled(metric)} | {
                 name: self.score(metric, output) for name, output in outputs.items()
             }
         return scores

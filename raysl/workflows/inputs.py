@@ -30,7 +30,8 @@ class Inputs:
         """Say what was read, before any training."""
         for line in describe(self.dataset, encoder):
             listener.say(line)
-        for note in (*self.dataset.notes, *encoder.notes):
+        others = [note for source in (self.test, self.pool) if source for note in source.notes]
+        for note in (*self.dataset.notes, *encoder.notes, *others):
             listener.say(f"Note: {note}")
         if self.pool:
             listener.say(f"Pool: {self.pool.n_rows:,} rows.")
@@ -50,9 +51,10 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
 
 def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:
     """The job's method with its parameters, seed, metric and backend."""
-    params = {"random_state": job.seed, "backend": job.backend_choice()}
+    params: dict[str, Any] = {"random_state": job.seed, "backend": job.backend_choice()}
     if job.metric and "scoring" in access.parameter_names(registry.find(job.method, task)):
-        params["scoring"] = job.metric
+        params |= {"scoring": job.metric, "positive": job.positive}
+        params = {k: v for k, v in params.items() if v is not None}
     return registry.build(job.method, task, params | job.params, trust)
 
 

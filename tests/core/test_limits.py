@@ -1,11 +1,15 @@
+import threading
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import raysl
 from raysl.core import limits
 from raysl.core.errors import InputError
+from raysl.runs.yaml_text import parse_yaml
 
 
 @pytest.mark.parametrize(
@@ -36,3 +40,53 @@ def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[2] / "docs" / "runs.md").read_text()
     for name, (limit, _, _) in limits.LIMITS.items():
         assert (f"| {limit // 2**30} GiB |" if name == "model_bytes" else f"| {limit:,} |") in page
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[" * 600 + "]" * 600,
+        "&a [*a]",
+        "[&a0 [x], " + ", ".join(f"&a{i + 1} [{f'*a{i},' * 10}]" for i in range(9)) + "]",
+        "[&a0 [x], " + ", ".join(f"&a{i + 1} [*a{i}]" for i in range(900)) + "]",
+    ],
+    ids=["nested", "recursive", "multiplying", "chained"],
+)
+def test_yaml_that_grows_without_bound_is_refused(text):
+    with pytest.raises(raysl.InputError, match=r"past the limit|holds itself"):
+        parse_yaml(text, "job.yaml")
+
+
+def test_an_oversized_manifest_is_not_unpacked(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("manifest.json", b" " * (2**27 + 1))
+    with pytest.raises(raysl.InputError, match="manifest of a model file is past the limit"):
+        raysl.load(tmp_path / "model")
+
+
+def test_auto_obeys_the_member_limit():
+    with pytest.raises(raysl.InputError, match="committee members"):
+        raysl.AutoCommitteeClassifier(n_estimators=10**7).fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_a_sample_too_large_for_the_driver_is_refused():
+    X, pool = np.eye(4), np.zeros((300_000, 4), np.float32)
+    with pytest.raises(raysl.InputError, match="pool_size asks for 300,000 rows"):
+        raysl.CoForestClassifier(n_estimators=100, pool_size="all").fit(X, [0, 1, 0, 1], pool)
+
+
+def test_the_time_limit_ends_a_member_that_hangs_in_process():
+    release = threading.Event()
+
+    class Hanging(GaussianNB):
+        def fit(self, X, y):
+            if len(y) > 20:
+                release.wait()
+            return super().fit(X, y)
+
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = raysl.SelfTrainingClassifier(Hanging(), backend="local")
+    with pytest.warns(raysl.RayslWarning, match="time_limit"):
+        model.fit(X[:20], np.arange(20) % 2, X, time_limit=0.5)
+    release.set()
+    assert model.n_iter_ == 0

@@ -11,7 +11,7 @@ from raysl.engine.context import RunContext
 class Counted:
     """Rows that hold their own id, as in a sorted file."""
 
-    reads = 0
+    reads, n_bytes, in_memory = 0, 0, False
 
     def __init__(self, first, n_rows):
         self.first, self.n_rows = first, n_rows

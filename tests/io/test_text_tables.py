@@ -173,7 +173,7 @@ FAULTS = {
     "x,y\n01/02/2024,a\n03/04/2024,b\n": r"line 2, column 'x':.*--read dates=dmy",
     "x,y\n25/02/2024,a\n03/24/2024,b\n": r"line 3, column 'x':.*not a valid date",
     "id,x,y\n1,1,a\n2,2,b\nTotal,3,\n": r"line 4: 'Total' looks like a row of totals",
-    "x,x,y\n1,2,a\n": r"columns 1 and 2 are both 'x'",
+    "x,y,y\n1,2,a\n": r"columns 2 and 3 are both 'y'",
     "x,yy\n1,a\n": r"no column 'y' \(--target\). Did you mean 'yy'",
     "y\na\nb\n": "no column left",
     "x,y\n": "no labeled rows",

@@ -33,7 +33,7 @@ def fit(name, X, y, n_classes, **more):
 
 def round_trip(value):
     writer = Writer(opaque=None)
-    return Reader(writer.arrays, opaque=None).read(writer.write(value))
+    return Reader(writer.arrays.__getitem__, opaque=None).read(writer.write(value))
 
 
 @pytest.fixture(scope="module", params=CASES, ids=str)

@@ -80,7 +80,8 @@ def test_estimators_saved_with_joblib_predict_and_can_be_saved_again(tmp_path):
 
 
 def test_a_pickle_loads_in_a_program_that_has_not_imported_raysl(tmp_path):
-    code = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(m.predict_proba(X).tolist())"
+    code = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer)"
+    code += "; print(m.predict_proba(X).tolist())"
     printed = subprocess.check_output(
         [sys.executable, "-c", code], input=(SAMPLES / "fitted.pickle").read_bytes(), cwd=tmp_path
     )

@@ -42,7 +42,7 @@ def test_credentials_are_not_written(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("labeled: a.csv", "'labeled' is not a setting. Did you mean 'labeled'"),
+        ("labelled: a.csv", "'labelled' is not a setting. Did you mean 'labeled'"),
         ("seed: many", "seed cannot be 'many'"),
         ("time_limit: soon", "15m"),
         ("seed: 1\nseed: 2", "line 2.*'seed' stands twice"),

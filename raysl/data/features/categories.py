@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +29,16 @@ def _words(column: pa.Array, options: ReadOptions) -> pa.Array:
 def _key(word: str) -> str:
     """Equal despite case, spaces, a full stop and how accents are stored, and for 2 and 2.0."""
     return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", name_key(word))
+
+
+def _value(word: str) -> object:
+    """Equal for one value in the spellings of several types: 01067 and 1067, true and 1."""
+    key = _key(word)
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", key):
+        return Decimal(key)
+    with suppress(ValueError):
+        return datetime.fromisoformat(word).replace(tzinfo=None)
+    return {"true": 1, "false": 0, "yes": 1, "no": 0}.get(key, word)
 
 
 def _merge(counts: Counter[str]) -> tuple[Counter[str], list[str]]:
@@ -74,8 +87,10 @@ def codes(column: pa.Array, categories: tuple[str, ...], options: ReadOptions) -
     encoded = column.dictionary_encode(null_encoding="encode")
     known = {word: at for at, word in enumerate(categories)}
     alike = {} if options.labels == "exact" else {_key(word): at for word, at in known.items()}
+    values = Counter(map(_value, categories))
+    retyped = {_value(word): at for word, at in known.items() if values[_value(word)] == 1}
     places = [
-        known[word] if word in known else alike.get(_key(word), -1)
+        known[word] if word in known else alike.get(_key(word), retyped.get(_value(word), -1))
         for word in _words(encoded.dictionary, options).to_pylist()
     ]
     return np.array(places, np.int64)[encoded.indices.to_numpy()]

@@ -13,9 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, suggest
-from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
 from raysl.core.stored import require, require_array, stored
-from raysl.data.features import categories, scaling
+from raysl.data.features import categories, scaling, surprises
 from raysl.schema import columns, inputs
 from raysl.schema.cells import Notation
 from raysl.schema.columns import NUMERIC
@@ -38,6 +38,7 @@ class Encoder:
     scale: Floats = field(default_factory=lambda: np.empty(0))  # a factor: 0 if constant
     categories: tuple[tuple[str, ...], ...] = ()  # of each category column
     notes: tuple[str, ...] = ()
+    usual_shares: Floats | None = None  # `surprises.shares` of the labeled rows
 
     @staticmethod
     def fit(X: Any, preprocess: str | None, layout: Layout | None = None) -> Encoder:
@@ -60,6 +61,8 @@ class Encoder:
                 f"No column can serve as a feature. {' '.join(notes)} For text, use raysl from "
                 "Python with preprocess=None and a Pipeline as the estimator."
             )
+        some = encoder.transform(take_rows(X, evenly_spaced(X.shape[0], 2000)))
+        encoder = replace(encoder, usual_shares=surprises.shares(encoder, some, fitting=True))
         if constant := encoder.constant_columns():
             note = f"Constant in the labeled rows, so ignored: {listing(constant)}."
             return replace(encoder, notes=(*notes, note))
@@ -104,6 +107,10 @@ class Encoder:
         numeric = self._places(*NUMERIC)
         counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
         return np.repeat(np.array(numeric + self._places("category"), np.int64), counts)
+
+    def surprises(self, X: Matrix) -> Floats | None:
+        """`surprises.shares` of preprocessed rows, if their columns were looked into."""
+        return None if self.raw or self.layout.is_sparse else surprises.shares(self, X)
 
     def constant_columns(self) -> list[str]:
         """The numeric columns that never varied in the labeled rows."""
@@ -157,6 +164,8 @@ class Encoder:
             numeric = [layout.widths[j] for j in self._places(*NUMERIC, "sparse")]
             n_numeric = sum(numeric) if layout.kinds else layout.n_columns
             n_categorical = len(self._places("category"))
+        if self.usual_shares is not None:
+            require_array(self.usual_shares, "shares", np.float64, (3, layout.n_columns))
         for name, values in ("center", self.center), ("scale", self.scale):
             require_array(values, name, np.float64, (n_numeric,))
             require(np.isfinite(values).all(), f"{name} to be finite")

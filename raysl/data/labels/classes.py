@@ -30,7 +30,7 @@ def read_classes(
     for column in encoded:
         times = np.bincount(column.indices.drop_null().to_numpy()).tolist()
         counts.append(Counter(dict(zip(column.dictionary.to_pylist(), times, strict=True))))
-    key = str if exact else _class_key
+    key = str if exact else class_key
     # A class is spelled as it most often is in the first file that has it.
     groups: dict[Any, list[str]] = {}
     for word in dict.fromkeys(word for file in counts for word, _ in file.most_common()):
@@ -48,7 +48,7 @@ def read_classes(
     earlier = {key(str(label)): label for label in known}
     seen = set(earlier) or {key(word) for word in counts[0]}
     if known:
-        classes = {k: earlier.get(k, _like(words[0], known[0])) for k, words in groups.items()}
+        classes = {k: earlier.get(k, typed_like(words[0], known[0])) for k, words in groups.items()}
     parts = []
     for target, column, file in zip(targets, encoded, counts, strict=True):
         for word in file:
@@ -93,7 +93,7 @@ def _near_twins(words: list[str]) -> list[str]:
     ]
 
 
-def _class_key(word: str) -> Any:
+def class_key(word: str) -> Any:
     """Equal for 1, 1.0 and +1, and for words that differ only in case or spaces."""
     if whole := re.fullmatch(r"([+-]?\d{1,40})([.,]0{1,2}|\.0*)?", word):
         return int(whole[1])
@@ -116,11 +116,11 @@ def _typed(groups: list[list[str]], booleans: bool, exact: bool) -> list[Any]:
     return words
 
 
-def _like(word: str, example: Any) -> Any:
+def typed_like(word: str, example: Any) -> Any:
     """``word`` in the type of the known classes, or None if it cannot be."""
     if isinstance(example, str):
         return word
-    number = _class_key(word)
+    number = class_key(word)
     return type(example)(number) if isinstance(number, int) and type(example) is not bool else None
 
 

@@ -19,7 +19,7 @@ from raysl.schema.inputs import INFINITE
 from raysl.schema.layout import Locate
 
 TASKS = ("classification", "regression")
-_PLAIN_MARKS = ("", "?", "unlabeled", "unlabeled")
+_PLAIN_MARKS = ("", "?", "unlabeled", "unlabelled")
 _MAX_CLASSES = 30  # whole numbers with more distinct values, and gaps, are taken for a quantity
 
 
@@ -42,6 +42,10 @@ class Target:
         column = self.column
         if pa.types.is_nested(column.type):
             raise InputError(f"{self.source}: the target {self.name!r} holds {column.type}.")
+        if pa.types.is_decimal(column.type):  # as databases export every number
+            floats = column.cast(pa.float64())
+            whole = not count(pc.not_equal(pc.floor(floats), floats))
+            column = column.cast(pa.int64(), safe=False) if whole else floats
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             numbers = [np.nan, *columns.numeric_marks([missing_label or ""])]
             marked = pc.is_in(column.cast(pa.float64(), safe=False), pa.array(numbers))

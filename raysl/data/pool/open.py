@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError
+from raysl.core.identity import Added
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, take_rows
+from raysl.core.rows import Ints, Matrix, count_bytes, count_rows, is_sparse, take_rows
 from raysl.data.pool import parquet_shards
 from raysl.data.pool.parquet_files import Footers, require_agreement
 from raysl.data.pool.shards import (
@@ -30,7 +31,7 @@ from raysl.data.pool.shards import (
     shard_rows,
 )
 from raysl.io import readers
-from raysl.io.listing import list_files, partition_values
+from raysl.io.listing import Part, list_parts
 from raysl.io.locations import Location
 from raysl.schema.inputs import POSITIONAL, as_rows
 from raysl.schema.layout import Layout
@@ -38,6 +39,7 @@ from raysl.schema.layout import Layout
 _PATHS = (str, os.PathLike, Location)
 # Footers and ids on a store are read this many at a time, since each is mostly waiting.
 _REQUESTS = 16
+_MOST_NOTES = 10
 
 
 def open_pool(source: Any, layout: Layout, name: str = "the unlabeled rows") -> Pool:
@@ -74,7 +76,7 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
     if isinstance(rows, pa.Table):
         ids = id_field(rows.schema, layout.find_id(rows.column_names))
         rows = rows.select(_used(rows, layout, name, ids))
-    row_bytes = _bytes(rows) / total
+    row_bytes = count_bytes(rows) / total
     size, digest = shard_rows(total, row_bytes), hashlib.sha256()
     shards, block = [], block_rows(row_bytes)
     for start in range(0, total, size):
@@ -99,18 +101,6 @@ def _state(rows: int, digest: str, size: int | None = None) -> str:
     return f"{rows:,} rows, {'' if size is None else f'{size:,} bytes, '}digest {digest[:16]}"
 
 
-def _bytes(rows: Matrix) -> int:
-    """The size of ``rows``. That of Python objects is judged from a few rows."""
-    step = 1 + count_rows(rows) // 64
-    if is_sparse(rows):
-        return int(rows.data.nbytes + rows.indices.nbytes)
-    if hasattr(rows, "iloc"):
-        return step * int(np.sum(rows.iloc[::step].memory_usage(deep=True)))
-    if isinstance(rows, np.ndarray) and rows.dtype == object:
-        return step * sum(len(str(value)) for value in rows[::step].flat)
-    return int(rows.nbytes)
-
-
 def _digest(rows: Matrix, digest: Any) -> None:
     """Add the values of ``rows``, whatever lies in memory around and beneath them."""
     if isinstance(rows, pa.Table):
@@ -128,25 +118,26 @@ def _digest(rows: Matrix, digest: Any) -> None:
         digest.update(np.ascontiguousarray(values).view(np.uint8))
 
 
-def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, int]]:
-    """Each file once, with its size and a name that stays the same if its source is moved."""
-    files: dict[Location, tuple[str, int]] = {}
+def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, Part]]:
+    """Each file once, with a name that stays the same if its source is moved."""
+    files: dict[Location, tuple[str, Part]] = {}
     for number, source in enumerate(map(Location.of, sources), 1):
-        for file, size in list_files(source):
+        for part in list_parts(source):
+            file = part.file
             inside = file.path[len(os.path.commonpath([f"/{source.path}", file.path])) :]
             name = f"the pool's file {inside.lstrip('/') or file.name}"
-            files.setdefault(file, (name + f" of source {number}" * (len(sources) > 1), size))
+            files.setdefault(file, (name + f" of source {number}" * (len(sources) > 1), part))
     return files
 
 
 def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
     files, reader = _named_files(sources), Footers(layout)
-    sizes = [size for _, size in files.values()]
+    parts = [part for _, part in files.values()]
     if all(file.is_local for file in files):
-        footers = dict(zip(files, map(reader.read, files, sizes), strict=True))
+        footers = dict(zip(files, map(reader.read, parts), strict=True))
     else:
         with ThreadPoolExecutor(_REQUESTS) as threads:
-            footers = dict(zip(files, threads.map(reader.read, files, sizes), strict=True))
+            footers = dict(zip(files, threads.map(reader.read, parts), strict=True))
     parquet = [footer for footer in footers.values() if footer]
     require_agreement(parquet)
     parquet_shards.try_schemas(parquet, layout)
@@ -154,23 +145,33 @@ def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
     total = sum(footer.n_rows for footer in parquet)
     states = {f.source.file: _state(f.n_rows, f.source.digest, f.source.size) for f in parquet}
     shards: list[Any] = []
+    notes: list[str] = []
     for is_parquet, run in groupby(files, lambda file: footers[file] is not None):
         if is_parquet:
             shards += parquet_shards.plan(
                 [f for file in run if (f := footers[file])], total, layout
             )
         else:
-            shards += _convert(list(run), layout, states)
-    return Pool(tuple(shards), {name: states[file] for file, (name, _) in files.items()})
+            shards += _convert([files[file][1] for file in run], layout, states, notes)
+    # A Parquet file is known by its bytes, so what else its values come from is recorded too.
+    given = [(at, f.source.constants) for at, f in enumerate(parquet) if f.source.constants]
+    fingerprint = {name: states[file] for file, (name, _) in files.items()} | {
+        Added("--read"): str(layout.read.given() or "not given"),
+        Added("the pool's partition values"): hashlib.sha256(repr(given).encode()).hexdigest()[:16],
+    }
+    return Pool(tuple(shards), fingerprint, notes=tuple(notes[:_MOST_NOTES]))
 
 
-def _convert(files: list[Location], layout: Layout, states: dict[Location, str]) -> Iterator[Any]:
-    """Read files of other formats once, into a temporary file. Fills in their ``states``."""
+def _convert(
+    parts: list[Part], layout: Layout, states: dict[Location, str], notes: list[str]
+) -> Iterator[Any]:
+    """Read other formats once, into a temporary file. Fills in ``states`` and ``notes``."""
+    files = [part.file for part in parts]
 
     def tables() -> Iterator[pa.Table]:
-        for file in files:
+        for file, _, constants in parts:
             count, digest = 0, hashlib.sha256()
-            for batch in readers.stream(file, layout, constants=partition_values(file)):
+            for batch in readers.stream(file, layout, constants, notes):
                 table = pa.table(batch)
                 count += len(table)
                 _digest(table, digest)
@@ -186,10 +187,10 @@ def _convert(files: list[Location], layout: Layout, states: dict[Location, str])
             block, ids = block_rows(row_bytes), id_field(table.schema, has_id or None)
             # The total is not known yet, so shards grow with the rows seen so far.
             done += len(table)
-            parts = -(-len(table) // shard_rows(done, row_bytes))
-            for part in range(parts):
-                rows = table[len(table) * part // parts : len(table) * (part + 1) // parts]
-                place = (spill, *spill.append(pack(rows, "lz4")))
+            cuts = -(-len(table) // shard_rows(done, row_bytes))
+            for cut in range(cuts):
+                rows = table[len(table) * cut // cuts : len(table) * (cut + 1) // cuts]
+                place = (spill, *spill.append(pack(rows, "lz4")), rows.nbytes)
                 yield SpilledShard(place, len(rows), layout, source, block, 0, ids)
 
 

@@ -14,11 +14,13 @@ import pyarrow.parquet as pq
 
 from raysl.core.errors import InputError
 from raysl.data.pool.shards import id_field
-from raysl.io.listing import partition_values
+from raysl.io.listing import Part
 from raysl.io.locations import Location, redact
 from raysl.schema.cells import is_text
+from raysl.schema.columns import SPARSE
 from raysl.schema.layout import Layout
 from raysl.schema.names import name_key
+from raysl.schema.nested import flatten
 
 MAGIC = b"PAR1"
 # One request for this much of a file's end nearly always brings its whole footer.
@@ -67,14 +69,17 @@ class Footers:
         self.layout = layout
         self._known: dict[object, tuple] = {}
 
-    def read(self, file: Location, size: int) -> Footer | None:
+    def read(self, part: Part) -> Footer | None:
         """None if the file is of another format."""
+        file, size, folders = part
         if (tail := _tail(file, size)) is None:
             return None
         with parquet_errors(file):
             metadata = pq.read_metadata(pa.BufferReader(tail))
             schema = metadata.schema.to_arrow_schema()
-        folders = partition_values(file)
+        if not metadata.num_rows:  # whatever columns it has
+            digest = hashlib.sha256(tail).hexdigest()
+            return Footer(ParquetSource(file, size, digest, (), None, (), 1), [], ())
         key = schema.remove_metadata().serialize().to_pybytes(), tuple(folders)
         if key not in self._known:
             self._known[key] = self._choose(schema, folders, str(file))
@@ -83,6 +88,8 @@ class Footers:
         groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
         sizes = [(group.num_rows, group.total_byte_size) for group in groups]
         row_bytes = 4 * max(self.layout.n_features, sum(self.layout.widths))
+        if self.layout.is_sparse and types == (SPARSE,):
+            row_bytes = 12
         if not all(map(pa.types.is_primitive, types)):
             row_bytes = max(row_bytes, sum(n for _, n in sizes) // max(metadata.num_rows, 1))
         constants = tuple((name, folders[name]) for name in given)
@@ -92,16 +99,32 @@ class Footers:
 
     def _choose(self, schema: pa.Schema, folders: dict[str, Any], source: str) -> tuple:
         """The columns to read, their types, the columns that folders give, and the id."""
+        if not self.layout.is_raw:
+            schema = flatten(schema.empty_table()).schema
         given = list(self.layout.lacking(schema.names, folders))
         columns = tuple(self.layout.needed(schema, source, given))
         if len(set(columns)) < len(columns):
             raise InputError(f"{source} has two columns of one name. Rename one.")
         types = tuple(schema.field(name).type for name in columns)
+        schema = pa.schema([*schema, *(pa.field(name, pa.string()) for name in given)])
         return columns, types, given, id_field(schema, self.layout.find_id(schema.names))
 
 
 def is_parquet(file: Location, size: int) -> bool:
     return _tail(file, size) is not None
+
+
+def require_unchanged(source: ParquetSource, stream: pa.NativeFile) -> None:
+    """Refuse an open file that is not the one whose footer was read."""
+    size = stream.size()
+    if size != source.size or hashlib.sha256(_end(stream, size)).hexdigest() != source.digest:
+        raise InputError(f"{source.file} changed while the run was reading it.")
+
+
+def _end(stream: pa.NativeFile, size: int) -> bytes:
+    tail = stream.read_at(min(size, TAIL_BYTES), max(0, size - TAIL_BYTES))
+    length = int.from_bytes(tail[-8:-4], "little") + 8 if tail.endswith(MAGIC) else 0
+    return bytes(stream.read_at(length, size - length) if len(tail) < length <= size else tail)
 
 
 def _tail(file: Location, size: int) -> bytes | None:
@@ -110,12 +133,8 @@ def _tail(file: Location, size: int) -> bytes | None:
     if not (size or named):
         return None
     with file.open_input() as stream, parquet_errors(file):
-        tail = stream.read_at(min(size, TAIL_BYTES), max(0, size - TAIL_BYTES))
-        if len(tail) >= 12 and tail.endswith(MAGIC):
-            length = int.from_bytes(tail[-8:-4], "little") + 8
-            return bytes(
-                stream.read_at(length, size - length) if len(tail) < length <= size else tail
-            )
+        if len(tail := _end(stream, size)) >= 12 and tail.endswith(MAGIC):
+            return tail
         # The byte after the mark tells a cut-off Parquet file from text that starts with "PAR1".
         if named or stream.read_at(5, 0) == MAGIC + b"\x15":
             raise InputError(f"{file} is truncated or is not Parquet: it has no footer.")

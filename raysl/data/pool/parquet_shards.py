@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from raysl.core.errors import InputError
-from raysl.data.pool.parquet_files import Footer, ParquetSource, parquet_errors
+from raysl.data.pool.parquet_files import Footer, ParquetSource, parquet_errors, require_unchanged
 from raysl.data.pool.shards import (
     SPREAD,
     Block,
@@ -19,8 +18,11 @@ from raysl.data.pool.shards import (
     joined,
     shard_rows,
 )
+from raysl.io.formats.columnar import open_parquet
 from raysl.io.readers import read_ids
+from raysl.schema.inputs import require_finite_cells
 from raysl.schema.layout import Layout
+from raysl.schema.nested import flatten
 
 # A reader cannot seek inside a row group, so a large pool cuts only those longer than this.
 WHOLE_GROUP_ROWS = 2**20
@@ -104,8 +106,7 @@ def _batches(piece: Piece, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         hint = "A worker on another node needs a URI, or a folder that every node has mounted."
         raise InputError(f"{error} {hint}" if source.file.is_local else str(error)) from None
     with stream:
-        if stream.size() != source.size:
-            raise InputError(f"{source.file} changed while the run was reading it.")
+        require_unchanged(source, stream)
         # A store answers a few large requests fastest, but those hold whole row groups.
         most = READ_BUFFER_BYTES * (8 if piece.n_rows > PROBE_ROWS else 1)
         at_once = not source.file.is_local and piece.stored_bytes <= most
@@ -113,12 +114,14 @@ def _batches(piece: Piece, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         rows = block_rows(source.row_bytes)
         rows = rows if piece.skip or piece.is_cut else min(rows, piece.n_rows)
         buffer = 0 if at_once else min(2**20, max(2**12, READ_BUFFER_BYTES // (len(columns) or 1)))
-        yield from pq.ParquetFile(stream, pre_buffer=at_once, buffer_size=buffer).iter_batches(
+        yield from open_parquet(stream, pre_buffer=at_once, buffer_size=buffer).iter_batches(
             rows, list(piece.groups), list(columns), use_threads=False
         )
 
 
-def _tables(piece: Piece, columns: tuple[str, ...]) -> Iterator[pa.Table]:
+def _tables(piece: Piece, columns: tuple[str, ...], raw: bool = False) -> Iterator[pa.Table]:
+    given = {name for name, _ in piece.source.constants}
+    columns = tuple(name for name in columns if name not in given)
     key, stop = (piece.source, piece.groups, columns), piece.skip + piece.n_rows
     with parquet_errors(piece.source.file):
         paused = _paused.pop(key, None)
@@ -132,6 +135,8 @@ def _tables(piece: Piece, columns: tuple[str, ...]) -> Iterator[pa.Table]:
             end = start + batch.num_rows
             if end > piece.skip:
                 table = pa.Table.from_batches([batch[max(piece.skip - start, 0) : stop - start]])
+                if not raw and (flat := flatten(table)) is not table:
+                    table = flat.select(columns)
                 for name, text in piece.source.constants:
                     constant = pa.repeat(pa.scalar(text, pa.string()), len(table))
                     table = table.append_column(name, constant)
@@ -150,6 +155,11 @@ class ParquetShard:
 
     pieces: tuple[Piece, ...]
     layout: Layout
+    in_memory = False
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(piece.n_rows * piece.source.row_bytes for piece in self.pieces)
 
     @property
     def n_rows(self) -> int:
@@ -165,9 +175,10 @@ class ParquetShard:
             name, columns = str(source.file), source.columns
             wanted = source.id.name if ids and source.id else None
             extra = () if wanted is None or wanted in columns else (wanted,)
-            for table in _tables(piece, (*columns, *extra)):
+            for table in _tables(piece, (*columns, *extra), self.layout.is_raw):
                 features = table.drop_columns(extra) if extra else table
                 features = self.layout.conform(features, name, counted_from(first))
+                require_finite_cells(features, name, counted_from(first))
                 yield features, None if wanted is None else read_ids(table[wanted])
                 first += len(table)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from raysl.core.rows import Matrix, stack_rows, take_rows
+from raysl.core.rows import Matrix, count_bytes, stack_rows, take_rows
 from raysl.io.locations import Location
 from raysl.io.readers import read_ids
 from raysl.schema.layout import Layout
@@ -91,6 +91,10 @@ class MemoryShard:
     id: pa.Field | None = None
     in_memory = True
 
+    @property
+    def n_bytes(self) -> int:
+        return count_bytes(self.load())
+
     def load(self) -> Matrix:
         return unpack(self.rows) if isinstance(self.rows, pa.Buffer | bytes) else self.rows
 
@@ -151,9 +155,13 @@ class SpilledShard(MemoryShard):
     Workers on other nodes thus need neither the original file nor a shared folder.
     """
 
+    @property
+    def n_bytes(self) -> int:
+        return self.rows[3]
+
     def load(self) -> Matrix:
         return unpack(self._portable())
 
     def _portable(self) -> Any:
-        spill, start, length = self.rows
+        spill, start, length, _ = self.rows
         return spill.read(start, length)

@@ -61,7 +61,7 @@ def read(source: Source) -> Opened:
 
 def _lines(source: Source, skip: int = 0) -> Iterator[tuple[int, str]]:
     with source.text() as file:
-        for line, text in islice(enumerate(file, 1), skip, None):
+        for line, text in islice(enumerate(source.lines(file), 1), skip, None):
             if "%" in text and (code := _UNTIL_COMMENT.match(text)):
                 text = code[0]
             if text := text.strip():

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import io
-import json
 import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import IO, Any
 
+import chardet
 import pyarrow as pa
 
 from raysl.core.errors import InputError
+from raysl.core.limits import LIMITS
 from raysl.io.locations import Location, redact
 from raysl.schema.cells import Notation
 from raysl.schema.layout import Layout, Locate
@@ -26,6 +26,11 @@ from raysl.schema.read_options import ReadOptions
 HEAD_BYTES = 2**20
 BATCH_CELLS = 2**19  # for the readers that hold cells as Python objects
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+_UNICODE = (
+    "utf-8",
+    "utf-8-sig",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
+)
 _DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 
 Record = tuple[int, list[Any]]  # a line's number and its cells
@@ -72,10 +77,7 @@ class Source:
         except InputError:
             raise
         except UnicodeError:
-            raise self.error(
-                "it is not all in the encoding that its start suggests. Save it as UTF-8, or name "
-                "the encoding, as in --read encoding=cp1252."
-            ) from None
+            raise self._undecodable() from None
         except _DAMAGE + kinds as error:
             reason = redact(error).strip().partition("\n")[0][:200] or type(error).__name__
             raise self.error(f"it cannot be read, and may be damaged or cut ({reason}).") from None
@@ -125,14 +127,32 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        encoding = json.detect_encoding(self.head)  # by byte-order mark, or by UTF-16's zeros
-        if encoding != "utf-8" or self.head.isascii():
-            return (encoding == "utf-8" and self.options.encoding) or encoding
-        try:
-            codecs.utf_8_decode(self.head, "strict", len(self.head) < HEAD_BYTES)
-        except UnicodeDecodeError:
-            return self.options.encoding or "cp1252"
-        return encoding
+        known = ["ascii", "cp1252", *_UNICODE]
+        found = chardet.detect(
+            self.head, max_bytes=HEAD_BYTES, include_encodings=known, compat_names=False
+        )["encoding"]
+        if found in _UNICODE:
+            return found
+        return self.options.encoding or ("cp1252" if found == "cp1252" else "utf-8")
+
+    def _require_one_encoding(self) -> None:
+        """Read as Windows-1252, UTF-8 with a stray byte would have every other accent garbled."""
+        if self.encoding == "cp1252" and not self.options.encoding:
+            text = self.head.decode("utf-8", "replace")
+            if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
+                raise self._undecodable("utf-8")
+
+    def _undecodable(self, encoding: str | None = None) -> InputError:
+        encoding = encoding or self.encoding
+        with self.binary() as file:
+            lines = enumerate(io.TextIOWrapper(file, encoding, "replace"), 1)
+            line = next((at for at, text in lines if "\ufffd" in text), None)
+        advice = "Correct that line"
+        if self.head.isascii() and not self.options.encoding:
+            advice += ", or name the file's encoding, as in --read encoding=cp1252"
+        elif encoding not in _UNICODE:
+            advice += ", or name the file's encoding, as in --read encoding=cp850"
+        return self.error(f"it holds a byte that is not {encoding} text. {advice}.", line)
 
     @cached_property
     def head_lines(self) -> list[str]:
@@ -143,8 +163,17 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
+        self._require_one_encoding()
         with self.binary() as file:
             yield io.TextIOWrapper(file, self.encoding)
+
+    def lines(self, file: IO[str]) -> Iterator[str]:
+        """The lines of `text`, of which none is longer than the limit."""
+        most = LIMITS["line"][0]
+        for at, line in enumerate(iter(partial(file.readline, most + 1), ""), 1):
+            if len(line) > most:
+                raise self.error(f"it is past the limit of {most:,} characters in a line.", at)
+            yield line
 
 
 def _all_arrays(names: list[str]) -> bool:

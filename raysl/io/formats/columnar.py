@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import pyarrow as pa
 
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.cells import Notation
+from raysl.schema.nested import flatten
 
 
 def read(source: Source) -> Opened:
@@ -17,6 +19,15 @@ def read(source: Source) -> Opened:
         return _tables(source)
 
     return Opened(names, batches, Notation(source.options))
+
+
+def open_parquet(file: pa.NativeFile, **options: Any) -> Any:
+    """For every role. Spark's INT96 times, read as nanoseconds, would wrap past the year 2262."""
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(
+        file, page_checksum_verification=True, coerce_int96_timestamp_unit="us", **options
+    )
 
 
 def _tables(source: Source) -> Iterator[pa.Table]:
@@ -29,11 +40,9 @@ def _tables(source: Source) -> Iterator[pa.Table]:
             parts = reader = pa.ipc.open_stream(file)
             schema = reader.schema
         else:
-            import pyarrow.parquet as pq
-
-            reader = pq.ParquetFile(file, page_checksum_verification=True)
+            reader = open_parquet(file)
             schema, parts = reader.schema_arrow, reader.iter_batches()
-        yield pa.Table.from_batches([], schema)
+        yield flatten(schema.empty_table())
         for batch in parts:
             batch.validate(full=True)  # Arrow's kernels trust offsets and lengths
-            yield pa.table(batch)
+            yield flatten(pa.table(batch))

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from raysl.core.limits import check_limit
+from raysl.core.limits import LIMITS, check_limit
 from raysl.io.csv_writer import unguard
 from raysl.io.formats import header as headers
 from raysl.io.formats.base import Opened, Record, Source, by_line, text_batches, text_table
@@ -36,16 +36,19 @@ def read(source: Source) -> Opened:
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # as Excel allows
     lines = ["\n", *lines[1:]] if declared else lines
     delimiter = declared[1] if declared else _choose_delimiter(lines, source)
-    records = _sample(lines, delimiter)
+    quote = source.options.quote or _choose_quote(lines, delimiter)
+    records = _sample(lines, delimiter, quote)
     check_limit("columns", max((len(cells) for _, cells in records), default=0) - 2, source)
     header = headers.find(records, source)
     padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines)
-    table = _Table(source, delimiter, header, padded)
+    table = _Table(source, delimiter, quote, header, padded)
     width = len(header.names)
     body = [cells for line, cells in records if line > header.last_line and len(cells) == width]
     sample = text_table(body, width)
     table.notation.survey(sample.columns)
     notes = list(header.notes)
+    if quote == "'" and not source.options.quote:
+        notes.append("Apostrophes were read as quotes (see --read quote).")
     if source.encoding == "cp1252" and not source.options.encoding:
         notes.append("It is not UTF-8, and was read as Windows-1252 (see --read encoding).")
     names = unguard(pa.array(header.names)).to_pylist()
@@ -53,25 +56,39 @@ def read(source: Source) -> Opened:
     return Opened(names, table.batches, table.notation, locate, header.present, sample, notes=notes)
 
 
-def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[Record]:
+def _records(lines: Iterable[str], delimiter: str, quote: str, strict: bool) -> Iterator[Record]:
     """The rows that are not empty, each with its last line. A `csv.Error` gives its first."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+    csv.field_size_limit(max(csv.field_size_limit(), LIMITS["cell"][0]))
     if delimiter == " ":
         lines = (_GAP.sub(lambda m: m[1] or " ", line.strip()) for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    if quote == "'":  # Weka writes \' where others double the quote
+        lines = (line.replace("\\'", "''") for line in lines)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=strict
+    )
     line = 0
     try:
         for cells in reader:
             line = reader.line_num
             if "".join(cells).strip(" \t\n\x1a\xa0"):
                 yield line, cells
-    except csv.Error:
-        raise csv.Error(line + 1) from None
+    except csv.Error as error:
+        raise csv.Error(line + 1, "field limit" in str(error)) from None
 
 
-def _sample(lines: list[str], delimiter: str) -> list[Record]:
+def _choose_quote(lines: list[str], delimiter: str) -> str:
+    """Apostrophes are quotes if each one that opens a cell also closes it, and no " does."""
+    text, gap = "".join(lines), re.escape(delimiter)
+    start = rf"(?:^|(?<={gap})) *"
+    if re.search(f'{start}"', text, re.M):
+        return '"'
+    rest, quoted = re.subn(rf"{start}'(?:\\'|''|[^'\n])*+' *(?={gap}|$)", "", text, flags=re.M)
+    return "'" if quoted >= 3 and not re.search(f"{start}'", rest, re.M) else '"'
+
+
+def _sample(lines: list[str], delimiter: str, quote: str = '"') -> list[Record]:
     records, cells = [], 0
-    for record in islice(_records(lines, delimiter, strict=False), _SAMPLE_ROWS):
+    for record in islice(_records(lines, delimiter, quote, strict=False), _SAMPLE_ROWS):
         records.append(record)
         cells += len(record[1])
         if cells > _SAMPLE_CELLS and len(records) >= 20:
@@ -86,7 +103,8 @@ def _choose_delimiter(lines: list[str], source: Source) -> str:
         return given
 
     def merit(delimiter: str) -> tuple[int, float]:
-        rows = [cells for _, cells in _sample(lines[:100], delimiter)]
+        quote = source.options.quote or _choose_quote(lines[:100], delimiter)
+        rows = [cells for _, cells in _sample(lines[:100], delimiter, quote)]
         width = headers.usual_width(rows)
         share = sum(len(row) == width for row in rows) / max(1, len(rows))
         if width == 1 or share < 0.5:
@@ -104,6 +122,7 @@ def _choose_delimiter(lines: list[str], source: Source) -> str:
 class _Table:
     source: Source
     delimiter: str
+    quote: str
     header: headers.Header
     padded: bool  # spaces that Arrow would take for content
 
@@ -113,17 +132,26 @@ class _Table:
     def rows(self) -> Iterator[Record]:
         with self.source.text() as file:
             skipped = self.header.last_line
-            lines = (line if at >= skipped else "\n" for at, line in enumerate(file))
+            lines = (
+                line if at >= skipped else "\n" for at, line in enumerate(self.source.lines(file))
+            )
             try:
-                records = _records(lines, self.delimiter, strict=True)
+                records = _records(lines, self.delimiter, self.quote, strict=True)
                 yield from headers.rows_below(records, self.header, self.source)
             except csv.Error as error:
                 problem = "a quote is not closed, or text follows its end. Correct the cell."
+                if error.args[1]:
+                    problem = (
+                        f"a cell is past the limit of {LIMITS['cell'][0]:,} characters. Shorten "
+                        "it, or close its quote if it opens one."
+                    )
+                elif self.quote == "'":
+                    problem += " If apostrophes are no quotes here, pass --read quote=double."
                 raise self.source.error(problem, error.args[0]) from None
 
     def batches(self, numbers: Collection[int]) -> Iterator[pa.Table]:
         done = 0
-        if not self.padded:
+        if not self.padded and self.quote == '"':
             for block in self._blocks():
                 table = self._parse(block, numbers)
                 if table is None:
@@ -143,7 +171,7 @@ class _Table:
             with self.source.text() as text:
                 for _ in range(self.header.last_line):
                     text.readline()
-                while block := text.read(BLOCK_BYTES) + text.readline():
+                while block := text.read(BLOCK_BYTES) + text.readline(LIMITS["line"][0]):
                     yield pa.py_buffer(block.encode())
             return
         with self.source.binary() as file:
@@ -152,7 +180,7 @@ class _Table:
             room = pa.allocate_buffer(BLOCK_BYTES + 2**16)
             view = memoryview(room).cast("B")
             while size := file.readinto(view[:BLOCK_BYTES]):  # type: ignore[attr-defined]
-                tail = file.readline()
+                tail = file.readline(LIMITS["line"][0])
                 if size + len(tail) > len(view):
                     yield pa.py_buffer(bytes(view[:size]) + tail)
                 else:

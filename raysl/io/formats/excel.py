@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+import zipfile
 from collections.abc import Iterator
 from datetime import date, time
 from itertools import islice, zip_longest
@@ -11,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from raysl.core.errors import suggest
+from raysl.core.limits import check_limit
 from raysl.io.formats import header as headers
 from raysl.io.formats.base import Opened, Record, Source, by_line, text_batches, text_table
 from raysl.schema.cells import Notation
@@ -25,6 +27,8 @@ def read(source: Source) -> Opened:
     # On a damaged workbook openpyxl raises whatever its parsers happen to.
     with source.errors(Exception), source.seekable() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
+        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+        check_limit("workbook_bytes", unpacked, source)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheet, notes = _choose_sheet(book.worksheets, source)
         records = list(_records(sheet))

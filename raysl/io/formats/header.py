@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -106,6 +107,8 @@ def _is_header(first: list[str], body: list[list[str]], source: Source, line: in
     is_labeled = layout is not None and layout.target in source.names
     if is_labeled and sorted(keys) == sorted(map(name_key, source.names)):
         return True  # a query for a model whose columns are named by their numbers
+    if option is not False and _counts_up(first, body[:50]):
+        return True
     columns = list(zip(*(row for row in body[:50] if len(row) == len(first)), strict=True))
     pairs = list(zip(first, columns, strict=False))
     shapes = [_shapes([top, *column]) for top, column in pairs[:: 1 + len(pairs) // 100]]
@@ -125,6 +128,32 @@ def _is_header(first: list[str], body: list[list[str]], source: Source, line: in
         return option and bool(words or (layout and layout.names is None))
     counted = [key for key in keys if key] == list(map(str, range(filled(first))))
     return bool(words) or (counted and len(first) > 2)  # pandas numbers unnamed columns from 0
+
+
+def _counts_up(first: list[str], body: list[list[str]]) -> bool:
+    """Whether a row is names such as years, wavelengths or 0, 1, 2, unlike the rows below it."""
+    places = [at for at, cell in enumerate(first) if re.fullmatch(r" *\d+(\.\d+)? *", cell)]
+
+    def steps(row: list[str]) -> set[float]:
+        try:
+            return {float(row[b]) - float(row[a]) for a, b in pairwise(places)}
+        except (ValueError, IndexError):
+            return set()
+
+    def is_ordered(own: set[float]) -> bool:
+        return bool(own) and (min(own) > 0 or max(own) < 0)
+
+    if not is_ordered(own := steps(first)) or len(body) < 3:
+        return False
+    if len(places) >= 10 and not any(is_ordered(steps(row)) for row in body):
+        return True
+    if len(own) > 1 or not all(first[at].strip().isdecimal() for at in places):
+        return False
+    below = [row[at] for row in body if len(row) == len(first) for at in places]
+    fractions = sum(bool(re.search(r"[.,]\d*[1-9]", cell)) for cell in below)
+    if 2 * fractions > len(below):
+        return len(places) >= 3 or (len(places) == 2 and own == {1})
+    return len(places) >= 5 and own not in map(steps, body)
 
 
 def _shapes(cells: Sequence[str]) -> list[str]:

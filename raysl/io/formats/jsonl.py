@@ -27,7 +27,7 @@ def read(source: Source) -> Opened:
             if is_list:
                 values: Any = enumerate(_decode(file.read(), source, 1), 1)
             else:
-                lines = ((at, text) for at, text in enumerate(file, 1) if text.strip())
+                lines = (item for item in enumerate(source.lines(file), 1) if item[1].strip())
                 values = ((at, _decode(text, source, at)) for at, text in lines)
             for at, value in values:
                 if not isinstance(value, dict):

@@ -66,7 +66,7 @@ def read(source: Source) -> Opened:
 
 def _rows(source: Source) -> Iterator[tuple[int, re.Match[str]]]:
     with source.text() as file:
-        for line, text in enumerate(map(content, file), 1):
+        for line, text in enumerate(map(content, source.lines(file)), 1):
             if not text:
                 continue
             if not (match := LINE.fullmatch(text)):

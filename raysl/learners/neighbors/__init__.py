@@ -1,1 +1,5 @@
 """Nearest neighbours."""
+
+from raysl import moved
+
+__getattr__ = moved.find

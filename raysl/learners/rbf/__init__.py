@@ -1,1 +1,5 @@
 """RBF networks."""
+
+from raysl import moved
+
+__getattr__ = moved.find

@@ -1,1 +1,5 @@
 """Decision trees and forests."""
+
+from raysl import moved
+
+__getattr__ = moved.find

@@ -15,7 +15,10 @@ from raysl.learners.jit.compile import frozen
 from raysl.learners.links import Link
 from raysl.learners.matrices import as_numbers, narrow_indices, require_finite
 from raysl.learners.trees.forest import Tree, Trees
+from raysl.learners.trees.sparse_leaves import SparseLeaves
 from raysl.learners.trees.splits import grow, sort_keys
+
+DENSE_CLASSES = 16  # with more, a forest's table of every class at every node is mostly zeros
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class TreeLearner:
         seed: int,
         weights: Floats | None = None,
         previous: Any = None,
-    ) -> Trees:
+    ) -> Trees | SparseLeaves:
         X = as_numbers(X).astype(np.float32, copy=False)
         if weights is None:
             weights = np.ones(len(y))
@@ -52,12 +55,14 @@ class TreeLearner:
             weights = weights / weights.mean()
         samples = self._samples(np.asarray(weights, np.float64), np.random.default_rng(seed))
         if is_sparse(X) or not np.isfinite(X).all():
-            trees = [self._grow_with_gaps(X, y, n_classes, *sample) for sample in samples]
+            trees = (self._grow_with_gaps(X, y, n_classes, *sample) for sample in samples)
         else:
             keys = sort_keys(X)
-            trees = [self._grow(X, keys, y, n_classes, *sample) for sample in samples]
+            trees = (self._grow(X, keys, y, n_classes, *sample) for sample in samples)
+        if n_classes > DENSE_CLASSES and self.n_trees > 1 and not self.laplace:
+            return SparseLeaves.of(trees, X.shape[1])
         link = Link("probability", np.arange(n_classes), n_classes) if n_classes else Link()
-        return Trees.of(trees, X.shape[1], link)
+        return Trees.of(list(trees), X.shape[1], link)
 
     def _samples(self, weights: Floats, rng: np.random.Generator) -> Iterator[tuple[Floats, int]]:
         """Each tree's weights and seed."""

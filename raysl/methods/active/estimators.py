@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 from raysl.core.method import Outcome
 from raysl.core.rows import Ints
 from raysl.ensemble.informativeness import AMBIGUITY, CO_TESTING, COMMITTEE, RANDOM
-from raysl.methods.active.querying import Active
+from raysl.methods.active.new_classes import with_new_classes
+from raysl.methods.active.querying import Active, Asked
 from raysl.methods.base import checks
 from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
@@ -63,7 +64,8 @@ class _ActiveEstimator(CommitteeEstimator):
         """Train as `CoBCClassifier.fit` does, asking ``oracle`` for labels.
 
         The oracle gets an array of row positions, in ``unlabeled`` if that is given and otherwise
-        in ``X``, and returns their labels. It runs in this process.
+        in ``X``, and returns their labels. It may name a new class, or give None to skip a row.
+        It runs in this process.
         """
         return self._fit(X, y, unlabeled, checkpoint, time_limit, oracle)
 
@@ -76,6 +78,10 @@ class _ActiveEstimator(CommitteeEstimator):
             checks.whole("pool_size", self.pool_size, words=["all"]),
             **more,
         )
+
+    def _concluded(self, outcome: Outcome, data: Training) -> tuple[Outcome, Training]:
+        found = outcome.state.found if isinstance(outcome.state, Asked) else ()
+        return with_new_classes(outcome, data, found) if found else (outcome, data)
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         picks = outcome.state.picks

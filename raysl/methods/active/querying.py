@@ -11,6 +11,7 @@ import numpy as np
 from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Picks, Rows
 from raysl.core.seeds import keyed_uniform
+from raysl.core.stored import stored
 from raysl.ensemble.informativeness import informativeness
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.combine.committee import Committee
@@ -20,6 +21,19 @@ from raysl.methods.cobc.classification import CoBC
 from raysl.methods.growing import Grown, nothing_picked
 
 BLOCK_ROWS = 4096
+
+
+@stored("asked")
+@dataclass(frozen=True, eq=False)
+class Asked(Grown):
+    """What the oracle's answers hold beside labels of the known classes."""
+
+    found: tuple[Any, ...]  # further classes, coded after the labeled rows' own
+    skipped: Ints  # rows that it left blank
+
+
+def _unusual(state: Grown) -> tuple[tuple[Any, ...], Ints]:
+    return (state.found, state.skipped) if isinstance(state, Asked) else ((), np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -44,17 +58,28 @@ class Active:
         return Grown(self.committee.fit(context), Picks.none(context.X, context.y))
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
+        (found, skipped), known = _unusual(state), context.n_classes
+        context = context.with_classes(known + len(found))
         if self.cobc and context.round > self.query_rounds:
-            return self._counted(self.cobc.step(state, context), context)
-        rows = self._most_informative(state, context)
-        if not len(rows):
-            return nothing_picked(state, context)
-        picks = Picks.stack([state.picks, replace(rows, labels=context.ask(rows.rows))])
+            step = self.cobc.step(state, context)
+        else:
+            rows = self._most_informative(state, skipped, context)
+            if not len(rows):
+                return nothing_picked(state, context)
+            labels, found = context.ask(rows.rows, found)
+            blank = labels < 0 if known else np.isnan(labels)
+            skipped = np.concatenate([skipped, rows.rows.ids[blank]])
+            picks = Picks.stack([state.picks, replace(rows, labels=labels).take(~blank)])
+            step = self._retrain(picks, context.with_classes(known + len(found)))
+        state = Asked(step.state.members, step.state.picks, found, skipped)
+        return self._counted(replace(step, state=state), context)
+
+    def _retrain(self, picks: Picks, context: Context) -> Step[Grown]:
         state = Grown(self.committee.fit(context, picks), picks)
         if self.cobc and self.interleave:
             for number in range(self.cobc.max_iter):
                 state = self.cobc.step(state, context.at(context.round, "cobc", number)).state
-        return self._counted(Step(state, state.picks.take(slice(len(picks), None))), context)
+        return Step(state, state.picks.take(slice(len(picks), None)))
 
     def model(self, state: Grown) -> Committee:
         return Committee(state.members)
@@ -63,12 +88,12 @@ class Active:
         asked = step.state.picks.members < 0
         return replace(step, record={"labels_spent": len(context.y) + int(asked.sum())})
 
-    def _most_informative(self, state: Grown, context: Context) -> Picks:
+    def _most_informative(self, state: Grown, skipped: Ints, context: Context) -> Picks:
         # With fewer queries than classes, one each would overspend.
         balanced = self.balance and self.n_queries >= context.n_classes > 0
         keep = np.full((1, context.n_classes if balanced else 1), self.n_queries)
         score = partial(_shortlist, self.model(state), self.strategy, context.seed("luck"), keep)
-        taken = state.picks.rows.ids
+        taken = np.union1d(state.picks.rows.ids, skipped)
         if self.pool_size == "all":
             best = context.scan(score, partial(merge_best, keep), taken)
         else:

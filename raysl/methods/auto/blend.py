@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
-from raysl.ensemble.validation import score_outputs, weighs_classes_equally
+from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import temper
 
 CAUTION = 60.0  # the pull towards the default weights, counted in labeled rows

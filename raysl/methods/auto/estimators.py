@@ -6,14 +6,15 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
 from raysl.core.seeds import keyed_rng
-from raysl.ensemble.validation import try_metric
+from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
-from raysl.methods.base.parameters import parameters
+from raysl.methods.base.parameters import added, parameters
 from raysl.methods.base.training import Training
 
 POOL_SIZE = 5_000
@@ -33,21 +34,24 @@ class _AutoCommittee(CommitteeEstimator):
     n_estimators: int = 100
     max_iter: int = 3
     pool_size: int | str = "auto"
+    positive: Any = added(None)
 
     def _method(self, data: Training) -> Auto:
         if len(data.y) < 2:
             raise InputError("auto cross-validates, so 1 sample with a label is too few.")
         if not isinstance(self.scoring, str | None):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
-        try_metric(self.scoring, data.y, data.n_classes)
+        scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
+        try_metric(scoring, data.y, data.n_classes)
         size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
         size = {"auto": POOL_SIZE, "all": data.pool.n_rows}.get(size, size)
         trees = checks.whole("n_estimators", self.n_estimators)
-        return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, self.scoring)
+        check_limit("members", trees)
+        return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, scoring)
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         rng = keyed_rng(data.seed, "gain")
-        return {"selection": account(outcome.state, data.y, self.scoring, data.pool.n_rows, rng)}
+        return {"selection": account(outcome.state, data.y, method.scoring, data.pool.n_rows, rng)}
 
     def _seconds(self, method: Any, data: Training) -> float:
         sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0
@@ -67,6 +71,9 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         The scikit-learn metric to aim at and report. Accuracy by default. For metrics that weigh
         the classes equally, such as ``"balanced_accuracy"`` and ``"f1_macro"``, the probabilities
         are shifted towards the rare classes.
+    positive : optional
+        The class that a metric such as ``"f1"`` scores. By default 1, yes or true, or else the
+        rarer of two.
     n_estimators : int, default=100
         Trees in the labels-only forest. The rounds of boosting follow in proportion.
     max_iter : int, default=3
@@ -112,6 +119,8 @@ class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
     scoring : str, optional
         The scikit-learn metric to report, RMSE by default. With one of absolute errors, the
         weights minimise those.
+    positive : None
+        Only for classes.
     n_estimators, max_iter, pool_size, preprocess, missing_label, backend, random_state, verbose
         As in `AutoCommitteeClassifier`, whose attributes it also has.
 

@@ -13,7 +13,7 @@ from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
-from raysl.ensemble.validation import score_outputs, weighs_classes_equally
+from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import ErrorBars, Tempered, temper
 from raysl.learners.combine.committee import Committee
 from raysl.methods.auto import blend

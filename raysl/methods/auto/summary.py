@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.ensemble.validation import metric_name
+from raysl.ensemble.metrics import metric_name, titled
 from raysl.methods.auto.method import State
 from raysl.methods.auto.selection import gain, score
 
@@ -70,7 +70,7 @@ def _evidence(facts: dict[str, Any]) -> str:
     if facts["labels_only_score"] is None:
         return ""
     metric, sign = facts["metric"], -1 if facts["metric"].startswith("neg_") else 1
-    name = metric.removeprefix("neg_").replace("_", " ")
+    name = titled(metric).removeprefix("neg_").replace("_", " ")
 
     def shown(value: float) -> str:
         if metric.endswith("accuracy"):

@@ -28,6 +28,7 @@ from raysl.core.method import Method, Outcome
 from raysl.core.rows import Floats, Ints, Matrix, count_columns, count_rows, take_rows
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
+from raysl.data.features.surprises import warnings_of
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
@@ -36,6 +37,8 @@ from raysl.engine.loop import Control, Progress, run
 from raysl.io.locations import Location
 from raysl.methods.base import checks
 from raysl.methods.base.members import with_coded_weights
+from raysl.methods.base.oracle import Oracle
+from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, known_labels, prepare
@@ -70,6 +73,10 @@ class CommitteeEstimator(BaseEstimator):
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         """Further fitted attributes as JSON values, named without the closing underscore."""
         return {}
+
+    def _concluded(self, outcome: Outcome, data: Training) -> tuple[Outcome, Training]:
+        """For a method whose run can find further classes."""
+        return outcome, data
 
     def _split_labels(self, y: Any) -> Labels:
         return split_labels(y, task=self._task, missing_label=self.missing_label)
@@ -123,6 +130,8 @@ class CommitteeEstimator(BaseEstimator):
         if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
         data = prepare(self, X, y, unlabeled)
+        for message in outer_warnings(self, unlabeled is not None, len(data.marked) > 0):
+            warnings.warn(message, RayslWarning, stacklevel=3)
         for note in data.encoder.notes:
             if "left out" in note:
                 warnings.warn(note, RayslWarning, stacklevel=3)
@@ -157,7 +166,7 @@ class CommitteeEstimator(BaseEstimator):
             context = RunContext(
                 data.X, data.y, data.n_classes, pool, backend, LocalBackend, (data.seed,)
             )
-            context.oracle = oracle and data.coded(oracle)
+            context.oracle = oracle and Oracle(oracle, data)
             if barred is not None:
                 context.barred = barred
 
@@ -169,6 +178,7 @@ class CommitteeEstimator(BaseEstimator):
             if pool.n_rows:
                 control = replace(control, prepare=look_at_pool)
             outcome = run(method, context, context.meter, control)
+            outcome, data = self._concluded(outcome, data)
             details = self._details(method, outcome, data)
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
@@ -274,7 +284,12 @@ class CommitteeEstimator(BaseEstimator):
 
     def _encoded(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return self._model.encoder.transform(as_rows(X, self.preprocess))
+        encoder = self._model.encoder
+        X = encoder.transform(as_rows(X, self.preprocess))
+        if (found := encoder.surprises(X)) is not None:
+            for message in warnings_of(encoder, found, len(X)):
+                warnings.warn(message, RayslWarning, stacklevel=4)
+        return X
 
     def _output(self, X: Any) -> Floats:
         X = self._encoded(X)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
+from raysl.core.rows import count_bytes
 from raysl.learners.matrices import as_finite
 from raysl.methods.base import checks
 from raysl.methods.base.selection import PoolSize
@@ -21,6 +23,8 @@ def round_sizes(params: Any, data: Training, members: int) -> tuple[PoolSize, in
     if growth == "auto":
         growth = auto_growth(len(data.y), data.pool.n_rows, data.n_classes, members)
     pool_size = checks.whole("pool_size", params.pool_size, words=["all", "auto"])
+    if isinstance(pool_size, int):
+        require_room(pool_size, data)
     return auto_pool_size(growth) if pool_size == "auto" else pool_size, growth
 
 
@@ -31,7 +35,16 @@ def sample_size(pool_size: Any, data: Training, copies: int = 1) -> int:
         size = min(max(10 * len(data.y), SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
         row_cells = max(getattr(data.X, "size", 0) // len(data.y), 1)
         size = min(size, max(SAMPLE_CELLS // (copies * row_cells), 100))
-    return data.pool.n_rows if size == "all" else min(size, data.pool.n_rows)
+        return min(size, data.pool.n_rows)
+    size = data.pool.n_rows if size == "all" else min(size, data.pool.n_rows)
+    require_room(size, data, copies)
+    return size
+
+
+def require_room(size: int, data: Training, copies: int = 1) -> None:
+    """Refuse a sample that the driver should not hold. Ids, labels and scores count too."""
+    rows, row_bytes = min(size, data.pool.n_rows), 64 + count_bytes(data.X) // len(data.y)
+    check_limit("sample_bytes", rows * row_bytes * copies, f"pool_size asks for {rows:,} rows")
 
 
 def require_numbers(data: Training, method: str) -> None:

@@ -17,6 +17,8 @@ from sklearn.base import BaseEstimator
 
 from raysl.core.errors import InputError, suggest
 
+_SLICE = re.compile(r"slice\({0}, {0}, {0}\)".format(r"(None|-?\d{1,18})"))
+
 
 def to_spec(value: Any) -> Any:
     """JSON values. What has no such form, like a function, becomes its description."""
@@ -27,7 +29,12 @@ def to_spec(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [to_spec(item) for item in value]
     if isinstance(value, dict):
-        return {key: to_spec(item) for key, item in value.items()}
+        return {
+            to_spec(key) if isinstance(key, np.generic) else key: to_spec(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, slice):
+        return repr(slice(*to_spec([value.start, value.stop, value.step])))
     if isinstance(value, BaseEstimator):
         cls = type(value)
         defaults = inspect.signature(cls.__init__).parameters
@@ -46,6 +53,8 @@ def to_spec(value: Any) -> Any:
 def from_spec(value: Any, trust: bool = False) -> Any:
     if isinstance(value, list):
         return [from_spec(item, trust) for item in value]
+    if isinstance(value, str) and (match := _SLICE.fullmatch(value)):
+        return slice(*(None if end == "None" else int(end) for end in match.groups()))
     if not isinstance(value, dict):
         return value
     if "class" not in value:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -15,6 +14,7 @@ from sklearn.utils import check_random_state
 
 from raysl.backends.local import LocalBackend
 from raysl.core.errors import InputError
+from raysl.core.identity import Added
 from raysl.core.limits import check_limit
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, stack_rows, take_rows
@@ -51,39 +51,16 @@ class Training:
         rows[in_X] = self.marked[ids[in_X]]
         return in_X, rows
 
-    def coded(self, oracle: Callable[[Ints], Any]) -> Callable[[Ints], NDArray[Any]]:
-        """A user's oracle, from positions to labels, as one from pool ids to class codes."""
-        if 0 < len(self.marked) < self.pool.n_rows:
-            raise InputError(
-                "An oracle is asked by row position, so give the unlabeled rows either in X or "
-                "as `unlabeled`, not in both."
-            )
-        codes = {} if self.classes is None else {c: i for i, c in enumerate(self.classes.tolist())}
-
-        def ask(ids: Ints) -> NDArray[Any]:
-            labels = np.asarray(oracle(self.origin(ids)[1]), dtype=object).ravel().tolist()
-            if len(labels) != len(ids):
-                raise InputError(f"The oracle gave {len(labels)} labels for {len(ids)} rows.")
-            if self.classes is None:
-                values = np.array(labels, np.float64)
-                if not np.isfinite(values).all():
-                    raise InputError("The oracle gave a missing or infinite value.")
-                return values
-            for label in set(labels) - codes.keys():
-                raise InputError(
-                    f"The oracle gave the class {label!r}, which no labeled row has. Add a row "
-                    "of it to the labeled data and fit again."
-                )
-            return np.array([codes[label] for label in labels], np.int64)
-
-        return ask
-
     def identity(self) -> dict[str, str]:
         """What a resume compares."""
-        classes = None if self.classes is None else self.classes.tolist()
+        classes, encoder = None if self.classes is None else self.classes.tolist(), self.encoder
+        named = repr((encoder.categories, encoder.layout.names))
+        units = encoder.center, encoder.scale, np.array(named)
         return {
             "the seed": str(self.seed),
             "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
+            # Standardised rows are the same in any units, and their encoding of the pool is not.
+            Added("the labeled data's units"): f"digest {digest(*units)}",
             "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
             **self.pool.fingerprint,
         }

@@ -56,6 +56,7 @@ def evaluate(
     resume: bool = False,
     overwrite: bool = False,
     verbose: int = 0,
+    positive: Any = None,
 ) -> Evaluation:
     """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
 
@@ -87,6 +88,9 @@ def evaluate(
     resume, overwrite : bool, default=False
         What to do with a run that ``out`` already holds.
     verbose : int, default=0
+    positive : optional
+        The class that a metric such as ``"f1"`` scores. By default 1, yes or true, or else the
+        rarer of two.
 
     Returns
     -------
@@ -104,7 +108,9 @@ def evaluate(
     for name, data in (datasets or {"data": (X, y, unlabeled, groups)}).items():
         if not (isinstance(data, tuple | list) and 2 <= len(data) <= 4):
             raise InputError(f"The data set {name!r} must be (X, y[, unlabeled[, groups]]).")
-        problem = make_problem(str(name), data, listed, task, scoring, settings, random_state)
+        problem = make_problem(
+            str(name), data, listed, task, scoring, settings, random_state, positive
+        )
         estimators = [as_estimator(method, problem, scoring) for method in listed]
         names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
@@ -129,6 +135,7 @@ def make_problem(
     scoring: Any,
     settings: dict[str, Any],
     seed: Any,
+    positive: Any = None,
 ) -> Problem:
     """From ``(X, y[, unlabeled[, groups]])``, read as the estimators among ``methods`` would."""
     X, y, unlabeled, groups = (*data, None, None)[:4]
@@ -149,6 +156,7 @@ def make_problem(
         pool=open_pool(unlabeled, layout),
         groups=groups,
         metric=metric,
+        positive=positive,
         protocol=parse_settings(Protocol, settings | {"metrics": others}, "the call"),
         seed=checks.whole("random_state", seed, 0),
     )

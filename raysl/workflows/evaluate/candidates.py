@@ -13,7 +13,8 @@ from typing import Any
 from sklearn.base import clone
 
 from raysl.core.errors import InputError, suggest
-from raysl.core.identity import stable_path
+from raysl.core.identity import code_digest, stable_path
+from raysl.ensemble.metrics import Metric
 from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
 from raysl.methods.base.parameters import unset_additions
@@ -46,6 +47,8 @@ class Candidate:
         kind = repr(cls) if self.estimator is None else f"<class '{stable_path(cls)}'>"
         unset = unset_additions(self.estimator)
         described = [kind, {k: v for k, v in self.params().items() if k not in unset}, self.tag]
+        if (code := code_digest(self.estimator)) != "none":
+            described.append(code)
         text = json.dumps([described, self.kind == "labels_only", self.watched], default=str)
         return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
@@ -90,7 +93,9 @@ def seeded(estimator: CommitteeEstimator, seed: int, metric: str | None) -> Comm
     if not isinstance(to_spec(estimator.random_state), int):
         estimator.set_params(random_state=seed)
     if metric and takes(type(estimator), "scoring") and estimator.get_params()["scoring"] is None:
-        estimator.set_params(scoring=metric)
+        estimator.set_params(scoring=str(metric))
+        if isinstance(metric, Metric) and takes(type(estimator), "positive"):
+            estimator.set_params(positive=metric.label)
     return estimator
 
 

@@ -97,6 +97,7 @@ class Contest:
             "task": problem.task,
             "target": problem.layout.target,
             "metric": problem.metric,
+            **({"positive": problem.binary.label} if problem.binary else {}),
             "loss": problem.loss,
             "labeled_rows": int(targets.labeled.sum()),
             "unlabeled_rows": problem.pool_rows(targets.whole()),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from raysl.ensemble.validation import metric_name
+from raysl.ensemble.metrics import BINARY, metric_name
 
 Entry = dict[str, Any]
 BEST_TRIAL = "best trial"
@@ -23,10 +23,16 @@ _QUERIES = {
 _RIVAL = {"win": "is better than", "tie": "is not clearly different from", "loss": "is worse than"}
 
 
+def titled(block: dict[str, Any], metric: str) -> str:
+    return (
+        f"{metric} of {block['positive']}" if "positive" in block and metric in BINARY else metric
+    )
+
+
 def measure(block: dict[str, Any]) -> str:
     """What scores are shown as: the usual metrics read better as the loss that they stand for."""
     if block["metric"] != metric_name(None, block["loss"] == "error"):
-        return str(block["metric"])
+        return titled(block, block["metric"])
     return "error" if block["loss"] == "error" else "RMSE"
 
 
@@ -130,7 +136,8 @@ def table(block: dict[str, Any]) -> list[str]:
     }
     for metric in entries[0]["metrics"]:
         values = [entry["metrics"][metric] for entry in entries]
-        columns.setdefault(metric, ["-" if value is None else f"{value:.4f}" for value in values])
+        cells = ["-" if value is None else f"{value:.4f}" for value in values]
+        columns.setdefault(titled(block, metric), cells)
     for kind in ("labels_only", "random", "defaults", "baseline", "best"):
         columns[f"vs {kind.replace('_', ' ')}"] = [tested(entry, kind) for entry in entries]
     columns["pseudo-labels"] = [audit(entry.get("pseudo_labels")) for entry in entries]

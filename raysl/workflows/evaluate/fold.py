@@ -19,7 +19,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.engine.loop import Control
-from raysl.ensemble.validation import score_outputs
+from raysl.ensemble.metrics import score_outputs
 from raysl.methods import access
 from raysl.methods.base.training import Training, prepare
 from raysl.methods.supervised.baseline import fit_baseline
@@ -70,7 +70,7 @@ def run_fold(
     if not np.isfinite(score):
         raise InputError(f"The metric {problem.metric!r} came out as {score}.")
     metrics = {}
-    for metric in problem.protocol.metrics:
+    for metric in problem.others:
         with suppress(InputError):  # undefined on this fold, as when it lacks a class
             metrics[metric] = score_outputs(metric, truth, output)
     return {

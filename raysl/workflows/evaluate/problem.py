@@ -14,7 +14,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, count_rows
 from raysl.data.labels.split import Labels
 from raysl.data.pool.open import open_pool
-from raysl.ensemble.validation import metric_name, try_metric
+from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
 from raysl.methods.base.training import digest
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
@@ -49,6 +49,7 @@ class Problem:
     protocol: Protocol
     seed: int
     notes: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # the protocol's metrics, with their positive class
     # Unlabeled copies of rows that were labeled later: their places in the table and in the pool.
     copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
 
@@ -65,17 +66,28 @@ class Problem:
         protocol: Protocol,
         seed: int,
         notes: Any = (),
+        positive: Any = None,
     ) -> Problem:
         targets = Targets.of(labels, count_rows(X), groups)
-        metric = metric_name(metric, targets.n_classes)
+        first, *others = (
+            for_classes(each, labels.classes, labels.y, positive)
+            for each in (metric_name(metric, targets.n_classes), *protocol.metrics)
+        )
         pool = pool or Pool()
-        problem = Problem(name, X, targets, layout, pool, metric, protocol, seed, tuple(notes))
+        problem = Problem(
+            name, X, targets, layout, pool, first, protocol, seed, (*notes,), (*others,)
+        )
         problem._check()
         return problem
 
     @property
     def task(self) -> str:
         return "classification" if self.targets.n_classes else "regression"
+
+    @property
+    def binary(self) -> Metric | None:
+        """A metric that scores one class, if there is one."""
+        return next((m for m in (self.metric, *self.others) if isinstance(m, Metric)), None)
 
     @property
     def loss(self) -> str:
@@ -109,7 +121,7 @@ class Problem:
     def _check(self) -> None:
         """Refuse metrics that do not suit the target, and warn of what weakens the scores."""
         y, classes = self.targets.y[self.targets.labeled], self.targets.classes
-        for metric in (self.metric, *self.protocol.metrics):
+        for metric in (self.metric, *self.others):
             self._try(metric, y)
         if classes is not None and len(lone := classes[np.bincount(y) == 1]):
             warnings.warn(
@@ -136,6 +148,9 @@ class Problem:
         targets = self.targets
         labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
         settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
+        # raysl 0.1 always scored the second class, and its folds must not mix with the first's.
+        if self.binary and self.binary.positive != 1:
+            settled["the positive class"] = self.binary.label
         return {
             **open_pool(self.X, self.layout, "the table").fingerprint,
             "the target": f"digest {digest(*labels)}",

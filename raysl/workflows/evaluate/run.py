@@ -32,7 +32,17 @@ from raysl.workflows.inputs import Inputs, load_inputs
 from raysl.workflows.summary import finish, heard_warnings, versions
 
 # What an item of ``datasets`` may say of its own.
-_DATA_KEYS = ("labeled", "unlabeled", "target", "id", "drop", "task", "missing_label", "read")
+_DATA_KEYS = (
+    "labeled",
+    "unlabeled",
+    "target",
+    "id",
+    "drop",
+    "task",
+    "missing_label",
+    "read",
+    "positive",
+)
 
 
 class Contender(Settings):
@@ -61,7 +71,7 @@ def evaluate_job(
     with heard_warnings() as heard:
         for name, own in _datasets(job.changed(test=None), protocol).items():
             problem, _ = load_problem(own, [c.method for c in contenders], listener, name)
-            contests.append(Contest.of(problem, _candidates(contenders, own, problem.task, trust)))
+            contests.append(Contest.of(problem, _candidates(contenders, own, problem, trust)))
     seconds = sum(map(check, contests))
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
         limits = began, job.time_limit
@@ -127,6 +137,7 @@ def load_problem(
         protocol=protocol,
         seed=job.seed,
         notes=dataset.notes,
+        positive=job.positive,
     )
     if len(inputs.dataset.files) > 1 and problem.pool_rows(problem.targets.whole()):
         problem = replace(problem, copies=_answered(job, inputs))
@@ -142,15 +153,18 @@ def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
     return rows[in_table], rows[~in_table]
 
 
-def _candidates(contenders: list[Contender], job: Job, task: str, trust: bool) -> list[Candidate]:
+def _candidates(
+    contenders: list[Contender], job: Job, problem: Problem, trust: bool
+) -> list[Candidate]:
     """The job's ``params`` go to each method that has them."""
+    task = problem.task
     classes = [registry.find(contender.method, task) for contender in contenders]
     require_known(job.params, classes)
     estimators = []
     for contender, cls in zip(contenders, classes, strict=True):
         shared = {name: value for name, value in job.params.items() if takes(cls, name)}
         built = registry.build(contender.method, task, shared | contender.params, trust)
-        estimators.append(seeded(built, job.seed, job.metric))
+        estimators.append(seeded(built, job.seed, job.metric and problem.metric))
     return named([c.name or c.method for c in contenders], estimators)
 
 

@@ -16,7 +16,7 @@ from raysl.core.members import Predictor
 from raysl.core.rows import Ints
 from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control
-from raysl.ensemble.validation import try_metric
+from raysl.ensemble.metrics import Metric, for_classes, try_metric
 from raysl.io.locations import Location
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
@@ -85,13 +85,20 @@ class Fit:
         access.method(estimator, data)
         if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
-        if job.metric:
-            try_metric(job.metric, data.y, data.n_classes)
+        metric = for_classes(job.metric, data.classes, data.y, job.positive)
+        if metric:
+            try_metric(metric, data.y, data.n_classes)
         test = Holdout.of(inputs.test, data) if inputs.test else None
         pruning = Pruning.of(job, dataset, estimator)
         inputs.introduce(data.encoder, listener)
+        if isinstance(metric, Metric):
+            listener.say(f"Positive class: {metric.label} (see --positive).")
         job = job.changed(task=dataset.task)
         return Fit(job, inputs, estimator, data, test, trust, listener, pruning)
+
+    @property
+    def metric(self) -> str | None:
+        return for_classes(self.job.metric, self.data.classes, self.data.y, self.job.positive)
 
     def into(self, run: RunFolder, deadline: float, write_job: bool = False) -> dict[str, Any]:
         """Train, write the model, history and pseudo-labels, and return the summary."""
@@ -153,5 +160,7 @@ class Fit:
         if data.classes is not None:
             summary["classes"] = data.classes.tolist()
             summary["labeled_by_class"] = np.bincount(data.y).tolist()
-        scores = final_scores(estimator, self.test, self.job.metric, unpruned)
+        if isinstance(metric := self.metric, Metric):
+            summary["positive"] = metric.label
+        scores = final_scores(estimator, self.test, metric, unpruned)
         return summary | scores | {"versions": versions()}

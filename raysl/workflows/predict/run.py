@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +15,11 @@ from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.version import __version__
+from raysl.data.features.surprises import warnings_of
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
@@ -41,15 +43,16 @@ class Scorer:
     format: str
     is_folder: bool
 
-    def __call__(self, item: tuple[Any, int, Location | None]) -> pa.Buffer | None:
+    def __call__(self, item: tuple[Any, int, Location | None]) -> tuple[pa.Buffer | None, Any]:
+        """The part, unless it was written to its place, and the counts of surprising values."""
         shard, first, place = item
-        part = encode(self._tables(shard, first), self.format, self.is_folder or not first)
-        if place is None:
-            return part
-        place.write_bytes(part)
-        return None
+        counts: list[Floats] = []
+        part = encode(self._tables(shard, first, counts), self.format, self.is_folder or not first)
+        if place is not None:
+            place.write_bytes(part)
+        return part if place is None else None, sum(counts)
 
-    def _tables(self, shard: Any, first: int) -> Iterator[pa.Table]:
+    def _tables(self, shard: Any, first: int, counts: list[Floats]) -> Iterator[pa.Table]:
         step = OUTPUT_CELLS // (1 if self.model.classes is None else len(self.model.classes))
         for block, ids in shard.blocks_with_ids(self.id_type is not None):
             count = count_rows(block)
@@ -59,11 +62,13 @@ class Scorer:
             for start in range(0, count, step):
                 part = slice(start, start + step)
                 named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
-                yield pa.table(named | self.columns(take_rows(block, part)))
+                X = self.model.encoder.transform(take_rows(block, part))
+                if (found := self.model.encoder.surprises(X)) is not None:
+                    counts.append(found * count_rows(X))
+                yield pa.table(named | self.columns(X))
 
-    def columns(self, rows: Matrix) -> dict[str, Any]:
+    def columns(self, X: Matrix) -> dict[str, Any]:
         model = self.model
-        X = model.encoder.transform(rows)
         if model.classes is None:
             return dict(zip(("prediction", "spread"), model.with_spread(X), strict=True))
         return self._class_columns(model.output(X), model.classes)
@@ -113,6 +118,8 @@ def predict_files(
     check_cluster(backend, pools=places, out=target.location)
     pool = open_pool(places, layout)
 
+    for note in pool.notes:
+        listener.say(f"Note: {note}")
     kind = id_type(pool)
     if kind is None and layout.id_column and pool.shards:
         absent = f"{places[0]} has no column {layout.id_column!r}"
@@ -164,11 +171,15 @@ def _fill(
     seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
     with open_backend(choice, seconds=seconds) as backend:
         results = backend.map(scorer, items, parts.check)
-        for number, part in zip(parts.missing, results, strict=True):
+        odd: Any = 0
+        for number, (part, counts) in zip(parts.missing, results, strict=True):
+            odd += counts
             if part is not None:
                 parts.place(number).write_bytes(part)
             done += pool.shards[number].n_rows
             listener.advance("rows", done, pool.n_rows)
+        for message in warnings_of(scorer.model.encoder, odd / left, left) if np.ndim(odd) else ():
+            warnings.warn(message, RayslWarning, stacklevel=2)
         return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
 
@@ -178,7 +189,8 @@ def _seconds_a_row(scorer: Scorer, pool: Pool) -> float:
         return 0.0
     rows = take_rows(next(pool.shards[0].blocks()), slice(0, PROBE_ROWS))
     with one_thread():
-        scorer.columns(take_rows(rows, slice(0, 1)))  # loads the kernels
+        encode_rows = scorer.model.encoder.transform
+        scorer.columns(encode_rows(take_rows(rows, slice(0, 1))))  # loads the kernels
         began = time.perf_counter()
-        scorer.columns(rows)
+        scorer.columns(encode_rows(rows))
     return (time.perf_counter() - began) / count_rows(rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import count
 from typing import Any
 
+from raysl.workflows.evaluate.conclusions import titled
 from raysl.workflows.report import pictures
 from raysl.workflows.report.blocks import (
     MISSING,
@@ -93,7 +94,7 @@ def comparison(block: Block) -> list[Table | None]:
         ]
         for entry, cell in zip(entries, cells, strict=True)
     ]
-    header = ["method", block["metric"], loss_name(metric), "folds", "seconds"]
+    header = ["method", titled(block, block["metric"]), loss_name(metric), "folds", "seconds"]
     failures = " ".join(f"{e['name']}: {e['failure']}" for e in entries if e.get("failure"))
     gains: list[list[Cell | str]] = [
         [

@@ -118,7 +118,7 @@ def _baselines(scores: dict[str, Any]) -> Table | None:
     header = ["model", f"{loss_name(metric)} (lower is better)"]
     rows: list[list[Cell | str]] = [[names[k], cell] for k, cell in zip(keys, cells, strict=True)]
     if chosen := scores.get("chosen"):
-        header.append(chosen["metric"])
+        header.append(chosen.get("title", chosen["metric"]))
         rows = [[*row, number(chosen.get(key))] for row, key in zip(rows, keys, strict=True)]
     return Table(f"On {scores['test_rows']:,} test rows", header, rows)
 

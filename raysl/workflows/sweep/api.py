@@ -80,6 +80,7 @@ def sweep(
     overwrite: bool = False,
     trust: bool = False,
     verbose: int = 0,
+    positive: Any = None,
 ) -> SweepResult:
     """Search an estimator's parameters with Optuna, and refit the best trial.
 
@@ -99,7 +100,7 @@ def sweep(
         Trials asked for together. The result depends on it, and not on the backend.
     sampler : {"tpe", "random", "grid"}, default="tpe"
     pruner : "median" or None, default="median"
-    groups, folds, repeats, labeled_fraction, scoring, task, random_state, backend
+    groups, folds, repeats, labeled_fraction, scoring, positive, task, random_state, backend
         As in `raysl.evaluate`.
     test : (X, y), optional
         Rows that the search never sees, to score the refitted model on.
@@ -131,7 +132,7 @@ def sweep(
     require_url(storage)
     protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups)
-    problem = make_problem("data", data, methods, task, scoring, protocol, random_state)
+    problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
     base = as_estimator(estimator, problem, None)
     usual = type(base)(random_state=problem.seed).get_params(deep=False)
     fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(usual[k])}

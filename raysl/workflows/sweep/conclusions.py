@@ -42,7 +42,7 @@ def verdict(summary: dict[str, Any]) -> list[str]:
 
 def _on_test(scores: dict[str, Any]) -> str:
     if chosen := scores.get("chosen"):
-        name, form, values = chosen["metric"], ".4f", chosen
+        name, form, values = chosen.get("title", chosen["metric"]), ".4f", chosen
     else:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
         values = scores

@@ -9,6 +9,7 @@ from typing import Any
 from raysl.backends.threads import one_thread
 from raysl.core.rows import take_rows
 from raysl.engine.loop import Control
+from raysl.ensemble.metrics import Metric
 from raysl.methods import access
 from raysl.methods.base.specs import to_spec
 from raysl.runs.job import Job
@@ -49,6 +50,8 @@ class Refit:
         )
         inputs = replace(self.inputs, dataset=dataset)
         job = self.job.changed(method=access.name(estimator), task=problem.task, stop_after=None)
+        if isinstance(problem.metric, Metric):
+            job = job.changed(positive=str(problem.metric.label))
         return Fit(
             job,
             inputs,
@@ -94,7 +97,7 @@ def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
     with one_thread():
         before = defaults.test.output(access.model(defaults.estimator).predictor)
         after = best.test.output(access.model(best.estimator).predictor)
-    found = best.test.compare({"labels_only": before, "final": after}, best.job.metric)
+    found = best.test.compare({"labels_only": before, "final": after}, best.metric)
     scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
     scores["gain_on_defaults_interval"] = found.get("gain_interval")
     if "chosen" in found:

@@ -80,7 +80,7 @@ class Sweeping:
     def of(refit: Refit, space: Space, settings: Sweep, backend: Any, saved: bool) -> Sweeping:
         problem = refit.problem
         policy = Policy(space, settings, problem.seed)
-        campaign = Campaign(problem, problem.folds(), policy, refit.job.metric)
+        campaign = Campaign(problem, problem.folds(), policy, refit.job.metric and problem.metric)
         members = [
             v for d in space.everything() if d.name == "estimator" for v in d.values.values()
         ]

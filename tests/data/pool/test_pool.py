@@ -172,7 +172,7 @@ def test_a_type_that_is_wrong_in_every_file_is_named_up_front(tmp_path):
     [
         (lambda path: path.unlink(), "does not exist. A worker on another node"),
         (lambda path: pq.write_table(rows(0, 9), path), "changed while"),
-        (lambda path: path.write_bytes(bytes(400) + path.read_bytes()[400:]), "damaged"),
+        (lambda path: path.write_bytes(bytes(400) + path.read_bytes()[400:]), "changed while"),
     ],
 )
 def test_a_file_harmed_later_is_named_too(tmp_path, harm, problem):

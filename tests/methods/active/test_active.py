@@ -121,10 +121,32 @@ def test_ambiguity_finds_a_step_sooner_than_random_labels():
     [
         (None, "needs an oracle"),
         (lambda r: [0], "1 labels for 10"),
-        (lambda r: r * 0 + 7, "class 7"),
+        (lambda r: ["oak"] * len(r), "unlike the classes"),
     ],
 )
 def test_a_missing_or_wrong_oracle_is_named(oracle, message):
     X, y, pool, *_ = problem("classification")
     with pytest.raises(InputError, match=message):
         QBCClassifier().fit(X, y, pool, oracle=oracle)
+
+
+@pytest.mark.parametrize("cobc", [None, "with", "then"])
+def test_an_oracle_may_name_new_classes_respell_and_skip(cobc, tmp_path):
+    truth = np.array(["oak", "ash", "elm"])[np.arange(300) % 3]
+    X = np.random.default_rng(0).normal(size=(300, 3)) + 4 * np.eye(3)[np.arange(300) % 3]
+    seed, asked = np.flatnonzero(truth != "ash")[:12], []
+
+    def oracle(rows):
+        asked.extend(rows)
+        return [[None, truth[row], f" {truth[row].upper()}"][min(row % 5, 2)] for row in rows]
+
+    def fit():
+        model = QBCClassifier("lda", n_estimators=3, max_iter=4, cobc=cobc, random_state=0)
+        return model.fit(X[seed], truth[seed], X, oracle=oracle, checkpoint=tmp_path / "checkpoint")
+
+    model = fit()
+    assert sorted(name.lower() for name in model.classes_) == ["ash", "elm", "oak"]
+    assert model.classes_.tolist() == sorted(model.classes_)
+    assert np.mean([name.lower() for name in model.predict(X)] == truth) > 0.9
+    assert fit().predict_proba(X).tolist() == model.predict_proba(X).tolist()
+    assert len(asked) == len(set(asked)) == 40

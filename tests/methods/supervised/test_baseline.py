@@ -4,7 +4,8 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.datasets import make_circles, make_regression
 
-from raysl.ensemble.validation import deal_folds, score_outputs
+from raysl.ensemble.metrics import score_outputs
+from raysl.ensemble.validation import deal_folds
 from raysl.methods.supervised.baseline import BaselineClassifier, BaselineRegressor
 
 
