@@ -26,6 +26,8 @@ _MODULES = {
     "methods.cobc.estimators": ["CoBCClassifier", "SelfTrainingClassifier"],
     "methods.cobc.regressors": ["CoBCRegressor", "CoRegRegressor"],
     "methods.diverse_linear.estimators": ["DiverseLinearClassifier"],
+    "methods.em.estimators": ["EMClassifier"],
+    "methods.graph.estimators": ["GraphClassifier", "GraphRegressor"],
     "methods.pruning": ["prune"],
     "methods.registry": ["load"],
     "methods.supervised.rbf_network": ["RBFNetworkClassifier", "RBFNetworkRegressor"],

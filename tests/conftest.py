@@ -27,6 +27,13 @@ def auto_stays_in_process(request, monkeypatch):
         monkeypatch.setattr("raysl.backends.open.START_SECONDS", float("inf"))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAYSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def cli():
     """Runs ``raysl`` in this process, and checks its exit status: ``cli("fit", ..., status=2)``."""

@@ -14,7 +14,7 @@ from raysl.backends.cache import ShardCache
 from raysl.backends.counts import Counts
 from raysl.backends.heap import keep_freed_memory
 from raysl.backends.threads import one_thread
-from raysl.core.backend import Poll, Readable
+from raysl.core.backend import Poll, Readable, merged
 from raysl.core.rows import Rows
 
 T = TypeVar("T")
@@ -74,6 +74,18 @@ class LocalBackend:
         shards = list(shards)
         current = {shard.key for shard in shards}
         return self.map(lambda shard: function(iter(self._blocks(shard, current))), shards, poll)
+
+    def reduce(
+        self,
+        function: Callable[[Iterable[Rows]], R | None],
+        merge: Callable[[R, R], R],
+        shards: Iterable[Readable],
+        poll: Poll | None = None,
+    ) -> R | None:
+        return merged(merge, self.scan(function, shards, poll))
+
+    def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
+        return {"this machine": function()}
 
     def _blocks(self, shard: Readable, current: set[str]) -> Iterable[Rows]:
         if (blocks := self._cache.get(shard.key)) is not None:

@@ -35,10 +35,13 @@ def command(job_file: str | None, **flags: Any) -> None:
 
 
 def result_lines(summary: dict[str, Any]) -> list[str]:
+    pool = f"of {summary['unlabeled_rows']:,} unlabeled rows"
+    used = f"{summary['pseudo_labeled_rows']:,} {pool} pseudo-labeled"
+    if summary.get("pool_rows_used"):
+        used = f"{min(summary['pool_rows_used'], summary['unlabeled_rows']):,} {pool} read"
     lines = [
-        f"{summary['method']}: {summary['labeled_rows']:,} labeled rows, "
-        f"{summary['pseudo_labeled_rows']:,} of {summary['unlabeled_rows']:,} unlabeled rows "
-        f"pseudo-labeled, {summary['n_iter']} rounds ({summary['termination_condition']})."
+        f"{summary['method']}: {summary['labeled_rows']:,} labeled rows, {used}, "
+        f"{summary['n_iter']} rounds ({summary['termination_condition']})."
     ]
     if verdict := summary["details"].get("selection", {}).get("verdict"):
         lines.append(verdict)

@@ -13,6 +13,15 @@ R = TypeVar("R")
 Poll = Callable[[], None]
 
 
+def merged(merge: Callable[[R, R], R], results: Iterable[R | None]) -> R | None:
+    """``results`` merged from the left. None stands for no rows."""
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else merge(total, result)
+    return total
+
+
 class Readable(Protocol):
     """A shard with its preprocessing attached."""
 
@@ -56,6 +65,18 @@ class Backend(Protocol):
         poll: Poll | None = None,
     ) -> Generator[R, None, None]:
         """`map` over ``shard.read()``, keeping decoded shards near the workers while they fit."""
+
+    def reduce(
+        self,
+        function: Callable[[Iterable[Rows]], R | None],
+        merge: Callable[[R, R], R],
+        shards: Iterable[Readable],
+        poll: Poll | None = None,
+    ) -> R | None:
+        """`scan`, merged in order by a tree of tasks. Only the root comes back."""
+
+    def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
+        """Results by a name for the node."""
 
     def share(self, value: Any) -> Any:
         """Store ``value`` once. Passed to `submit`, the handle arrives as the value."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from raysl.core.members import FitJob, Member, Predictor
 from raysl.core.rows import Ints, Matrix, Picks, Rows
 from raysl.core.seeds import Key
+from raysl.core.sums import add
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -46,6 +47,16 @@ class Method(Protocol[S]):
     def step(self, state: S, context: Context) -> Step[S]: ...
 
     def model(self, state: S) -> Predictor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """Columns computed from each pool row alone. They stay beside their shard for later passes
+    while there is room, and are computed again if they are lost."""
+
+    name: str  # tells them from the run's other derived columns
+    function: Callable[[Matrix], NDArray[Any]]
+    row_bytes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +131,28 @@ class Context(Protocol):
 
         Results must stay small, and ``merge`` be associative. None if no row is left.
         """
+
+    def sum(
+        self,
+        statistic: Callable[[Rows], R],
+        merge: Callable[[R, R], R] = add,
+        derived: Derived | None = None,
+        barred: bool = False,
+    ) -> R | None:
+        """A statistic of every pool row, or of its ``derived`` columns, merged by a tree of tasks.
+
+        ``merge`` must be exactly associative, as `raysl.core.sums` is, since blocks and the tree
+        follow the files and the cluster. ``barred`` includes the rows that have left the pool.
+        """
+
+    def survey(self) -> Matrix:
+        """A sample that depends on the pool alone, and not on the seed or the labels."""
+
+    def limited(self, count: int) -> Context:
+        """This context with a pool of at most ``count`` rows, drawn uniformly."""
+
+    def cached(self, settings: str, build: Callable[[], T]) -> T:
+        """``build()``, kept on disk under the pool, its preprocessing and ``settings``."""
 
     def run(self, runs: Sequence[Nested]) -> list[Outcome]:
         """Nested runs, in parallel."""

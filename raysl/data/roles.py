@@ -162,6 +162,7 @@ def decide_layout(
         file_columns=tuple(names[:end]),
         has_header=opened.has_header,
         first_index=opened.first_index,
+        optional=tuple(name for name, kind, _ in features if kind == "other"),
     )
     return layout, notes
 

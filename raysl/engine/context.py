@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import threading
 import time
@@ -14,20 +15,24 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.backend import Backend
+from raysl.core.backend import Backend, merged
 from raysl.core.errors import InputError, OutOfTime, noted
 from raysl.core.members import FitJob, Member
-from raysl.core.method import Nested, Outcome
+from raysl.core.method import Derived, Nested, Outcome
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, Rows, count_rows, take_rows
 from raysl.core.seeds import Key, keyed_rng, keyed_seed
+from raysl.core.sums import add
+from raysl.core.version import __version__
 from raysl.engine.encoded_pool import DrawnShard, EncodedPool
 from raysl.engine.loop import Meter, run
+from raysl.storage import cache
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
+CACHED_ROWS = 5_000  # what is built from fewer is not worth a file
 GRACE_SECONDS = 2.0  # past a time limit, for work in this process to stop by itself
 NO_ORACLE = (
     "This method asks for labels, so it needs an oracle: pass oracle= to fit, or study it with "
@@ -100,9 +105,46 @@ class RunContext:
         task = partial(_score_shard, score, merge, gone)
         with noted(f"in round {self.round}"):
             results = self.backend.scan(task, self.pool.shards(), self._poll)
-            best = self._in_time(lambda: _merged(merge, results))
+            best = self._in_time(lambda: merged(merge, results))
         self.meter.rows += self.pool_rows - len(gone)
         return best
+
+    def sum(
+        self,
+        statistic: Callable[[Rows], R],
+        merge: Callable[[R, R], R] = add,
+        derived: Derived | None = None,
+        barred: bool = False,
+    ) -> R | None:
+        gone = self.barred[:0] if barred else np.unique(self.barred)
+        task = partial(_score_shard, statistic, merge, gone)
+        groups = self.pool.groups(self.cpus, derived)
+        with noted(f"in round {self.round}"):
+            total = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
+        self.meter.rows = max(self.meter.rows, self.pool_rows - len(gone))
+        return total
+
+    def survey(self) -> Matrix:
+        return self.X if self.pool.survey is None else self.pool.survey
+
+    def limited(self, count: int) -> RunContext:
+        if count >= self.pool_rows:
+            return self
+        if ("limited", count) not in self.scratch:
+            X = self.at(0).draw(count, "limited").X
+            starts = range(0, count_rows(X), PREDICT_ROWS)
+            shards = tuple(DrawnShard(take_rows(X, slice(s, s + PREDICT_ROWS))) for s in starts)
+            own = self.pool
+            digest = own.digest and f"{own.digest} {count} {own.seed} {self.barred.tolist()}"
+            pool = EncodedPool(Pool(shards), _as_it_is, self.X, own.seed, own.survey, digest)
+            self.scratch["limited", count] = pool
+        return replace(self, pool=self.scratch["limited", count], barred=self.barred[:0])
+
+    def cached(self, settings: str, build: Callable[[], T]) -> T:
+        if self.pool.digest is None or self.pool_rows < CACHED_ROWS:
+            return build()
+        key = hashlib.sha256(f"{__version__} {self.pool.digest} {settings}".encode())
+        return cache.cached(key.hexdigest()[:32], build)
 
     def run(self, runs: Sequence[Nested]) -> list[Outcome]:
         path = (*self.path, "nested", self.round)
@@ -158,17 +200,13 @@ def _first_free(positions: Ints, ids: Ints, gone: Ints, count: int) -> Ints:
     return free[:count]
 
 
+def _as_it_is(X: Matrix) -> Matrix:
+    return X
+
+
 def _fit(job: FitJob, number: int, round: int) -> Member:
     with noted(f"while fitting member {number} in round {round}"):
         return job()
-
-
-def _merged(merge: Callable[[R, R], R], results: Iterable[R | None]) -> R | None:
-    best = None
-    for result in results:
-        if result is not None:
-            best = result if best is None else merge(best, result)
-    return best
 
 
 def _score_shard(
@@ -180,12 +218,12 @@ def _score_shard(
             return rows
         return rows.take(np.delete(np.arange(len(rows)), gone[start:end] - rows.ids[0]))
 
-    return _merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
+    return merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
 
 
 def _run_nested(local: Callable[[], Backend], path: tuple[Key, ...], nested: Nested) -> Outcome:
     path = (*path, *nested.key)
-    pool = EncodedPool(Pool((DrawnShard(nested.pool.X),)), lambda X: X, nested.X, keyed_seed(*path))
+    pool = EncodedPool(Pool((DrawnShard(nested.pool.X),)), _as_it_is, nested.X, keyed_seed(*path))
     context = RunContext(nested.X, nested.y, nested.n_classes, pool, local(), local, path)
     outcome = run(nested.method, context, context.meter)
     # Inside, rows were numbered by their position in the drawn rows.

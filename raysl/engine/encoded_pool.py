@@ -9,11 +9,12 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from raysl.core.backend import Backend, Poll
+from raysl.core.method import Derived
 from raysl.core.pool import Pool, Shard
 from raysl.core.rows import (
     Ints,
@@ -27,6 +28,7 @@ from raysl.core.rows import (
 )
 from raysl.core.seeds import keyed_rng
 
+TASKS_A_CPU, MOST_SHARDS_A_TASK = 8, 16
 SAMPLE_CELLS = 2**24
 SAMPLE_ROWS = (20_000, 200_000)  # the least and most that the cells are allowed to mean
 
@@ -49,12 +51,37 @@ class EncodedShard:
                 first += count
 
 
+@dataclass(frozen=True, eq=False)
+class ShardGroup:
+    """Consecutive shards as one task's `raysl.core.backend.Readable`."""
+
+    shards: tuple[EncodedShard, ...]
+    derived: Derived | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.shards[0].key}+{len(self.shards)}:{self.derived and self.derived.name}"
+
+    @property
+    def n_bytes(self) -> int:
+        if self.derived is None:
+            return sum(own.n_bytes for own in self.shards)
+        return sum(own.shard.n_rows for own in self.shards) * (8 + self.derived.row_bytes)
+
+    def read(self) -> Iterator[Rows]:
+        for shard in self.shards:
+            for rows in shard.read():
+                yield replace(rows, X=self.derived.function(rows.X)) if self.derived else rows
+
+
 @dataclass(eq=False)
 class EncodedPool:
     pool: Pool
     transform: Callable[[Matrix], Matrix]
     like: Matrix  # preprocessed rows, which show the type and width
     seed: int
+    survey: Matrix = None  # preprocessed; see `raysl.methods.base.survey`
+    digest: str | None = None  # of the rows and their preprocessing, if they are worth a cache
     seconds: float = 0.0  # spent on reading samples
     _samples: dict[int, Rows] = field(default_factory=dict)
 
@@ -70,6 +97,13 @@ class EncodedPool:
             # Texts and sparse rows of the pool may be far longer than the labeled ones.
             n_bytes = max(shard.n_rows * row_bytes, shard.n_bytes * varies)
             yield EncodedShard(shard, self.transform, first, key, n_bytes)
+
+    def groups(self, cpus: int, derived: Derived | None) -> list[ShardGroup]:
+        """Several shards a task where that still leaves each CPU many tasks."""
+        shards = list(self.shards())
+        size = int(np.clip(len(shards) // (TASKS_A_CPU * cpus), 1, MOST_SHARDS_A_TASK))
+        starts = range(0, len(shards), size)
+        return [ShardGroup(tuple(shards[start : start + size]), derived) for start in starts]
 
     def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
         """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
@@ -122,6 +156,8 @@ def _take(item: tuple[Shard, Ints]) -> Matrix:
         if end > start:
             parts.append(take_rows(block, positions[start:end] - first))
         first += count_rows(block)
+        if end == len(positions):
+            break
     return stack_rows(parts)
 
 

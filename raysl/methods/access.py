@@ -49,6 +49,16 @@ def seconds(estimator: CommitteeEstimator, data: Training) -> float:
     return float(estimator._seconds(estimator._method(data), data))
 
 
+def scans(estimator: CommitteeEstimator, data: Training) -> bool:
+    """Whether a fit reads the whole pool, and not only a sample."""
+    return estimator._scans(data)
+
+
+def as_first_release(estimator: CommitteeEstimator, resuming: bool) -> None:
+    """Let a run that raysl 0.1 began go on with that release's candidates."""
+    estimator._first_release = resuming
+
+
 def train(
     estimator: CommitteeEstimator, data: Training, control: Control, **options: Any
 ) -> dict[str, Any]:

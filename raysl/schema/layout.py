@@ -43,6 +43,7 @@ class Layout:
     file_columns: tuple[str, ...] = ()
     has_header: bool = True
     first_index: int | None = None  # where the feature numbers start, if that file was libsvm
+    optional: tuple[str, ...] = ()  # columns that a later file may lack, and then has no values of
 
     @property
     def n_features(self) -> int:
@@ -122,7 +123,7 @@ class Layout:
         lacking = [
             name
             for (name, kind, _), place in zip(self.columns(), places, strict=True)
-            if place is None and kind != "unused"
+            if place is None and kind != "unused" and name not in self.optional
         ]
         if lacking:
             listed = ", ".join(map(repr, lacking[:5]))
@@ -143,7 +144,7 @@ class Layout:
         return not any(name.startswith(OWN_PREFIX) for name in found)
 
     def _needs(self) -> set[str]:
-        return {name for name, kind, _ in self.columns() if kind != "unused"}
+        return {name for name, kind, _ in self.columns() if kind != "unused"} - {*self.optional}
 
     def by_order(self, width: int, source: str, found: Sequence[str] = ()) -> list[str]:
         """Names for ``width`` columns: the labeled file's, perhaps less the target and more."""
@@ -234,6 +235,13 @@ class Layout:
             rows = inputs.positional([pa.array(column) for column in dense.T])
         return self._conform_table(rows, source, locate, notation or Notation(self.read))
 
+    def as_table(self, rows: Matrix) -> Matrix:
+        """Conformed dense rows as Arrow's, so that those of any source can be stacked."""
+        if not isinstance(rows, np.ndarray):
+            return rows
+        table = inputs.positional([pa.array(column) for column in rows.T])
+        return table.rename_columns(list(self.names)) if self.names else table
+
     def _conform_table(
         self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
     ) -> pa.Table:
@@ -255,7 +263,8 @@ class Layout:
                 if kind == "unused":
                     cast.append(pa.nulls(rows.num_rows))
                 else:
-                    cast.append(columns.cast(rows.column(at), name, kind, width, notation))
+                    column = pa.nulls(rows.num_rows) if at is None else rows.column(at)
+                    cast.append(columns.cast(column, name, kind, width, notation))
             except BadCell as bad:
                 row, problem = bad.args
                 where = locate(row) if locate else f"row {row}"
@@ -299,6 +308,7 @@ class Layout:
             check_limit("columns", n)
         require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
         require(isinstance(self.read, ReadOptions), "read options")
+        require(_all(self.optional, str, None), "the names of optional columns")
         require(_all(self.file_columns, str, None), "the names of the file's columns")
         require(
             type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"

@@ -17,7 +17,7 @@ from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
 CHECKPOINT_FILE = "checkpoint.raysl"
-FORMAT = Format("checkpoint", 1, zipfile.ZIP_STORED)
+FORMAT = Format("checkpoint", 2, zipfile.ZIP_STORED)
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,11 @@ class Checkpoint:
     location: Location
     identity: dict[str, str]  # the data and parameters that a resume must find unchanged
 
+    first_release: bool = False  # whether raysl 0.1 began the run
+
     def write(self, progress: Any) -> None:
-        FORMAT.write(self.location, {"identity": self.identity, "progress": progress}, _recipe)
+        content = {"identity": self.identity, "progress": progress}
+        FORMAT.write(self.location, content | {"first_release": self.first_release}, _recipe)
 
     def read(self, method: Any) -> Any:
         """The saved progress, or None. Members that are not arrays are refitted by ``method``'s
@@ -49,6 +52,13 @@ class Checkpoint:
         with FORMAT.open(self.location) as contents:
             refuse_changes(contents.read("identity"), self.identity, str(self.location))
             return contents.read("progress", refit)
+
+
+def is_of_first_release(path: Any) -> bool:
+    if not (location := Location.of(path)).exists():
+        return False
+    with FORMAT.open(location) as contents:
+        return contents.version == 1 or bool(contents.read("first_release"))
 
 
 def refuse_changes(before: dict[str, str], now: dict[str, str], where: str) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from raysl.core.errors import InputError
@@ -45,8 +46,21 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
     dataset = load_dataset(job.labeled, task=task, group=group, **options)
+    if job.params.get("preprocess", "auto") is not None:
+        dataset = _without_need_of_unused(dataset)
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
     return Inputs(dataset, pool, load_like(job.test, dataset) if job.test else None)
+
+
+def _without_need_of_unused(dataset: Dataset) -> Dataset:
+    """A column that the model leaves out need not be in the pool or the test file."""
+    layout = dataset.layout
+    if "category" in layout.kinds:
+        with suppress(InputError):  # the fit will say so
+            kinds = Encoder.fit(dataset.X.filter(dataset.labeled), "auto").layout.columns()
+            unused = (name for name, kind, _ in kinds if kind == "unused")
+            layout = replace(layout, optional=(*layout.optional, *unused))
+    return replace(dataset, layout=layout)
 
 
 def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:

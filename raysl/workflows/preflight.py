@@ -32,7 +32,7 @@ def check_cluster(choice: Any, pools: Iterable[Any] = (), out: Any = None) -> No
     samples = [file for pool in pools if pool is not None for file in _ends(pool)]
     folder = os.getcwd()
     with open_backend(choice) as backend:
-        answers = backend.on_each_node(partial(_inspect, samples))  # type: ignore[attr-defined]
+        answers = backend.on_each_node(partial(_inspect, samples))
     os.chdir(folder)  # nodes that share a machine have each replaced the job's folder by now
     ours, strict = versions.installed(), not os.environ.get(versions.ANY_VERSIONS)
     for node, (theirs, unreadable) in answers.items():

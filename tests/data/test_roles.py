@@ -12,7 +12,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import raysl
@@ -42,7 +42,8 @@ def plain(seed):
 
 
 def changed(table, name, column):
-    return table.set_column(table.column_names.index(name), name, column)
+    at = table.column_names.index(name)
+    return pa.table([*table.columns[:at], column, *table.columns[at + 1 :]], table.column_names)
 
 
 def as_record(table):
@@ -52,7 +53,11 @@ def as_record(table):
 
 def as_tensor(table):
     matrix = np.array(table["vector"].to_pylist())
-    return changed(table, "vector", pa.FixedShapeTensorArray.from_numpy_ndarray(matrix))
+    storage = pa.FixedSizeListArray.from_arrays(matrix.ravel(), 3)
+    tensors = pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(pa.float64(), [3]), storage)
+    return table.drop_columns("vector").add_column(
+        table.column_names.index("vector"), "vector", tensors
+    )
 
 
 def as_spark(table):
@@ -158,7 +163,7 @@ STORED = st.one_of(
 )
 
 
-@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, phases=[Phase.generate], deadline=None, derandomize=True, database=None)
 @given(st.fixed_dictionaries(dict.fromkeys(ROLES, STORED)))
 def test_every_way_to_store_a_table_gives_one_result(expected, stored):
     assert result(stored) == expected

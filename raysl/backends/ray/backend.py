@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cache, partial
 from itertools import pairwise
@@ -19,6 +20,7 @@ from raysl.backends.ray import session, worker
 from raysl.backends.ray.calls import Call, Calls
 from raysl.backends.ray.nodes import Nodes, on_node
 from raysl.backends.ray.packing import Packed, pack
+from raysl.backends.ray.tree import merge_tree
 from raysl.core.backend import Poll, Readable
 from raysl.core.rows import Rows
 
@@ -29,6 +31,10 @@ R = TypeVar("R")
 @cache
 def _task(function: Callable[..., Any], returns: int = 1) -> Any:
     return ray.remote(num_cpus=1, max_retries=worker.RETRIES, num_returns=returns)(function)
+
+
+def _same(value: T) -> T:
+    return value
 
 
 class RayBackend:
@@ -129,30 +135,76 @@ class RayBackend:
         shards: Iterable[Readable],
         poll: Poll | None = None,
     ) -> Generator[R, None, None]:
+        yield from self._calls.in_order(self._scans(function, shards, poll, in_tree=False), poll)
+
+    def reduce(
+        self,
+        function: Callable[[Iterable[Rows]], R | None],
+        merge: Callable[[R, R], R],
+        shards: Iterable[Readable],
+        poll: Poll | None = None,
+    ) -> R | None:
+        started: deque[Call] = deque()
+        code, merging = self._code(merge), set[Call]()
+
+        def leaves() -> Generator[Call, None, None]:
+            for call in self._scans(function, shards, poll, in_tree=True):
+                started.append(call)
+                yield call
+
+        def branch(children: list[Call]) -> Call:
+            for child in merging.intersection(children):  # if it starts again, its value moves
+                self._calls.value(self.wait([child], poll))
+            merging.difference_update(children)
+            values = [child.value for child in children]
+
+            def launch() -> Any:
+                reply, call.value = _task(worker.branch, 2).remote(code, *values)
+                return reply
+
+            merging.add(call := Call(launch))
+            return self._calls.enqueue(call)
+
+        ended = (started.popleft() for _ in self._calls.in_order(leaves(), poll))
+        if (root := merge_tree(ended, branch)) is None:
+            return None
+        self._calls.value(self.wait([root], poll))
+        fetch = Call(partial(_task(worker.call).remote, self._code(_same), root.value))
+        return self._calls.value(self.wait([self._calls.enqueue(fetch)], poll))
+
+    def _scans(
+        self, function: Any, shards: Iterable[Readable], poll: Poll | None, in_tree: bool
+    ) -> Generator[Call, None, None]:
         self.nodes.require(1, poll)
         store = self.nodes.total("object_store_memory")
         # A cluster's store may serve other jobs too, and does not fill evenly.
         self._cache.capacity = int(store / (2 if self.embedded else 3))
         shards, code = list(shards), self._code(function)
         current = {shard.key for shard in shards}
-        calls = (self._scan(code, shard, current) for shard in shards)
-        yield from self._calls.in_order(calls, poll)
+        return (self._scan(code, shard, current, in_tree) for shard in shards)
 
-    def _scan(self, code: Any, shard: Readable, current: set[str]) -> Call:
+    def _scan(self, code: Any, shard: Readable, current: set[str], in_tree: bool) -> Call:
         cache, counts, kept = self._cache, self._counts, None
 
         def launch() -> Any:
             nonlocal kept
-            if (kept := cache.get(shard.key)) is not None:
+            kept, keep = cache.get(shard.key), False
+            if kept is not None:
                 counts.shards_reused += 1
-                return _task(worker.scan_kept).remote(code, kept)
-            counts.shards_read += 1
-            counts.bytes_decoded += shard.n_bytes
-            small = shard.n_bytes < 2 * self._session.inline_bytes  # the driver would keep it
-            if small or not cache.make_room(shard, current):
-                return _task(worker.scan).remote(code, self._pack(shard))
-            cache.put(shard, None)  # holds its room
-            reply, kept = _task(worker.scan_and_keep, 2).remote(code, self._pack(shard))
+            else:
+                counts.shards_read += 1
+                counts.bytes_decoded += shard.n_bytes
+                small = shard.n_bytes < 2 * self._session.inline_bytes  # the driver would keep it
+                if keep := not small and cache.make_room(shard, current):
+                    cache.put(shard, None)  # holds its room
+            source = self._pack(shard) if kept is None else kept
+            if in_tree:
+                reply, call.value, blocks = _task(worker.leaf, 3).remote(code, source, keep)
+            elif keep:
+                reply, blocks = _task(worker.scan_and_keep, 2).remote(code, source)
+            else:
+                return _task(worker.scan if kept is None else worker.scan_kept).remote(code, source)
+            kept = blocks if keep else kept
             return reply
 
         def finish(succeeded: bool) -> None:
@@ -161,7 +213,8 @@ class RayBackend:
             else:
                 cache.drop(shard.key)
 
-        return Call(launch, finish)
+        call = Call(launch, finish)
+        return call
 
     def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
         """Results by a name for the node. Nodes that are lost meanwhile are left out."""

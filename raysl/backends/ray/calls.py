@@ -31,6 +31,7 @@ class Call:
     future: futures.Future[worker.Reply] = field(default_factory=futures.Future)
     attempts: int = 0
     actor: Any = None
+    value: Any = None  # in a tree of merges, the reference of its result
 
     def start(self) -> Call:
         self.attempts += 1

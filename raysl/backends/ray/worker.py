@@ -19,6 +19,7 @@ from raysl.backends.heap import keep_freed_memory
 from raysl.backends.ray.failures import Failure, capture
 from raysl.backends.ray.packing import Packed, pack
 from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
+from raysl.core.backend import merged
 
 RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
 # Names the variables that a cluster's workers get from the driver. They travel with each call,
@@ -139,6 +140,23 @@ def scan_and_keep(code: Code, shard: Packed) -> tuple[Reply, list[Any]]:
 
 def scan_kept(code: Code, blocks: list[Any]) -> Reply:
     return _answer(code, lambda function: function(iter(blocks)))
+
+
+def _apart(reply: Reply) -> tuple[Reply, Packed | None]:
+    """The value as a second result, which goes to a merging task and never to the driver."""
+    return reply._replace(value=pack(None)), reply.value
+
+
+def leaf(code: Code, shard: Packed | list[Any], keep: bool) -> tuple[Reply, Any, list[Any]]:
+    """One of the three scans, as a leaf of a tree of merges."""
+    if keep and isinstance(shard, Packed):
+        reply, blocks = scan_and_keep(code, shard)
+        return *_apart(reply), blocks
+    return *_apart(scan(code, shard) if isinstance(shard, Packed) else scan_kept(code, shard)), []
+
+
+def branch(code: Code, *values: Packed) -> tuple[Reply, Any]:
+    return _apart(_answer(code, lambda merge: merged(merge, (value.open() for value in values))))
 
 
 class Trainer:

@@ -38,7 +38,8 @@ class Encoder:
     scale: Floats = field(default_factory=lambda: np.empty(0))  # a factor: 0 if constant
     categories: tuple[tuple[str, ...], ...] = ()  # of each category column
     notes: tuple[str, ...] = ()
-    usual_shares: Floats | None = None  # `surprises.shares` of the labeled rows
+    usual_shares: Floats | None = None  # `surprises.shares` of the rows that it was fitted on
+    shared: bool = False  # whether most outputs have one scale, as pixels do
 
     @staticmethod
     def fit(X: Any, preprocess: str | None, layout: Layout | None = None) -> Encoder:
@@ -61,8 +62,7 @@ class Encoder:
                 f"No column can serve as a feature. {' '.join(notes)} For text, use raysl from "
                 "Python with preprocess=None and a Pipeline as the estimator."
             )
-        some = encoder.transform(take_rows(X, evenly_spaced(X.shape[0], 2000)))
-        encoder = replace(encoder, usual_shares=surprises.shares(encoder, some, fitting=True))
+        encoder = encoder.used_to(X)
         if constant := encoder.constant_columns():
             note = f"Constant in the labeled rows, so ignored: {listing(constant)}."
             return replace(encoder, notes=(*notes, note))
@@ -108,9 +108,20 @@ class Encoder:
         counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
         return np.repeat(np.array(numeric + self._places("category"), np.int64), counts)
 
+    def used_to(self, rows: Any) -> Encoder:
+        """This encoder, with ``rows`` as the measure of what is no surprise."""
+        if self.raw or self.layout.is_sparse:
+            return self
+        X = self.transform(take_rows(rows, evenly_spaced(rows.shape[0], 2000)))
+        return replace(self, usual_shares=surprises.shares(self, X, fitting=True))
+
     def surprises(self, X: Matrix) -> Floats | None:
         """`surprises.shares` of preprocessed rows, if their columns were looked into."""
         return None if self.raw or self.layout.is_sparse else surprises.shares(self, X)
+
+    def words(self) -> Ints | None:
+        """The outputs that weigh the words of text columns."""
+        return None
 
     def constant_columns(self) -> list[str]:
         """The numeric columns that never varied in the labeled rows."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,12 +104,16 @@ class NormalScores:
 class Transformed:
     """A predictor of ``transform(X)``."""
 
-    transform: Projection | NormalScores
+    transform: Callable[[Matrix], Any]  # a stored type too
     predictor: Predictor
 
     def predict(self, X: Matrix) -> Floats:
         return self.predictor.predict(self.transform(X))
 
+    def spread(self, X: Matrix) -> Floats:
+        predictor: Any = self.predictor
+        return predictor.spread(self.transform(X))
+
     def check(self) -> None:
-        require(isinstance(self.transform, Projection | NormalScores), "a transform")
+        require(callable(self.transform), "a transform")
         require(hasattr(self.predictor, "predict"), "a transform to hold a predictor")

@@ -65,18 +65,18 @@ class PointIndex:
         quantizer = faiss.IndexFlatL2(width)
         quantizer.add(self.centres)
         index = faiss.IndexIVFFlat(quantizer, width, lists)
-        index.nprobe = min(PROBES, lists)
         add_preassigned(index, self.points, np.repeat(np.arange(lists), np.diff(self.starts)))
         return index
 
-    def search(self, rows: Points, k: int) -> tuple[Ints, Points]:
+    def search(self, rows: Points, k: int, probes: int = PROBES) -> tuple[Ints, Points]:
         """Each row's ``k`` nearest points and their squared distances, nearest first."""
         k = min(k, len(self))
         if len(self.centres) == 1 or not len(rows):
             found, distances = nearest(self.points, rows, k)
             return found, np.square(distances).astype(np.float32)
         # FAISS would choose the lists by a matrix product, whose rounding depends on the batch.
-        lists, distances = nearest(self.centres, rows, PROBES)
+        lists, distances = nearest(self.centres, rows, probes)
+        self._faiss.nprobe = lists.shape[1]
         order = np.argsort(lists[:, 0], kind="stable")  # keeps each list in the processor's cache
         found, squares = np.empty((len(rows), k), np.int64), np.empty((len(rows), k), np.float32)
         squares[order], found[order] = self._faiss.search_preassigned(

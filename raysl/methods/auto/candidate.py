@@ -10,8 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Learner, Predictor
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Ints, Matrix
 from raysl.learners.linear.projection import Projection
+
+FINAL = -2  # the fold that holds nothing out
+
+
+def fold_numbers(folds: Ints) -> list[int]:
+    return [*range(folds.max() + 1), FINAL]
+
+
+def in_row_order(outputs: list[Floats], folds: Ints) -> Floats:
+    """The folds' outputs for their held-out rows, in the order of the labeled rows."""
+    return np.concatenate(outputs)[np.argsort(np.argsort(folds[folds >= 0], kind="stable"))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
+from numbers import Integral
 from typing import Any, ClassVar
 
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
+from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import for_classes, try_metric
+from raysl.methods.auto import whole_pool
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.parameters import added, parameters
+from raysl.methods.base.rounds import whole_pool_size
 from raysl.methods.base.training import Training
 
 POOL_SIZE = 5_000
@@ -43,11 +47,18 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
         scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
         try_metric(scoring, data.y, data.n_classes)
-        size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
-        size = {"auto": POOL_SIZE, "all": data.pool.n_rows}.get(size, size)
+        size, whole = whole_pool_size(self.pool_size, data), {}
+        if self._learns_from(data.pool):
+            whole = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
+        sample = size if self._first_release and self.pool_size != "auto" else min(size, POOL_SIZE)
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
-        return Auto(checks.whole("max_iter", self.max_iter, 0), size, trees, scoring)
+        return Auto(checks.whole("max_iter", self.max_iter, 0), sample, trees, scoring, whole, size)
+
+    def _learns_from(self, pool: Pool) -> bool:
+        size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows
+        enough = min(int(size), pool.n_rows) >= whole_pool.FEWEST_ROWS
+        return enough and self.max_iter != 0 and not self._first_release
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         rng = keyed_rng(data.seed, "gain")
@@ -55,7 +66,12 @@ class _AutoCommittee(CommitteeEstimator):
 
     def _seconds(self, method: Any, data: Training) -> float:
         sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0
-        return 2e-3 * (len(data.y) + sample) + 1e-8 * data.pool.n_rows * min(data.X.shape[-1], 100)
+        whole = 2e-4 * min(method.whole_rows, whole_pool.NODES) + 1e-5 * method.whole_rows
+        return (
+            2e-3 * (len(data.y) + sample)
+            + whole * bool(method.whole)
+            + 1e-8 * data.pool.n_rows * min(data.X.shape[-1], 100)
+        )
 
 
 class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
@@ -63,7 +79,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
 
     Trees, kernel, neighbour and linear models are trained on the labels alone. Each round then
     adds candidates that learn from the pool: self-trained discriminants, neighbour graphs and a
-    co-trained committee. Cross-validation on the real labels gives each its weight.
+    co-trained committee on a sample, and then graphs and EM on the whole pool. Cross-validation on
+    the real labels gives each its weight.
 
     Parameters
     ----------
@@ -79,7 +96,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
     max_iter : int, default=3
         Rounds, each with a stage of candidates. 0 gives the blend of the labels alone.
     pool_size : int, "all" or "auto", default="auto"
-        The size of the pool's sample, which is held in memory. "auto" is 5,000.
+        A number limits the work to a uniform sample, which is held in memory. Otherwise the last
+        round reads the whole pool, and the earlier ones 5,000 rows of it.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`. With ``preprocess=None``, X must be finite numbers.
 
@@ -111,7 +129,7 @@ class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
     """A blend of strong regressors that uses the pool only where the labels show that it helps.
 
     Trees, Gaussian processes, an SVM, neighbours and ridge regression are trained on the labels
-    alone. Two rounds add Gaussian processes on the pool's ranks, and co-trained trees.
+    alone. The rounds add Gaussian processes on the pool's ranks, co-trained trees, and graphs.
     ``predict(X, return_std=True)`` gives a spread that is sized by the cross-validated errors.
 
     Parameters

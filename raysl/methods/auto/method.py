@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,13 +16,18 @@ from raysl.core.stored import stored
 from raysl.ensemble.validation import FOLDS, deal_folds
 from raysl.learners.linear.projection import Projection, Transformed
 from raysl.learners.matrices import as_finite, dense
-from raysl.methods.auto import portfolio
-from raysl.methods.auto.candidate import Candidate, Fold
+from raysl.methods.auto import blend, portfolio
+from raysl.methods.auto.candidate import FINAL, Candidate, Fold, fold_numbers, in_row_order
 from raysl.methods.auto.selection import Selection, Trial, score, select
+from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
+from raysl.methods.base.samples import labeled_by
 
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
 REDUCED_COLUMNS = 64  # what the pool's candidates see of wide or sparse rows
-FINAL = -2  # the fold that holds nothing out
+CURVE_ROWS = {
+    16: 5_000,
+    4: 20_000,
+}  # the curve tries these fractions of the pool, up to these sizes
 
 
 @stored("auto-state")
@@ -32,6 +37,7 @@ class State:
     trials: tuple[Trial, ...]
     selection: Selection
     beliefs: tuple[Any, ...] = ()  # the latest teachers' outputs on the sample, one array a fold
+    curve: tuple[CurvePoint, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +50,7 @@ class ValidationSet:
 
     @property
     def numbers(self) -> list[int]:
-        return [*range(self.folds.max() + 1), FINAL]
+        return fold_numbers(self.folds)
 
     def fit(self, candidate: Candidate, number: int, beliefs: Any) -> Predictor:
         data, seen = self.data, self.folds != number
@@ -72,6 +78,8 @@ class Auto:
     pool_size: int
     n_trees: int
     scoring: str | None = None
+    whole: dict[str, OnGraph | ByEM] = field(default_factory=dict)  # the last stage's candidates
+    whole_rows: int = 0  # the pool rows that they may use
 
     def start(self, context: Context) -> State:
         X, y = as_finite(context.X), context.y
@@ -88,28 +96,33 @@ class Auto:
         rows = context.at(0).draw(self.pool_size, "sample")
         if not len(rows):
             return Step(state, stop="pool_exhausted", idle=True)
-        if "bench" not in context.scratch:
-            context.scratch["bench"] = self._pool_validation(context.at(0), rows, state.folds)
-        validation = context.scratch["bench"]
-        stages = portfolio.stages(validation.data.X, context.n_classes)
-        stage, beliefs = stages[context.round - 1], state.beliefs
+        if "validation" not in context.scratch:
+            context.scratch["validation"] = self._pool_validation(context.at(0), rows, state.folds)
+        validation = context.scratch["validation"]
+        stages = portfolio.stages(validation.data.X, context.n_classes, bool(self.whole))
+        stage, beliefs, curve = stages[context.round - 1], state.beliefs, state.curve
         if stage.teachers:
-            tasks = zip(
-                validation.numbers, beliefs or [None] * len(validation.numbers), strict=True
-            )
+            numbers = validation.numbers
+            tasks = zip(numbers, beliefs or [None] * len(numbers), strict=True)
             beliefs = tuple(context.map(partial(_teach, validation, stage.teachers), tasks))
-        trials = state.trials + _try(context, validation, stage.candidates, beliefs)
+        used = min(self.whole_rows, context.pool_rows) if stage.is_whole else len(rows)
+        if stage.is_whole:
+            new = tuple(self._try_whole(context, name, used, state.folds) for name in self.whole)
+            curve = self._curve(context, state, new, used)
+        else:
+            new = _try(context, validation, stage.candidates, beliefs)
+        trials = state.trials + new
         selection = self._select(context, trials, state.folds)
-
         y = context.y[state.folds >= 0]
         assert selection.with_pool is not None
         record = {
             "stage": stage.name,
             "uses_pool": selection.uses_pool,
+            **({"pool_rows_used": used} if stage.is_whole else {}),
             "validation_score": score(self.scoring, y, selection.with_pool),
         }
         return Step(
-            State(state.folds, trials, selection, beliefs),
+            State(state.folds, trials, selection, beliefs, curve),
             _picks(context, selection, rows),
             replaces=True,
             record=record,
@@ -118,6 +131,24 @@ class Auto:
 
     def model(self, state: State) -> Predictor:
         return state.selection.model
+
+    def _try_whole(self, context: Context, name: str, rows: int, folds: Ints) -> Trial:
+        predictor, outputs = self.whole[name].validate(context.limited(rows), folds)
+        return Trial.calibrated(name, True, predictor, outputs, context.y[folds >= 0])
+
+    def _curve(
+        self, context: Context, state: State, whole: tuple[Trial, ...], rows: int
+    ) -> tuple[CurvePoint, ...]:
+        """The labels-only candidates and the best whole-pool one, on growing parts of the pool."""
+        y, plain = context.y[state.folds >= 0], [t for t in state.trials if not t.uses_pool]
+        best = min(whole, key=lambda trial: np.square(blend.residuals(trial.outputs, y)).sum())
+        sizes = [min(rows // part, most) for part, most in CURVE_ROWS.items()]
+        tried = {n: self._try_whole(context, best.name, n, state.folds) for n in sizes if n >= 200}
+        blends = {
+            size: self._select(context, (*plain, trial), state.folds).with_pool
+            for size, trial in (tried | {rows: best}).items()
+        }
+        return tuple(CurvePoint(size, said) for size, said in blends.items() if said is not None)
 
     def _select(self, context: Context, trials: tuple[Trial, ...], folds: Ints) -> Selection:
         held = folds >= 0
@@ -151,11 +182,10 @@ def _try(
         for i, number in enumerate(numbers)
     ]
     results = iter(context.map(partial(_validate, validation), tasks))
-    in_row_order = np.argsort(np.argsort(validation.folds[held], kind="stable"))
     trials, uses_pool = [], validation.data.pool is not None
     for name in candidates:
         *parts, predictor = (next(results) for _ in numbers)
-        outputs = np.concatenate(parts)[in_row_order]
+        outputs = in_row_order(parts, validation.folds)
         trials.append(Trial.calibrated(name, uses_pool, predictor, outputs, context.y[held]))
     return tuple(trials)
 
@@ -164,8 +194,4 @@ def _picks(context: Context, selection: Selection, rows: Rows) -> Picks:
     """The sample as the blend labels it, if the blend has learned from it."""
     if not selection.uses_pool:
         return Picks.none(context.X, context.y)
-    model: Any = selection.model
-    outputs, everyone = context.predict(model.predict, rows.X), np.full(len(rows), -1)
-    if context.n_classes:
-        return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))
-    return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X))
+    return labeled_by(selection.model, rows, context)

@@ -33,6 +33,7 @@ class Stage:
     name: str
     candidates: Candidates
     teachers: tuple[Candidate, ...] = ()
+    is_whole: bool = False  # whether it tries the candidates of `whole_pool` instead
 
 
 def is_narrow(X: Matrix, columns: int = NARROW) -> bool:
@@ -72,9 +73,19 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
     return found
 
 
-def stages(X: Matrix, n_classes: int) -> list[Stage]:
-    """For the labeled rows as the pool's candidates see them, which is dense and narrow."""
-    return _for_classes(X, n_classes) if n_classes else _for_values(X)
+def stages(X: Matrix, n_classes: int, whole_pool: bool = False) -> list[Stage]:
+    """For the labeled rows as the pool's candidates see them, which is dense and narrow.
+
+    The whole pool comes last, so that a time limit which cuts it leaves the others.
+    """
+    found = _for_classes(X, n_classes) if n_classes else _for_values(X)
+    if not whole_pool:
+        return found
+    if n_classes:
+        first, graphs, mixed = found
+        both = graphs.candidates | mixed.candidates
+        found = [first, Stage("graphs and co-training", both, graphs.teachers)]
+    return [*found, Stage("whole pool", {}, is_whole=True)]
 
 
 def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:

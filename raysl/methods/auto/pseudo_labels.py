@@ -8,6 +8,7 @@ import numpy as np
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Ints
+from raysl.ensemble.shares import label_shares
 from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.projection import Transformed
 from raysl.methods.auto.candidate import Fold
@@ -19,17 +20,9 @@ POOL_SAY = 0.6  # in the class priors, against the labels'
 
 
 def class_priors(y: Ints, beliefs: Floats) -> Floats:
-    """The classes' expected shares of the pool.
-
-    Forcing a few labels' chance frequencies on the pool mislabels whole clusters. So they are
-    shrunk towards equality by as much as chance explains (James and Stein), and then averaged
-    with the frequencies that ``beliefs`` predict.
-    """
+    """The classes' expected shares of the pool, from the labels and from ``beliefs``."""
     count = beliefs.shape[1]
-    seen = np.bincount(y, minlength=count) / len(y)
-    equal = (seen > 0) / np.count_nonzero(seen)
-    surprise = len(y) * np.square(seen - equal).sum() / equal.max()  # Pearson's statistic
-    seen += (equal - seen) * min(1, (np.count_nonzero(seen) - 1) / max(surprise, 1e-9))
+    seen = label_shares(y, count)
     predicted = np.bincount(beliefs.argmax(axis=1), minlength=count) / len(beliefs)
     return (1 - POOL_SAY) * seen + POOL_SAY * predicted
 

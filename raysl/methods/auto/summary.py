@@ -44,10 +44,20 @@ def account(
         facts["with_pool_score"] = score(scoring, y, selection.with_pool)
         facts["gain"] = gain(scoring, y, *pair)
         draws = rng.integers(len(y), size=(RESAMPLES * (len(y) >= FEW_ROWS), len(y)))
+        if state.curve:
+            points = [(0, pair[0]), *((point.rows, point.outputs) for point in state.curve)]
+            facts["pool_curve"] = [_point(scoring, y, *point, draws) for point in points]
         gains = [gain(scoring, y[rows], pair[0][rows], pair[1][rows]) for rows in draws]
         if known := [value for value in gains if value is not None]:
             facts["gain_interval"] = np.quantile(known, [0.025, 0.975]).tolist()
     return facts | {"verdict": _verdict(facts, pool_rows)}
+
+
+def _point(scoring: str | None, y: NDArray[Any], rows: int, outputs: Any, draws: Any) -> Any:
+    scores = [score(scoring, y[own], outputs[own]) for own in draws[: RESAMPLES // 2]]
+    known = [value for value in scores if value is not None]
+    low, high = np.quantile(known, [0.025, 0.975]).tolist() if known else (None, None)
+    return {"pool_rows": rows, "score": score(scoring, y, outputs), "low": low, "high": high}
 
 
 def _verdict(facts: dict[str, Any], pool_rows: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import math
 import sys
 import time
 import warnings
@@ -25,14 +26,15 @@ from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.identity import Added, code_digest
 from raysl.core.method import Method, Outcome
+from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Matrix, count_columns, count_rows, take_rows
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
+from raysl.data.features.encoder import Encoder
 from raysl.data.features.surprises import warnings_of
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
-from raysl.engine.encoded_pool import EncodedPool
 from raysl.engine.loop import Control, Progress, run
 from raysl.io.locations import Location
 from raysl.methods.base import checks
@@ -43,7 +45,7 @@ from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, known_labels, prepare
 from raysl.schema.inputs import as_rows
-from raysl.storage.checkpoint import Checkpoint
+from raysl.storage.checkpoint import Checkpoint, is_of_first_release
 from raysl.storage.model import Model, write_model
 
 DRIFT_ROWS = 2000
@@ -58,6 +60,9 @@ class CommitteeEstimator(BaseEstimator):
     _labels_pool: ClassVar[bool] = True
     # Parameters that make it small and quick, for the contracts that every method must pass.
     _small: ClassVar[dict[str, Any]] = {}
+
+    # Set while it resumes a run of raysl 0.1, which must end as it would have there.
+    _first_release = False
 
     # Every subclass takes these parameters.
     preprocess: Any
@@ -84,6 +89,18 @@ class CommitteeEstimator(BaseEstimator):
     def _encoder_pool_rows(self) -> int:
         """Pool rows that help to fit the preprocessing, where the labeled ones are too few."""
         return 0
+
+    def _learns_from(self, pool: Pool) -> bool:
+        """Whether the method passes over all of this pool, and takes its scales from it."""
+        return False
+
+    def _adjusted(self, encoder: Encoder) -> Encoder:
+        """For a method that needs other scales than the usual ones."""
+        return encoder
+
+    def _scans(self, data: Training) -> bool:
+        """Whether a fit reads the whole pool, and not only a sample."""
+        return self._learns_from(data.pool) or getattr(self, "pool_size", None) == "all"
 
     def _seconds(self, method: Any, data: Training) -> float:
         """A rough guess at the CPU time of a fit, from which "auto" chooses the backend."""
@@ -129,6 +146,7 @@ class CommitteeEstimator(BaseEstimator):
             control = replace(control, deadline=deadline)
         if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
+        self._first_release = checkpoint is not None and is_of_first_release(checkpoint)
         data = prepare(self, X, y, unlabeled)
         for message in outer_warnings(self, unlabeled is not None, len(data.marked) > 0):
             warnings.warn(message, RayslWarning, stacklevel=3)
@@ -159,9 +177,9 @@ class CommitteeEstimator(BaseEstimator):
             coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
         method = coded._method(data)
         if checkpoint is not None:
-            saved = Checkpoint(Location.of(checkpoint), self._identity(data))
+            saved = Checkpoint(Location.of(checkpoint), self._identity(data), self._first_release)
             control = replace(control, checkpoint=saved)
-        pool = EncodedPool(data.pool, data.encoder.transform, data.X, data.seed)
+        pool, facts = data.encoded_pool(), dict[str, Any](sample=None)
         with open_backend(self.backend, seconds=self._seconds(method, data)) as backend:
             context = RunContext(
                 data.X, data.y, data.n_classes, pool, backend, LocalBackend, (data.seed,)
@@ -172,12 +190,16 @@ class CommitteeEstimator(BaseEstimator):
 
             def look_at_pool() -> None:
                 rows = context.draw(DRIFT_ROWS, "drift")
+                facts["sample"] = rows.X
                 if warn and (message := drift_warning(data.X, rows.X, data.encoder)):
                     warnings.warn(message, RayslWarning, stacklevel=2)
 
             if pool.n_rows:
                 control = replace(control, prepare=look_at_pool)
             outcome = run(method, context, context.meter, control)
+            if control.report and pool.n_rows and facts["sample"] is None and outcome.history:
+                context.meter.deadline = math.inf
+                look_at_pool()  # a resumed run that had no round left
             outcome, data = self._concluded(outcome, data)
             details = self._details(method, outcome, data)
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
@@ -201,7 +223,11 @@ class CommitteeEstimator(BaseEstimator):
                 RayslWarning,
                 stacklevel=4,
             )
-        return {"backend": counts, "sample_seconds": pool.seconds, "initial": outcome.initial}
+        return facts | {
+            "backend": counts,
+            "sample_seconds": pool.seconds,
+            "initial": outcome.initial,
+        }
 
     def _identity(self, data: Training) -> dict[str, str]:
         params = self._specs()

@@ -41,6 +41,15 @@ def sample_size(pool_size: Any, data: Training, copies: int = 1) -> int:
     return size
 
 
+def whole_pool_size(pool_size: Any, data: Training) -> int:
+    """``pool_size`` of a method that reads the whole pool where it lies, unless it is limited."""
+    size = checks.whole("pool_size", pool_size, words=["all", "auto"])
+    if isinstance(size, str) or size >= data.pool.n_rows:
+        return data.pool.n_rows
+    require_room(size, data)
+    return int(size)
+
+
 def require_room(size: int, data: Training, copies: int = 1) -> None:
     """Refuse a sample that the driver should not hold. Ids, labels and scores count too."""
     rows, row_bytes = min(size, data.pool.n_rows), 64 + count_bytes(data.X) // len(data.y)

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from raysl.core.members import Member
 from raysl.core.method import Context, Step
-from raysl.core.rows import Ints, Matrix, Rows
+from raysl.core.rows import Ints, Matrix, Picks, Rows
 from raysl.learners.combine.votes import top_classes
 
 S = TypeVar("S")
+
+
+SHOWN_ROWS = 5_000  # a method that learns from every row records the labels of this many
+
+
+def labeled_by(model: Any, rows: Rows, context: Context) -> Picks:
+    """Drawn rows as a model labels them."""
+    outputs, everyone = context.predict(model.predict, rows.X), np.full(len(rows), -1)
+    if context.n_classes:
+        return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))
+    return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X))
 
 
 def fixed_sample(context: Context, size: int) -> Rows:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from raysl.backends.local import LocalBackend
+from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.identity import Added
 from raysl.core.limits import check_limit
@@ -22,7 +23,8 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
 from raysl.data.pool.open import open_pool
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.engine.encoded_pool import EncodedPool, read_rows, uniform_ids
+from raysl.methods.base.pool_encoder import fit_on_pool
 from raysl.schema.inputs import as_rows
 
 
@@ -35,6 +37,7 @@ class Training:
     pool: Pool  # the rows of X that had no label, then those given apart
     marked: Ints  # where the former were in X
     seed: int
+    survey: Matrix = None  # the rows that the preprocessing saw, if they came from the pool
 
     @property
     def n_classes(self) -> int:
@@ -51,16 +54,26 @@ class Training:
         rows[in_X] = self.marked[ids[in_X]]
         return in_X, rows
 
+    def _units(self) -> tuple[Matrix, ...]:
+        encoder = self.encoder
+        named = repr((encoder.categories, encoder.layout.names))
+        return encoder.center, encoder.scale, np.array(named)
+
+    def encoded_pool(self) -> EncodedPool:
+        key = None
+        if self.survey is not None:
+            seen = digest(*self._units(), self.survey, size=16)
+            key = f"{seen} {list(self.pool.fingerprint.values())}"
+        return EncodedPool(self.pool, self.encoder.transform, self.X, self.seed, self.survey, key)
+
     def identity(self) -> dict[str, str]:
         """What a resume compares."""
-        classes, encoder = None if self.classes is None else self.classes.tolist(), self.encoder
-        named = repr((encoder.categories, encoder.layout.names))
-        units = encoder.center, encoder.scale, np.array(named)
+        classes = None if self.classes is None else self.classes.tolist()
         return {
             "the seed": str(self.seed),
             "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
             # Standardised rows are the same in any units, and their encoding of the pool is not.
-            Added("the labeled data's units"): f"digest {digest(*units)}",
+            Added("the labeled data's units"): f"digest {digest(*self._units())}",
             "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
             **self.pool.fingerprint,
         }
@@ -88,7 +101,14 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
         ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
         rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
         encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, encoder.layout)
-    return Training(encoder.transform(known), labels.y, labels.classes, encoder, pool, marked, seed)
+    surveyed = []
+    if pool.n_rows and estimator._learns_from(pool):
+        with one_thread():
+            encoder, surveyed = fit_on_pool(encoder, known, pool)
+    encoder = estimator._adjusted(encoder)
+    survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
+    X = encoder.transform(known)
+    return Training(X, labels.y, labels.classes, encoder, pool, marked, seed, survey)
 
 
 def known_labels(
@@ -113,11 +133,11 @@ def _seed(random_state: Any) -> int:
     raise InputError(f"random_state must be a whole number or None, not {random_state!r}.")
 
 
-def digest(*values: Matrix) -> str:
-    hashed = hashlib.blake2b(digest_size=4)
+def digest(*values: Matrix, size: int = 4) -> str:
+    hashed = hashlib.blake2b(digest_size=size)
     for value in values:
         if is_sparse(value):
-            hashed.update(digest(value.data, value.indices, value.indptr).encode())
+            hashed.update(digest(value.data, value.indices, value.indptr, size=size).encode())
         elif not isinstance(value, np.ndarray):
             hashed.update(repr(pa.table(value).to_pydict()).encode())
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from raysl.schema.layout import Layout
 from raysl.workflows.evaluate import conclusions
 from raysl.workflows.evaluate.candidates import seeded, task_of
 from raysl.workflows.evaluate.comparison import Contest
+from raysl.workflows.evaluate.fold_cache import is_of_first_release
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.run import check, evaluate_into, named, open_run
 from raysl.workflows.evaluate.splitter import read_labels
@@ -111,6 +112,7 @@ def evaluate(
         problem = make_problem(
             str(name), data, listed, task, scoring, settings, random_state, positive
         )
+        problem = replace(problem, first_release=is_of_first_release(out, resume))
         estimators = [as_estimator(method, problem, scoring) for method in listed]
         names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))

@@ -41,6 +41,7 @@ def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, T
         roles, pool = [LABELED, HIDDEN], Pool()
     rows = fold.rows(*roles)
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
+    access.as_first_release(estimator, problem.first_release)
     data = prepare(estimator, take_rows(problem.X, rows), problem.targets.shown(fold, rows), pool)
     return estimator.set_params(missing_label=candidate.estimator.missing_label), data, rows
 

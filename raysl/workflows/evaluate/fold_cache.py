@@ -8,11 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from raysl.core.errors import InputError
+from raysl.io.locations import Location
 from raysl.runs.run_folder import RunFolder
 from raysl.storage.checkpoint import refuse_changes
 
 FOLD_CACHE_FILE = "folds.jsonl"
-FORMAT = 1
+FORMAT = 2  # laid out like 1, whose folds of `auto` had fewer candidates
+
+
+def is_of_first_release(out: Any, resume: bool) -> bool:
+    """Whether a command goes on with folds that raysl 0.1 began."""
+    if not (resume and out and (file := Location.of(out) / FOLD_CACHE_FILE).exists()):
+        return False
+    return file.read_bytes().startswith(b'["format", 1]')
 
 
 def cut_torn_line(path: Path) -> bytes:
@@ -41,7 +49,7 @@ class FoldCache:
             ) from None
         if (found := self.get("format")) is None:
             self.put("format", FORMAT)
-        elif found != FORMAT:
+        elif found not in (1, FORMAT):
             raise InputError(
                 f"{run / FOLD_CACHE_FILE} has format {found}, and this raysl reads {FORMAT}. "
                 "Upgrade raysl."

@@ -50,6 +50,7 @@ class Problem:
     seed: int
     notes: tuple[str, ...] = ()
     others: tuple[str, ...] = ()  # the protocol's metrics, with their positive class
+    first_release: bool = False  # whether its folds go on from those of raysl 0.1
     # Unlabeled copies of rows that were labeled later: their places in the table and in the pool.
     copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
 

@@ -25,7 +25,7 @@ from raysl.workflows.answers import copies_in_pool, known_rows
 from raysl.workflows.evaluate import conclusions
 from raysl.workflows.evaluate.candidates import Candidate, require_known, seeded, takes, task_of
 from raysl.workflows.evaluate.comparison import Contest, across
-from raysl.workflows.evaluate.fold_cache import FoldCache
+from raysl.workflows.evaluate.fold_cache import FoldCache, is_of_first_release
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.runner import Runner, Work, blame
 from raysl.workflows.inputs import Inputs, load_inputs
@@ -71,6 +71,7 @@ def evaluate_job(
     with heard_warnings() as heard:
         for name, own in _datasets(job.changed(test=None), protocol).items():
             problem, _ = load_problem(own, [c.method for c in contenders], listener, name)
+            problem = replace(problem, first_release=is_of_first_release(job.out, resume))
             contests.append(Contest.of(problem, _candidates(contenders, own, problem, trust)))
     seconds = sum(map(check, contests))
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
@@ -147,7 +148,8 @@ def load_problem(
 def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
     """As in `raysl fit`, the answers to `raysl query` leave the pool."""
     dataset = inputs.dataset
-    data = prepare(registry.find("auto", dataset.task)(), dataset.X, dataset.y, inputs.pool)
+    plain = registry.build("auto", dataset.task, {"max_iter": 0})
+    data = prepare(plain, dataset.X, dataset.y, inputs.pool)
     copies = copies_in_pool(dataset, data, known_rows(dataset, data), job.backend_choice())
     in_table, rows = data.origin(copies)
     return rows[in_table], rows[~in_table]

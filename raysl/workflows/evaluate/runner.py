@@ -14,7 +14,7 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError, OutOfTime, RunError
 from raysl.core.pool import Pool
 from raysl.data.pool.shards import SpilledShard
-from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool
+from raysl.engine.encoded_pool import SAMPLE_ROWS
 from raysl.io.locations import redact
 from raysl.methods import access
 from raysl.methods.base.training import digest
@@ -188,7 +188,7 @@ class Runner:
             _, data, _ = training(problem, work.candidate, fold)
             rows = problem, digest(fold.rows(HIDDEN, UNLABELED)), estimator.preprocess
             pool = replace(data.pool, samples=self._samples.setdefault(rows, {}))
-            encoded = EncodedPool(pool, data.encoder.transform, data.X, data.seed)
+            encoded = replace(data, pool=pool, survey=None).encoded_pool()
             key = data.seed, len(encoded.sample(0, self.backend, self._poll))
             self._fold_samples[place] = (rows, key), {key: pool.samples[key]}
         return self._fold_samples[place]
@@ -205,6 +205,5 @@ class Runner:
             return False
         if (problem, candidate.key) not in self._scanners:
             estimator, data, _ = training(problem, candidate, work.fold)
-            scans = getattr(access.method(estimator, data), "pool_size", None) == "all"
-            self._scanners[problem, candidate.key] = scans
+            self._scanners[problem, candidate.key] = access.scans(estimator, data)
         return self._scanners[problem, candidate.key]

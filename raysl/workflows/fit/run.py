@@ -24,9 +24,10 @@ from raysl.methods.base.training import Training, prepare
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
-from raysl.storage.checkpoint import CHECKPOINT_FILE
+from raysl.storage.checkpoint import CHECKPOINT_FILE, is_of_first_release
 from raysl.storage.model import MODEL_FILE, pseudo_labeled_rows
 from raysl.workflows.answers import copies_in_pool, known_rows
+from raysl.workflows.fit.pool_map import pool_map
 from raysl.workflows.fit.prune_section import Pruning
 from raysl.workflows.fit.records import History, write_pseudo_labels
 from raysl.workflows.fit.scores import final_scores, round_scores, rounds_allowed
@@ -53,7 +54,8 @@ def fit_job(
     inputs = load_inputs(job)
     if not inputs.pool:
         inputs.dataset.refuse_doubtful_minus_one()
-    fit = Fit.of(job, inputs, trust, listener or Silent())
+    older = resume and is_of_first_release(out / CHECKPOINT_FILE)
+    fit = Fit.of(job, inputs, trust, listener or Silent(), older)
     with RunFolder.open(out, resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
         summary = fit.into(run, deadline, write_job=True)
@@ -77,9 +79,10 @@ class Fit:
     oracle: Callable[[Ints], Any] | None = None  # a sweep's hidden labels
 
     @staticmethod
-    def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
+    def of(job: Job, inputs: Inputs, trust: bool, listener: Listener, older: bool = False) -> Fit:
         dataset = inputs.dataset
         estimator = make_estimator(job, dataset.task, trust)
+        access.as_first_release(estimator, older)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
         access.method(estimator, data)
@@ -130,6 +133,7 @@ class Fit:
             access.restore(estimator, access.model(pruned), access.about(pruned))
         estimator.save(run / MODEL_FILE, trust=self.trust)
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
+        facts["pool_map"] = pool_map(access.model(estimator), data, facts.pop("sample"))
         return self._summary(unpruned) | facts | {"warnings": heard, "timings": timings}
 
     def in_memory(self) -> dict[str, Any]:
@@ -151,6 +155,7 @@ class Fit:
             "unlabeled_rows": access.about(estimator)["unlabeled_rows"],
             "features": dataset.layout.n_features,
             "pseudo_labeled_rows": pseudo_labeled_rows(history),
+            "pool_rows_used": max((own.get("pool_rows_used", 0) for own in history), default=0),
             "rows_scored": sum(record["rows_scored"] for record in history),
             "n_iter": estimator.n_iter_,
             "termination_condition": estimator.termination_condition_,

@@ -83,6 +83,7 @@ def loss_name(metric: str) -> str:
 def interval(middle: Any, ends: Sequence[Any] | None) -> str:
     if known(middle) and abs(middle) < 1e-15:  # what is left of equal scores after rounding
         middle = 0
+    ends = ends if ends and all(map(known, ends)) else None
     shown = [number(value, "+", 3) for value in (middle, *(ends or ()))]
     return "{} ({} to {})".format(*shown) if ends else shown[0]
 

@@ -136,7 +136,7 @@ def _curves(block: Block) -> list[Plot | None]:
     return [
         plot("Learning curves", "round", name, lines, y_form=form),
         plot("Against labels spent", "labels", name, spent, y_form=form),
-        plot("Pseudo-labels accepted in each round", "round", "rows in a fold", accepted)
+        plot("Pseudo-labels accepted in each round", "round", "labels given in a fold", accepted)
         if some
         else None,
     ]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from raysl.workflows.report import pictures
+from raysl.workflows.holdout import WATCHED_ROWS
+from raysl.workflows.report import pictures, pool
 from raysl.workflows.report.blocks import (
     Cell,
     Page,
@@ -42,6 +44,9 @@ def facts(summary: Summary) -> dict[str, str]:
         "features": "features",
         "rounds": "n_iter",
     }
+    if summary.get("pool_rows_used"):  # its pseudo-labels are only a sample
+        keys = {("read" if k == "pseudo-labeled" else k): v for k, v in keys.items()}
+        keys["read"] = "pool_rows_used"
     return {name: number(summary[key]) for name, key in keys.items()}
 
 
@@ -94,6 +99,13 @@ def sections(summary: Summary, history: History) -> list[Section]:
     details = summary["details"]
     return [
         Section("Beside the baselines", [_baselines(summary["scores"])]),
+        Section(
+            "The pool",
+            [
+                pool.curve(details.get("selection")),
+                pool.pool_map(summary.get("pool_map"), summary.get("classes", [])),
+            ],
+        ),
         _selection(details.get("selection")),
         Section("Round by round", [*_curves(summary, rounds), _growth(rounds), _diversity(rounds)]),
         Section("Pseudo-labels", _pseudo_labels(summary, history)),
@@ -154,13 +166,14 @@ def _curves(summary: Summary, rounds: History) -> list[Plot | None]:
     plots = [plot("Cross-validated score", "round", "score (higher is better)", [validated])]
     if scores and len(rounds) > 1:
         metric, ends = scores["metric"], [0, numbers[-1]]
-        lines = [
-            series("this model", numbers, _column(rounds, f"test_{metric}")),
-            series("without the pool", ends, [scores["labels_only"]] * 2, "dashed"),
-            series("best usual model", ends, [scores.get("baseline")] * 2, "dashed"),
-        ]
-        sampled = not known(last := rounds[-1].get(f"test_{metric}")) or last != scores["final"]
-        note = "The curve may differ from the final score: it can use a part of the test rows."
+        lines = [series("this model", numbers, _column(rounds, f"test_{metric}"))]
+        # Scores of all the test rows beside a curve of some would show one model as two.
+        if not (sampled := scores["test_rows"] > WATCHED_ROWS):
+            lines += [
+                series("without the pool", ends, [scores["labels_only"]] * 2, "dashed"),
+                series("best usual model", ends, [scores.get("baseline")] * 2, "dashed"),
+            ]
+        note = f"On {WATCHED_ROWS:,} or fewer of the test rows, so it differs from the final score."
         name, form = f"test {loss_name(metric)}", "percent" * (metric == "error")
         curve = plot("Learning curve", "round", name, lines, y_form=form, note=note * sampled)
         plots.insert(0, curve)
@@ -191,9 +204,14 @@ def _diversity(rounds: History) -> Plot | None:
 def _pseudo_labels(summary: Summary, history: History) -> list[Any]:
     accepted = [record["accepted_by_class"] for record in history if "accepted_by_class" in record]
     classes = summary.get("classes", [])
-    if not (grid := pictures.by_class_and_round("Accepted by class and round", classes, accepted)):
+    if not (
+        grid := pictures.by_class_and_round("Labels given, by class and round", classes, accepted)
+    ):
         return []
     given, taken = summary["labeled_by_class"], [sum(n) for n in zip(*accepted, strict=True)]
+    if sum(taken) > summary["pseudo_labeled_rows"]:
+        note = "A row counts once for each round and member that labeled it."
+        grid = replace(grid, note=f"{grid.note} {note}".strip())
     shown = sorted(sorted(range(len(classes)), key=lambda k: -taken[k])[: pictures.MOST_CLASSES])
     shares = [[counts[k] / sum(counts) for k in shown] for counts in (given, taken)]
     cells = bars(both := shares[0] + shares[1], map(percent, both))

@@ -1,28 +1,47 @@
-"""Coordinates for the page's SVG drawings.
-
-A plotting library would add a second to every fit, and write a font cache into the home folder.
-"""
+"""The page's drawings, as inline SVG from matplotlib."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from raysl.io.locations import redact
 from raysl.workflows.report.blocks import known, setting
 
-# The plotting area within the drawing, whose size page.html states.
-LEFT, RIGHT, TOP, BOTTOM = 66, 444, 12, 232
-ROW = 20  # the height of a leaf in a dendrogram
+# After Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLORS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #8a6fdf #8c564b #bcbd22 #e0457b".split()  # noqa: SIM905
+GREY = "#7d8696"  # readable on light and dark pages
+_LOOKS: dict[str, dict[str, Any]] = {
+    "line": {},
+    "marked": {"marker": "o", "ms": 4},
+    "dashed": {"ls": "--", "lw": 1.2},
+    "dots": {"ls": "", "marker": "o", "ms": 4},
+    "rings": {"ls": "", "marker": "o", "ms": 4, "mfc": "none"},
+    "cloud": {"ls": "", "marker": "o", "ms": 3, "mew": 0, "alpha": 0.5},
+    "labels": {"ls": "", "marker": "D", "ms": 4.5, "mec": "black", "mew": 0.6},
+}
+_STYLE = {
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], GREY),
+    **{f"axes.spines.{side}": False for side in ("top", "right", "left")},
+    "axes.edgecolor": GREY,
+    "font.size": 8.5,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "raysl",
+    "text.parse_math": False,  # users' text stays text
+}
 
 
 @dataclass(frozen=True)
 class Series:
     name: str
     points: list[tuple[float, float]]
-    style: str = "line"  # or "dashed", "dots", "rings" or "cloud"
-    color: int | None = None  # by default its position
+    style: str = "line"  # one of `_LOOKS`
+    color: int | None = None  # by default its position; -1 is grey
 
 
 def series(name: str, x: Iterable[Any], y: Iterable[Any], *look: Any) -> Series:
@@ -32,50 +51,49 @@ def series(name: str, x: Iterable[Any], y: Iterable[Any], *look: Any) -> Series:
 @dataclass(frozen=True)
 class Plot:
     kind: ClassVar[str] = "plot"
-    area: ClassVar[tuple[int, ...]] = (LEFT, RIGHT, TOP, BOTTOM)
     title: str
-    x_label: str
-    y_label: str
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-    series: list[Series]  # in the drawing's coordinates
-    note: str
+    svg: str
+    note: str = ""
 
 
-class Axis:
-    """Spans ``values`` with round ticks. ``form`` is "", "percent" or "log"."""
+@contextmanager
+def _axes(height: float, out: io.StringIO) -> Iterator[Any]:
+    import warnings
 
-    def __init__(self, values: Sequence[float], start: float, end: float, form: str) -> None:
-        self._start, self._end, self._log = start, end, form == "log"
-        whole = self._log or (form != "percent" and all(isinstance(v, int) for v in values))
-        low, high = map(self._scaled, (min(values), max(values)))
-        if high - low <= max(1e-5 * abs(high), 1e-300):  # too close for ticks to tell apart
-            margin = max(whole, abs(high) / 10 if abs(high) > 1e-290 else 0.01)
-            low, high = low - margin * (low != 0), high + margin
-        unit = 10.0 ** math.floor(math.log10((high - low) / 6))
-        step = max(whole, next(unit * m for m in (1, 2, 5, 10) if unit * m * 6 >= high - low))
-        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
-        self._low, self._high = first * step, last * step
-        self.ticks = []
-        for index in range(first, last + 1):
-            value = 10.0 ** (index * step) if self._log else index * step
-            self.ticks.append((self(value), _tick(value, form)))
+    from matplotlib import style
+    from matplotlib.figure import Figure
 
-    def _scaled(self, value: float) -> float:
-        return math.log10(value) if self._log else value
-
-    def __call__(self, value: float) -> float:
-        share = (self._scaled(value) - self._low) / (self._high - self._low)
-        return round(self._start + share * (self._end - self._start), 1)
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about glyphs, which the browser draws
+        figure = Figure((4.9, height), layout="constrained")
+        yield figure.subplots()
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(out, format="svg", transparent=True, metadata=blank)
 
 
-def _tick(value: float, form: str) -> str:
-    if form == "percent":
-        return f"{value * 100:.6g}%"
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if size <= abs(value) < 1e12:
-            return f"{value / (1e3 if suffix == 'k' else size):.6g}{suffix}"
-    return f"{value:.6g}"
+def _inline(out: io.StringIO) -> str:
+    text = out.getvalue()
+    text = re.sub(r"<defs>\s*<style.*?</defs>", "", text[text.index("<svg") :], count=1, flags=re.S)
+    return re.sub(r' xmlns(:xlink)?="[^"]*"', "", text, count=2)
+
+
+def _label(text: Any, most: int = 48) -> str:
+    return setting(redact(text), most)
+
+
+def _scale(axis: Any, values: tuple[float, ...], form: str) -> None:
+    from matplotlib import ticker
+
+    if form == "hidden":
+        axis.set_ticks([])
+    elif form == "percent":
+        axis.set_major_formatter(ticker.PercentFormatter(1))
+    elif form == "log":
+        axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+        axis.set_minor_formatter(ticker.NullFormatter())
+    elif all(isinstance(value, int) for value in values):
+        axis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+        axis.set_major_formatter("{x:,.0f}")
 
 
 def plot(
@@ -87,56 +105,57 @@ def plot(
     x_form: str = "",
     y_form: str = "",
     note: str = "",
+    band: tuple[Series, Series] | None = None,
 ) -> Plot | None:
-    """None when there is no more than one point to show."""
+    """A form is "percent", "log" or "hidden". None when there is no more than one point."""
     lines = [line for line in lines if line.points]
     if not any(len(line.points) > 1 for line in lines):
         return None
-    xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
-    x, y = Axis(xs, LEFT, RIGHT, x_form), Axis(ys, BOTTOM, TOP, y_form)
-    placed = [
-        Series(
-            line.name,
-            [(x(a), y(b)) for a, b in line.points],
-            line.style,
-            index if line.color is None else line.color,
-        )
-        for index, line in enumerate(lines)
-    ]
-    return Plot(title, x_label, y_label, x.ticks, y.ticks, placed, note)
+    names = [_label(line.name) for line in lines if line.name]
+    columns = max(1, min(5, 64 // (8 + max(map(len, names), default=0))))
+    with _axes(2.8 + 0.18 * -(-len(names) // columns), out := io.StringIO()) as axes:
+        handles = []
+        for at, line in enumerate(lines):
+            index = at if line.color is None else line.color
+            color = GREY if index < 0 else COLORS[index % len(COLORS)]
+            look = _LOOKS[line.style if len(line.points) > 1 or line.style == "labels" else "dots"]
+            handles += axes.plot(*zip(*line.points, strict=True), color=color, **look) * bool(
+                line.name
+            )
+        if band and band[0].points:
+            (x, low), (_, high) = (zip(*edge.points, strict=True) for edge in band)
+            axes.fill_between(x, low, high, color=COLORS[0], alpha=0.15, lw=0)
+        axes.set(xlabel=_label(x_label), ylabel=_label(y_label))
+        axes.set_xscale("log" if x_form == "log" else "linear")
+        xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
+        _scale(axes.xaxis, xs, x_form)
+        _scale(axes.yaxis, ys, y_form)
+        axes.grid(axis="y", color=GREY, alpha=0.25)
+        if names:
+            axes.figure.legend(handles, names, loc="outside lower left", ncols=columns)
+    return Plot(title, _inline(out), note)
 
 
-@dataclass(frozen=True)
-class Dendrogram:
-    kind: ClassVar[str] = "dendrogram"
-    title: str
-    path: str
-    leaves: list[tuple[float, float, str]]
-    height: int
-    note: str = ""
-
-
-def dendrogram(title: str, tree: Any) -> Dendrogram:
+def dendrogram(title: str, tree: Any) -> Plot:
     """``tree`` is a class, or a list of trees."""
+    names: list[str] = []
+    strokes: list[tuple[list[float], list[float]]] = []
 
-    def depth(node: Any) -> int:
-        return 1 + max(map(depth, node)) if isinstance(node, list) else 0
+    def place(node: Any) -> tuple[float, float]:
+        if not isinstance(node, list):
+            names.append(_label(node, 28))
+            return 0, len(names) - 1
+        heights, rows = zip(*map(place, node), strict=True)
+        top = max(heights) + 1
+        strokes.extend(([x, top], [y, y]) for x, y in zip(heights, rows, strict=True))
+        strokes.append(([top, top], [rows[0], rows[-1]]))
+        return top, (rows[0] + rows[-1]) / 2
 
-    step = min(48, 240 / max(depth(tree), 1))
-    strokes: list[str] = []
-    leaves: list[tuple[float, float, str]] = []
-
-    def draw(node: Any, x: float) -> float:
-        end = x + step
-        if isinstance(node, list):
-            heights = [draw(child, end) for child in node]
-            strokes.append(f"M{end:.1f} {heights[0]:.1f}V{heights[-1]:.1f}")
-            y = (heights[0] + heights[-1]) / 2
-        else:
-            y = ROW * (len(leaves) + 0.5)
-            leaves.append((round(end + 5, 1), y, setting(node, 28)))
-        strokes.append(f"M{max(x, 0):.1f} {y:.1f}H{end:.1f}")
-        return y
-
-    draw(tree, 10 - step)
-    return Dendrogram(title, "".join(strokes), leaves, ROW * len(leaves))
+    top, _ = place(tree)
+    with _axes(0.2 * len(names) + 0.2, out := io.StringIO()) as axes:
+        for stroke in strokes:
+            axes.plot(*stroke, color=GREY, lw=1)
+        axes.yaxis.tick_right()
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xticks=[], xlim=(top + 0.1, 0), ylim=(len(names) - 0.5, -0.5), frame_on=False)
+    return Plot(title, _inline(out))

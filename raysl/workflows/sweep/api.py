@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from raysl.workflows.evaluate.api import (
     make_problem,
     to_table,
 )
+from raysl.workflows.evaluate.fold_cache import is_of_first_release
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.run import open_run
 from raysl.workflows.evaluate.splitter import Targets, read_labels
@@ -133,6 +134,7 @@ def sweep(
     protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups)
     problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
+    problem = replace(problem, first_release=is_of_first_release(out, resume))
     base = as_estimator(estimator, problem, None)
     usual = type(base)(random_state=problem.seed).get_params(deep=False)
     fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(usual[k])}

@@ -22,7 +22,7 @@ from raysl.runs.run_folder import SUMMARY, RunFolder
 from raysl.workflows.evaluate import conclusions as compared
 from raysl.workflows.evaluate.comparison import Contest, means
 from raysl.workflows.evaluate.fold import training
-from raysl.workflows.evaluate.fold_cache import FoldCache
+from raysl.workflows.evaluate.fold_cache import FoldCache, is_of_first_release
 from raysl.workflows.evaluate.run import compete, load_problem, table_name
 from raysl.workflows.evaluate.runner import BASELINE_SECONDS, FOLD_SECONDS, Runner, Work
 from raysl.workflows.holdout import Holdout
@@ -50,6 +50,7 @@ def sweep_job(
     require_url(settings.storage)
     methods = [*methods_in(settings.space), job.method]
     problem, inputs = load_problem(job, methods, listener, table_name(job))
+    problem = replace(problem, first_release=is_of_first_release(job.out, resume))
     base = registry.find(job.method, problem.task)
     space = Space.of(base, from_spec(job.params, trust), settings.space, trust)
     refit = Refit(problem, inputs, job, trust, listener)

@@ -1,0 +1,28 @@
+"""The rows from which scales and projections are learned. They depend on the pool alone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from raysl.backends.local import LocalBackend
+from raysl.core.pool import Pool
+from raysl.core.rows import Matrix
+from raysl.core.seeds import keyed_rng
+from raysl.engine.encoded_pool import read_rows, uniform_ids
+
+ROWS, CELLS = (500, 20_000), 2**24
+# The driver reads them before any cluster is asked, so of a large pool it reads only some runs.
+UNIFORM_CELLS, RUNS = 2**27, 50
+
+
+def survey_rows(pool: Pool, width: int) -> list[Matrix]:
+    """Before preprocessing. ``width`` is the number of values in a row."""
+    size = min(int(np.clip(CELLS // width, *ROWS)), pool.n_rows)
+    if ("survey", size) not in pool.samples:
+        if pool.n_rows * width <= UNIFORM_CELLS or pool.n_rows < 2 * size:
+            ids = uniform_ids(pool.n_rows, size, keyed_rng("survey"))
+        else:
+            starts = np.linspace(0, pool.n_rows - size // RUNS, RUNS).astype(np.int64)
+            ids = (starts[:, None] + np.arange(size // RUNS)).ravel()
+        pool.samples["survey", size] = read_rows(pool, ids, LocalBackend())
+    return list(pool.samples["survey", size])

@@ -1,0 +1,1 @@
+"""Expectation maximisation with a generative model of each class."""

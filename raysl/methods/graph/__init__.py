@@ -1,0 +1,1 @@
+"""Label spreading over a neighbour graph of the whole pool."""

@@ -1,0 +1,105 @@
+"""Which pool rows become nodes: every distinct one, or past the budget a sample that covers them.
+
+Each distinct row draws a priority from its own values, and the lowest ones win. That choice merges
+exactly, so it does not depend on the files or the cluster.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from raysl.core.method import Context
+from raysl.core.rows import Floats, Ints, Rows
+from raysl.core.seeds import keyed_uniform
+from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.index import Points, cluster
+from raysl.methods.graph.geometry import Geometry
+
+REGIONS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Distinct rows in the order of their priorities."""
+
+    priorities: Floats
+    hashes: Ints
+    ids: Ints  # of each one's first copy
+    copies: Ints
+    points: Points  # without columns while most of the candidates will still be dropped
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Favours rows that are far from the usual ones or in a small region, as a coreset does."""
+
+    centres: Points
+    sizes: Floats  # of the regions, 1 on average
+    typical: float  # squared distance to a centre
+
+    @staticmethod
+    def of(points: Points) -> Coverage:
+        centres = cluster(points, REGIONS)
+        regions, distances = nearest(centres, points, 1)
+        sizes = np.bincount(regions[:, 0], minlength=len(centres)).clip(1)
+        return Coverage(centres, sizes / sizes.mean(), float(np.mean(distances**2)) or 1.0)
+
+    def __call__(self, points: Points) -> Floats:
+        regions, distances = nearest(self.centres, points, 1)
+        return 2 + distances[:, 0] ** 2 / self.typical + 1 / self.sizes[regions[:, 0]]
+
+
+def choose_nodes(context: Context, geometry: Geometry, budget: int) -> tuple[Points, Ints]:
+    """The nodes' points, and how many copies of each the pool holds."""
+    coverage = Coverage.of(geometry(context.survey())) if context.pool_rows > budget else None
+    derived, merge = geometry.derived(), partial(_merged, budget)
+    parts = context.sum(partial(_candidates, coverage), merge, derived, barred=True)
+    assert parts is not None
+    nodes = _lowest(budget, parts)
+    if coverage is None:
+        return nodes.points, nodes.copies
+    order = np.argsort(nodes.ids)
+    points = context.sum(partial(_points_at, nodes.ids[order]), list.__add__, derived, barred=True)
+    return np.concatenate(points or [])[np.argsort(order)], nodes.copies
+
+
+def _hashes(points: Points) -> Ints:
+    total = np.zeros(len(points), np.uint64)
+    for column in points.view(np.uint32).T:
+        total = (total ^ (total >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
+    return total.view(np.int64)
+
+
+def _candidates(coverage: Coverage | None, rows: Rows) -> list[Nodes]:
+    hashes = _hashes(rows.X)
+    nodes = Nodes(keyed_uniform(hashes), hashes, rows.ids, np.ones(len(rows), np.int64), rows.X)
+    if coverage is None:
+        return [nodes]
+    bare = np.empty((len(rows), 0), np.float32)
+    return [replace(nodes, priorities=nodes.priorities / coverage(rows.X), points=bare)]
+
+
+def _merged(budget: int, a: list[Nodes], b: list[Nodes]) -> list[Nodes]:
+    """Sorting waits until enough has gathered. The final choice is the same whenever it is done."""
+    parts = a + b
+    return [_lowest(budget, parts)] if sum(len(own.ids) for own in parts) > 1.5 * budget else parts
+
+
+def _lowest(budget: int, parts: list[Nodes]) -> Nodes:
+    priorities, hashes, ids, copies, points = (
+        np.concatenate(columns)
+        for columns in zip(*(vars(own).values() for own in parts), strict=True)
+    )
+    order = np.lexsort((hashes, priorities))
+    starts = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
+    kept = order[starts[:budget]]  # the sort is stable, so these are the first copies
+    copies = np.add.reduceat(copies[order], starts)[:budget]
+    return Nodes(priorities[kept], hashes[kept], ids[kept], copies, points[kept])
+
+
+def _points_at(ids: Ints, rows: Rows) -> list[Points]:
+    start, end = np.searchsorted(ids, [rows.ids[0], rows.ids[-1] + 1])
+    return [rows.X[ids[start:end] - rows.ids[0]]]

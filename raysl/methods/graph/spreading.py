@@ -1,0 +1,134 @@
+"""From labeled rows to a value at every node, and from there to new rows.
+
+Label spreading is by Zhou, Bousquet, Lal, Weston and Schölkopf (2004). The sharpening rounds are a
+soft form of the volume-constrained MBO steps of Calder, Cook, Thorpe and Slepčev (2020).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.stored import require, require_array, stored
+from raysl.ensemble.shares import label_shares
+from raysl.learners.matrices import as_numbers
+from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.index import PointIndex, Points
+from raysl.methods.graph import diffusion
+from raysl.methods.graph.build import Graph, affinities
+
+ATTACHED = 5  # the nodes that a labeled or new row joins
+WALK = 25  # steps in a round of sharpening
+UNREACHED = 1e-9  # of the largest value; nodes with less follow their nearest label
+BALANCED_NODES, MOST_FACTOR = 20_000, 30.0
+
+
+def attach(index: PointIndex, points: Points) -> tuple[Ints, Floats]:
+    """Each row's nearest nodes, and weights that sum to 1."""
+    found, squares = index.search(points, ATTACHED)
+    weights = affinities(squares).astype(np.float64)
+    return found, weights / weights.sum(axis=1, keepdims=True)
+
+
+@stored("node-values")
+@dataclass(frozen=True, eq=False)
+class NodeValues:
+    """The weighted mean at a row's nearest nodes, of probabilities or of a value and a spread."""
+
+    index: PointIndex
+    values: Points
+    is_regression: bool
+
+    def _mean(self, X: Matrix) -> Floats:
+        points = np.asarray(as_numbers(X, self.index.points.shape[1]), np.float32)
+        found, weights = attach(self.index, points)
+        pairs = zip(found.T, weights.T, strict=True)
+        return np.asarray(sum(weight[:, None] * self.values[nodes] for nodes, weight in pairs))
+
+    def predict(self, X: Matrix) -> Floats:
+        mean = self._mean(X)
+        return mean[:, 0] if self.is_regression else mean / mean.sum(axis=1, keepdims=True)
+
+    def spread(self, X: Matrix) -> Floats:
+        return self._mean(X)[:, 1]
+
+    def check(self) -> None:
+        require(isinstance(self.index, PointIndex), "an index")
+        width = 2 if self.is_regression else None
+        require_array(self.values, "values", np.floating, (len(self.index), width))
+
+
+@dataclass(frozen=True)
+class Spreading:
+    reach: float = 0.99
+    sharpen: int = 3
+    balance: bool = True
+
+    def __call__(self, graph: Graph, points: Points, y: NDArray[Any], n_classes: int) -> Points:
+        """`NodeValues.values`, from the labeled rows' ``points``."""
+        if not n_classes:
+            return self._values(graph, points, y)
+        sources, spread = self._spread(graph, points, np.eye(n_classes, dtype=np.float32)[y])
+        beliefs = _powered(spread, 3)
+        shares = _expected_shares(beliefs, graph.masses, y) if self.balance else None
+        roots = graph.roots[:, None]
+        for _ in range(self.sharpen):
+            beliefs = _balanced(beliefs, graph.masses, shares)
+            walked = diffusion.walk(graph.edges, beliefs * roots, WALK) / roots
+            beliefs = _powered(walked + sources, 4)
+        return _balanced(beliefs, graph.masses, shares)
+
+    def _spread(self, graph: Graph, points: Points, targets: Points) -> tuple[Points, Points]:
+        found, weights = attach(graph.index, points)
+        sources = np.zeros((len(graph.index), targets.shape[1]), np.float32)
+        for nodes, weight in zip(found.T, weights.T, strict=True):
+            np.add.at(sources, nodes, (weight[:, None] * targets).astype(np.float32))
+        spread = diffusion.solve(graph.edges, sources / graph.roots[:, None], self.reach)
+        reached = spread.max(axis=1)
+        far = np.flatnonzero(reached <= UNREACHED * reached.max())
+        spread[far] = targets[nearest(points, graph.index.points[far], 1)[0][:, 0]]
+        return sources, spread
+
+    def _values(self, graph: Graph, points: Points, y: Floats) -> Points:
+        """A mean of the labels, weighted by how strongly each reaches the node."""
+        low, span = y.min(), np.ptp(y) or 1.0
+        unit = (y - low) / span
+        moments = np.column_stack([np.ones(len(y)), unit, unit**2]).astype(np.float32)
+        spread = self._spread(graph, points, moments)[1].astype(np.float64)
+        mean, square = (spread[:, 1:] / spread[:, :1].clip(1e-30)).clip(0, 1).T
+        return np.column_stack([low + span * mean, span * np.sqrt((square - mean**2).clip(0))])
+
+
+def _powered(mass: Points, power: int) -> Points:
+    mass = mass.clip(np.float32(1e-30))
+    mass = (mass / mass.max(axis=1, keepdims=True)).clip(np.float32(1e-4))
+    squared = mass * mass
+    mass = squared * (mass if power == 3 else squared)
+    return mass / mass.sum(axis=1, keepdims=True)
+
+
+def _expected_shares(beliefs: Points, masses: Ints, y: Ints) -> Floats:
+    """The labels' shares, unless the graph finds a class far rarer: it was sought out to label."""
+    found = np.bincount(beliefs.argmax(axis=1), masses, beliefs.shape[1]) / masses.sum()
+    shares = np.minimum(label_shares(y, beliefs.shape[1]), 3 * found) + 1e-9
+    return shares / shares.sum()
+
+
+def _balanced(beliefs: Points, masses: Ints, shares: Floats | None) -> Points:
+    """Each class times a bounded factor, after which the pool has about ``shares`` (Sinkhorn)."""
+    if shares is None:
+        return beliefs
+    heavy = masses > masses.sum() / BALANCED_NODES  # the others are sampled
+    step = 1 + len(masses) // BALANCED_NODES
+    chosen = heavy | (np.arange(len(masses)) % step == 0)
+    some, weights = beliefs[chosen].astype(np.float64), (masses * np.where(heavy, 1, step))[chosen]
+    factors = np.ones(len(shares))
+    for _ in range(20):
+        factors = shares / ((weights / (some @ factors)) @ some + 1e-300)
+        factors = (factors / np.exp(shares @ np.log(factors))).clip(1 / MOST_FACTOR, MOST_FACTOR)
+    beliefs = beliefs * factors.astype(np.float32)
+    return beliefs / beliefs.sum(axis=1, keepdims=True)

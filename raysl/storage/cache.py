@@ -1,0 +1,52 @@
+"""What is costly to compute from a pool and holds no labels, kept on disk between runs."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+import platformdirs
+
+from raysl.core.errors import InputError, RunError
+from raysl.core.stored import require
+from raysl.io.locations import Location
+from raysl.storage.archive import Format
+
+T = TypeVar("T")
+FORMAT = Format("cache", 1, zipfile.ZIP_STORED)
+MOST_BYTES = 8 * 2**30  # past this, the files that were used longest ago are removed
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("RAYSL_CACHE") or platformdirs.user_cache_dir("raysl"))
+
+
+def cached(key: str, build: Callable[[], T], most_bytes: int = MOST_BYTES) -> T:
+    """A cache that is damaged, full or read-only costs time and changes no result."""
+    file = cache_folder() / "graphs" / f"{key}.raysl"
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):
+            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(file.with_suffix(".lock")))  # folds build it once
+        with suppress(InputError, OSError), FORMAT.open(Location.of(file)) as contents:
+            value: T = contents.read("value")
+            with suppress(OSError):
+                file.touch()
+            return value
+        value = build()
+        with suppress(InputError, RunError, OSError):
+            FORMAT.write(Location.of(file), {"value": value}, lambda _: require(False, "arrays"))
+            _trim(file.parent, most_bytes)
+        return value
+
+
+def _trim(folder: Path, most_bytes: int) -> None:
+    files = {file: file.stat() for file in folder.glob("*.raysl")}
+    for file in sorted(files, key=lambda file: -files[file].st_mtime_ns):
+        if (most_bytes := most_bytes - files[file].st_size) < 0:
+            file.unlink()

@@ -1,0 +1,67 @@
+"""What the pool looks like, and what more of it would bring."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from raysl.workflows.report.blocks import known
+from raysl.workflows.report.plots import COLORS, Plot, plot, series
+
+
+def curve(selection: dict[str, Any] | None) -> Plot | None:
+    if not (selection and selection.get("pool_curve")):
+        return None
+    (alone, *points), metric = selection["pool_curve"], selection["metric"]
+    offset, sign = (1, -1) if metric == "accuracy" else (0, -1 if metric.startswith("neg_") else 1)
+    name = "error" if offset else metric.removeprefix("neg_").replace("_", " ")
+
+    def shown(own: list[dict[str, Any]], key: str) -> list[Any]:
+        return [offset + sign * point[key] if known(point[key]) else None for point in own]
+
+    rows = [point["pool_rows"] for point in points]
+    lines = [
+        series("with the pool", rows, shown(points, "score"), "marked"),
+        series("labels alone", [rows[0], rows[-1]], shown([alone] * 2, "score"), "dashed", -1),
+    ]
+    band = series("", rows, shown(points, "low")), series("", rows, shown(points, "high"))
+    note = (
+        "The labels-only candidates blended with the best whole-pool one, with a 95% interval. A "
+        "curve that still improves at its end says that more unlabeled rows would help."
+    )
+    title, form = f"Cross-validated {name} against pool rows", "percent" * offset
+    return plot(
+        title, "pool rows used", name, lines, x_form="log", y_form=form, note=note, band=band
+    )
+
+
+def pool_map(drawn: dict[str, Any] | None, classes: list[Any]) -> Plot | None:
+    """``drawn`` holds x, y and a label for pool rows and for labeled rows."""
+    if not drawn:
+        return None
+    pool, labeled = (np.array(drawn[name]).reshape(3, -1) for name in ("pool", "labeled"))
+    if classes:
+        common = np.argsort(-np.bincount(labeled[2].astype(int)), kind="stable")[: len(COLORS)]
+        groups = {str(classes[code]): (code, code) for code in sorted(common)}
+    else:
+        cuts = np.quantile(labeled[2], [0, 0.25, 0.5, 0.75, 1])
+        ends = [-np.inf, *cuts[1:-1], np.inf]
+        groups = {
+            f"{cuts[at]:.3g} to {cuts[at + 1]:.3g}": (ends[at], ends[at + 1]) for at in range(4)
+        }
+    clouds, marks, rest = [], [], np.ones(pool.shape[1], bool)
+    for color, (name, (low, high)) in enumerate(groups.items()):
+        own, given = ((low <= rows[2]) & (rows[2] <= high) for rows in (pool, labeled))
+        clouds.append(series("", *pool[:2, own & rest].tolist(), "cloud", color))
+        marks.append(series(name, *labeled[:2, given].tolist(), "labels", color))
+        rest &= ~own
+    others = series("other classes", *pool[:2, rest].tolist(), "cloud", -1)
+    note = (
+        "A sample of the pool on its two principal axes, coloured as the model predicts. Diamonds "
+        "are labeled rows. Rows that overlap here may lie apart on further axes."
+    )
+    hidden = {"x_form": "hidden", "y_form": "hidden"}
+    return plot(
+        "Map of the pool", "", "", [others, *clouds, *marks], note=note, band=None, **hidden
+    )
