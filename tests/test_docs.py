@@ -3,9 +3,11 @@
 The line before a block may say ``<!-- not run -->``, or ``<!-- file: NAME -->`` to save it.
 """
 
+import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,7 +39,8 @@ def test_examples_run(page, cli, digits):
                 if words[:1] == ["raysl"]:
                     cli(*words[1:])
                 elif words:
-                    subprocess.run(line, shell=True, check=True)
+                    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+                    subprocess.run(line, shell=True, check=True, env=os.environ | {"PATH": path})
 
 
 @every_page

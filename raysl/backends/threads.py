@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -82,11 +82,9 @@ def _default_threads() -> int:
 
 def usable_cpus() -> int:
     """The cores that this process may use, within a container's quota."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:
-        quota, period = map(int, file.read().split())
-        return max(1, min(cpus, quota // period))
-    return cpus
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def swap_environment(values: dict[str, Any]) -> dict[str, str | None]:

@@ -19,6 +19,7 @@ OTHERS = (
     "platformdirs",
     "requests",
     "sqlalchemy",
+    "tblib",
     "psutil",
     "pydantic",
     "python-dateutil",

@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from functools import cache
 from typing import Any
 
 import raysl
 from raysl.core.errors import InputError, suggest
-from raysl.methods.base.estimator import CommitteeEstimator
-from raysl.methods.base.specs import from_spec
+from raysl.methods.base.estimator import (
+    DEFINED,
+    CommitteeClassifier,
+    CommitteeEstimator,
+    CommitteeRegressor,
+)
+from raysl.methods.base.parameters import SHARED
+from raysl.methods.base.specs import from_spec, to_spec
+from raysl.methods.plugins import import_plugins
 from raysl.storage.model import read_model
 
 Class = type[CommitteeEstimator]
 
 
 @cache
+def _import_all() -> None:
+    """The package's own methods, and those that the user has installed or named."""
+    for name in raysl.__all__:
+        if name.endswith(("Classifier", "Regressor")):
+            getattr(raysl, name)
+    import_plugins()
+
+
 def methods() -> dict[str, dict[str, Class]]:
-    """``{name: {task: class}}`` of the classes in this package that set ``_name``."""
+    """``{name: {task: class}}`` of the classes that set ``_name``."""
+    _import_all()
     found: dict[str, dict[str, Class]] = {}
-    for info in pkgutil.walk_packages(raysl.methods.__path__, "raysl.methods."):
-        for cls in vars(importlib.import_module(info.name)).values():
-            if (
-                isinstance(cls, type)
-                and issubclass(cls, CommitteeEstimator)
-                and "_name" in vars(cls)
-            ):
-                found.setdefault(cls._name, {})[cls._task] = cls
-    return dict(sorted(found.items()))
+    for (name, task), cls in sorted(DEFINED.items(), key=lambda item: item[0]):
+        if "_name" in vars(cls):
+            found.setdefault(name, {})[task] = cls
+    return found
 
 
 def tasks_of(name: str) -> dict[str, Class]:
@@ -60,15 +69,35 @@ def load(path: Any, *, trust: bool = False) -> CommitteeEstimator:
     trust : bool, default=False
         Allow members that were saved as pickles. Loading those runs code.
     """
-    methods()  # registers the predictors that methods define
+    _import_all()  # registers the predictors that methods define
     model, about = read_model(path, trust)
     try:
-        estimator = find(about["method"], about["task"])()
-        for name, spec in about["params"].items():
-            estimator.set_params(**{name: _rebuilt(spec, trust)})
+        params = {name: _rebuilt(spec, trust) for name, spec in about["params"].items()}
+        if cls := DEFINED.get((about["method"], about["task"])):
+            estimator = cls().set_params(**params)
+        else:
+            estimator = _stand_in(about["method"], about["task"], params)
         estimator._restore(model, about)
     except Exception as error:
         raise InputError(f"{path} is damaged or comes from a newer raysl: {error}") from error
+    return estimator
+
+
+def _stand_in(name: str, task: str, params: dict[str, Any]) -> CommitteeEstimator:
+    """For a method whose class is not defined here. Its saved arrays still predict."""
+
+    def refuse(*_: Any) -> Any:
+        raise InputError(f"Only the class of {name!r} can fit it again. Import its module first.")
+
+    base = CommitteeRegressor if task == "regression" else CommitteeClassifier
+    members = {
+        "_name": name,
+        "_stands_in": True,
+        "_method": refuse,
+        "_specs": lambda _: to_spec(params),
+    }
+    estimator = type("LoadedModel", (base,), members)()
+    vars(estimator).update({key: params[key] for key in SHARED})
     return estimator
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import json
 import os
 import secrets
@@ -11,8 +10,10 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+import filelock
 import psutil
 
 from raysl.core.errors import InputError, RunError
@@ -55,31 +56,14 @@ class Lock:
 
     def __init__(self, file: Location) -> None:
         self.file = file
+        self._lock = filelock.FileLock(file.path, thread_local=False, fallback_to_soft=False)
         with file.writing_errors():
-            os.makedirs(file.parent.path, exist_ok=True)
-            while not self._take():
-                pass
+            try:
+                self._lock.acquire(blocking=False)
+            except filelock.Timeout:
+                raise _in_use(file, _parse(file.read_bytes())) from None
         with suppress(OSError):  # only for a rival's message, so a full disk may refuse it
-            os.ftruncate(self._descriptor, 0)
-            os.write(self._descriptor, json.dumps(_this_process()).encode())
-
-    def _take(self) -> bool:
-        """False if the last holder removed the file just as it was opened."""
-        self._descriptor = os.open(self.file.path, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            with suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(self._descriptor), os.stat(self.file.path)):
-                    return True
-        except BlockingIOError:
-            holder = _parse(os.read(self._descriptor, 4096))
-            os.close(self._descriptor)
-            raise _in_use(self.file, holder) from None
-        except OSError:
-            os.close(self._descriptor)
-            raise
-        os.close(self._descriptor)
-        return False
+            Path(file.path).write_text(json.dumps(_this_process()))
 
     def check(self) -> None:
         """A lock cannot be lost."""
@@ -87,7 +71,7 @@ class Lock:
     def release(self) -> None:
         with suppress(OSError):
             os.unlink(self.file.path)
-        os.close(self._descriptor)
+        self._lock.release()
 
 
 class Lease:

@@ -98,7 +98,10 @@ class Reader:
     def _stored(self, tag: str, fields: dict[str, Any]) -> Any:
         if tag not in TYPES:
             stored_types()
-        require(tag in TYPES, f"a known type, not {tag!r}")
+        require(
+            tag in TYPES,
+            f"a known type, not {tag!r}. If a plugin defines it, name that in RAYSL_PLUGINS",
+        )
         value = TYPES[tag](**{name: self.read(node) for name, node in fields.items()})
         if hasattr(value, "check"):
             value.check()

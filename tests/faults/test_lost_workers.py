@@ -13,8 +13,11 @@ import pandas as pd
 import pytest
 
 import raysl
+from raysl.backends.local import LocalBackend
 from raysl.backends.options import RayOptions
+from raysl.engine.loop import Control
 from raysl.learners.names import make_learner
+from raysl.methods.base.training import prepare
 from tests.fixtures.tables import problem
 
 X, Y, POOL, _, TEST, _ = problem("classification", pool=60_000)
@@ -147,3 +150,38 @@ def test_a_members_exception_arrives_as_itself(request, pool, tmp_path, on_ray, 
     assert type(error.value) is OddError
     assert "member 0" in notes
     assert f"round {round}" in notes
+
+
+def trapped_copy(trap, X):
+    if np.isin(X[:, 0], trap.late).any():
+        trap.trap("pass", AFTER_TWO_ROUNDS)
+    return X
+
+
+@dataclass(frozen=True)
+class LateTrap:
+    trap: Trap
+    late: np.ndarray  # a value from the last shard, so that others' results are waiting
+
+
+@pytest.mark.parametrize(
+    "model", [raysl.GraphClassifier(max_nodes=5000), raysl.EMClassifier(max_iter=2)], ids=repr
+)
+def test_a_node_lost_in_mid_pass_changes_nothing(ray_cluster, pool, tmp_path, monkeypatch, model):
+    def fitted(stage, backend):
+        monkeypatch.setenv("RAYSL_CACHE", str(tmp_path / str(stage)))
+        data = prepare(model.set_params(backend=backend, random_state=0), X, Y, pool)
+        trap = LateTrap(Trap(tmp_path, stage), data.encoder.transform(POOL[-1:])[:, 0])
+        encoded = data.encoded_pool()
+        encoded.sample(0, LocalBackend(), None)  # so that the first task to meet it is in a pass
+        encoded.transform = lambda rows: trapped_copy(trap, data.encoder.transform(rows))
+        with monkeypatch.context() as patch:
+            patch.setattr(type(data), "encoded_pool", lambda _: encoded)
+            model._train(data, Control())
+        return model.predict_proba(TEST)
+
+    ray_cluster.add_worker()
+    with killing(tmp_path, lambda pid, node: ray_cluster.kill_worker(node)) as victims:
+        disturbed = fitted("pass", RayOptions(address=ray_cluster.address))
+    assert victims == ["task"]
+    assert np.array_equal(disturbed, fitted(None, "local"))

@@ -1,7 +1,7 @@
 """A private Ray that listens on loopback only, contacts nobody and leaves nothing behind.
 
 Ray has no public switch for most of this, so its version is bounded in pyproject.toml and
-tests/backends/test_embedded.py inspects the processes and sockets that result.
+tests/backends/ray/test_embedded.py inspects the processes and sockets that result.
 """
 
 from __future__ import annotations
@@ -9,19 +9,15 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-import subprocess
 import sys
-import time
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import psutil
 import ray
 from ray import _raylet
-from ray._private import node, ray_constants, services, utils, worker
+from ray._private import node, ray_constants, worker
 
-from raysl.backends.ray import fork_server, idle_agent
 from raysl.backends.ray.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
@@ -47,10 +43,6 @@ _LONE_NODE = {
     "kill_idle_workers_interval_ms": 5000,
     "debug_dump_period_milliseconds": 0,
     "max_direct_call_object_size": INLINE_BYTES,
-}
-_AGENT_PORTS = {
-    "--dashboard_agent_command": _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
-    "--runtime_env_agent_command": _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
 }
 
 
@@ -88,54 +80,9 @@ def trim(stack: ExitStack, *, jobs: bool = False) -> None:
     # These serve the autoscaler and forwarded logs, and cost seconds of CPU.
     replace(stack, node.Node, "start_monitor", skip)
     replace(stack, node.Node, "start_log_monitor", skip)
-    replace(stack, services, "get_node", partial(_once_registered, services.get_node))
     if not jobs:
         # The dashboard process asks cloud metadata addresses, even when it is switched off.
         replace(stack, node.Node, "start_api_server", skip)
-        start_process = partial(_with_standins, services.start_ray_process)
-        replace(stack, services, "start_ray_process", start_process)
-        # It imports the dashboard's libraries, only to choose a flag for an agent.
-        replace(stack, utils, "get_dashboard_dependency_error", skip)
-
-
-def _once_registered(get_node: Any, address: str, node_id: str) -> Any:
-    """Ray sleeps a whole second if a new node is not known at the first try."""
-    gcs, deadline = _raylet.GcsClient(address), time.monotonic() + 1
-    while time.monotonic() < deadline:
-        if ray.NodeID.from_hex(node_id) in gcs.get_all_node_info():
-            break
-        time.sleep(0.02)
-    return get_node(address, node_id)
-
-
-def _with_standins(start: Any, command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
-    """Start a process of Ray's. A raylet gets `standin` for the agents that it insists on."""
-    if kind == ray_constants.PROCESS_TYPE_RAYLET:
-        flags = dict(word.split("=", 1) for word in command if "=" in word)
-        folder, node_id = flags["--session_dir"], flags["--node_id"]
-        for name in (_raylet.METRICS_AGENT_PORT_NAME, _raylet.METRICS_EXPORT_PORT_NAME):
-            _raylet.persist_port(folder, node_id, name, -1)  # there are no metrics
-
-        def replaced(word: str) -> str:
-            flag, _, agent = word.partition("=")
-            if flag not in _AGENT_PORTS:
-                return word
-            file = os.path.join(folder, _raylet.get_port_filename(node_id, _AGENT_PORTS[flag]))
-            script = [sys.executable, "-I", "-S", idle_agent.__file__, file]
-            return f"{flag}={subprocess.list2cmdline(script)} {agent}"
-
-        command = list(map(replaced, command))
-    return start(command, kind, *args, **kwargs)
-
-
-def _with_launcher(
-    launcher: list[str], start: Any, command: list[str], *args: Any, **kwargs: Any
-) -> Any:
-    """Start a process of Ray's. A raylet starts its workers through ``launcher``."""
-    flag = "--python_worker_command="
-    longer = f"{flag}{subprocess.list2cmdline(launcher)} "
-    command = [word.replace(flag, longer, 1) if word.startswith(flag) else word for word in command]
-    return start(command, *args, **kwargs)
 
 
 def _store_bytes() -> int:
@@ -153,24 +100,14 @@ def start(cpus: int) -> None:
     swap_environment(ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
     forget_token()
 
-    helpers: list[subprocess.Popen[bytes]] = []
-
     def clean() -> None:
         janitor.clean()
-        for process in helpers:
-            process.kill()
-            process.wait()
         forget_token()
 
     with ExitStack() as stack:
         trim(stack)
         replace(stack, worker, "listen_error_messages", skip)
         try:
-            if sys.platform == "linux":
-                process, launcher = fork_server.start(janitor.folder)
-                helpers.append(process)
-                start_process = partial(_with_launcher, launcher, services.start_ray_process)
-                replace(stack, services, "start_ray_process", start_process)
             ray.init(
                 address="local",
                 num_cpus=cpus,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import traceback
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from tblib import pickling_support
 
 from raysl.backends.ray.packing import Packed, pack
 
@@ -14,56 +16,21 @@ class WorkerTraceback(Exception):
 
 
 class Failure(NamedTuple):
-    forms: list[Packed]  # ways to rebuild the exception, the most faithful first
+    packed: Packed | None
     trace: str
 
     def rebuild(self) -> BaseException:
         error: BaseException = RuntimeError(self.trace)
-        for form in self.forms:
-            with suppress(Exception):
-                error = form.open()
-                break
+        with suppress(Exception):  # only the worker may be able to import its class
+            error = self.packed.open() if self.packed else error
         error.__cause__ = WorkerTraceback(f"\n{self.trace}")
         return error
 
 
-def _without_init(cls: Any, args: tuple[Any, ...], state: dict[str, Any]) -> BaseException:
-    error = cls.__new__(cls)
-    error.args = args
-    vars(error).update(state)
-    return error
-
-
-class _Bare:
-    """Pickles as the exception without calling its constructor, whatever that takes."""
-
-    def __init__(self, cls: type, args: tuple[Any, ...], state: dict[str, Any]) -> None:
-        self.parts = (cls, args, state)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _without_init, self.parts
-
-
-def _portable(value: Any) -> Any:
-    try:
-        pack(value, copy=True).open()
-    except Exception:
-        return repr(value)
-    return value
-
-
 def capture(error: BaseException) -> Failure:
-    cls, notes = type(error), list(getattr(error, "__notes__", ()))
-    state = {name: _portable(value) for name, value in vars(error).items()}
-    forms = []
+    trace, packed = "".join(traceback.format_exception(error)), None
+    error.__traceback__ = error.__cause__ = error.__context__ = None
     with suppress(Exception):
-        whole = pack(error, copy=True)
-        copy = whole.open()
-        if (type(copy), str(copy), getattr(copy, "__notes__", [])) == (cls, str(error), notes):
-            forms.append(whole)
-    with suppress(Exception):
-        forms.append(pack(_Bare(cls, tuple(map(_portable, error.args)), state), copy=True))
-    # For a class that only the worker can import.
-    builtin = next(base for base in cls.__mro__ if base.__module__ == "builtins")
-    forms.append(pack(_Bare(builtin, (f"{cls.__name__}: {error}",), {"__notes__": notes})))
-    return Failure(forms, "".join(traceback.format_exception(error)))
+        pickling_support.install(error)  # Ray loses one whose constructor takes two arguments
+        packed = pack(error, copy=True)
+    return Failure(packed, trace)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import os
 import pickle
@@ -22,6 +23,8 @@ _INSTALLED = tuple(
         sysconfig.get_path("stdlib"),
         site.getusersitepackages(),
         *site.getsitepackages(),
+        # Libraries may be reached through PYTHONPATH too.
+        *(folder for folder in sys.path if folder and glob.glob("*.dist-info", root_dir=folder)),
     )
 )
 _LARGE_BYTES = 2**20
@@ -43,7 +46,7 @@ class Packed(NamedTuple):
 def _workers_lack(name: str, same_machine: bool) -> bool:
     """Whether importing a module by name could fail there, as it does for a test file."""
     file = getattr(sys.modules.get(name), "__file__", None)
-    if not file or name.partition(".")[0] == "raysl" or file.startswith(_INSTALLED):
+    if not file or name.partition(".")[0] in ("raysl", "ray") or file.startswith(_INSTALLED):
         return False
     if not same_machine:
         return True

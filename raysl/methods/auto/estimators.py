@@ -13,6 +13,7 @@ from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.methods.auto import whole_pool
+from raysl.methods.auto.inputs import Standardized
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
@@ -47,13 +48,16 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
         scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
         try_metric(scoring, data.y, data.n_classes)
-        size, whole = whole_pool_size(self.pool_size, data), {}
+        size, whole, scaling = whole_pool_size(self.pool_size, data), {}, None
         if self._learns_from(data.pool):
             whole = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
+            if not data.encoder.shared:
+                scaling = Standardized.of(data.X, len(data.encoder.scale))
         sample = size if self._first_release and self.pool_size != "auto" else min(size, POOL_SIZE)
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
-        return Auto(checks.whole("max_iter", self.max_iter, 0), sample, trees, scoring, whole, size)
+        rounds = checks.whole("max_iter", self.max_iter, 0)
+        return Auto(rounds, sample, trees, scoring, whole, size, scaling)
 
     def _learns_from(self, pool: Pool) -> bool:
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
-from raysl.core.rows import Ints, Picks, Rows, is_sparse, stack_rows
+from raysl.core.rows import Ints, Matrix, Picks, Rows, is_sparse, stack_rows
 from raysl.core.stored import stored
 from raysl.ensemble.validation import FOLDS, deal_folds
 from raysl.learners.linear.projection import Projection, Transformed
 from raysl.learners.matrices import as_finite, dense
 from raysl.methods.auto import blend, portfolio
 from raysl.methods.auto.candidate import FINAL, Candidate, Fold, fold_numbers, in_row_order
+from raysl.methods.auto.inputs import Standardized
 from raysl.methods.auto.selection import Selection, Trial, score, select
 from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
 from raysl.methods.base.samples import labeled_by
@@ -46,7 +47,7 @@ class ValidationSet:
 
     data: Fold
     folds: Ints
-    reduction: Projection | None = None  # already applied to ``data``
+    transforms: tuple[Any, ...] = ()  # already applied to ``data``, in this order
 
     @property
     def numbers(self) -> list[int]:
@@ -62,7 +63,9 @@ def _validate(validation: ValidationSet, task: tuple[Candidate, int, Any]) -> An
     predictor, number = validation.fit(*task), task[1]
     if number != FINAL:
         return predictor.predict(validation.data.X[validation.folds == number])
-    return Transformed(validation.reduction, predictor) if validation.reduction else predictor
+    for transform in reversed(validation.transforms):
+        predictor = Transformed(transform, predictor)
+    return predictor
 
 
 def _teach(
@@ -80,14 +83,16 @@ class Auto:
     scoring: str | None = None
     whole: dict[str, OnGraph | ByEM] = field(default_factory=dict)  # the last stage's candidates
     whole_rows: int = 0  # the pool rows that they may use
+    scaling: Standardized | None = None  # for the other candidates
 
     def start(self, context: Context) -> State:
-        X, y = as_finite(context.X), context.y
+        X, y = self._scaled(context.X), context.y
         count = max(FOLDS, len(y) // HELD_OUT_ROWS)
         folds = deal_folds(y, context.n_classes, context.rng("folds"), count)
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
-        validation = ValidationSet(Fold(X, y, context.n_classes, context.seed("members")), folds)
+        data = Fold(X, y, context.n_classes, context.seed("members"))
+        validation = ValidationSet(data, folds, (self.scaling,) if self.scaling else ())
         candidates = portfolio.labels_only(X, context.n_classes, self.n_trees)
         trials = _try(context, validation, candidates, ())
         return State(folds, trials, self._select(context, trials, folds))
@@ -132,6 +137,9 @@ class Auto:
     def model(self, state: State) -> Predictor:
         return state.selection.model
 
+    def _scaled(self, X: Matrix) -> Matrix:
+        return as_finite(self.scaling(X) if self.scaling else X)
+
     def _try_whole(self, context: Context, name: str, rows: int, folds: Ints) -> Trial:
         predictor, outputs = self.whole[name].validate(context.limited(rows), folds)
         return Trial.calibrated(name, True, predictor, outputs, context.y[folds >= 0])
@@ -156,7 +164,7 @@ class Auto:
         return select(trials, context.y[held], parts, self.scoring)
 
     def _pool_validation(self, context: Context, rows: Rows, folds: Ints) -> ValidationSet:
-        X, pool, seed = as_finite(context.X), as_finite(rows.X), context.seed("members")
+        X, pool, seed = self._scaled(context.X), self._scaled(rows.X), context.seed("members")
         reduction = None
         if X.shape[1] > portfolio.NARROW:
             reduction = Projection.principal(stack_rows([X, pool]), REDUCED_COLUMNS, seed)
@@ -166,7 +174,7 @@ class Auto:
             X, pool = dense(X), dense(pool)
         axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
         data = Fold(X, context.y, context.n_classes, seed, pool, axes)
-        return ValidationSet(data, folds, reduction)
+        return ValidationSet(data, folds, tuple(filter(None, (self.scaling, reduction))))
 
 
 def _try(

@@ -83,8 +83,9 @@ class ByEM:
         statistics, numbers = method.density(X), fold_numbers(folds)
         labels = [(statistics[folds != n], context.y[folds != n]) for n in numbers]
         models = [method.first(labeled, context.n_classes) for labeled in labels]
+        derived = placed.derived() if placed else None
         for _ in range(method.max_iter):
-            models = method.improve(context, models, labels, sample, placed and placed.derived())
+            models = method.improve(context, models, labels, sample, derived)
         outputs = [
             model.predict(X[folds == n]) for model, n in zip(models, numbers[:-1], strict=False)
         ]

@@ -51,8 +51,12 @@ from raysl.storage.model import Model, write_model
 DRIFT_ROWS = 2000
 
 
+# Every subclass that has been defined, by its name in files and its task.
+DEFINED: dict[tuple[str, str], type[CommitteeEstimator]] = {}
+
+
 class CommitteeEstimator(BaseEstimator):
-    _name: ClassVar[str]  # the method's name in job files; setting it registers the class
+    _name: ClassVar[str] = "unnamed"  # its name in job files; setting it registers the class
     _task: ClassVar[str]
     # What `raysl sweep` searches when it is given no space, written as in a job file.
     _space: ClassVar[dict[str, Any]] = {}
@@ -70,6 +74,20 @@ class CommitteeEstimator(BaseEstimator):
     backend: Any
     random_state: Any
     verbose: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not hasattr(cls, "_task") or "_stands_in" in vars(cls):
+            return
+        taken = DEFINED.get(key := (cls._file_name(), cls._task))
+        if taken and taken.__module__.startswith("raysl.") and taken.__module__ != cls.__module__:
+            raise TypeError(f"raysl has a method {cls._name!r}: give {cls.__name__} another _name.")
+        DEFINED[key] = cls
+
+    @classmethod
+    def _file_name(cls) -> str:
+        """A subclass without a ``_name`` of its own does not pass for its parent."""
+        return cls._name if "_name" in vars(cls) else f"{cls._name}:{cls.__name__}"
 
     def _method(self, data: Training) -> Method[Any]:
         """Check the parameters and settle the "auto" ones."""
@@ -287,7 +305,7 @@ class CommitteeEstimator(BaseEstimator):
         Members that have no array form are saved as pickles, and only with ``trust=True``.
         """
         check_is_fitted(self)
-        named = {"method": self._name, "task": self._task, "params": self._specs()}
+        named = {"method": self._file_name(), "task": self._task, "params": self._specs()}
         write_model(path, self._model, self._about | named | {"raysl": __version__}, trust)
 
     def set_params(self, **params: Any) -> Self:

@@ -101,7 +101,7 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
         ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
         rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
         encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, encoder.layout)
-    surveyed = []
+    surveyed: list[Matrix] = []
     if pool.n_rows and estimator._learns_from(pool):
         with one_thread():
             encoder, surveyed = fit_on_pool(encoder, known, pool)

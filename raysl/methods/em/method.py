@@ -104,7 +104,8 @@ class EM:
 
 
 def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:
-    statistics = models[0].density(rows.X)
+    statistics: Any = models[0].density(rows.X)
+    whole: Any
     if is_sparse(statistics):
         whole = statistics.copy()
         whole.data = sums.fixed(whole.data, VALUE_BITS)

@@ -23,6 +23,7 @@ from raysl.data.features.surprises import warnings_of
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
+from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.parts import Parts, Target, digest_of, encode
 from raysl.storage.model import Model, find_model_file, read_model
@@ -109,6 +110,7 @@ def predict_files(
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
     listener, target = listener or Silent(), Target.of(out, format)
     model_file = find_model_file(model_path)
+    import_plugins()
     model, _ = read_model(model_file, trust)
     if probabilities and model.classes is None:
         raise InputError("--probabilities needs a classifier, and this model is a regressor.")

@@ -21,6 +21,7 @@ from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import read_rows
 from raysl.io import csv_writer
 from raysl.io.locations import Location
+from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
 from raysl.storage.model import Model, read_model
@@ -54,6 +55,7 @@ def query_files(
         raise InputError(
             f"{file} exists and may hold answers. Choose another --out, or --overwrite."
         )
+    import_plugins()
     model, about = read_model(model_path, trust)
     strategy = choose_strategy(model, strategy)
     layout = model.encoder.layout.with_read(read, id)

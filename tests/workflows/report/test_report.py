@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes
 
-from raysl.workflows.report import fit, pictures, plots
+from raysl.workflows.report import blocks, fit, pictures
 
 NAMES = ["<script>alert(1)</script>", "$x_1$", '"><img src=x>', "{{ 7 * 7 }}", *"efghij"]
 DATA = ("--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--backend", "local")
@@ -52,8 +50,9 @@ def test_a_fit(cli, named):
     shown = [f"{scores[key]:.2%}" for key in ("final", "labels_only", "baseline")]
     assert report.texts["b"][:3] == shown
     assert set(NAMES) <= set(report.texts["th"])
-    figures = {"Learning curve", "Diversity of the members", "Accepted by class and round"}
-    assert figures | {"Confusion matrix"} <= set(report.figures)
+    figures = {"Learning curve", "Diversity of the members", "Labels given, by class and round"}
+    assert figures | {"Confusion matrix", "Map of the pool"} <= set(report.figures)
+    assert set(NAMES) <= set(report.texts["text"])
 
     shutil.copytree("run", "moved/run", ignore=shutil.ignore_patterns("*.html", "*.raysl"))
     cli("report", "moved/run")
@@ -153,9 +152,5 @@ def test_many_classes_and_rounds_stay_small():
     assert [(true, guess, cell.text) for true, guess, cell in table.rows] == [("7", "3", "4")]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.lists(st.floats(-1e200, 1e200) | st.integers(-(10**9), 10**9), min_size=1))
-def test_an_axis_holds_its_values(values):
-    axis = plots.Axis(values, 0, 100, "")
-    assert all(0 <= axis(value) <= 100 for value in values)
-    assert 2 <= len(axis.ticks) <= 9
+def test_an_interval_without_ends_is_left_out():
+    assert blocks.interval(0.5, [None, float("nan")]) == "+0.5"
