@@ -17,7 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from measured import Measured, print_table
 
 import raysl
@@ -28,6 +27,8 @@ RUNS = {
     "5000": {"pool_size": 5_000},
     "20000": {"pool_size": 20_000},
     "auto": {},
+    "pixels": {"preprocess": {"image_shape": (28, 28)}},
+    "minilm": {"preprocess": {"embed": "sentence-transformers/all-MiniLM-L6-v2"}},
 }
 
 
@@ -55,7 +56,10 @@ def measure(path, draw, run):
     labeled, regression = draw_labels(y, draw), y.dtype.kind == "f"
     kind = raysl.AutoCommitteeRegressor if regression else raysl.AutoCommitteeClassifier
     began = time.process_time()
-    model = kind(backend="local", random_state=draw, **RUNS[run])
+    params = dict(RUNS[run])
+    if "preprocess" in params:
+        params["preprocess"] = raysl.Features(**params["preprocess"])
+    model = kind(backend="local", random_state=draw, **params)
     model.fit(pool.iloc[labeled], y[labeled], pool)
     seconds, said = time.process_time() - began, model.predict(X_test)
     error = np.sqrt(np.mean((said - y_test) ** 2)) if regression else 100 * np.mean(said != y_test)
@@ -82,7 +86,7 @@ def main():
     parser.add_argument("--data", nargs="+", type=Path, required=True, help="folders of tables")
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--run", nargs="*", default=[], choices=RUNS)
-    parser.add_argument("--tables", nargs="*", help="by default, all that hold no text")
+    parser.add_argument("--tables", nargs="*", help="by default all")
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -90,7 +94,7 @@ def main():
         path
         for folder in args.data
         for path in sorted(folder.glob("*.parquet"))
-        if "text" not in pq.read_schema(path).names and path.stem in (args.tables or [path.stem])
+        if path.stem in (args.tables or [path.stem])
     ]
     results = Measured(args.cache)
     for draw, path, run in product(range(args.draws), paths, args.run):

@@ -59,7 +59,11 @@ class LocalBackend:
         return [self._run(job, poll) for job in jobs]
 
     def map(
-        self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        poll: Poll | None = None,
+        accelerated: bool = False,
     ) -> Generator[R, None, None]:
         for item in items:
             self._counts.tasks += 1

@@ -18,7 +18,8 @@ from raysl.core.errors import InputError, Interrupted, RayslWarning, RunError
 from raysl.core.version import __version__
 
 COMMANDS = (
-    *("fit", "predict", "evaluate", "sweep", "query", "report", "inspect", "methods"),
+    *("fit", "predict", "evaluate", "sweep", "query", "embed"),
+    *("report", "inspect", "methods"),
     *("submit", "status", "logs", "stop"),
 )
 

@@ -57,6 +57,13 @@ backend_options = together(
     _option("--address", "HOST:PORT", "The Ray cluster that this machine is a node of, or auto."),
     _option("--cpus", "N", "The most CPUs to use.", type=click.IntRange(1)),
 )
+media_options = together(
+    _many("--text", "COLUMN", "A column of free text; most are recognised without it."),
+    _many("--image", "COLUMN", "A column of paths, URIs or bytes of images."),
+    _option("--image-shape", "28x28", "The numeric columns are pixels, row by row."),
+    _option("--embed", "MODEL", "A pretrained model for text or images: a hub name or a folder."),
+)
+drop_option = _many("--drop", "COLUMN", "A column to leave out.")
 # All of a job but --method, which `evaluate` takes several times.
 job_options = together(
     click.argument("job_file", metavar="[JOB.yaml]", required=False),
@@ -72,7 +79,8 @@ job_options = together(
         help="By default it follows the method or the target.",
     ),
     id_option,
-    _many("--drop", "COLUMN", "A column to leave out."),
+    drop_option,
+    media_options,
     _option("--missing-label", "TEXT", "The mark of an unlabeled row, in place of the usual ones."),
     read_option,
     _option("--metric", "NAME", "A scikit-learn metric, such as balanced_accuracy."),

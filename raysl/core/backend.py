@@ -54,9 +54,16 @@ class Backend(Protocol):
         """Train members. On Ray they run in long-lived actors."""
 
     def map(
-        self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        poll: Poll | None = None,
+        accelerated: bool = False,
     ) -> Generator[R, None, None]:
-        """One task an item, with ``function`` shipped once and few tasks in flight."""
+        """One task an item, with ``function`` shipped once and few tasks in flight.
+
+        An ``accelerated`` task gets a GPU, if the cluster has any.
+        """
 
     def scan(
         self,

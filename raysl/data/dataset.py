@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -80,20 +81,50 @@ def load_dataset(
     missing_label: Any = None,
     read: Mapping[str, Any] | None = None,
     group: str | int | None = None,
+    features: Any = None,
 ) -> Dataset:
     """Read files, folders, globs or URIs. The first file decides the columns and their types."""
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
-    files, asked = _list(paths), roles.Asked.of(target, id, drop, group)
+    files, asked = _list(paths), _asked(roles.Asked.of(target, id, drop, group), features)
     options = ReadOptions.of(read)
     while len(files) > 1 and not _has_rows(files[0], asked, options):
         files.pop(0)
-    layout, grouped, first = _read_first(files, asked, options)
+    layout, grouped, first = _read_first(files, asked, options, features)
     parts = [first, *(_read_further(file, layout, grouped) for file in files[1:])]
     dataset = _joined(files, parts, layout, task, mark, ())
     groups = np.concatenate([part.groups for part in parts]) if grouped else None
     return _corrected(replace(dataset, groups=groups))
+
+
+def _asked(asked: roles.Asked, features: Any) -> roles.Asked:
+    return replace(asked, media=(*features.text, *features.image)) if features else asked
+
+
+def layout_of_pool(
+    paths: Any,
+    *,
+    target: str | None,
+    id: str | None,
+    drop: Sequence[str],
+    read: Any,
+    features: Any,
+    keep_labels: bool,
+) -> tuple[Layout, pa.Table]:
+    """The columns of unlabeled files, and the first rows, from which they were decided."""
+    asked = replace(
+        _asked(roles.Asked.of(target, id, drop, None), features),
+        needs_target=False,
+        keeps_target=keep_labels,
+    )
+    files, options = _list(paths), ReadOptions.of(read)
+    while len(files) > 1 and not _has_rows(files[0], asked, options):
+        files.pop(0)
+    source, opened, layout, tables, _ = _first_file(files[:20], asked, options, features, 1)
+    layout = replace(layout, target=layout.target or target)
+    named = pa.Table.from_arrays(tables[0].columns, names=opened.names)[:5000]
+    return layout, layout.conform(named, str(source), opened.locate, opened.notation)
 
 
 def _corrected(data: Dataset) -> Dataset:
@@ -170,14 +201,23 @@ def _list(paths: Any) -> list[Part]:
 
 
 def _has_rows(part: Part, asked: roles.Asked, options: ReadOptions) -> bool:
-    return any(map(len, readers.open_file(part.file, options, asked.names)[1].batches(())))
+    return any(map(len, readers.open_file(part, options, asked.names)[1].batches(())))
 
 
 def _read_first(
-    files: list[Part], asked: roles.Asked, options: ReadOptions
+    files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any
 ) -> tuple[Layout, str | None, _Part]:
     """The layout, the name of the group column, and the rows of the first file."""
-    source, opened = readers.open_file(files[0].file, options, asked.names)
+    source, opened, layout, tables, group = _first_file(files, asked, options, features, None)
+    part = _collect(source, opened, layout, tables, group)
+    return layout.having_seen(opened.notation), group, part
+
+
+def _first_file(
+    files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any, most: int | None
+) -> tuple[Source, Opened, Layout, list[pa.Table], str | None]:
+    """Decide the layout from at most ``most`` batches of the first file."""
+    source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
     # A folder such as run=3/ above all the files is no column of theirs.
     constants = {
@@ -190,9 +230,9 @@ def _read_first(
 
     @cache
     def later(number: int) -> tuple[list[str], list[pa.Table]]:
-        _, other = readers.open_file(files[number].file, options, asked.names)
+        _, other = readers.open_file(files[number], options, asked.names)
         readers.add_constants(other, files[number].constants)
-        return other.names, list(other.batches(()))
+        return other.names, list(islice(filter(len, other.batches(())), most))
 
     def elsewhere(name: str) -> pa.ChunkedArray | None:
         for names, tables in map(later, range(1, len(files))):
@@ -202,17 +242,17 @@ def _read_first(
         return None
 
     plan = roles.assign(source, opened, asked)
-    tables = list(opened.batches(plan.numbers))
+    tables = list(islice(filter(len, opened.batches(plan.numbers)), most))
     if not sum(map(len, tables)):
         raise InputError(f"{source} has no labeled rows: it has a header and nothing more.")
     layout, notes = roles.decide_layout(source, opened, plan, tables, elsewhere)
     group = None if plan.group is None else opened.names[plan.group]
-    part = _collect(source, opened, layout, tables, group)
-    return layout.having_seen(opened.notation), group, replace(part, notes=part.notes + notes)
+    opened.remarks = notes
+    return source, opened, layout.with_features(features), tables, group
 
 
 def _read_further(part: Part, layout: Layout, group: str | None) -> _Part:
-    source, opened = readers.open_like(part.file, layout, True, part.constants)
+    source, opened = readers.open_like(part, layout, True, part.constants)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
@@ -243,7 +283,7 @@ def _collect(
         place = Finder(opened.names, str(source)).find(group)
         words = pa.nulls(len(X)) if place is None else column(place)
         groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
-    return _Part(X, target, ids, groups, readers.notes_of(source, opened))
+    return _Part(X, target, ids, groups, readers.notes_of(source, opened) + opened.remarks)
 
 
 def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:

@@ -33,6 +33,8 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
         kinds = Counter(_WORDS.get(kind, kind) for _, kind in used)
         summary = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
         lines.append(f"Columns used: {summary} ({listing([name for name, _ in used])})")
+    if views := encoder.views():
+        lines.append(f"Views: {', '.join(f'{name} ({len(own):,})' for name, own in views.items())}")
     if layout.id_column is not None:
         lines.append(f"Id column: {layout.id_column}")
     kept = {layout.target, layout.id_column, *(name for name, _ in used)}

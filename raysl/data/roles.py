@@ -29,6 +29,9 @@ class Asked:
     id: str | None
     drop: tuple[str, ...]
     group: str | None
+    media: tuple[str, ...] = ()  # text and images, which are features whatever they look like
+    needs_target: bool = True
+    keeps_target: bool = False  # as a column like any other
 
     @staticmethod
     def of(
@@ -43,14 +46,16 @@ class Asked:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.target, self.id, self.group, *self.drop) if name]
+        return [
+            name for name in (self.target, self.id, self.group, *self.drop, *self.media) if name
+        ]
 
 
 @dataclass(frozen=True)
 class Plan:
     """Places in the file."""
 
-    target: int
+    target: int | None
     id: int | None
     group: int | None
     candidates: list[int]  # for features
@@ -65,6 +70,8 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
         at = finder.find(name or ROW_NAME)
         if at is None and name.strip().isdecimal() and 1 <= int(name) <= len(names):
             at = int(name) - 1
+        if at is None and flag == "--target" and opened.images:
+            at = names.index(str(opened.target))  # the subfolders have no name, so any will do
         if at is None and flag == "--target" and opened.first_index is not None:
             at = 0  # a libsvm file's label has no name, so any will do
         if at is None and opened.has_header:
@@ -76,16 +83,19 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
             )
         return at
 
-    if (wanted := asked.target if asked.target is not None else opened.target) is None:
+    wanted = asked.target if asked.target is not None else opened.target
+    if wanted is None and asked.needs_target:
         raise InputError(f"Name the target column of {source} with --target.")
-    target = place(wanted, "--target")
+    absent = not asked.needs_target and not opened.target and finder.find(wanted or "\0") is None
+    target = None if wanted is None or absent or asked.keeps_target else place(wanted, "--target")
     id = None if asked.id is None else place(asked.id, "--id")
     group = None if asked.group is None else place(asked.group, "--group")
     dropped = {id, group, *(place(name, "--drop") for name in asked.drop)}
-    if target in dropped:
+    if target is not None and target in dropped:
         raise InputError(f"The target {names[target]!r} cannot also be --id, --group or --drop.")
     categorical = {place(name, "--read categorical") for name in source.options.categorical}
     categorical |= {at for at, name in enumerate(names) if name in opened.categorical}
+    categorical |= {at for at in map(finder.find, (*asked.media, *opened.images)) if at is not None}
     candidates = [
         at
         for at, name in enumerate(names)
@@ -138,12 +148,14 @@ def decide_layout(
             if columns.is_empty(column) and (later := elsewhere(name)) is not None:
                 column = later
             kind, width = columns.kind_of(column, name, opened.notation)
-            features.append((name, "category" if at in plan.categorical else kind, width))
+            kind = (
+                "image" if name in opened.images else "category" if at in plan.categorical else kind
+            )
+            features.append((name, kind, 1 if at in plan.categorical else width))
             notes += _doubts(column, name, features[-1][1], at in plan.categorical)
     if not features:
-        raise InputError(
-            f"{source} has no column left to learn from, beside {names[plan.target]!r}."
-        )
+        beside = "" if plan.target is None else f", beside {names[plan.target]!r}"
+        raise InputError(f"{source} has no column left to learn from{beside}.")
     finder = Finder(names, str(source))
     for name, _, _ in features:
         finder.find(name)  # refuses a name that two columns share
@@ -157,7 +169,7 @@ def decide_layout(
         kinds,
         widths,
         id_column=None if id is None else names[id],
-        target=names[plan.target],
+        target=None if plan.target is None else names[plan.target],
         read=source.options,
         file_columns=tuple(names[:end]),
         has_header=opened.has_header,

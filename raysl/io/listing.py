@@ -22,6 +22,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)(\..*)?|.*(\.(md|rst|html|log|crc|ya?ml|py|raysl)|_\$folder\$)", re.I
 )
+_IMAGE = re.compile(r"\.(png|jpe?g|jfif|webp|tiff?|bmp|gif|p[bgp]m|avif)$", re.I)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -31,13 +32,26 @@ class Part(NamedTuple):
     file: Location
     size: int
     constants: tables.Values  # of columns that the file may lack, as in a partitioned folder
+    of_images: bool = False
 
 
 def list_files(source: Location) -> list[tuple[Location, int]]:
-    return [(part.file, part.size) for part in list_parts(source)]
+    return [(part.file, part.size) for part in _files(source)]
+
+
+def is_image(file: Location) -> bool:
+    return bool(_IMAGE.search(file.name))
 
 
 def list_parts(source: Location) -> list[Part]:
+    """The tables under ``source``. Images are together one table, which is ``source`` itself."""
+    parts = _files(source)
+    if 2 * sum(is_image(part.file) for part in parts) > len(parts):
+        return [Part(source, sum(part.size for part in parts), {}, of_images=True)]
+    return parts
+
+
+def _files(source: Location) -> list[Part]:
     """The data files under ``source``, in the order of their paths."""
     info, wildcard = source.info(), _WILDCARD.search(source.path)
     if info.is_file:  # a name that exists is taken as it is, wildcards or not
@@ -58,7 +72,11 @@ def list_parts(source: Location) -> list[Part]:
         if size is None:
             raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
     # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
-    files = [file for file, size in sizes.items() if size or file.name.endswith(".parquet")]
+    files = [
+        file
+        for file, size in sizes.items()
+        if size or file.name.endswith(".parquet") or is_image(file)
+    ]
     constants = {file: partition_values(file) for file in files}
     # On a store each look costs a request, and a source's ends show whether it is in a table.
     for root in tables.find_tables(files if source.is_local else files[:1] + files[-1:]):

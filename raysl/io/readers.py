@@ -18,6 +18,7 @@ from raysl.core.errors import InputError, RayslWarning
 from raysl.core.limits import check_limit
 from raysl.io.formats import libsvm
 from raysl.io.formats.base import Opened, Source
+from raysl.io.listing import Part
 from raysl.io.locations import Location
 from raysl.schema import inputs
 from raysl.schema.cells import is_text
@@ -64,10 +65,11 @@ def open_file(
     path: Any, options: ReadOptions, names: Sequence[str] = (), layout: Layout | None = None
 ) -> tuple[Source, Opened]:
     """Open a file that should have the columns ``names``. Its content tells its format."""
-    source = Source(Location.of(path), options, names, layout)
-    if source.location.is_dir():
+    part = path if isinstance(path, Part) else Part(Location.of(path), 0, {})
+    source = Source(part.file, options, names, layout)
+    if source.location.is_dir() and not part.of_images:
         raise InputError(f"{source} is a folder, not a file.")
-    kind = _format_of(source)
+    kind = "images" if part.of_images else _format_of(source)
     reader = importlib.import_module(f"raysl.io.formats.{_MODULES.get(kind, kind)}")
     opened = reader.read(source)
     check_limit("columns", len(opened.names) - 2, source)  # beside the target and the id

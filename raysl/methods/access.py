@@ -51,7 +51,7 @@ def seconds(estimator: CommitteeEstimator, data: Training) -> float:
 
 def scans(estimator: CommitteeEstimator, data: Training) -> bool:
     """Whether a fit reads the whole pool, and not only a sample."""
-    return estimator._scans(data)
+    return estimator._scans(data.pool)
 
 
 def as_first_release(estimator: CommitteeEstimator, resuming: bool) -> None:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from raysl.backends.options import RayOptions
 from raysl.core.errors import InputError, suggest
 from raysl.core.limits import check_limit
+from raysl.io.listing import list_parts
 from raysl.io.locations import Location, redact
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
@@ -53,6 +54,11 @@ class Job(Settings):
     task: Literal["classification", "regression"] | None = None
     missing_label: str | None = None
     read: dict[str, Any] = {}
+    text: Paths = []
+    image: Paths = []
+    image_shape: str | list[int] | None = None
+    embed: str | None = None
+    group: str | None = None
     method: str = "auto"
     params: dict[str, Any] = {}
     metric: str | None = None
@@ -71,8 +77,12 @@ class Job(Settings):
 
     def need(self, *names: str) -> None:
         for name in names:
-            if not getattr(self, name):
+            if not (getattr(self, name) or (name == "target" and self._is_of_images())):
                 raise InputError(f"Give --{name}, or `{name}:` in a job file.")
+
+    def _is_of_images(self) -> bool:
+        """Subfolders name the classes, so there is no target to name."""
+        return bool(self.labeled) and list_parts(Location.of(self.labeled[0]))[0].of_images
 
     def changed(self, **changes: Any) -> Job:
         return self.model_copy(update=changes)
@@ -80,7 +90,7 @@ class Job(Settings):
     def backend_choice(self) -> str | RayOptions:
         return backend_choice(self.backend, self.address, self.cpus)
 
-    def text(self) -> str:
+    def as_yaml(self) -> str:
         """The job as a file that repeats it, less any credentials."""
         given = self.model_dump(exclude_defaults=True)
         always = {"version": FORMAT, "method": self.method, "seed": self.seed}
@@ -150,6 +160,12 @@ def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
         return (folder / path).uri
 
     holds_paths = (*PATHS, "evaluate", "prune")
+    if (
+        isinstance(model := values.get("embed"), str)
+        and folder.is_local
+        and os.path.isdir(anchor(model))
+    ):
+        values = values | {"embed": anchor(model)}
     return {name: anchor(value) if name in holds_paths else value for name, value in values.items()}
 
 

@@ -23,7 +23,7 @@ from raysl.schema.cells import (
 )
 
 # "sparse" is a row of a wide libsvm file. "other" passes as it is, and "unused" is never read.
-KINDS = ("number", "boolean", "date", "category", "vector", "sparse", "other", "unused")
+KINDS = (*"number boolean date category vector text image".split(), "sparse", "other", "unused")  # noqa: SIM905
 NUMERIC = ("number", "boolean", "date", "vector")
 SPARSE = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
@@ -130,6 +130,9 @@ def cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation)
 
 def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation) -> pa.Array:
     type = column.type
+    if kind == "image" and type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return column.cast(pa.large_binary())
+    kind = "category" if kind in ("text", "image") else kind
     if kind == "other" or (kind == "number" and _is_plain_number(type)):
         return column
     if _types.is_dictionary(type):

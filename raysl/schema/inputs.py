@@ -6,6 +6,7 @@ The messages keep scikit-learn's wording, which its estimator checks and its use
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -34,10 +35,10 @@ def is_blank(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def as_rows(X: Any, preprocess: str | None) -> Matrix:
+def as_rows(X: Any, preprocess: Any) -> Matrix:
     """Validate ``X``. Frames become Arrow tables, except pandas's with ``preprocess=None``."""
-    if preprocess not in ("auto", None):
-        raise InputError(f'preprocess must be "auto" or None, not {preprocess!r}.')
+    if preprocess not in ("auto", None) and not hasattr(preprocess, "image_shape"):
+        raise InputError(f'preprocess must be "auto", None or Features(...), not {preprocess!r}.')
     rows = convert(X, raw=preprocess is None)
     shape = tuple(rows.shape)
     for size, what in zip(shape, ("sample", "feature"), strict=False):
@@ -120,7 +121,7 @@ def unmask(array: Any, blank: Any) -> NDArray[Any]:
 def _to_array(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
         return unmask(X, np.nan if X.dtype.kind in "biuf" else None)
-    if isinstance(X, list | tuple) and X and isinstance(X[0], str | dict):
+    if isinstance(X, list | tuple) and X and isinstance(X[0], str | bytes | dict):
         return np.array(X, dtype=object)  # fixed-width text would pad each to the longest
     try:
         array = np.asarray(X)
@@ -136,11 +137,11 @@ def _from_array(X: NDArray[Any], raw: bool) -> Matrix:
     if X.ndim == 1 and X.dtype.kind in "OUST":
         if raw:
             return X.astype(object, copy=False)
-        if len(X) and isinstance(X[0], str):
-            raise InputError(
-                "X is raw text. Pass preprocess=None, and as the estimator a Pipeline that "
-                "starts with a vectorizer."
-            )
+        if any(isinstance(cell, str | bytes | os.PathLike) for cell in X[:100]):
+            cells = [os.fspath(cell) if isinstance(cell, os.PathLike) else cell for cell in X]
+            return positional([to_column(np.array(cells, object), 0)])  # texts, or images
+    if X.ndim in (3, 4) and not raw and X.shape[3:] in ((), (1,), (3,)) and min(X.shape[1:3]) >= 8:
+        X = X.reshape(len(X), -1)  # images
     _require_real_matrix(X)
     if raw or X.dtype.kind in "biuf":
         return X

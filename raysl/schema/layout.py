@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
+import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,12 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from raysl.core.errors import InputError, suggest
+from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.limits import check_limit
 from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
 from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
-from raysl.schema.cells import BadCell, NotANumber, Notation
+from raysl.schema.cells import BadCell, NotANumber, Notation, is_text
 from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
 from raysl.schema.read_options import ReadOptions
 from raysl.schema.strays import StrayWord
@@ -44,6 +47,41 @@ class Layout:
     has_header: bool = True
     first_index: int | None = None  # where the feature numbers start, if that file was libsvm
     optional: tuple[str, ...] = ()  # columns that a later file may lack, and then has no values of
+    image_shape: tuple[int, ...] = ()  # if the numeric columns are pixels
+    embed: str | None = None  # the pretrained model for its text or images
+
+    @property
+    def has_media(self) -> bool:
+        return bool(self.image_shape or self.embed or {"text", "image"} & {*self.kinds})
+
+    @property
+    def least_row_bytes(self) -> int:
+        """A short path or text becomes a wide row, which shards and blocks must have room for."""
+        return 16_384 if "image" in self.kinds else 8_192 if self.embed else 0
+
+    def with_features(self, features: Any) -> Layout:
+        """With the columns that a `raysl.Features`, or a job, names as text and images."""
+        if not hasattr(features, "image_shape"):
+            return self
+        kinds, finder = list(self.kinds), Finder(self.column_names, "X")
+        for kind in "text", "image":
+            asked = getattr(features, kind) or []
+            for name in map(str, [asked] if isinstance(asked, str | int) else asked):
+                places = [finder.find(own) for own in (name, f"{name}.bytes")]
+                places += [0] * (self.names is None and self.n_columns == 1)
+                if not kinds or (at := next((p for p in places if p is not None), None)) is None:
+                    hint = suggest(name, self.column_names)
+                    raise InputError(f"No feature column is named {name!r} (--{kind}). {hint}")
+                kinds[at] = kind
+        shape, embed = _shape(features.image_shape), features.embed and os.fspath(features.embed)
+        if self.is_sparse and (shape or embed):
+            raise InputError("--image-shape and --embed do not apply to sparse rows.")
+        widths = [
+            1 if kind in ("text", "image") else n
+            for kind, n in zip(kinds, self.widths, strict=True)
+        ]
+        layout = replace(self, kinds=tuple(kinds), widths=tuple(widths))
+        return replace(layout, image_shape=shape or self.image_shape, embed=embed or self.embed)
 
     @property
     def n_features(self) -> int:
@@ -125,6 +163,10 @@ class Layout:
             for (name, kind, _), place in zip(self.columns(), places, strict=True)
             if place is None and kind != "unused" and name not in self.optional
         ]
+        for (name, kind, _), place in zip(self.columns(), places, strict=True):
+            if kind == "text" and place is None and not lacking:
+                message = f"{source} lacks the text column {name!r}, which the model learned from."
+                warnings.warn(message, RayslWarning, stacklevel=2)
         if lacking:
             listed = ", ".join(map(repr, lacking[:5]))
             more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
@@ -251,7 +293,10 @@ class Layout:
             return rows.replace_schema_metadata()  # nothing to match or cast
         if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
             return rows
-        if _names_of(rows) is None:
+        used = [name for name, kind, _ in self.columns() if kind != "unused"]
+        if _names_of(rows) is None and self.names and len(found) == len(used) == 1:
+            found = used  # a list of texts or images, for a model of one column
+        elif _names_of(rows) is None:
             self._require_width(len(found), source)
             found = self.column_names
         elif self.names is None and len(found) == 1 < self.n_columns:
@@ -264,7 +309,8 @@ class Layout:
                     cast.append(pa.nulls(rows.num_rows))
                 else:
                     column = pa.nulls(rows.num_rows) if at is None else rows.column(at)
-                    cast.append(columns.cast(column, name, kind, width, notation))
+                    column = columns.cast(column, name, kind, width, notation)
+                    cast.append(_anchored(column, source) if kind == "image" else column)
             except BadCell as bad:
                 row, problem = bad.args
                 where = locate(row) if locate else f"row {row}"
@@ -309,10 +355,33 @@ class Layout:
         require(all(isinstance(v, str | None) for v in (self.id_column, self.target)), "names")
         require(isinstance(self.read, ReadOptions), "read options")
         require(_all(self.optional, str, None), "the names of optional columns")
+        require(_shape(self.image_shape) == self.image_shape, "the shape of an image")
+        require(isinstance(self.embed, str | None), "the name of a pretrained model")
         require(_all(self.file_columns, str, None), "the names of the file's columns")
         require(
             type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"
         )
+
+
+def _shape(given: Any) -> tuple[int, ...]:
+    if given is None or not len(np.atleast_1d(given)):
+        return ()
+    text = given if isinstance(given, str) else "x".join(map(str, np.atleast_1d(given)))
+    if not re.fullmatch(r"[1-9]\d{0,3}([x,][1-9]\d{0,3})([x,][13])?", text := text.lower()):
+        raise InputError(f"--image-shape is written like 28x28 or 32x32x3, not {given!r}.")
+    return tuple(map(int, re.split("[x,]", text)))
+
+
+def _anchored(column: pa.Array, source: str) -> pa.Array:
+    """Paths of images, which are relative to the table's file or else to the working folder."""
+    if not is_text(column.type):
+        return column
+    paths = [path and path.strip() for path in column.to_pylist()]
+    loose = dict.fromkeys(own for own in paths if own and "://" not in own and own[0] != "/")
+    folder = source.rpartition("/")[0]
+    found = "://" in folder or any(os.path.exists(f"{folder}/{path}") for path in [*loose][:20])
+    folder = folder if folder and found else os.getcwd()
+    return pa.array([f"{folder}/{path}" if path in loose else path for path in paths], pa.string())
 
 
 def _all(values: Any, type_: type, length: int | None) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import filelock
-import platformdirs
 
 from raysl.core.errors import InputError, RunError
 from raysl.core.stored import require
+from raysl.io.cache_folder import cache_folder
 from raysl.io.locations import Location
 from raysl.storage.archive import Format
 
@@ -22,13 +21,9 @@ FORMAT = Format("cache", 1, zipfile.ZIP_STORED)
 MOST_BYTES = 8 * 2**30  # past this, the files that were used longest ago are removed
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("RAYSL_CACHE") or platformdirs.user_cache_dir("raysl"))
-
-
 def cached(key: str, build: Callable[[], T], most_bytes: int = MOST_BYTES) -> T:
     """A cache that is damaged, full or read-only costs time and changes no result."""
-    file = cache_folder() / "graphs" / f"{key}.raysl"
+    file = Path(cache_folder(local=True).path, "graphs", f"{key}.raysl")
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):
             file.parent.mkdir(0o700, parents=True, exist_ok=True)

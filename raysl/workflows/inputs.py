@@ -8,7 +8,7 @@ from typing import Any
 
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
-from raysl.data.dataset import Dataset, load_dataset, load_like
+from raysl.data.dataset import Dataset, layout_of_pool, load_dataset, load_like
 from raysl.data.describe import describe
 from raysl.data.features.encoder import Encoder
 from raysl.data.pool.open import open_pool
@@ -18,6 +18,7 @@ from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.members import listed
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
+from raysl.schema.layout import Layout
 from raysl.workflows.preflight import check_cluster
 
 
@@ -45,7 +46,7 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
-    dataset = load_dataset(job.labeled, task=task, group=group, **options)
+    dataset = load_dataset(job.labeled, task=task, group=group, features=job, **options)
     if job.params.get("preprocess", "auto") is not None:
         dataset = _without_need_of_unused(dataset)
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
@@ -54,13 +55,27 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
 
 def _without_need_of_unused(dataset: Dataset) -> Dataset:
     """A column that the model leaves out need not be in the pool or the test file."""
-    layout = dataset.layout
+    layout = settled(dataset.layout, dataset.X.filter(dataset.labeled))
+    return replace(dataset, layout=layout, X=layout.attach(dataset.X))
+
+
+def pool_layout(sources: Any, job: Job, keep_labels: bool = False) -> tuple[Layout, Any]:
+    """The columns of a source that no model has seen, and its first rows."""
+    options = job.model_dump(include={"target", "id", "drop", "read"})
+    layout, rows = layout_of_pool(sources, features=job, keep_labels=keep_labels, **options)
+    return settled(layout, rows), rows
+
+
+def settled(layout: Layout, rows: Any) -> Layout:
+    """With free text marked, and the columns that a model would leave out as optional."""
     if "category" in layout.kinds:
         with suppress(InputError):  # the fit will say so
-            kinds = Encoder.fit(dataset.X.filter(dataset.labeled), "auto").layout.columns()
-            unused = (name for name, kind, _ in kinds if kind == "unused")
-            layout = replace(layout, optional=(*layout.optional, *unused))
-    return replace(dataset, layout=layout)
+            seen = Encoder.fit(rows, "auto", layout, with_blocks=False).layout
+            unused = (name for name, kind, _ in seen.columns() if kind == "unused")
+            pairs = zip(layout.kinds, seen.kinds, strict=True)
+            kinds = tuple(new if new == "text" else old for old, new in pairs)
+            layout = replace(layout, kinds=kinds, optional=(*seen.optional, *unused))
+    return layout
 
 
 def make_estimator(job: Job, task: str, trust: bool = False) -> CommitteeEstimator:

@@ -31,12 +31,12 @@ def test_paths_follow_the_file_and_flags_override_it(tmp_path, monkeypatch):
     assert (job.labeled, job.unlabeled) == ([f"{tmp_path}/jobs/a.csv"], ["s3://b/p/"])
     assert (job.out, job.time_limit) == (f"{tmp_path}/run", 90)
     assert job.params == {"growth": 5, "max_iter": 2}
-    assert read_job(job_file(tmp_path, job.text())) == job
+    assert read_job(job_file(tmp_path, job.as_yaml())) == job
 
 
 def test_credentials_are_not_written(tmp_path):
     text = "unlabeled: s3://key:hush@b/p\nsweep: {storage: 'postgresql://me:hush@db/x'}"
-    assert "hush" not in read_job(job_file(tmp_path, text)).text()
+    assert "hush" not in read_job(job_file(tmp_path, text)).as_yaml()
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,10 @@ R = TypeVar("R")
 
 
 @cache
-def _task(function: Callable[..., Any], returns: int = 1) -> Any:
-    return ray.remote(num_cpus=1, max_retries=worker.RETRIES, num_returns=returns)(function)
+def _task(function: Callable[..., Any], returns: int = 1, gpus: int = 0) -> Any:
+    # Unless told, Ray ends a worker after each task on a GPU, and its model with it.
+    kept = {"num_gpus": gpus, "max_calls": 0} if gpus else {}
+    return ray.remote(num_cpus=1, max_retries=worker.RETRIES, num_returns=returns, **kept)(function)
 
 
 def _same(value: T) -> T:
@@ -123,10 +125,15 @@ class RayBackend:
         return [member for call in calls for member in self._calls.value(call)]
 
     def map(
-        self, function: Callable[[T], R], items: Iterable[T], poll: Poll | None = None
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        poll: Poll | None = None,
+        accelerated: bool = False,
     ) -> Generator[R, None, None]:
         self.nodes.require(1, poll)
-        launch = partial(_task(worker.call).remote, self._code(function))
+        gpus = int(accelerated and self.nodes.total("GPU") > 0)
+        launch = partial(_task(worker.call, 1, gpus).remote, self._code(function))
         yield from self._calls.in_order((Call(partial(launch, self._pack(i))) for i in items), poll)
 
     def scan(
@@ -144,6 +151,7 @@ class RayBackend:
         shards: Iterable[Readable],
         poll: Poll | None = None,
     ) -> R | None:
+        self.nodes.require(1, poll)
         started: deque[Call] = deque()
         code, merging = self._code(merge), set[Call]()
 

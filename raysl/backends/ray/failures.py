@@ -27,9 +27,17 @@ class Failure(NamedTuple):
         return error
 
 
+def _portable(value: object) -> object:
+    with suppress(Exception):
+        return pack(value, copy=True).open()
+    return repr(value)
+
+
 def capture(error: BaseException) -> Failure:
     trace, packed = "".join(traceback.format_exception(error)), None
     error.__traceback__ = error.__cause__ = error.__context__ = None
+    error.args = tuple(map(_portable, error.args))
+    vars(error).update({name: _portable(value) for name, value in vars(error).items()})
     with suppress(Exception):
         pickling_support.install(error)  # Ray loses one whose constructor takes two arguments
         packed = pack(error, copy=True)

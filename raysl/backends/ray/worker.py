@@ -38,7 +38,7 @@ class Environment(NamedTuple):
     def here(whole: bool) -> Environment:
         if whole:
             return Environment(os.getcwd(), list(sys.path), _program_environment())
-        names = os.environ.get(FORWARDED, "").split(",")
+        names = [*os.environ.get(FORWARDED, "").split(","), "RAYSL_CACHE"]
         return Environment(None, [], {n: os.environ[n] for n in names if n in os.environ})
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.rows import Ints
+from raysl.data.media.words import is_prose
 from raysl.schema.cells import MISSING, blank_missing
 from raysl.schema.names import name_key
 from raysl.schema.read_options import ReadOptions
@@ -53,6 +54,15 @@ def _merge(counts: Counter[str]) -> tuple[Counter[str], list[str]]:
         merged[usual] += counts[word]
         example = example or ([usual, word] if usual != word else [])
     return merged, example
+
+
+def is_free_text(column: pa.Array, options: ReadOptions) -> bool:
+    """Sentences of which many differ, though some may repeat."""
+    words = _words(column, options)
+    values = [value for value in pc.unique(words)[:5000].to_pylist() if value]
+    filled = min(len(words) - (pc.sum(pc.equal(words, "")).as_py() or 0), 5000)
+    varied = len(values) > MAX_CATEGORIES or len(values) > 0.3 * filled
+    return varied and len(values) >= min(_ENOUGH_ROWS, max(filled, 2)) and is_prose(values)
 
 
 def choose(column: pa.Array, options: ReadOptions) -> tuple[tuple[str, ...], str | None]:

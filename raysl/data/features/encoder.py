@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,8 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.data.features import categories, scaling, surprises
+from raysl.data.media import blocks as media
+from raysl.data.media.blocks import Block
 from raysl.schema import columns, inputs
 from raysl.schema.cells import Notation
 from raysl.schema.columns import NUMERIC
@@ -29,7 +32,8 @@ class Encoder:
     """Turns rows into what members see.
 
     Numbers are standardised and missing ones take the mean; they come first, in their order.
-    Indicator columns for the categories follow. Sparse rows are only scaled.
+    Indicator columns for the categories follow, and then the blocks of text and images. Sparse
+    rows are only scaled.
     """
 
     layout: Layout
@@ -40,12 +44,22 @@ class Encoder:
     notes: tuple[str, ...] = ()
     usual_shares: Floats | None = None  # `surprises.shares` of the rows that it was fitted on
     shared: bool = False  # whether most outputs have one scale, as pixels do
+    blocks: tuple[Block, ...] = ()
 
     @staticmethod
-    def fit(X: Any, preprocess: str | None, layout: Layout | None = None) -> Encoder:
-        """Learn from the labeled rows, whose ``layout`` is worked out unless it is given."""
+    def fit(
+        X: Any,
+        preprocess: Any,
+        layout: Layout | None = None,
+        finds_text: bool = True,
+        with_blocks: bool = True,
+    ) -> Encoder:
+        """Learn from the labeled rows, whose ``layout`` is worked out unless it is given.
+
+        Without ``with_blocks`` it only settles what each column is, which costs little.
+        """
         X = inputs.as_rows(X, preprocess)
-        layout = layout or Layout.of(X, raw=preprocess is None)
+        layout = layout or Layout.of(X, raw=preprocess is None).with_features(preprocess)
         if preprocess is None:
             return Encoder(layout, raw=True)
         notation = Notation(layout.read)
@@ -54,13 +68,13 @@ class Encoder:
         if layout.is_sparse:
             scale = scaling.fit_sparse(_to_sparse(X, layout))
             return Encoder(layout, False, np.zeros(len(scale)), scale)
-        layout, chosen, notes = _choose_categories(X, layout)
-        center, scale = scaling.fit(_numeric_parts(X, layout))
-        encoder = Encoder(layout, False, center, scale, chosen, notes)
-        if not encoder.n_outputs:
+        layout, chosen, notes = _choose_categories(X, layout, finds_text)
+        center, scale = scaling.fit([] if layout.image_shape else _numeric_parts(X, layout))
+        blocks = media.fit_blocks(X, pixels_of(X, layout), layout) if with_blocks else ()
+        encoder = Encoder(layout, False, center, scale, chosen, notes, blocks=blocks)
+        if not (encoder.n_outputs or (layout.has_media and not with_blocks)):
             raise InputError(
-                f"No column can serve as a feature. {' '.join(notes)} For text, use raysl from "
-                "Python with preprocess=None and a Pipeline as the estimator."
+                f"No column can serve as a feature. {' '.join(notes)} Name text with --text."
             )
         encoder = encoder.used_to(X)
         if constant := encoder.constant_columns():
@@ -75,9 +89,20 @@ class Encoder:
             return _restore(rows, self.layout)
         if self.layout.is_sparse:
             return scaling.apply_sparse(_to_sparse(rows, self.layout), self.scale)
-        out = np.empty((rows.shape[0], self.n_outputs), np.float32)
+        if not self.blocks:
+            return self.structured(rows)
+        pixels, layout = pixels_of(rows, self.layout), self.layout
+        cells = (
+            media.cells_of(own.place, own.features, rows, pixels, layout) for own in self.blocks
+        )
+        found = [block(own) for block, own in zip(self.blocks, cells, strict=True)]
+        return media.beside(self.structured(rows), found)
+
+    def structured(self, rows: Any) -> Matrix:
+        """The outputs of the numbers and the categories of conformed rows."""
+        out = np.empty((rows.shape[0], self.n_structured), np.float32)
         start = len(self.center)
-        parts = _numeric_parts(rows, self.layout)
+        parts = _numeric_parts(rows, self.layout) if start else []
         if (infinite := scaling.apply(parts, self.center, self.scale, out[:, :start])) is not None:
             name = self.layout.column_names[self.sources()[infinite]]
             raise InputError(f"Column {name!r}: {inputs.INFINITE}")
@@ -94,6 +119,10 @@ class Encoder:
     def n_outputs(self) -> int:
         if self.raw:
             return sum(self.layout.widths) if _is_matrix(self.layout) else self.layout.n_features
+        return self.n_structured + sum(block.width for block in self.blocks)
+
+    @property
+    def n_structured(self) -> int:
         return len(self.center) + sum(map(len, self.categories))
 
     def _places(self, *kinds: str) -> list[int]:
@@ -102,26 +131,41 @@ class Encoder:
     def sources(self) -> Ints:
         """For each output, the input column that it comes from."""
         layout = self.layout
-        if not layout.kinds or layout.is_sparse or (self.raw and not _is_matrix(layout)):
+        plain = not (layout.kinds or layout.image_shape)
+        if plain or layout.is_sparse or (self.raw and not _is_matrix(layout)):
             return np.arange(self.n_outputs)
-        numeric = self._places(*NUMERIC)
+        numeric = [] if layout.image_shape else self._places(*NUMERIC)
+        places = [*numeric, *self._places("category"), *(max(own.place, 0) for own in self.blocks)]
         counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
-        return np.repeat(np.array(numeric + self._places("category"), np.int64), counts)
+        return np.repeat(np.array(places, np.int64), counts + [own.width for own in self.blocks])
+
+    def views(self) -> dict[str, Ints]:
+        """The outputs of each kind of feature, for rows with text or images."""
+        start, found = self.n_structured, {"columns": np.arange(self.n_structured)}
+        for block in self.blocks:
+            for name, width in block.features.views().items():
+                earlier = found.get(name, np.empty(0, np.int64))
+                found[name], start = np.r_[earlier, start : start + width], start + width
+        return {name: own for name, own in found.items() if len(own) and self.blocks}
 
     def used_to(self, rows: Any) -> Encoder:
         """This encoder, with ``rows`` as the measure of what is no surprise."""
         if self.raw or self.layout.is_sparse:
             return self
-        X = self.transform(take_rows(rows, evenly_spaced(rows.shape[0], 2000)))
+        some = take_rows(rows, evenly_spaced(rows.shape[0], 2000))
+        X = self.structured(self.layout.conform(some, "X"))
         return replace(self, usual_shares=surprises.shares(self, X, fitting=True))
 
     def surprises(self, X: Matrix) -> Floats | None:
         """`surprises.shares` of preprocessed rows, if their columns were looked into."""
-        return None if self.raw or self.layout.is_sparse else surprises.shares(self, X)
+        if self.raw or self.layout.is_sparse:
+            return None
+        X = X[evenly_spaced(X.shape[0], surprises.LOOKED_AT)][:, : self.n_structured]
+        return surprises.shares(self, X.toarray() if is_sparse(X) else X)
 
     def words(self) -> Ints | None:
         """The outputs that weigh the words of text columns."""
-        return None
+        return self.views().get("words")
 
     def constant_columns(self) -> list[str]:
         """The numeric columns that never varied in the labeled rows."""
@@ -133,7 +177,18 @@ class Encoder:
     def output_columns(self, view: Any) -> Ints:
         """The outputs of a view: column names, positions, slices or patterns such as ``pix_*``."""
         single = isinstance(view, str) or not isinstance(view, Iterable)
-        places = [j for item in ([view] if single else view) for j in self._resolve(item)]
+        items, named = [view] if single else list(view), self.views()
+        kinds = [
+            i
+            for i in items
+            if isinstance(i, str) and i in named.keys() - {*self.layout.column_names}
+        ]
+        if kinds:
+            rest = [item for item in items if item not in kinds]
+            return np.concatenate(
+                [*map(named.__getitem__, kinds), *([self.output_columns(rest)] if rest else [])]
+            )
+        places = [j for item in items for j in self._resolve(item)]
         sources = self.sources()
         rank = np.full(self.layout.n_features, len(places))
         rank[places[::-1]] = np.arange(len(places))[::-1]
@@ -159,7 +214,9 @@ class Encoder:
         keys, key = [name_key(name) for name in names], name_key(item)
         found = [j for j, k in enumerate(keys) if k == key or fnmatch.fnmatchcase(k, key)]
         if not found:
-            raise InputError(f"No column matches {item!r} in a view. {suggest(item, names)}")
+            raise InputError(
+                f"No column matches {item!r} in a view. {suggest(item, [*names, *self.views()])}"
+            )
         return found
 
     def check(self) -> None:
@@ -174,7 +231,10 @@ class Encoder:
             require("other" not in layout.kinds, "columns that can be encoded")
             numeric = [layout.widths[j] for j in self._places(*NUMERIC, "sparse")]
             n_numeric = sum(numeric) if layout.kinds else layout.n_columns
+            n_numeric = 0 if layout.image_shape else n_numeric
             n_categorical = len(self._places("category"))
+        places = range(media.PIXELS, layout.n_columns)
+        require(all(isinstance(b, Block) and b.place in places for b in self.blocks), "blocks")
         if self.usual_shares is not None:
             require_array(self.usual_shares, "shares", np.float64, (3, layout.n_columns))
         for name, values in ("center", self.center), ("scale", self.scale):
@@ -189,10 +249,33 @@ class Encoder:
         )
 
 
-def _choose_categories(X: Matrix, layout: Layout) -> tuple[Layout, tuple, tuple[str, ...]]:
-    """The layout without the columns that cannot be used, the categories, and the notes."""
+def pixels_of(rows: Matrix, layout: Layout) -> Matrix:
+    if not layout.image_shape:
+        return None
+    pixels = np.column_stack(_numeric_parts(rows, layout) or [np.empty((rows.shape[0], 0))])
+    if pixels.shape[1] != math.prod(layout.image_shape):
+        shape = "x".join(map(str, layout.image_shape))
+        raise InputError(
+            f"An image of {shape} has {math.prod(layout.image_shape):,} values, and a row has "
+            f"{pixels.shape[1]:,} numbers. Drop the other numeric columns, or change the shape."
+        )
+    return pixels
+
+
+def _choose_categories(
+    X: Matrix, layout: Layout, finds_text: bool
+) -> tuple[Layout, tuple, tuple[str, ...]]:
+    """The layout with free text and unusable columns marked, the categories, and the notes."""
     kinds, chosen, notes = list(layout.kinds), [], []
     for place, kind in enumerate(layout.kinds):
+        name = layout.column_names[place]
+        if kind == "text" and name in layout.optional and not finds_text:
+            kind = kinds[place] = "category"
+        declared = name_key(name) in map(name_key, layout.read.categorical)
+        asks = kind == "category" and finds_text and not declared
+        if asks and categories.is_free_text(X.column(place), layout.read):
+            kinds[place], layout = "text", replace(layout, optional=(*layout.optional, name))
+            continue
         if kind not in ("category", "other"):
             continue
         column = X.column(place)

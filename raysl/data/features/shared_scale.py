@@ -17,13 +17,13 @@ TAILS = 0.005  # left out of a column's spread at each end, so that outliers do 
 
 
 def rescaled(encoder: Encoder, X: Matrix) -> Encoder:
-    """``X`` is what ``encoder`` makes of the rows that it was fitted on."""
+    """``X`` is the conformed rows that ``encoder`` was fitted on."""
     if encoder.raw or not len(encoder.scale):
         return encoder
     if encoder.layout.is_sparse:
         return replace(encoder, scale=np.full(len(encoder.scale), encoder.scale.min()), shared=True)
-    numbers = np.sort(X[:, : len(encoder.scale)].T, axis=1)
-    cut, varies = int(TAILS * len(X)), encoder.scale > 0
+    numbers = np.sort(encoder.structured(X)[:, : len(encoder.scale)].T, axis=1)
+    cut, varies = int(TAILS * numbers.shape[1]), encoder.scale > 0
     inner = numbers.clip(numbers[:, [cut]], numbers[:, [-1 - cut]]).std(axis=1, dtype=np.float64)
     scale = encoder.scale / np.where(inner > 0.01, inner, 1)
     spread = np.where(varies, 1 / np.where(varies, encoder.scale, 1), 0)
@@ -34,7 +34,7 @@ def rescaled(encoder: Encoder, X: Matrix) -> Encoder:
             top = spread[own].max()
             scale[group] = 1 / (top * np.sqrt(np.mean(np.square(spread[own] / top))))
             count += len(group)
-    return replace(encoder, scale=scale, shared=2 * count > encoder.n_outputs)
+    return replace(encoder, scale=scale, shared=2 * count > encoder.n_structured)
 
 
 def _groups(encoder: Encoder) -> list[tuple[Ints, bool]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raysl.core.rows import Floats, Matrix, evenly_spaced
+from raysl.core.rows import Floats, Matrix
 
 if TYPE_CHECKING:
     from raysl.data.features.encoder import Encoder
@@ -20,7 +20,7 @@ LOOKED_AT, FEWEST_ROWS, MOST_COLUMNS = 256, 10, 5
 def shares(encoder: Encoder, X: Matrix, fitting: bool = False) -> Floats:
     """For each of `KINDS` and each input column, the share of preprocessed rows ``X``."""
     found = np.zeros((len(KINDS), encoder.layout.n_columns))
-    X, sources = X if fitting else X[evenly_spaced(len(X), LOOKED_AT)], encoder.sources()
+    sources = encoder.sources()
     start = len(encoder.scale)
     numbers, own = X[:, :start], sources[:start]
     widths = np.bincount(own, minlength=found.shape[1]).clip(1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -31,7 +32,7 @@ from raysl.data.pool.shards import (
     shard_rows,
 )
 from raysl.io import readers
-from raysl.io.listing import Part, list_parts
+from raysl.io.listing import Part, is_image, list_parts
 from raysl.io.locations import Location
 from raysl.schema.inputs import POSITIONAL, as_rows
 from raysl.schema.layout import Layout
@@ -58,8 +59,13 @@ def open_pool(source: Any, layout: Layout, name: str = "the unlabeled rows") -> 
 
 
 def _are_paths(items: Sequence[Any], layout: Layout) -> bool:
-    """Strings are documents where the labeled rows were, and otherwise paths."""
+    """Strings are documents or images where the labeled rows were, and otherwise tables."""
+    kinds, first = {*layout.kinds} - {"unused"}, next(iter(items), "")
+    if kinds == {"image"} and isinstance(first, _PATHS) and is_image(Location.of(first or ".")):
+        return False
     is_text = layout.container == "text"
+    if kinds == {"text"} and isinstance(first, str):
+        is_text = not (os.path.exists(first) or re.fullmatch(r"\w+://\S+|\S*\*\S*", first))
     return all(isinstance(i, _PATHS) and not (is_text and isinstance(i, str)) for i in items)
 
 
@@ -76,7 +82,7 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
     if isinstance(rows, pa.Table):
         ids = id_field(rows.schema, layout.find_id(rows.column_names))
         rows = rows.select(_used(rows, layout, name, ids))
-    row_bytes = count_bytes(rows) / total
+    row_bytes = _work(count_bytes(rows) / total, layout)
     size, digest = shard_rows(total, row_bytes), hashlib.sha256()
     shards, block = [], block_rows(row_bytes)
     for start in range(0, total, size):
@@ -85,6 +91,10 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
         for features in shards[-1].blocks():
             _digest(features, digest)
     return Pool(tuple(shards), {name: _state(total, digest.hexdigest())})
+
+
+def _work(row_bytes: float, layout: Layout) -> float:
+    return max(row_bytes, layout.least_row_bytes)
 
 
 def _used(table: pa.Table, layout: Layout, name: str, ids: pa.Field | None) -> list[int]:
@@ -169,14 +179,16 @@ def _convert(
     files = [part.file for part in parts]
 
     def tables() -> Iterator[pa.Table]:
-        for file, _, constants in parts:
+        for part in parts:
             count, digest = 0, hashlib.sha256()
-            for batch in readers.stream(file, layout, constants, notes):
+            for batch in readers.stream(part, layout, part.constants, notes):
                 table = pa.table(batch)
                 count += len(table)
                 _digest(table, digest)
                 yield table
-            states[file] = _state(count, digest.hexdigest())
+            states[part.file] = _state(
+                count, digest.hexdigest(), part.size if part.of_images else None
+            )
 
     spill, done = Spill(), 0
     source = str(files[0]) + (" or a file after it" if len(files) > 1 else "")
@@ -184,10 +196,13 @@ def _convert(
         for table in joined(alike, SHARD_ROWS):
             row_bytes = table.nbytes / len(table)
             has_id = table.num_columns > layout.n_columns and layout.id_column
-            block, ids = block_rows(row_bytes), id_field(table.schema, has_id or None)
+            block, ids = (
+                block_rows(_work(row_bytes, layout)),
+                id_field(table.schema, has_id or None),
+            )
             # The total is not known yet, so shards grow with the rows seen so far.
             done += len(table)
-            cuts = -(-len(table) // shard_rows(done, row_bytes))
+            cuts = -(-len(table) // shard_rows(done, _work(row_bytes, layout)))
             for cut in range(cuts):
                 rows = table[len(table) * cut // cuts : len(table) * (cut + 1) // cuts]
                 place = (spill, *spill.append(pack(rows, "lz4")), rows.nbytes)

@@ -71,8 +71,8 @@ class Footers:
 
     def read(self, part: Part) -> Footer | None:
         """None if the file is of another format."""
-        file, size, folders = part
-        if (tail := _tail(file, size)) is None:
+        file, size, folders, of_images = part
+        if of_images or (tail := _tail(file, size)) is None:
             return None
         with parquet_errors(file):
             metadata = pq.read_metadata(pa.BufferReader(tail))
@@ -92,6 +92,7 @@ class Footers:
             row_bytes = 12
         if not all(map(pa.types.is_primitive, types)):
             row_bytes = max(row_bytes, sum(n for _, n in sizes) // max(metadata.num_rows, 1))
+        row_bytes = max(row_bytes, self.layout.least_row_bytes)
         constants = tuple((name, folders[name]) for name in given)
         digest = hashlib.sha256(tail).hexdigest()
         source = ParquetSource(file, size, digest, columns, ids, constants, row_bytes)

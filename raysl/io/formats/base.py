@@ -51,7 +51,9 @@ class Opened:
     ignored: Collection[str] = ()
     target: str | None = None
     first_index: int | None = None
+    images: Collection[str] = ()  # columns of their paths
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on its columns, if it decided the layout
 
 
 @dataclass

@@ -12,7 +12,7 @@ from raysl.core.method import Outcome
 from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import for_classes, try_metric
-from raysl.methods.auto import whole_pool
+from raysl.methods.auto import media, whole_pool
 from raysl.methods.auto.inputs import Standardized
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.summary import account
@@ -48,8 +48,11 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
         scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
         try_metric(scoring, data.y, data.n_classes)
-        size, whole, scaling = whole_pool_size(self.pool_size, data), {}, None
-        if self._learns_from(data.pool):
+        size, whole, views = whole_pool_size(self.pool_size, data), {}, data.encoder.views()
+        scaling: Any = media.main_view(views)
+        if views and data.survey is not None:
+            whole = media.whole_pool(views, data.n_classes)
+        elif self._learns_from(data.pool):
             whole = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
             if not data.encoder.shared:
                 scaling = Standardized.of(data.X, len(data.encoder.scale))
@@ -57,7 +60,8 @@ class _AutoCommittee(CommitteeEstimator):
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
-        return Auto(rounds, sample, trees, scoring, whole, size, scaling)
+        on_views = tuple(media.labels_only(views, data.n_classes, trees))
+        return Auto(rounds, sample, trees, scoring, whole, size, scaling, on_views)
 
     def _learns_from(self, pool: Pool) -> bool:
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows

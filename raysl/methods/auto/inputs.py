@@ -6,9 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raysl.core.rows import Floats, Matrix, is_sparse
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require_array, stored
-from raysl.learners.matrices import as_numbers
+from raysl.learners.matrices import as_numbers, dense
+
+
+@stored("selected")
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """Some views of rows with text or images. Only words stay sparse."""
+
+    columns: Ints
+    densely: bool
+
+    def __call__(self, X: Matrix) -> Matrix:
+        return dense(X[:, self.columns]) if self.densely else X[:, self.columns]
+
+    def check(self) -> None:
+        require_array(self.columns, "columns", np.int64, (None,), below=2**31)
 
 
 @stored("standardized")

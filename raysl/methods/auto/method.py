@@ -18,7 +18,7 @@ from raysl.learners.linear.projection import Projection, Transformed
 from raysl.learners.matrices import as_finite, dense
 from raysl.methods.auto import blend, portfolio
 from raysl.methods.auto.candidate import FINAL, Candidate, Fold, fold_numbers, in_row_order
-from raysl.methods.auto.inputs import Standardized
+from raysl.methods.auto.inputs import Selected, Standardized
 from raysl.methods.auto.selection import Selection, Trial, score, select
 from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
 from raysl.methods.base.samples import labeled_by
@@ -83,7 +83,8 @@ class Auto:
     scoring: str | None = None
     whole: dict[str, OnGraph | ByEM] = field(default_factory=dict)  # the last stage's candidates
     whole_rows: int = 0  # the pool rows that they may use
-    scaling: Standardized | None = None  # for the other candidates
+    scaling: Standardized | Selected | None = None  # for the other candidates
+    on_views: tuple[tuple[Selected, portfolio.Candidates], ...] = ()  # of the labels alone
 
     def start(self, context: Context) -> State:
         X, y = self._scaled(context.X), context.y
@@ -95,6 +96,9 @@ class Auto:
         validation = ValidationSet(data, folds, (self.scaling,) if self.scaling else ())
         candidates = portfolio.labels_only(X, context.n_classes, self.n_trees)
         trials = _try(context, validation, candidates, ())
+        for view, own in self.on_views:
+            narrowed = replace(data, X=as_finite(view(context.X)))
+            trials += _try(context, ValidationSet(narrowed, folds, (view,)), own, ())
         return State(folds, trials, self._select(context, trials, folds))
 
     def step(self, state: State, context: Context) -> Step[State]:

@@ -116,9 +116,10 @@ class CommitteeEstimator(BaseEstimator):
         """For a method that needs other scales than the usual ones."""
         return encoder
 
-    def _scans(self, data: Training) -> bool:
+    def _scans(self, pool: Pool) -> bool:
         """Whether a fit reads the whole pool, and not only a sample."""
-        return self._learns_from(data.pool) or getattr(self, "pool_size", None) == "all"
+        size = getattr(self, "pool_size", None)
+        return size == "all" or (size == "auto" and self._learns_from(pool))
 
     def _seconds(self, method: Any, data: Training) -> float:
         """A rough guess at the CPU time of a fit, from which "auto" chooses the backend."""
@@ -329,9 +330,10 @@ class CommitteeEstimator(BaseEstimator):
     def _encoded(self, X: Any) -> Matrix:
         check_is_fitted(self)
         encoder = self._model.encoder
-        X = encoder.transform(as_rows(X, self.preprocess))
+        with one_thread():
+            X = encoder.transform(as_rows(X, self.preprocess))
         if (found := encoder.surprises(X)) is not None:
-            for message in warnings_of(encoder, found, len(X)):
+            for message in warnings_of(encoder, found, count_rows(X)):
                 warnings.warn(message, RayslWarning, stacklevel=4)
         return X
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, is_arrow, stack_rows
 from raysl.data.features.encoder import Encoder
@@ -20,6 +21,7 @@ def fit_on_pool(own: Encoder, labeled: Matrix, pool: Pool) -> tuple[Encoder, lis
     """The encoder and the rows that it saw, from the one that was fitted on the labeled rows."""
     layout = own.layout
     parts = survey_rows(pool, 100 if layout.is_sparse else sum(layout.widths) or layout.n_columns)
+    parts = [layout.conform(part, "the pool") for part in parts]
     both = [layout.conform(labeled, "X"), *parts]
     for chosen in [parts] * (pool.n_rows >= ALONE_ROWS) + [both]:
         if own.raw:
@@ -27,19 +29,24 @@ def fit_on_pool(own: Encoder, labeled: Matrix, pool: Pool) -> tuple[Encoder, lis
         mixed = any(map(is_arrow, chosen))
         rows = stack_rows([layout.as_table(part) for part in chosen] if mixed else chosen)
         try:
-            encoder = Encoder.fit(rows, "auto", layout)
-        except ValueError:  # the pool has nothing in any column
+            encoder = rescaled(Encoder.fit(rows, "auto", replace(layout, optional=()), False), rows)
+        except InputError:  # the pool has nothing in any column
+            if chosen is both:
+                raise
             continue
-        encoder = rescaled(encoder, encoder.transform(rows))
+        encoder = replace(encoder, layout=replace(encoder.layout, optional=layout.optional))
         if chosen is both or _covers(encoder, own):
             notes = tuple(note for note in own.notes if not note.startswith("Constant"))
             return replace(encoder.used_to(labeled), notes=notes), [rows]
-    return own, both
+    raise AssertionError("the last choice returns")
 
 
 def _covers(encoder: Encoder, own: Encoder) -> bool:
     """Whether every column and common category of the labeled rows is still there."""
     if encoder.layout.kinds != own.layout.kinds or (own.scale > 0)[encoder.scale == 0].any():
+        return False
+    worded = {block.place for block in encoder.blocks if "words" in block.features.views()}
+    if any(kind == "text" and at not in worded for at, kind in enumerate(own.layout.kinds)):
         return False
     pairs = zip(encoder.categories, own.categories, strict=True)
     return all(2 * len({*pooled} & {*seen}) > len(seen) for pooled, seen in pairs)

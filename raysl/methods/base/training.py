@@ -23,9 +23,12 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
 from raysl.data.pool.open import open_pool
-from raysl.engine.encoded_pool import EncodedPool, read_rows, uniform_ids
+from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, uniform_ids
+from raysl.methods.base.embedding_stage import Progress, embed_pool
 from raysl.methods.base.pool_encoder import fit_on_pool
 from raysl.schema.inputs import as_rows
+
+_MARKED = "the rows without a label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,9 @@ class Training:
         }
 
 
-def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
+def prepare(
+    estimator: Any, X: Any, y: Any, unlabeled: Any, progress: Progress | None = None
+) -> Training:
     X = as_rows(X, estimator.preprocess)
     labels = estimator._split_labels(y)
     if len(labels.labeled) != count_rows(X):
@@ -90,24 +95,30 @@ def prepare(estimator: Any, X: Any, y: Any, unlabeled: Any) -> Training:
     if labels.classes is not None:
         check_limit("classes", len(labels.classes))
     known, marked = take_rows(X, labels.labeled), np.flatnonzero(~labels.labeled)
-    encoder = Encoder.fit(known, estimator.preprocess)
-    pool = Pool()
-    if len(marked):
-        pool = open_pool(take_rows(X, marked), encoder.layout, "the rows without a label")
-    if unlabeled is not None:
-        pool += open_pool(unlabeled, encoder.layout)
-    seed = _seed(estimator.random_state)
-    if size := min(estimator._encoder_pool_rows(), pool.n_rows):
-        ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
-        rows = [encoder.layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
-        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, encoder.layout)
-    surveyed: list[Matrix] = []
-    if pool.n_rows and estimator._learns_from(pool):
+    finds_text = not estimator._first_release
+    encoder = Encoder.fit(known, estimator.preprocess, None, finds_text, with_blocks=False)
+    layout, seed = encoder.layout, _seed(estimator.random_state)
+    inside = open_pool(take_rows(X, marked) if len(marked) else None, layout, _MARKED)
+    apart = open_pool(unlabeled, layout)
+    pool, surveyed = inside + apart, list[Matrix]()
+    reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
+    if pool.n_rows and (reads_media or estimator._learns_from(pool)):
+        if pool.n_rows <= SAMPLE_ROWS[1] or estimator._scans(pool):
+            for own in inside, apart:
+                embed_pool(own, layout, estimator.backend, progress)
         with one_thread():
             encoder, surveyed = fit_on_pool(encoder, known, pool)
+    elif layout.has_media:
+        with one_thread():
+            encoder = Encoder.fit(known, estimator.preprocess, layout, finds_text)
+    elif size := min(estimator._encoder_pool_rows(), pool.n_rows):
+        ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
+        rows = [layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
+        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, layout, finds_text=False)
     encoder = estimator._adjusted(encoder)
-    survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
-    X = encoder.transform(known)
+    with one_thread():
+        survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
+        X = encoder.transform(known)
     return Training(X, labels.y, labels.classes, encoder, pool, marked, seed, survey)
 
 

@@ -24,6 +24,8 @@ def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
     """
     if len(data.X.shape) < 2:
         raise InputError("Views are sets of columns, so X must be a table, not a list of texts.")
+    if views is None and len(named := natural_views(data)) >= least:
+        return named
     if views is None or isinstance(views, Integral):
         return _random_split(data, 2 if views is None else checks.whole("views", views, least))
     if not isinstance(views, list | tuple | np.ndarray):
@@ -34,6 +36,12 @@ def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
         raise InputError(f"views must list at least {least} views, but lists {len(views)}.")
     check_limit("members", len(views), "views")
     return tuple(data.encoder.output_columns(view) for view in views)
+
+
+def natural_views(data: Training) -> tuple[Ints, ...]:
+    """For text and images, the first kind of feature against the others."""
+    named = list(data.encoder.views().values())
+    return (named[0], np.concatenate(named[1:])) if len(named) > 1 else ()
 
 
 def make_two_views(data: Training, views: Any, method: str) -> tuple[Ints, ...]:
@@ -60,6 +68,8 @@ def _random_split(data: Training, count: int) -> tuple[Ints, ...]:
     """
     check_limit("members", count, "views")
     sources = data.encoder.sources()
+    if data.encoder.blocks:  # one column gives them many outputs
+        sources = np.arange(len(sources))
     deck = keyed_rng(data.seed, "views").permutation(np.unique(sources))
     deck = np.resize(deck, max(len(deck), count))
     return tuple(np.flatnonzero(np.isin(sources, deck[view::count])) for view in range(count))

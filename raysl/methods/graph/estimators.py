@@ -40,15 +40,22 @@ class _Graph(CommitteeEstimator):
     def _method(self, data: Training) -> GraphSpreading:
         require_numbers(data, "graph")
         name = checks.choice("geometry", self.geometry, ["auto", *geometry.NAMES])
+        views = data.encoder.views()
+        columns = next(
+            (views[own] for own in ("embedding", "orientation", "words") if own in views), None
+        )
         return GraphSpreading(
             checks.whole("max_iter", self.max_iter, 0),
-            geometry.suited(data.X, data.encoder.shared)[0] if name == "auto" else name,
+            geometry.suited(data.X, data.encoder.shared or bool(views))[0]
+            if name == "auto"
+            else name,
             int(
                 checks.number("n_neighbors", checks.whole("n_neighbors", self.n_neighbors), 1, 100)
             ),
             int(checks.number("max_nodes", checks.whole("max_nodes", self.max_nodes), 1, 10**7)),
             whole_pool_size(self.pool_size, data),
             self._spreading(checks.number("reach", self.reach, 0, 0.9999)),
+            columns,
         )
 
     def _seconds(self, method: Any, data: Training) -> float:

@@ -35,7 +35,7 @@ class Geometry:
         from scipy.special import ndtr
 
         X, ranks, projection = as_finite(X)[:: 1 + (X.shape[0] - 1) // FITTED_ROWS], None, None
-        X = X if columns is None else X[:, columns]
+        X = X if columns is None else _unless_sparse(X[:, columns])
         if name == "ranks":
             ranks = NormalScores.of(dense(X))
             ranks = replace(ranks, scores=ndtr(ranks.scores))  # uniform, so that no tail is long
@@ -67,6 +67,11 @@ class Geometry:
         require(isinstance(self.projection, Projection | None), "a projection")
         if self.columns is not None:
             require_array(self.columns, "columns", np.int64, (None,), below=2**31)
+
+
+def _unless_sparse(X: Matrix) -> Matrix:
+    """An embedding beside words is stored like them, which makes products with it slow."""
+    return dense(X) if is_sparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1] else X
 
 
 def of_pool(context: Context, name: str, columns: Ints | None = None) -> Geometry:

@@ -8,7 +8,7 @@ import numpy as np
 
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
-from raysl.core.rows import Matrix, stack_rows
+from raysl.core.rows import Ints, Matrix, stack_rows
 from raysl.learners.linear.projection import Transformed
 from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
 from raysl.methods.graph.build import Graph, link, pool_graph
@@ -26,6 +26,7 @@ class GraphSpreading:
     max_nodes: int
     pool_size: int
     spreading: Spreading
+    columns: Ints | None = None
 
     def start(self, context: Context) -> Predictor:
         return self._fit(context, self._small_graph(context, context.X), Spreading(0.5, 0, False))
@@ -39,7 +40,7 @@ class GraphSpreading:
             rows = stack_rows([context.X, pool.draw(pool.pool_rows, "nodes").X])
             graph = self._small_graph(context, rows)
         else:
-            graph = pool_graph(pool, self.geometry, self.k, self.max_nodes)
+            graph = pool_graph(pool, self.geometry, self.k, self.max_nodes, self.columns)
         model = self._fit(context, graph, self.spreading)
         record = {"nodes": len(graph.index), "pool_rows_used": pool.pool_rows}
         return Step(model, labeled_by(model, shown, context), record=record, stop="converged")
@@ -48,7 +49,7 @@ class GraphSpreading:
         return state
 
     def _small_graph(self, context: Context, X: Matrix) -> Graph:
-        geometry = Geometry.of(self.geometry, X)
+        geometry = Geometry.of(self.geometry, X, self.columns)
         points, masses = np.unique(geometry(X), axis=0, return_counts=True)
         return link(context, geometry, points, masses, self.k)
 

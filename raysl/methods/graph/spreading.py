@@ -23,7 +23,7 @@ from raysl.methods.graph.build import Graph, affinities
 
 ATTACHED = 5  # the nodes that a labeled or new row joins
 WALK = 25  # steps in a round of sharpening
-UNREACHED = 1e-9  # of the largest value; nodes with less follow their nearest label
+UNREACHED = 1e-6  # of the largest value; less is within the solver's error
 BALANCED_NODES, MOST_FACTOR = 20_000, 30.0
 
 
@@ -88,9 +88,23 @@ class Spreading:
         for nodes, weight in zip(found.T, weights.T, strict=True):
             np.add.at(sources, nodes, (weight[:, None] * targets).astype(np.float32))
         spread = diffusion.solve(graph.edges, sources / graph.roots[:, None], self.reach)
-        reached = spread.max(axis=1)
-        far = np.flatnonzero(reached <= UNREACHED * reached.max())
-        spread[far] = targets[nearest(points, graph.index.points[far], 1)[0][:, 0]]
+        far = spread.max(axis=1) <= UNREACHED * spread.max()
+        if far.any():  # these follow the nearest node along the edges, or else the nearest label
+            from scipy.sparse.csgraph import dijkstra
+
+            border = np.flatnonzero(~far & (graph.edges @ far.astype(np.float32) > 0))
+            leaders = np.full(len(far), -1)
+            if len(border):
+                leaders = dijkstra(
+                    graph.edges,
+                    indices=border,
+                    return_predecessors=True,
+                    unweighted=True,
+                    min_only=True,
+                )[2]
+            led, apart = far & (leaders >= 0), far & (leaders < 0)
+            spread[led] = spread[leaders[led]]
+            spread[apart] = targets[nearest(points, graph.index.points[apart], 1)[0][:, 0]]
         return sources, spread
 
     def _values(self, graph: Graph, points: Points, y: Floats) -> Points:

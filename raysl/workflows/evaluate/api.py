@@ -150,6 +150,8 @@ def make_problem(
         raise InputError("scoring takes the names of scikit-learn's metrics, such as 'f1_macro'.")
     X = as_rows(X, None if raw else "auto")
     layout = Layout.of(X, raw=raw)
+    for estimator in [] if raw else estimators:
+        layout = layout.with_features(estimator.preprocess)
     return Problem.of(
         name,
         X,

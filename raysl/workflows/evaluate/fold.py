@@ -144,7 +144,8 @@ def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
 
         encoder = TfidfVectorizer(sublinear_tf=True).fit(X)
     else:
-        encoder = Encoder.fit(X, "auto")
+        layout = None if problem.layout.is_raw or not problem.layout.has_media else problem.layout
+        encoder = Encoder.fit(X, "auto", layout, finds_text=not problem.first_release)
     y, classes = problem.targets.y[rows], problem.targets.classes
     model = fit_baseline(encoder.transform(X), y, problem.task, problem.metric, problem.seed)
     widen = _widener(problem, None if classes is None else classes[model.classes_])

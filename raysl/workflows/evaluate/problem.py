@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from raysl.core.errors import InputError, RayslWarning
+from raysl.core.identity import Added
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, count_rows
 from raysl.data.labels.split import Labels
@@ -147,6 +148,8 @@ class Problem:
     def identity(self) -> dict[str, str]:
         """What a resume compares. More repeats only add folds, so they are no part of it."""
         targets = self.targets
+        layout = self.layout
+        media = [(name, kind) for name, kind, _ in layout.columns() if kind in ("text", "image")]
         labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
         settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
         # raysl 0.1 always scored the second class, and its folds must not mix with the first's.
@@ -156,6 +159,7 @@ class Problem:
             **open_pool(self.X, self.layout, "the table").fingerprint,
             "the target": f"digest {digest(*labels)}",
             "the groups": "none" if targets.groups is None else f"digest {digest(targets.groups)}",
+            Added("the text and images"): str((media, layout.image_shape, layout.embed)),
             "the seed": str(self.seed),
             "the metric": self.metric,
             **{name: str(value) for name, value in settled.items()},

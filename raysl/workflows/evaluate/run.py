@@ -11,12 +11,15 @@ from typing import Any
 
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError, RunError, noted
+from raysl.core.pool import Pool
 from raysl.core.rows import Ints
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
+from raysl.data.pool.open import open_pool
 from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import registry
+from raysl.methods.base.embedding_stage import embed_pool
 from raysl.methods.base.training import prepare
 from raysl.runs.job import Job, Settings, parse_settings
 from raysl.runs.listener import Listener
@@ -33,6 +36,7 @@ from raysl.workflows.summary import finish, heard_warnings, versions
 
 # What an item of ``datasets`` may say of its own.
 _DATA_KEYS = (
+    *("text", "image", "image_shape", "embed"),
     "labeled",
     "unlabeled",
     "target",
@@ -77,7 +81,7 @@ def evaluate_job(
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
         limits = began, job.time_limit
         return evaluate_into(
-            run, contests, job.backend_choice(), seconds, limits, listener, job.text(), heard
+            run, contests, job.backend_choice(), seconds, limits, listener, job.as_yaml(), heard
         )
 
 
@@ -126,7 +130,11 @@ def load_problem(
     dataset = inputs.dataset
     if not (inputs.pool or protocol.labeled_fraction):
         dataset.refuse_doubtful_minus_one()
-    inputs.introduce(Encoder.fit(dataset.X.filter(dataset.labeled), "auto"), listener)
+    labeled = dataset.X.filter(dataset.labeled)
+    inputs.introduce(Encoder.fit(labeled, "auto", with_blocks=False), listener)
+    if dataset.layout.has_media:  # once, before the folds run side by side
+        for pool in open_pool(dataset.X, dataset.layout), inputs.pool or Pool():
+            embed_pool(pool, dataset.layout, job.backend_choice(), listener.advance)
     problem = Problem.of(
         name,
         dataset.X,

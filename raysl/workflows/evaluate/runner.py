@@ -183,10 +183,10 @@ class Runner:
         if not self._draws(work) or problem.pool.n_rows <= SAMPLE_ROWS[0]:
             return None, None
         estimator = work.candidate.estimator
-        place = problem, fold.name, estimator.preprocess, estimator.random_state
+        place = problem, fold.name, repr(estimator.preprocess), estimator.random_state
         if place not in self._fold_samples:
             _, data, _ = training(problem, work.candidate, fold)
-            rows = problem, digest(fold.rows(HIDDEN, UNLABELED)), estimator.preprocess
+            rows = problem, digest(fold.rows(HIDDEN, UNLABELED)), repr(estimator.preprocess)
             pool = replace(data.pool, samples=self._samples.setdefault(rows, {}))
             encoded = replace(data, pool=pool, survey=None).encoded_pool()
             key = data.seed, len(encoded.sample(0, self.backend, self._poll))

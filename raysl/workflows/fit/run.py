@@ -84,7 +84,7 @@ class Fit:
         estimator = make_estimator(job, dataset.task, trust)
         access.as_first_release(estimator, older)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
-        data = prepare(estimator, dataset.X, dataset.y, inputs.pool)
+        data = prepare(estimator, dataset.X, dataset.y, inputs.pool, listener.advance)
         access.method(estimator, data)
         if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
@@ -106,7 +106,7 @@ class Fit:
     def into(self, run: RunFolder, deadline: float, write_job: bool = False) -> dict[str, Any]:
         """Train, write the model, history and pseudo-labels, and return the summary."""
         began, job, estimator, data = time.monotonic(), self.job, self.estimator, self.data
-        report = History(run, self.listener, job.text() if write_job else None, data.pool.n_rows)
+        report = History(run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows)
         watch = partial(round_scores, data, self.test)
         control = Control(deadline=deadline, stop_after=job.stop_after, watch=watch, report=report)
         known = known_rows(self.inputs.dataset, data)
@@ -126,7 +126,7 @@ class Fit:
         timings = {"fit": time.monotonic() - began, "sample": facts.pop("sample_seconds")}
         if write_job and job.time_limit is not None:
             done = job.changed(time_limit=None, stop_after=rounds_allowed(estimator))
-            run.write_text("job.yaml", done.text())
+            run.write_text("job.yaml", done.as_yaml())
         unpruned = None
         if self.pruning:
             unpruned, pruned = access.model(estimator).predictor, self.pruning(estimator)

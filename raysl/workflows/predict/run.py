@@ -172,7 +172,7 @@ def _fill(
     items = ((*placed[n], parts.place(n) if direct else None) for n in parts.missing)
     seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
     with open_backend(choice, seconds=seconds) as backend:
-        results = backend.map(scorer, items, parts.check)
+        results = backend.map(scorer, items, parts.check, bool(scorer.model.encoder.layout.embed))
         odd: Any = 0
         for number, (part, counts) in zip(parts.missing, results, strict=True):
             odd += counts
@@ -189,6 +189,8 @@ def _seconds_a_row(scorer: Scorer, pool: Pool) -> float:
     """Timed on a few rows. It only chooses the backend, which no result depends on."""
     if len(pool.shards) < 2:
         return 0.0
+    if scorer.model.encoder.layout.embed:  # too slow to try out
+        return 1e-2
     rows = take_rows(next(pool.shards[0].blocks()), slice(0, PROBE_ROWS))
     with one_thread():
         encode_rows = scorer.model.encoder.transform

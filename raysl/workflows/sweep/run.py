@@ -148,7 +148,7 @@ class Sweeping:
 
     def _write_job(self, run: RunFolder, job: Job, name: str = "job.yaml") -> None:
         if job.labeled:  # rows that were passed from Python have no path
-            run.write_text(name, job.text())
+            run.write_text(name, job.as_yaml())
 
     def _search(self, runner: Runner, store: Store, run: RunFolder | None) -> bool:
         policy, listener = self.campaign.policy, self.refit.listener

@@ -1,0 +1,1 @@
+"""Features of text and images: words, histograms and pretrained embeddings."""

@@ -1,0 +1,60 @@
+"""The candidates for rows with text or images, by the views that those rows have."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from raysl.core.rows import Ints
+from raysl.learners.sklearn.adapter import SklearnLearner
+from raysl.learners.sklearn.presets import PresetLearner
+from raysl.learners.trees.learner import TreeLearner
+from raysl.methods.auto.candidate import Supervised
+from raysl.methods.auto.inputs import Selected
+from raysl.methods.auto.portfolio import Candidates
+from raysl.methods.auto.whole_pool import ByEM, OnGraph
+
+Views = dict[str, Ints]
+MOST_WORD_WEIGHTS = 2**22  # words times classes, which EM holds for every fold
+
+
+def main_view(views: Views) -> Selected | None:
+    """What the usual candidates see: the dense features of text and images, where there are any."""
+    if "words" not in views or not views.keys() - {"words", "columns"}:
+        return None
+    return Selected(np.concatenate([own for name, own in views.items() if name != "words"]), True)
+
+
+def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Selected, Candidates]]:
+    """Each kind of column alone, where together one would drown the other."""
+    from sklearn.naive_bayes import ComplementNB
+
+    found: list[tuple[Selected, Candidates]] = []
+    linear = Supervised(PresetLearner("linear"))
+    if "words" in views:
+        on_words: Candidates = {"linear model of words": linear} if len(views) > 1 else {}
+        if n_classes:
+            on_words["naive Bayes of words"] = Supervised(SklearnLearner(ComplementNB()))
+        found.append((Selected(views["words"], False), on_words))
+    if "columns" in views:
+        trees = TreeLearner("sqrt", 1, laplace=False, n_trees=n_trees, random_cuts=True)
+        on_columns: Candidates = {
+            "trees of columns": Supervised(trees),
+            "linear model of columns": linear,
+        }
+        found.append((Selected(views["columns"], True), on_columns))
+    return found
+
+
+def whole_pool(views: Views, n_classes: int) -> dict[str, OnGraph | ByEM]:
+    dense: list[str] = [
+        name for name in ("embedding", "orientation", "color", "pixels") if name in views
+    ]
+    found: dict[str, OnGraph | ByEM] = {
+        f"whole-pool graph of {name}": OnGraph("angles", views[name])
+        for name in dense[:2] or ["words"]
+    }
+    if n_classes and "embedding" in views:
+        found["whole-pool EM of embedding"] = ByEM("angles", views["embedding"])
+    if "words" in views and 0 < n_classes * len(views["words"]) <= MOST_WORD_WEIGHTS:
+        found["whole-pool EM of words"] = ByEM(None, views["words"])
+    return found

@@ -1,0 +1,51 @@
+"""Embed a pool in tasks, before anything reads it. The vectors stay in the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from raysl.backends.open import open_backend
+from raysl.core.pool import Pool
+from raysl.core.rows import count_rows, take_rows
+from raysl.data.features.encoder import pixels_of
+from raysl.data.media import vector_cache
+from raysl.data.media.blocks import cells_of, embedded_places
+from raysl.data.media.histograms import SmallCopies
+from raysl.schema.layout import Layout
+
+SECONDS_A_ROW = {"text": 5e-3, "image": 5e-2, "decoding": 2e-3}
+Progress = Callable[[str, int, int], None]
+
+
+def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | None = None) -> None:
+    """A stopped stage goes on from its last part, and one that is done only reads them."""
+    embedding, places = embedded_places(layout)
+    work: list[tuple[int, Any]] = [(place, embedding) for place in places]
+    work += [(at, SmallCopies()) for at, kind in enumerate(layout.kinds) if kind == "image"]
+    if not (work and pool.n_rows) or pool.samples.get(done := ("embedded", layout.embed)):
+        return
+    kind = "decoding" if embedding is None else "image" if embedding.of_images else "text"
+    rows = 0
+    with open_backend(choice, seconds=SECONDS_A_ROW[kind] * pool.n_rows) as backend:
+        task = partial(_embed, work, layout)
+        for count in backend.map(task, pool.shards, accelerated=embedding is not None):
+            rows += count
+            if progress:
+                progress("rows embedded" if embedding else "images read", rows, pool.n_rows)
+    pool.samples[done] = True
+
+
+def _embed(work: list[tuple[int, Any]], layout: Layout, shard: Any) -> int:
+    for rows in _parts(shard):
+        pixels = pixels_of(rows, layout)
+        for place, source in work:
+            vector_cache.vectors(source, cells_of(place, source, rows, pixels, layout))
+    return int(shard.n_rows)
+
+
+def _parts(shard: Any) -> Iterator[Any]:
+    for block in shard.blocks():
+        for start in range(0, count_rows(block), vector_cache.PART_ROWS):
+            yield take_rows(block, slice(start, start + vector_cache.PART_ROWS))
