@@ -3,6 +3,8 @@
 The line before a block may say ``<!-- not run -->``, or ``<!-- file: NAME -->`` to save it.
 """
 
+import doctest
+import json
 import os
 import re
 import shlex
@@ -12,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+import raysl
+from jobs.benchmarks import render
 from raysl.runs.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parent.parent
@@ -47,3 +51,18 @@ def test_examples_run(page, cli, digits):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text())):
         assert (page.parent / target).exists(), target
+
+
+@every_page
+def test_figures_are_those_of_the_results_file(page):
+    text = page.read_text()
+    assert render.rendered(text, json.loads(render.RESULTS.read_text())) == text
+
+
+@pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
+@pytest.mark.parametrize("name", raysl.__all__[1:])
+def test_docstring_examples_run_and_are_in_the_reference(name):
+    value = getattr(raysl, name)
+    assert f"::: {value.__module__}.{name}\n" in (ROOT / "docs/reference.md").read_text()
+    example = doctest.DocTestParser().get_doctest(value.__doc__, {name: value}, name, None, None)
+    assert not doctest.DocTestRunner().run(example).failed

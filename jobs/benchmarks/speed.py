@@ -7,13 +7,13 @@ delete its *.jsonl to start afresh. docs/benchmarks/README.md says how to instal
 """
 
 import argparse
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+from render import store
+
 HERE = Path(__file__).resolve().parent
-DOCS = HERE.parent.parent / "docs" / "benchmarks"
 
 
 def commands(data, peers):
@@ -26,14 +26,8 @@ def commands(data, peers):
         "scan": [[ours, "scan.py", "--data", data]],
         "overhead": [[ours, "overhead.py", "--data", data]],
         "startup": [[ours, "startup.py"]],
+        "whole-pool-scale": [[ours, "whole_pool_scale.py", "--data", data]],
     }
-
-
-def write(name, table):
-    block = re.compile(rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.S)
-    (page,) = [page for page in DOCS.glob("*.md") if block.search(page.read_text())]
-    page.write_text(block.sub(lambda m: f"{m[1]}{table.strip()}\n{m[2]}", page.read_text()))
-    print(f"{table}\nWrote {page.name}\n", flush=True)
 
 
 def main():
@@ -47,7 +41,8 @@ def main():
         if name in (options.only or [name]):
             for command in runs:
                 table = subprocess.check_output(list(map(str, command)), cwd=HERE, text=True)
-            write(name, table)
+            store({name: table})
+            print(table, flush=True)
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ def read_only_copy(folder):
     ignore = shutil.ignore_patterns("kernels")
     shutil.copytree(Path(raysl.__file__).parent, folder / "raysl", ignore=ignore)
     # A file in the place of the kernels' folder stops root too, whom permissions do not.
-    (folder / "raysl/learners/__pycache__").mkdir(exist_ok=True)
-    (folder / "raysl/learners/__pycache__/kernels").touch()
+    (folder / "raysl/learners/jit/__pycache__").mkdir(exist_ok=True)
+    (folder / "raysl/learners/jit/__pycache__/kernels").touch()
     for path in folder.rglob("*"):
         path.chmod(0o555)
     return folder

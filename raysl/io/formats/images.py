@@ -37,6 +37,7 @@ def read(source: Source) -> Opened:
         lambda numbers: iter([table]),
         Notation(source.options),
         lambda row: paths[row],
+        categorical=[names[1]],
         target=names[1],
         images=[names[2]],
         notes=[f"{others:,} files that are no images were passed over."] * bool(others),

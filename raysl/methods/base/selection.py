@@ -1,4 +1,4 @@
-"""Each member's best pool rows by a judge's scores, from a sample or from the whole pool.
+"""Each member's best pool rows by a scorer's scores, from a sample or from the whole pool.
 
 In the thesis members pick one after another, and a picked row leaves the pool. Here all are
 scored at once, each with enough spare rows to cover the earlier members' picks, and clashes are

@@ -26,7 +26,7 @@ class CoForest(Relabeling):
     threshold: float
 
     def lessons(self, state: Taught, context: Context) -> dict[int, PseudoLabelSet]:
-        # Before its first lesson a member counts as having had a small one, labeled by chance.
+        # Before its first pseudo-labels a member counts as having had a few, labeled by chance.
         assumed = 1 - 1 / context.n_classes, min(context.pool_rows / 10, 100)
         plans = {}
         for member, error in self.errors(state, context).items():

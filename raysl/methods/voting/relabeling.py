@@ -44,7 +44,7 @@ def most_rows(last_error: float, last_size: float, error: float, limit: int) -> 
 
 @dataclass(frozen=True)
 class Relabeling:
-    """A subclass says which members get a new lesson in a round."""
+    """A subclass says which members get new pseudo-labels in a round."""
 
     committee: CommitteeSpec  # bagged, which holds for the first fit only
     max_iter: int

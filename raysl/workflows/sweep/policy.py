@@ -104,7 +104,7 @@ class Policy:
     def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
         if self.settings.sampler == "random":
             return optuna.samplers.RandomSampler(seed)
-        # The liar steers a trial away from those before it in its batch.
+        # Running trials count as poor ones, which keeps a batch's trials apart.
         return optuna.samplers.TPESampler(
             seed=seed, multivariate=True, group=True, constant_liar=True
         )

@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import raysl
+from raysl.data.media.histograms import describe
+from raysl.data.media.pictures import open_image
+
+
+def stripes(label, seed, size=(40, 30)):
+    grey = np.random.default_rng(seed).integers(60, size=size)
+    grey += 150 * (np.indices(size)[label] // 5 % 2)
+    return Image.fromarray(grey.astype(np.uint8))
+
+
+def encoded(image, format="PNG", **options):
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def test_a_ramp_has_one_orientation():
+    ramp = np.tile(np.linspace(0, 1, 28, dtype=np.float32), (28, 1))
+    found = describe(np.stack([ramp, ramp.T, ramp[:, ::-1]])[..., None])["orientation"]
+    shares = np.square(found).reshape(3, -1, 8).sum(axis=1)
+    np.testing.assert_allclose(
+        shares / shares.sum(axis=1, keepdims=True), np.eye(8)[[0, 2, 4]], atol=1e-5
+    )
+
+
+def test_every_way_to_save_an_image_gives_the_same_pixels():
+    image, exif = stripes(0, 0), Image.Exif()
+    exif[0x0112] = 6  # to be turned clockwise
+    forms = [
+        encoded(image.convert("RGB"), "BMP"),
+        encoded(image.convert("RGBA")),
+        encoded(image.convert("P"), "GIF"),
+        encoded(Image.fromarray(np.asarray(image).astype(np.uint16) * 257)),
+        encoded(image.rotate(90, expand=True), exif=exif),
+    ]
+    for form in forms:
+        assert open_image(form, 64).tobytes() == image.convert("RGB").tobytes()
+    assert open_image(encoded(Image.new("RGBA", (1, 1))), 64).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_an_oversized_image_is_named_and_not_decoded(tmp_path):
+    Image.new("1", (12_000, 12_000)).save(tmp_path / "huge.png")
+    with pytest.warns(raysl.RayslWarning, match=r"huge\.png .* past the limit"):
+        assert open_image(str(tmp_path / "huge.png"), 64) is None
+
+
+def test_folders_paths_and_bytes_go_through_the_commands(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for at in range(60):
+        folder = tmp_path / (f"sorted/{at % 2}" if at < 8 else "all")
+        folder.mkdir(parents=True, exist_ok=True)
+        stripes(at % 2, at, (30 + at, 40)).save(folder / f"{at:02}.{'png' if at % 3 else 'JPG'}")
+    (tmp_path / "all/zz.png").write_text("broken")
+    done = cli(
+        "fit", "--labeled", "sorted", "--unlabeled", "all", "--method", "graph", "--out", "run"
+    )
+    assert "zz.png cannot be read" in done.err
+    cli("predict", "run", "all", "--out", "folder.csv")
+    said = pd.read_csv("folder.csv")[:-1]
+    assert said["prediction"].tolist() == [int(name[:2]) % 2 for name in said["id"]]
+    cli("query", "run", "all", "--count", 3, "--out", "ask.csv")
+
+    pd.DataFrame({"image": said["id"]}).to_csv("all/_paths.csv", index=False)
+    data = [(tmp_path / "all" / name).read_bytes() for name in said["id"]]
+    pd.DataFrame({"image": data}).to_parquet("bytes.parquet")
+    for number, source in enumerate(["all/_paths.csv", "bytes.parquet"]):
+        cli("predict", "run", source, "--out", f"{number}.csv")
+        assert pd.read_csv(f"{number}.csv")["confidence"].tolist() == said["confidence"].tolist()
+
+
+def test_pixel_columns_are_views_and_a_wrong_shape_is_named():
+    y = np.arange(80) % 2
+    X = np.array([np.asarray(stripes(label, at, (20, 20))).ravel() for at, label in enumerate(y)])
+    features = raysl.Features(image_shape=(20, 20))
+    model = raysl.CoTrainingClassifier(
+        views=["orientation", "pixels"], preprocess=features, max_iter=1
+    )
+    assert model.fit(X[:10], y[:10], X).score(X, y) == 1
+    with pytest.raises(raysl.InputError, match="20x21 has 420 values, and a row has 400"):
+        model.set_params(preprocess__image_shape="20x21").fit(X, y)
