@@ -13,6 +13,8 @@ from raysl.cli.progress import Display
 @click.command("fit")
 @options.job_options
 @options.method_option
+@options.prior_option
+@click.option("--group", metavar="COLUMN", help="Rows that share its value share a fold.")
 @options.resume_option
 def command(job_file: str | None, **flags: Any) -> None:
     """Train a model on labeled rows and an unlabeled pool.

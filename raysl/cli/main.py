@@ -18,7 +18,7 @@ from raysl.core.errors import InputError, Interrupted, RayslWarning, RunError
 from raysl.core.version import __version__
 
 COMMANDS = (
-    *("fit", "predict", "evaluate", "sweep", "query", "embed"),
+    *("fit", "predict", "evaluate", "sweep", "sample", "query", "embed", "distill"),
     *("report", "inspect", "methods"),
     *("submit", "status", "logs", "stop"),
 )

@@ -38,6 +38,9 @@ id_option = _option("--id", "COLUMN", "The column that names rows; never a featu
 positive_option = _option(
     "--positive", "CLASS", "The class that f1 and its like score.  [default: yes, 1, or the rarer]"
 )
+prior_option = _option(
+    "--prior", "SHARES", "The class shares to predict for: labels, pool, or as in fraud=0.01."
+)
 method_option = _option("--method", "NAME", "One of `raysl methods`.  [default: auto]")
 resume_option = click.option("--resume", is_flag=True, help="Go on from where --out stopped.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is at --out.")

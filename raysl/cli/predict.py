@@ -25,6 +25,21 @@ from raysl.cli.progress import Display
     type=click.Choice(["parquet", "csv", "csv.gz"]),
     help="The format of a folder's parts.  [default: parquet]",
 )
+@click.option(
+    "--checked", metavar="FILE", help="Labeled random rows of the source, not trained on."
+)
+@click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Add `accepted`, for the rows that have this precision with 95% confidence.",
+)
+@click.option("--positive", metavar="CLASS", help="With --precision, accept only this class.")
+@click.option(
+    "--coverage",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="For regression, add `lower` and `upper`, which hold this share of the true values.",
+)
+@options.prior_option
 @options.id_option
 @options.read_option
 @options.backend_options
@@ -39,7 +54,10 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
     """
     from raysl.workflows.predict.run import predict_files
 
-    settings = options.scan_settings(flags, "probabilities", "format", "resume")
+    deciding = "prior", "checked", "precision", "positive", "coverage"
+    settings = options.scan_settings(flags, "probabilities", "format", "resume", *deciding)
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         done = predict_files(model, sources, out, listener=display, **settings)
+    for line in done["lines"]:
+        click.echo(line)
     click.echo(f"Wrote {done['rows']:,} predictions to {done['out']}.")

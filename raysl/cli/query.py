@@ -14,11 +14,11 @@ from raysl.cli.progress import Display
 @click.argument("model", metavar="RUN_OR_MODEL")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--count", type=click.IntRange(1, 100_000), default=50, show_default=True)
-@click.option("--out", metavar="FILE", required=True, help="A .csv or .parquet file.")
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .parquet or .json file.")
 @click.option(
     "--strategy",
     metavar="NAME",
-    help="margin (the default for classes), least-confidence, entropy, vote-entropy, "
+    help="auto (the default), coverage, density, margin, least-confidence, entropy, vote-entropy, "
     "jensen-shannon, naive, aggressive, conservative, ambiguity (regression) or random.",
 )
 @click.option(
@@ -39,11 +39,17 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     Fill in as many targets as you like, and pass the file to `raysl fit` as a further --labeled.
     """
-    from raysl.io.locations import redact
     from raysl.workflows.query.run import query_files
 
     settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed")
     with Display(flags["quiet"], flags["verbose"]) as display:
-        count = query_files(model, sources, out, listener=display, **settings)
-    fewer = " No other distinct row is left." if count < flags["count"] else ""
-    click.echo(f"Wrote {count:,} rows to label to {redact(out)}.{fewer}")
+        written = query_files(model, sources, out, listener=display, **settings)
+    report(*written, flags["count"], out)
+
+
+def report(count: int, beside: list[str], asked: int, out: str) -> None:
+    from raysl.io.locations import redact
+
+    fewer = " No other distinct row is left." if count < asked else ""
+    others = "".join(f", and {name} beside it" for name in beside)
+    click.echo(f"Wrote {count:,} rows to label to {redact(out)}{others}.{fewer}")

@@ -16,7 +16,9 @@ from raysl.core.errors import InputError
 from raysl.data import roles
 from raysl.data.labels.classes import read_classes
 from raysl.data.labels.corrections import corrected_rows
+from raysl.data.labels.joined import bare_id, join
 from raysl.data.labels.targets import TASKS, Target, choose_task
+from raysl.data.pool.open import id_type, open_pool
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.io.listing import Part, list_parts
@@ -24,7 +26,7 @@ from raysl.io.locations import Location
 from raysl.schema.cells import MISSING, blank_missing
 from raysl.schema.columns import is_empty
 from raysl.schema.layout import Layout
-from raysl.schema.names import Finder, listing, name_key
+from raysl.schema.names import CHOSEN_BY, Finder, listing, name_key
 from raysl.schema.read_options import ReadOptions
 
 
@@ -69,6 +71,7 @@ class _Part:
     ids: pa.ChunkedArray | None
     groups: Any
     notes: list[str]
+    chosen: bool
 
 
 def load_dataset(
@@ -82,6 +85,7 @@ def load_dataset(
     read: Mapping[str, Any] | None = None,
     group: str | int | None = None,
     features: Any = None,
+    pool: Sequence[Any] = (),
 ) -> Dataset:
     """Read files, folders, globs or URIs. The first file decides the columns and their types."""
     if task not in (None, *TASKS):
@@ -91,8 +95,8 @@ def load_dataset(
     options = ReadOptions.of(read)
     while len(files) > 1 and not _has_rows(files[0], asked, options):
         files.pop(0)
-    layout, grouped, first = _read_first(files, asked, options, features)
-    parts = [first, *(_read_further(file, layout, grouped) for file in files[1:])]
+    layout, grouped, first = _read_first(files, replace(asked, pool=tuple(pool)), options, features)
+    parts = [first, *(_read_further(file, layout, grouped, pool) for file in files[1:])]
     dataset = _joined(files, parts, layout, task, mark, ())
     groups = np.concatenate([part.groups for part in parts]) if grouped else None
     return _corrected(replace(dataset, groups=groups))
@@ -145,10 +149,10 @@ def _corrected(data: Dataset) -> Dataset:
     )
 
 
-def load_like(paths: Any, like: Dataset) -> Dataset:
+def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
     files = _list(paths)
-    parts = [_read_further(file, like.layout, None) for file in files]
+    parts = [_read_further(file, like.layout, None, pool) for file in files]
     return _joined(files, parts, like.layout, like.task, like.missing_label, like.classes)
 
 
@@ -176,6 +180,13 @@ def _joined(
     else:
         y, classes, merged = read_classes(targets, layout.read.labels == "exact", known_classes)
         notes += marks + merged
+    if any(part.chosen for part in parts):
+        layout = replace(layout, chosen=True)
+        notes.append(
+            "raysl chose labeled rows, so they are no fair sample: cross-validation on them "
+            "misjudges the error, and their class shares need not be the pool's. Check the model "
+            "on rows from `raysl sample --strategy random`."
+        )
     X = pa.concat_tables([part.X for part in parts], promote_options="permissive")
     index = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.X) for part in parts])
     return Dataset(
@@ -219,6 +230,17 @@ def _first_file(
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
+    if (
+        asked.pool
+        and (name := bare_id(opened.names, asked.target))
+        and roles.names_rows(name, asked)
+    ):
+        given: dict[str, Any] = {"target": asked.target, "drop": asked.drop, "read": options}
+        layout, _ = layout_of_pool(
+            asked.pool, id=name, features=features, keep_labels=False, **given
+        )
+        opened = join(source, opened, name, open_pool(list(asked.pool), layout))
+        asked = replace(asked, id=name, drop=())
     # A folder such as run=3/ above all the files is no column of theirs.
     constants = {
         key: value
@@ -251,8 +273,13 @@ def _first_file(
     return source, opened, layout.with_features(features), tables, group
 
 
-def _read_further(part: Part, layout: Layout, group: str | None) -> _Part:
+def _read_further(part: Part, layout: Layout, group: str | None, pool: Sequence[Any] = ()) -> _Part:
     source, opened = readers.open_like(part, layout, True, part.constants)
+    name = bare_id(opened.names, layout.target)
+    if pool and name and name_key(name) == name_key(layout.id_column):
+        if id_type(rows := open_pool(list(pool), layout)) is None:
+            raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
+        opened = join(source, opened, name, rows)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
@@ -278,12 +305,14 @@ def _collect(
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
     X = pa.concat_tables([features for _, features in pairs], promote_options="permissive")
+    strategies = column(CHOSEN_BY).unique().to_pylist() if CHOSEN_BY in opened.names else []
+    chosen = bool({*strategies} - {"random", None, ""})
     groups = np.empty(0, object)
     if group is not None:
         place = Finder(opened.names, str(source)).find(group)
         words = pa.nulls(len(X)) if place is None else column(place)
         groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
-    return _Part(X, target, ids, groups, readers.notes_of(source, opened) + opened.remarks)
+    return _Part(X, target, ids, groups, readers.notes_of(source, opened) + opened.remarks, chosen)
 
 
 def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:

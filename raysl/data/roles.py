@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ class Asked:
     media: tuple[str, ...] = ()  # text and images, which are features whatever they look like
     needs_target: bool = True
     keeps_target: bool = False  # as a column like any other
+    pool: tuple[Any, ...] = ()  # where a file of ids and labels alone finds its rows
 
     @staticmethod
     def of(
@@ -109,6 +111,10 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
         plain = [at for at in candidates if at not in categorical and not _named_id(names[at])]
         numbers = {at for at in plain if _all_numbers(opened.sample.column(at), opened)}
     return Plan(target, id, group, candidates, categorical, numbers)
+
+
+def names_rows(name: str, asked: Asked) -> bool:
+    return name_key(name) == name_key(asked.id) if asked.id else _named_id(name)
 
 
 def _named_id(name: str) -> bool:

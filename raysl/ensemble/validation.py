@@ -22,3 +22,13 @@ def deal_folds(
     folds = np.empty(len(y), np.int64)
     folds[order] = np.arange(len(y)) % count
     return folds
+
+
+def deal_groups(groups: Ints, rng: np.random.Generator, count: int = FOLDS) -> Ints:
+    """Each row's fold. The largest group that is left goes to the smallest fold."""
+    sizes, order = np.bincount(groups), rng.permutation(groups.max() + 1)
+    totals, folds = np.zeros(min(count, len(sizes)), np.int64), np.empty(len(sizes), np.int64)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        folds[group] = totals.argmin()
+        totals[folds[group]] += sizes[group]
+    return folds[groups]

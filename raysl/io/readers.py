@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.limits import check_limit
-from raysl.io.formats import libsvm
+from raysl.io.formats import label_studio, libsvm
 from raysl.io.formats.base import Opened, Source
 from raysl.io.listing import Part
 from raysl.io.locations import Location
@@ -72,6 +72,8 @@ def open_file(
     kind = "images" if part.of_images else _format_of(source)
     reader = importlib.import_module(f"raysl.io.formats.{_MODULES.get(kind, kind)}")
     opened = reader.read(source)
+    if label_studio.is_flat_export(opened.names):
+        opened = label_studio.from_flat(source, opened)
     check_limit("columns", len(opened.names) - 2, source)  # beside the target and the id
     opened.names = standard_names(opened.names)
     _number_repeats(source, opened)

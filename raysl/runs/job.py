@@ -16,7 +16,7 @@ from raysl.io.locations import Location, redact
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
 FORMAT = 1
-PATHS = ("labeled", "unlabeled", "test", "out", "datasets", "validation")
+PATHS = ("labeled", "unlabeled", "test", "out", "datasets", "validation", "checked")
 SECTIONS = ("params", "read", "evaluate", "sweep", "prune")  # merged key by key
 M = TypeVar("M", bound=BaseModel)
 
@@ -59,6 +59,7 @@ class Job(Settings):
     image_shape: str | list[int] | None = None
     embed: str | None = None
     group: str | None = None
+    prior: str | None = None
     method: str = "auto"
     params: dict[str, Any] = {}
     metric: str | None = None

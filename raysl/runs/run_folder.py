@@ -24,7 +24,7 @@ HISTORY = "history.jsonl"
 # Written last, so removed first: no folder looks finished while it is being emptied.
 SUMMARY, SUMMARY_FORMAT = "summary.json", 1
 _COMMON = (SUMMARY, "job.yaml", "report.html")
-_FIT = (HISTORY, "model.raysl", "checkpoint*.raysl", "pseudo_labels.parquet")
+_FIT = (HISTORY, "model.raysl", "checkpoint*.raysl", "pseudo_labels.parquet", "suspect_labels.csv")
 _FOLDS = ("folds.csv", "folds.jsonl")
 # What each command writes.
 FILES = {

@@ -49,6 +49,7 @@ class Layout:
     optional: tuple[str, ...] = ()  # columns that a later file may lack, and then has no values of
     image_shape: tuple[int, ...] = ()  # if the numeric columns are pixels
     embed: str | None = None  # the pretrained model for its text or images
+    chosen: bool = False  # whether raysl chose labeled rows, which then are no fair sample
 
     @property
     def has_media(self) -> bool:

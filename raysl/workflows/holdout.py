@@ -20,7 +20,7 @@ from raysl.methods.base.training import Training
 from raysl.storage.model import Model
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
-PLOTTED_ROWS = 2000
+PLOTTED_ROWS, CURVE_POINTS = 2000, 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +93,35 @@ class Holdout:
         if self.classes:
             codes = np.arange(len(self.classes))
             counts = confusion_matrix(self.y, output.argmax(axis=1), labels=codes)
-            return {"classes": self.classes, "confusion": counts.tolist()}
+            return {
+                "classes": self.classes,
+                "confusion": counts.tolist(),
+                "curves": self._curves(output),
+            }
         every = evenly_spaced(len(self.y), PLOTTED_ROWS)
         return {"truth": self.y[every].tolist(), "predicted": output[every].tolist()}
+
+    def _curves(self, output: Floats) -> dict[str, Any]:
+        def top_shares(scores: Floats, hits: Any) -> tuple[Any, Any]:
+            ends = np.unique(np.geomspace(1, len(hits), CURVE_POINTS).astype(int))
+            return ends, np.cumsum(hits[np.argsort(-scores, kind="stable")])[ends - 1]
+
+        confidence, right = output.max(axis=1), output.argmax(axis=1) == self.y
+        kept, good = top_shares(confidence, right)
+        bins = np.array_split(np.argsort(confidence, kind="stable"), min(10, len(right)))
+        counts, rare = np.bincount(self.y, minlength=output.shape[1])[: output.shape[1]], {}
+        for code in [k for k in np.argsort(counts, kind="stable") if counts[k]][
+            : min(3, len(counts) - 1)
+        ]:
+            flagged, found = top_shares(output[:, code], self.y == code)
+            rare[str(self.classes[code])] = [
+                (found / counts[code]).tolist(),
+                (found / flagged).tolist(),
+            ]
+        return {
+            "coverage": [(kept / len(right)).tolist(), (good / kept).tolist()],
+            "calibration": [
+                [float(own[rows].mean()) for rows in bins] for own in (confidence, right)
+            ],
+            "precision_recall": rare,
+        }

@@ -46,11 +46,18 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
-    dataset = load_dataset(job.labeled, task=task, group=group, features=job, **options)
+    dataset = load_dataset(
+        job.labeled,
+        task=task,
+        group=group or job.group,
+        features=job,
+        pool=job.unlabeled,
+        **options,
+    )
     if job.params.get("preprocess", "auto") is not None:
         dataset = _without_need_of_unused(dataset)
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
-    return Inputs(dataset, pool, load_like(job.test, dataset) if job.test else None)
+    return Inputs(dataset, pool, load_like(job.test, dataset, job.unlabeled) if job.test else None)
 
 
 def _without_need_of_unused(dataset: Dataset) -> Dataset:

@@ -17,6 +17,10 @@ from raysl.schema.inputs import is_blank, unmask
 from raysl.schema.names import name_key
 
 
+class NoLabels(InputError):
+    """Every row is marked as unlabeled."""
+
+
 class ClassNumber(int):
     """A class read from a file, where -1 does not mark an unlabeled row.
 
@@ -47,7 +51,7 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
     else:
         unlabeled = blank
     if unlabeled.all():
-        raise InputError(f"There are no labeled rows: all {len(y)} are marked as unlabeled.")
+        raise NoLabels(f"There are no labeled rows: all {len(y)} are marked as unlabeled.")
     given = y[~unlabeled]
     if task == "regression":
         return Labels(~unlabeled, _values(given), None)

@@ -13,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from raysl.io.formats import label_studio
 from raysl.io.formats.base import BATCH_CELLS, Opened, Source, by_line, text_table
 from raysl.schema.cells import Notation
 
@@ -21,6 +22,12 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 def read(source: Source) -> Opened:
     is_list = source.head_lines and "".join(source.head_lines[:20]).lstrip().startswith("[")
+
+    if is_list and b'"annotations"' in source.head:
+        with source.text() as file:
+            records = _decode(file.read(), source, 1)
+        if all(isinstance(own, dict) and label_studio.is_export(own) for own in records):
+            return label_studio.from_records(source, Notation(source.options), records)
 
     def rows() -> Iterator[tuple[int, dict[str, Any]]]:
         with source.text() as file:

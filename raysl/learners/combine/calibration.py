@@ -39,6 +39,23 @@ class Tempered:
             require_array(self.factors, "factors", np.float64, (None,))
 
 
+@stored("reweighted")
+@dataclass(frozen=True, eq=False)
+class Reweighted:
+    """Probabilities for other class shares than the labels had."""
+
+    predictor: Predictor
+    factors: Floats
+
+    def predict(self, X: Matrix) -> Floats:
+        mass = self.predictor.predict(X) * self.factors
+        return mass / mass.sum(axis=1, keepdims=True)
+
+    def check(self) -> None:
+        require(hasattr(self.predictor, "predict"), "a prior to hold a predictor")
+        require_array(self.factors, "factors", np.float64, (None,))
+
+
 @stored("error-bars")
 @dataclass(frozen=True, eq=False)
 class ErrorBars:

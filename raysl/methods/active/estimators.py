@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from raysl.core.method import Outcome
 from raysl.core.rows import Ints
 from raysl.ensemble.informativeness import AMBIGUITY, CO_TESTING, COMMITTEE, RANDOM
+from raysl.methods.active.cold_start import ColdStart, cold_start
 from raysl.methods.active.new_classes import with_new_classes
 from raysl.methods.active.querying import Active, Asked
 from raysl.methods.base import checks
@@ -50,6 +51,7 @@ class _ActiveEstimator(CommitteeEstimator):
     n_queries: int
     pool_size: int | str
     strategy: str
+    _cold: ColdStart | None = None  # while a fit goes on from its first random queries
 
     def fit(
         self,
@@ -60,20 +62,32 @@ class _ActiveEstimator(CommitteeEstimator):
         oracle: Callable[[Ints], Any] | None = None,
         checkpoint: Any = None,
         time_limit: float | None = None,
+        groups: Any = None,
     ) -> Self:
         """Train as `CoBCClassifier.fit` does, asking ``oracle`` for labels.
 
         The oracle gets an array of row positions, in ``unlabeled`` if that is given and otherwise
         in ``X``, and returns their labels. It may name a new class, or give None to skip a row.
-        It runs in this process.
+        It runs in this process. With no labels, or one class, the first rounds ask for random
+        rows. A checkpoint does not hold those rounds, so a resumed fit asks for them again.
         """
-        return self._fit(X, y, unlabeled, checkpoint, time_limit, oracle)
+        checks.whole("max_iter", self.max_iter, 0), checks.whole("n_queries", self.n_queries)
+        cold = cold_start(self, X, y, unlabeled, oracle) if oracle else None
+        if cold is None:
+            return self._fit(X, y, unlabeled, checkpoint, time_limit, oracle, groups)
+        self._cold = cold
+        try:
+            return self._fit(
+                cold.X, cold.y, unlabeled, checkpoint, time_limit, oracle, barred=cold.barred
+            )
+        finally:
+            del self._cold
 
     def _active(self, committee: CommitteeSpec, strategies: tuple[str, ...], **more: Any) -> Active:
         return Active(
             committee,
             checks.choice("strategy", self.strategy, [*strategies, RANDOM]),
-            checks.whole("max_iter", self.max_iter, 0),
+            checks.whole("max_iter", self.max_iter, 0) - (self._cold.rounds if self._cold else 0),
             checks.whole("n_queries", self.n_queries),
             checks.whole("pool_size", self.pool_size, words=["all"]),
             **more,
@@ -85,7 +99,8 @@ class _ActiveEstimator(CommitteeEstimator):
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
         picks = outcome.state.picks
-        return {"queried": data.origin(picks.rows.ids[picks.members < 0])[1].tolist()}
+        first = self._cold.answered.tolist() if self._cold else []
+        return {"queried": first + data.origin(picks.rows.ids[picks.members < 0])[1].tolist()}
 
 
 @_documented

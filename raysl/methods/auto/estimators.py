@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY
+import warnings
+from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
-from raysl.core.errors import InputError
+import numpy as np
+
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
 from raysl.core.pool import Pool
@@ -15,6 +18,7 @@ from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.methods.auto import media, whole_pool
 from raysl.methods.auto.inputs import Standardized
 from raysl.methods.auto.method import Auto
+from raysl.methods.auto.near_duplicates import near_duplicate_warning
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
@@ -60,15 +64,26 @@ class _AutoCommittee(CommitteeEstimator):
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
+        whole = {
+            name: replace(own, balance=not data.encoder.layout.chosen)
+            for name, own in whole.items()
+        }
         on_views = tuple(media.labels_only(views, data.n_classes, trees))
-        return Auto(rounds, sample, trees, scoring, whole, size, scaling, on_views)
+        return Auto(rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups)
 
     def _learns_from(self, pool: Pool) -> bool:
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows
         enough = min(int(size), pool.n_rows) >= whole_pool.FEWEST_ROWS
         return enough and self.max_iter != 0 and not self._first_release
 
+    def _held_out(self, outcome: Outcome) -> Any:
+        selection = outcome.state.selection
+        outputs = selection.with_pool if selection.uses_pool else selection.without_pool
+        return np.flatnonzero(outcome.state.folds >= 0), outputs
+
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
+        if message := near_duplicate_warning(data.X, outcome.state.folds):
+            warnings.warn(message, RayslWarning, stacklevel=5)
         rng = keyed_rng(data.seed, "gain")
         return {"selection": account(outcome.state, data.y, method.scoring, data.pool.n_rows, rng)}
 

@@ -13,7 +13,7 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Matrix, Picks, Rows, is_sparse, stack_rows
 from raysl.core.stored import stored
-from raysl.ensemble.validation import FOLDS, deal_folds
+from raysl.ensemble.validation import FOLDS, deal_folds, deal_groups
 from raysl.learners.linear.projection import Projection, Transformed
 from raysl.learners.matrices import as_finite, dense
 from raysl.methods.auto import blend, portfolio
@@ -85,11 +85,14 @@ class Auto:
     whole_rows: int = 0  # the pool rows that they may use
     scaling: Standardized | Selected | None = None  # for the other candidates
     on_views: tuple[tuple[Selected, portfolio.Candidates], ...] = ()  # of the labels alone
+    groups: Ints | None = None
 
     def start(self, context: Context) -> State:
         X, y = self._scaled(context.X), context.y
         count = max(FOLDS, len(y) // HELD_OUT_ROWS)
         folds = deal_folds(y, context.n_classes, context.rng("folds"), count)
+        if self.groups is not None:
+            folds = deal_groups(self.groups, context.rng("folds"), count)
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
         data = Fold(X, y, context.n_classes, context.seed("members"))

@@ -97,6 +97,10 @@ class CommitteeEstimator(BaseEstimator):
         """Further fitted attributes as JSON values, named without the closing underscore."""
         return {}
 
+    def _held_out(self, outcome: Outcome) -> tuple[Ints, Floats] | None:
+        """For a method that cross-validates: labeled rows, and what it said of them unseen."""
+        return None
+
     def _concluded(self, outcome: Outcome, data: Training) -> tuple[Outcome, Training]:
         """For a method whose run can find further classes."""
         return outcome, data
@@ -138,6 +142,7 @@ class CommitteeEstimator(BaseEstimator):
         *,
         checkpoint: Any = None,
         time_limit: float | None = None,
+        groups: Any = None,
     ) -> Self:
         """Train on the labeled rows of ``X`` and on the pool.
 
@@ -153,11 +158,21 @@ class CommitteeEstimator(BaseEstimator):
             A file that is rewritten after each round. If it exists, the fit goes on from it.
         time_limit : float, optional
             Seconds after which the fit ends with its last whole round.
+        groups : array of shape (n_rows,), optional
+            Where a method cross-validates, the rows of a group stay in one fold.
         """
-        return self._fit(X, y, unlabeled, checkpoint, time_limit)
+        return self._fit(X, y, unlabeled, checkpoint, time_limit, groups=groups)
 
     def _fit(
-        self, X: Any, y: Any, unlabeled: Any, checkpoint: Any, time_limit: Any, oracle: Any = None
+        self,
+        X: Any,
+        y: Any,
+        unlabeled: Any,
+        checkpoint: Any,
+        time_limit: Any,
+        oracle: Any = None,
+        groups: Any = None,
+        barred: Ints | None = None,
     ) -> Self:
         control = Control(report=_print_round if self.verbose else None)
         if time_limit is not None:
@@ -166,13 +181,13 @@ class CommitteeEstimator(BaseEstimator):
         if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
         self._first_release = checkpoint is not None and is_of_first_release(checkpoint)
-        data = prepare(self, X, y, unlabeled)
+        data = prepare(self, X, y, unlabeled).with_groups(groups)
         for message in outer_warnings(self, unlabeled is not None, len(data.marked) > 0):
             warnings.warn(message, RayslWarning, stacklevel=3)
         for note in data.encoder.notes:
             if "left out" in note:
                 warnings.warn(note, RayslWarning, stacklevel=3)
-        self._train(data, control, checkpoint=checkpoint, oracle=oracle)
+        self._train(data, control, checkpoint=checkpoint, oracle=oracle, barred=barred)
         return self
 
     def _train(
@@ -220,7 +235,10 @@ class CommitteeEstimator(BaseEstimator):
                 context.meter.deadline = math.inf
                 look_at_pool()  # a resumed run that had no round left
             outcome, data = self._concluded(outcome, data)
-            details = self._details(method, outcome, data)
+            details, facts["held_out"] = (
+                self._details(method, outcome, data),
+                self._held_out(outcome),
+            )
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
         in_X, rows = data.origin(outcome.labels["row"])
@@ -229,6 +247,9 @@ class CommitteeEstimator(BaseEstimator):
             "labels": outcome.labels | {"row": rows, "in_X": in_X},
             "termination_condition": outcome.reason,
             "labeled_rows": len(data.y),
+            "labeled_by_class": None
+            if data.classes is None
+            else np.bincount(data.y, minlength=data.n_classes),
             "unlabeled_rows": pool.n_rows - len(context.barred),
             "details": details,
             "known": known or KnownRows.of(data.X),
@@ -245,7 +266,6 @@ class CommitteeEstimator(BaseEstimator):
         return facts | {
             "backend": counts,
             "sample_seconds": pool.seconds,
-            "initial": outcome.initial,
         }
 
     def _identity(self, data: Training) -> dict[str, str]:

@@ -38,18 +38,23 @@ class Oracle:
 
     def __call__(self, ids: Ints, found: tuple[Any, ...]) -> tuple[NDArray[Any], tuple[Any, ...]]:
         """See `raysl.core.method.Context.ask`."""
-        answers = np.asarray(self.ask(self.data.origin(ids)[1]), dtype=object).ravel().tolist()
-        if len(answers) != len(ids):
-            raise InputError(f"The oracle gave {len(answers)} labels for {len(ids)} rows.")
+        answers = answers_of(self.ask, self.data.origin(ids)[1])
         if self.data.classes is None:
-            return _values(answers), found
+            return values_of(answers), found
         classes = [*self.data.classes.tolist(), *found]
-        codes = np.array([_code(answer, classes) for answer in answers], np.int64)
+        codes = np.array([class_code(answer, classes) for answer in answers], np.int64)
         check_limit("classes", len(classes))
         return codes, tuple(classes[self.data.n_classes :])
 
 
-def _values(answers: list[Any]) -> NDArray[Any]:
+def answers_of(ask: Callable[[Ints], Any], rows: Ints) -> list[Any]:
+    answers: list[Any] = np.asarray(ask(rows), dtype=object).ravel().tolist()
+    if len(answers) != len(rows):
+        raise InputError(f"The oracle gave {len(answers)} labels for {len(rows)} rows.")
+    return answers
+
+
+def values_of(answers: list[Any]) -> NDArray[Any]:
     try:
         values = np.array([np.nan if is_skipped(one) else one for one in answers], np.float64)
     except (TypeError, ValueError) as error:
@@ -59,7 +64,7 @@ def _values(answers: list[Any]) -> NDArray[Any]:
     return values
 
 
-def _code(answer: Any, classes: list[Any]) -> int:
+def class_code(answer: Any, classes: list[Any]) -> int:
     """A new class is appended to ``classes``."""
     if not is_blank(answer) and answer in classes:
         return classes.index(answer)
@@ -69,7 +74,7 @@ def _code(answer: Any, classes: list[Any]) -> int:
     keys = [class_key(str(name)) for name in classes]
     if class_key(word) in keys:
         return keys.index(class_key(word))
-    if (label := typed_like(word, classes[0])) is None:
+    if (label := typed_like(word, classes[0]) if classes else answer) is None:
         raise InputError(f"The oracle gave {answer!r}, unlike the classes, such as {classes[0]!r}.")
     classes.append(label)
     return len(classes) - 1

@@ -12,7 +12,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, is_arrow, stack_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.shared_scale import rescaled
-from raysl.methods.base.survey import survey_rows
+from raysl.methods.base.survey import survey_of
 
 ALONE_ROWS = 5_000  # a smaller pool is joined by the labeled rows
 
@@ -20,8 +20,7 @@ ALONE_ROWS = 5_000  # a smaller pool is joined by the labeled rows
 def fit_on_pool(own: Encoder, labeled: Matrix, pool: Pool) -> tuple[Encoder, list[Matrix]]:
     """The encoder and the rows that it saw, from the one that was fitted on the labeled rows."""
     layout = own.layout
-    parts = survey_rows(pool, 100 if layout.is_sparse else sum(layout.widths) or layout.n_columns)
-    parts = [layout.conform(part, "the pool") for part in parts]
+    parts = [layout.conform(part, "the pool") for part in survey_of(pool, layout)]
     both = [layout.conform(labeled, "X"), *parts]
     for chosen in [parts] * (pool.n_rows >= ALONE_ROWS) + [both]:
         if own.raw:

@@ -9,14 +9,16 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Matrix
 from raysl.core.seeds import keyed_rng
 from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.schema.layout import Layout
 
 ROWS, CELLS = (500, 20_000), 2**24
 # The driver reads them before any cluster is asked, so of a large pool it reads only some runs.
 UNIFORM_CELLS, RUNS = 2**27, 50
 
 
-def survey_rows(pool: Pool, width: int) -> list[Matrix]:
-    """Before preprocessing. ``width`` is the number of values in a row."""
+def survey_of(pool: Pool, layout: Layout) -> list[Matrix]:
+    """Before preprocessing."""
+    width = 100 if layout.is_sparse else sum(layout.widths) or layout.n_columns
     size = min(int(np.clip(CELLS // width, *ROWS)), pool.n_rows)
     if ("survey", size) not in pool.samples:
         if pool.n_rows * width <= UNIFORM_CELLS or pool.n_rows < 2 * size:

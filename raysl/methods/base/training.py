@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -26,7 +26,7 @@ from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, uniform_ids
 from raysl.methods.base.embedding_stage import Progress, embed_pool
 from raysl.methods.base.pool_encoder import fit_on_pool
-from raysl.schema.inputs import as_rows
+from raysl.schema.inputs import as_rows, is_blank
 
 _MARKED = "the rows without a label"
 
@@ -41,6 +41,25 @@ class Training:
     marked: Ints  # where the former were in X
     seed: int
     survey: Matrix = None  # the rows that the preprocessing saw, if they came from the pool
+    groups: Ints | None = None  # of the labeled rows
+
+    def with_groups(self, groups: Any) -> Training:
+        """``groups`` has a value for every row of X. A blank one makes a group by itself."""
+        if groups is None:
+            return self
+        names = np.asarray(groups, object).ravel()
+        if len(names) != len(self.y) + len(self.marked):
+            raise InputError(
+                f"groups has {len(names)} rows and X has {len(self.y) + len(self.marked)}."
+            )
+        codes: dict[Any, int] = {}
+        own = enumerate(np.delete(names, self.marked))
+        numbers = [
+            codes.setdefault((at,) if is_blank(name) else name, len(codes)) for at, name in own
+        ]
+        if len(codes) < 2:
+            raise InputError("The labeled rows are all of one group, so none can be held out.")
+        return replace(self, groups=np.array(numbers))
 
     @property
     def n_classes(self) -> int:
@@ -77,6 +96,7 @@ class Training:
             "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
             # Standardised rows are the same in any units, and their encoding of the pool is not.
             Added("the labeled data's units"): f"digest {digest(*self._units())}",
+            **({} if self.groups is None else {"the groups": f"digest {digest(self.groups)}"}),
             "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
             **self.pool.fingerprint,
         }
@@ -97,7 +117,7 @@ def prepare(
     known, marked = take_rows(X, labels.labeled), np.flatnonzero(~labels.labeled)
     finds_text = not estimator._first_release
     encoder = Encoder.fit(known, estimator.preprocess, None, finds_text, with_blocks=False)
-    layout, seed = encoder.layout, _seed(estimator.random_state)
+    layout, seed = encoder.layout, seed_of(estimator.random_state)
     inside = open_pool(take_rows(X, marked) if len(marked) else None, layout, _MARKED)
     apart = open_pool(unlabeled, layout)
     pool, surveyed = inside + apart, list[Matrix]()
@@ -134,7 +154,7 @@ def known_labels(
     return labels.labeled, labels.y if labels.classes is None else labels.classes[labels.y]
 
 
-def _seed(random_state: Any) -> int:
+def seed_of(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     if isinstance(random_state, np.random.Generator):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ class Graph:
     masses: Ints  # the pool rows that each node stands for
     edges: Any  # symmetric, and divided on both sides by ``roots``
     roots: Points  # of the degrees
+    rows: Ints  # the pool row that each node is
 
     def check(self) -> None:
         require(isinstance(self.geometry, Geometry) and isinstance(self.index, PointIndex), "nodes")
@@ -42,6 +43,7 @@ class Graph:
         require(is_sparse(self.edges) and self.edges.shape == (count, count), "edges between nodes")
         require_points(self.edges, "the edges")
         require_array(self.masses, "masses", np.int64, (count,))
+        require_array(self.rows, "rows", np.int64, (count,))
         require_array(self.roots, "roots", np.float32, (count,))
 
 
@@ -50,19 +52,21 @@ def pool_graph(
 ) -> Graph:
     def build() -> Graph:
         geometry = of_pool(context, name, columns)
-        points, masses = choose_nodes(context, geometry, budget)
-        graph = link(context, geometry, points, masses, k)
-        if masses.sum() == context.pool_rows:
+        nodes = choose_nodes(context, geometry, budget)
+        graph = link(context, geometry, nodes.points, nodes.copies, nodes.ids, k)
+        if nodes.copies.sum() == context.pool_rows:
             return graph
         count = partial(_masses, graph.index)
         everyone: Any = context.sum(count, derived=geometry.derived(), barred=True)
-        return Graph(geometry, graph.index, everyone, graph.edges, graph.roots)
+        return replace(graph, masses=everyone)
 
     chosen = None if columns is None else columns.tolist()
-    return context.cached(f"graph 1 {name} {k} {min(budget, context.pool_rows)} {chosen}", build)
+    return context.cached(f"graph 2 {name} {k} {min(budget, context.pool_rows)} {chosen}", build)
 
 
-def link(context: Context, geometry: Geometry, points: Points, masses: Ints, k: int) -> Graph:
+def link(
+    context: Context, geometry: Geometry, points: Points, masses: Ints, rows: Ints, k: int
+) -> Graph:
     """Join each point to its ``k`` nearest, in tasks that share one index."""
     from scipy import sparse
 
@@ -78,7 +82,7 @@ def link(context: Context, geometry: Geometry, points: Points, masses: Ints, k: 
     edges = edges + edges.T
     roots = np.sqrt(np.asarray(edges.sum(axis=1)).ravel())
     edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
-    return Graph(geometry, index, masses[order], edges, roots)
+    return Graph(geometry, index, masses[order], edges, roots, rows[order])
 
 
 def _nearest_centre(centres: Points, points: Points) -> Ints:

@@ -34,27 +34,24 @@ class _Graph(CommitteeEstimator):
     def _learns_from(self, pool: Pool) -> bool:
         return self.max_iter != 0
 
-    def _spreading(self, reach: float) -> Spreading:
+    def _spreading(self, reach: float, fair: bool) -> Spreading:
         return Spreading(reach)
 
     def _method(self, data: Training) -> GraphSpreading:
         require_numbers(data, "graph")
         name = checks.choice("geometry", self.geometry, ["auto", *geometry.NAMES])
-        views = data.encoder.views()
-        columns = next(
-            (views[own] for own in ("embedding", "orientation", "words") if own in views), None
-        )
+        usual, columns = geometry.likeliest(data.encoder, data.X)
         return GraphSpreading(
             checks.whole("max_iter", self.max_iter, 0),
-            geometry.suited(data.X, data.encoder.shared or bool(views))[0]
-            if name == "auto"
-            else name,
+            usual if name == "auto" else name,
             int(
                 checks.number("n_neighbors", checks.whole("n_neighbors", self.n_neighbors), 1, 100)
             ),
             int(checks.number("max_nodes", checks.whole("max_nodes", self.max_nodes), 1, 10**7)),
             whole_pool_size(self.pool_size, data),
-            self._spreading(checks.number("reach", self.reach, 0, 0.9999)),
+            self._spreading(
+                checks.number("reach", self.reach, 0, 0.9999), not data.encoder.layout.chosen
+            ),
             columns,
         )
 
@@ -89,7 +86,7 @@ class GraphClassifier(_Graph, CommitteeClassifier):
     sharpen : int, default=3
         Rounds that move the class boundaries to where the graph is thin.
     balance : bool, default=True
-        Hold the classes to about their shares of the labels.
+        Hold the classes to about their shares of the labels, unless raysl chose the labeled rows.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`.
 
@@ -113,9 +110,9 @@ class GraphClassifier(_Graph, CommitteeClassifier):
     sharpen: int = 3
     balance: bool = True
 
-    def _spreading(self, reach: float) -> Spreading:
+    def _spreading(self, reach: float, fair: bool) -> Spreading:
         rounds = checks.whole("sharpen", self.sharpen, 0)
-        return Spreading(reach, rounds, checks.flag("balance", self.balance))
+        return Spreading(reach, rounds, checks.flag("balance", self.balance) and fair)
 
 
 @parameters

@@ -9,6 +9,7 @@ import numpy as np
 from raysl.core.method import Context, Derived
 from raysl.core.rows import Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
+from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import NormalScores, Projection
 from raysl.learners.matrices import as_finite, as_numbers, dense
 from raysl.learners.neighbors.index import Points
@@ -93,3 +94,12 @@ def _leading_axes(X: Matrix) -> Projection:
 def suited(X: Matrix, shared: bool) -> tuple[str, ...]:
     """The geometries worth trying, the likeliest first. ``shared`` says that X has one scale."""
     return ("angles",) if is_sparse(X) or (shared and X.shape[1] >= 16) else ("plain", "ranks")
+
+
+def likeliest(encoder: Encoder, X: Matrix) -> tuple[str, Ints | None]:
+    """The geometry to use without validation, and the columns that it reads."""
+    views = encoder.views()
+    columns = next(
+        (views[name] for name in ("embedding", "orientation", "words") if name in views), None
+    )
+    return suited(X, encoder.shared or bool(views))[0], columns

@@ -50,8 +50,8 @@ class GraphSpreading:
 
     def _small_graph(self, context: Context, X: Matrix) -> Graph:
         geometry = Geometry.of(self.geometry, X, self.columns)
-        points, masses = np.unique(geometry(X), axis=0, return_counts=True)
-        return link(context, geometry, points, masses, self.k)
+        points, rows, masses = np.unique(geometry(X), True, return_counts=True, axis=0)
+        return link(context, geometry, points, masses, rows, self.k)
 
     def _fit(self, context: Context, graph: Graph, spreading: Spreading) -> Predictor:
         values = spreading(graph, graph.geometry(context.X), context.y, context.n_classes)

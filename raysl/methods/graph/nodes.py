@@ -52,18 +52,17 @@ class Coverage:
         return 2 + distances[:, 0] ** 2 / self.typical + 1 / self.sizes[regions[:, 0]]
 
 
-def choose_nodes(context: Context, geometry: Geometry, budget: int) -> tuple[Points, Ints]:
-    """The nodes' points, and how many copies of each the pool holds."""
+def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
     coverage = Coverage.of(geometry(context.survey())) if context.pool_rows > budget else None
     derived, merge = geometry.derived(), partial(_merged, budget)
     parts = context.sum(partial(_candidates, coverage), merge, derived, barred=True)
     assert parts is not None
     nodes = _lowest(budget, parts)
     if coverage is None:
-        return nodes.points, nodes.copies
+        return nodes
     order = np.argsort(nodes.ids)
     points = context.sum(partial(_points_at, nodes.ids[order]), list.__add__, derived, barred=True)
-    return np.concatenate(points or [])[np.argsort(order)], nodes.copies
+    return replace(nodes, points=np.concatenate(points or [])[np.argsort(order)])
 
 
 def _hashes(points: Points) -> Ints:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from raysl.ensemble.metrics import BINARY, metric_name
+from raysl.workflows.missed import missed_classes
 
 Entry = dict[str, Any]
 BEST_TRIAL = "best trial"
@@ -87,7 +88,7 @@ def verdict(block: dict[str, Any]) -> list[str]:
             f"{who} {_RIVAL[test['outcome']]} the best usual model on the labels alone (mostly "
             f"{usual}): {against(best, test)}" + (f" It had {spent:.0f} more labels." * bool(spent))
         )
-    return lines + faults(block)
+    return lines + missed_classes(best and best.get("picture")) + faults(block)
 
 
 def faults(block: dict[str, Any]) -> list[str]:

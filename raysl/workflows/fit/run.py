@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from raysl.core.errors import InputError
+from raysl.backends.threads import one_thread
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.members import Predictor
 from raysl.core.rows import Ints
 from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control
 from raysl.ensemble.metrics import Metric, for_classes, try_metric
+from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
@@ -27,12 +30,15 @@ from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
 from raysl.storage.checkpoint import CHECKPOINT_FILE, is_of_first_release
 from raysl.storage.model import MODEL_FILE, pseudo_labeled_rows
 from raysl.workflows.answers import copies_in_pool, known_rows
+from raysl.workflows.fit import suspects
 from raysl.workflows.fit.pool_map import pool_map
 from raysl.workflows.fit.prune_section import Pruning
 from raysl.workflows.fit.records import History, write_pseudo_labels
 from raysl.workflows.fit.scores import final_scores, round_scores, rounds_allowed
 from raysl.workflows.holdout import Holdout
 from raysl.workflows.inputs import Inputs, load_inputs, make_estimator, require_storable
+from raysl.workflows.missed import missed_classes
+from raysl.workflows.prior import check_prior, with_prior
 from raysl.workflows.summary import finish, heard_warnings, versions
 
 
@@ -85,6 +91,9 @@ class Fit:
         access.as_first_release(estimator, older)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool, listener.advance)
+        data = data.with_groups(dataset.groups)
+        if job.prior:
+            check_prior(job.prior, data.classes)
         access.method(estimator, data)
         if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
@@ -131,10 +140,26 @@ class Fit:
         if self.pruning:
             unpruned, pruned = access.model(estimator).predictor, self.pruning(estimator)
             access.restore(estimator, access.model(pruned), access.about(pruned))
+        if job.prior:
+            about = access.about(estimator)
+            model, said = with_prior(
+                access.model(estimator), job.prior, np.bincount(data.y), data.pool
+            )
+            access.restore(estimator, model, about)
+            self.listener.say(said)
         estimator.save(run / MODEL_FILE, trust=self.trust)
+        with one_thread():
+            table, facts["suspects"] = suspects.suspects(
+                self.inputs.dataset, data, facts.pop("held_out")
+            )
+        write_csv(run / suspects.FILE, table)
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
         facts["pool_map"] = pool_map(access.model(estimator), data, facts.pop("sample"))
-        return self._summary(unpruned) | facts | {"warnings": heard, "timings": timings}
+        summary = self._summary(unpruned)
+        for message in missed_classes(summary.get("test")):
+            warnings.warn(message, RayslWarning, stacklevel=2)
+            heard.append(message)
+        return summary | facts | {"warnings": heard, "timings": timings}
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,24 @@ from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
+from raysl.core.seeds import keyed_rng
 from raysl.core.version import __version__
 from raysl.data.features.surprises import warnings_of
 from raysl.data.pool.open import id_type, open_pool
+from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.parts import Parts, Target, digest_of, encode
 from raysl.storage.model import Model, find_model_file, read_model
+from raysl.workflows.predict.checked import Acceptance, Checked, Intervals
 from raysl.workflows.preflight import check_cluster
+from raysl.workflows.prior import with_prior
 
 OUTPUT_CELLS = 2**20  # probabilities computed at once
-PROBE_ROWS = 512
+PROBE_ROWS, SHARE_ROWS = 512, 100_000
+OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +49,8 @@ class Scorer:
     probabilities: bool
     format: str
     is_folder: bool
+    acceptance: Acceptance | None = None
+    intervals: Intervals | None = None
 
     def __call__(self, item: tuple[Any, int, Location | None]) -> tuple[pa.Buffer | None, Any]:
         """The part, unless it was written to its place, and the counts of surprising values."""
@@ -71,15 +79,19 @@ class Scorer:
     def columns(self, X: Matrix) -> dict[str, Any]:
         model = self.model
         if model.classes is None:
-            return dict(zip(("prediction", "spread"), model.with_spread(X), strict=True))
+            return self._value_columns(*model.with_spread(X))
         return self._class_columns(model.output(X), model.classes)
 
     def no_rows(self) -> pa.Table:
         classes, none = self.model.classes, np.empty(0)
-        columns = {"prediction": none, "spread": none}
+        columns = self._value_columns(none, none)
         if classes is not None:
             columns = self._class_columns(np.empty((0, len(classes))), classes)
         return pa.table({self.id_name: pa.array([], self.id_type or pa.int64())} | columns)
+
+    def _value_columns(self, values: Floats, spread: Floats) -> dict[str, Any]:
+        bounds = self.intervals.columns(values, spread) if self.intervals else {}
+        return {"prediction": values, "spread": spread} | bounds
 
     def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
         best = output.argmax(axis=1)
@@ -87,6 +99,8 @@ class Scorer:
             "prediction": pa.array(classes).take(best),
             "confidence": output[np.arange(len(best)), best],
         }
+        if self.acceptance:
+            columns |= self.acceptance.columns(output)
         if self.probabilities:
             columns |= {f"probability_{c}": p for c, p in zip(classes, output.T, strict=True)}
         return columns
@@ -106,12 +120,21 @@ def predict_files(
     overwrite: bool = False,
     trust: bool = False,
     listener: Listener | None = None,
+    prior: str | None = None,
+    checked: Any = None,
+    precision: float | None = None,
+    positive: str | None = None,
+    coverage: float | None = None,
 ) -> dict[str, Any]:
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
     listener, target = listener or Silent(), Target.of(out, format)
     model_file = find_model_file(model_path)
     import_plugins()
-    model, _ = read_model(model_file, trust)
+    model, about = read_model(model_file, trust)
+    if checked is None and (precision or coverage):
+        raise InputError(
+            "--precision and --coverage need --checked, a file of labeled random rows."
+        )
     if probabilities and model.classes is None:
         raise InputError("--probabilities needs a classifier, and this model is a regressor.")
     layout = model.encoder.layout.with_read(read, id)
@@ -131,14 +154,28 @@ def predict_files(
     elif not pool.shards and layout.id_column:
         kind = pa.string()
     name = "row" if kind is None else str(layout.id_column)
-    name = "id" if name in ("prediction", "confidence", "spread") else name
-    scorer = Scorer(model, name, kind, probabilities, target.format, target.is_folder)
+    name = "id" if name in OUTPUTS else name
+    if prior:
+        model, said = with_prior(model, prior, about.get("labeled_by_class"), pool)
+        listener.say(said)
+    scorer, lines = Scorer(model, name, kind, probabilities, target.format, target.is_folder), []
+    if checked is not None:
+        rows = Checked.read(checked, places, model, replace(layout, chosen=False), about["known"])
+        if precision:
+            acceptance, promise = rows.acceptance(precision, positive)
+            scorer, lines = replace(scorer, acceptance=acceptance), [promise]
+        scorer = replace(scorer, intervals=rows.intervals(coverage) if coverage else None)
+        if model.classes is not None and pool.n_rows:
+            lines += rows.share_lines(_mean_output(model, pool, backend))
+    rules = repr((prior, scorer.acceptance, scorer.intervals)).encode()
+    decides = {"the prior and the checked rows": hashlib.sha256(rules).hexdigest()[:16]}
     with model_file.open_input() as file:
         identity = {
             "the model": f"digest {digest_of(file)[:16]}",
             "raysl's version": __version__,
             "the id column": name if kind is None else repr(layout.id_column),
             "--probabilities": "given" if probabilities else "not given",
+            **(decides if prior or precision or coverage else {}),
             **pool.fingerprint,
         }
     with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
@@ -148,7 +185,18 @@ def predict_files(
         elif parts.missing:
             parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
         parts.publish()
-    return {"rows": pool.n_rows, "out": str(target.location), "backend": counts}
+    return {"rows": pool.n_rows, "out": str(target.location), "backend": counts, "lines": lines}
+
+
+def _mean_output(model: Model, pool: Pool, choice: Any) -> Floats:
+    """Over a uniform sample, whose error is negligible beside that of the checked rows."""
+    ids = uniform_ids(pool.n_rows, min(pool.n_rows, SHARE_ROWS), keyed_rng("shares"))
+    with open_backend(
+        choice, seconds=1e-8 * pool.n_rows * model.encoder.layout.n_features
+    ) as backend:
+        parts = read_rows(pool, ids, backend)
+    outputs = [model.output(model.encoder.transform(own)) for own in parts]
+    return np.asarray(np.concatenate(outputs).mean(axis=0))
 
 
 def refuse_replacing(sources: list[Location], out: Location) -> None:

@@ -92,9 +92,15 @@ class Search:
         return informativeness(self.strategy, predictor.predict(X)[None], luck)
 
 
-def choose_strategy(model: Model, strategy: str | None) -> str:
+def choose_strategy(model: Model, strategy: str | None, on_graph: list[str]) -> str:
+    """The strategies ``on_graph`` need preprocessed rows."""
+    plain = AMBIGUITY if model.classes is None else "margin"
     options = [AMBIGUITY] if model.classes is None else [*COMMITTEE, *CO_TESTING]
-    strategy = strategy or (AMBIGUITY if model.classes is None else "margin")
+    strategy = strategy or "auto"
+    if model.encoder.raw:
+        strategy = plain if strategy == "auto" else strategy
+    else:
+        options += on_graph
     if strategy not in [*options, RANDOM]:
         hint = suggest(strategy, [*options, RANDOM])
         raise InputError(f"This model cannot be queried by {strategy!r}. {hint}")

@@ -15,6 +15,7 @@ from raysl.runs.run_folder import SUMMARY, SUMMARY_FORMAT
 from raysl.workflows.report import evaluation, fit
 from raysl.workflows.report import sweep as search
 from raysl.workflows.report.blocks import Page
+from raysl.workflows.report.pictures import about
 
 REPORT_FILE = "report.html"
 
@@ -55,6 +56,8 @@ def _read_history(folder: Location) -> list[dict[str, Any]]:
 
 
 def _page(summary: dict[str, Any], history: list[dict[str, Any]]) -> Page:
+    if summary["command"] == "distill":
+        return Page(f"A student of {summary['method']}", summary["verdict"], [about(summary, [])])
     if summary["command"] == "evaluate":
         return evaluation.page(summary)
     return (search if summary["command"] == "sweep" else fit).page(summary, history)

@@ -15,6 +15,7 @@ class Cell:
     text: str
     bar: float | None = None  # from 0 to 1
     tone: str = ""  # "good" or "bad"
+    image: str | None = None  # a JPEG, as a data URI
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from raysl.workflows.report.blocks import (
     percent,
     predicting,
 )
+from raysl.workflows.report.classes import by_class
 from raysl.workflows.report.plots import Plot, plot, series
 
 Block = dict[str, Any]  # the results on one data set
@@ -170,4 +171,8 @@ def _pseudo_labels(block: Block) -> list[Any]:
 def _mistakes(block: Block) -> list[Any]:
     shown = [e for e in block["entries"] if e["kind"] == "method" and e.get("picture")]
     best = max((e for e in shown if known(e["score"])), key=lambda e: e["score"], default=None)
-    return pictures.mistakes(best["picture"], f": {best['name']}") if best else []
+    return (
+        [*pictures.mistakes(best["picture"], f": {best['name']}"), by_class(best["picture"])]
+        if best
+        else []
+    )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from raysl.workflows.holdout import WATCHED_ROWS
+from raysl.workflows.report import classes as per_class
 from raysl.workflows.report import pictures, pool
 from raysl.workflows.report.blocks import (
     Cell,
@@ -65,6 +66,15 @@ def verdict(summary: Summary) -> list[str]:
             "It had no test rows. Give --test, or compare by cross-validation with "
             "`raysl evaluate`.",
         ]
+    if chosen := scores.get("chosen"):
+        final, alone, usual = (
+            number(chosen.get(key)) for key in ("final", "labels_only", "baseline")
+        )
+        lines.insert(
+            1,
+            f"The test {chosen.get('title', chosen['metric'])} is {final}, against {alone} "
+            f"without the pool and {usual} for the best usual model.",
+        )
     if known(scores.get("baseline")):
         final, usual = (loss(scores[key], scores["metric"]) for key in ("final", "baseline"))
         did = "better" if scores["baseline"] < scores["final"] else "worse"
@@ -96,7 +106,7 @@ def _judged(scores: dict[str, Any]) -> list[str]:
 
 def sections(summary: Summary, history: History) -> list[Section]:
     rounds = [summary.get("initial", {}) | {"round": 0}, *history]
-    details = summary["details"]
+    details, test = summary["details"], summary.get("test")
     return [
         Section("Beside the baselines", [_baselines(summary["scores"])]),
         Section(
@@ -109,7 +119,11 @@ def sections(summary: Summary, history: History) -> list[Section]:
         _selection(details.get("selection")),
         Section("Round by round", [*_curves(summary, rounds), _growth(rounds), _diversity(rounds)]),
         Section("Pseudo-labels", _pseudo_labels(summary, history)),
-        Section("Mistakes on the test rows", pictures.mistakes(summary.get("test"))),
+        Section(
+            "Mistakes on the test rows",
+            [*pictures.mistakes(test), per_class.by_class(test), *per_class.curves(test)],
+        ),
+        Section("Suspect labels", [per_class.suspects(summary.get("suspects", []))]),
         _hierarchy(details, len(summary.get("classes", ()))),
         pictures.about(summary, summary["notes"]),
     ]

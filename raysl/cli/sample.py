@@ -1,0 +1,46 @@
+"""``raysl sample``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from raysl.cli import options
+from raysl.cli.progress import Display
+from raysl.cli.query import report
+
+
+@click.command("sample")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--count", type=click.IntRange(1, 100_000), default=50, show_default=True)
+@click.option(
+    "--target", metavar="COLUMN", required=True, help="The name of the column to fill in."
+)
+@click.option("--out", metavar="FILE", required=True, help="A .csv, .parquet or .json file.")
+@click.option(
+    "--strategy",
+    metavar="NAME",
+    default="coverage",
+    help="coverage (the default), or random for a fair sample.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Another gives other rows.")
+@options.media_options
+@options.id_option
+@options.drop_option
+@options.read_option
+@options.backend_options
+@options.overwrite_option
+@options.talk_options
+def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **flags: Any) -> None:
+    """Write the first rows to label, which cover the pool. No model is needed.
+
+    Fill in the target column, and pass the file to `raysl fit` as --labeled. A .json file is for
+    Label Studio.
+    """
+    from raysl.workflows.query.run import sample_files
+
+    job = options.job_from(None, flags)
+    with Display(flags["quiet"], flags["verbose"]) as display:
+        written = sample_files(sources, out, job, count, strategy, flags["overwrite"], display)
+    report(*written, count, out)

@@ -1,0 +1,63 @@
+"""A labeled file of ids and labels alone takes its features from the pool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysl.core.pool import Pool
+from raysl.io import readers
+from raysl.io.formats.base import Opened, Source
+from raysl.schema.names import OWN_PREFIX, listing, name_key
+
+
+def bare_id(names: Sequence[str], target: str | None) -> str | None:
+    """The only column of a file beside the target, if there is just one."""
+    others = [
+        name
+        for name in names
+        if name_key(name) != name_key(target) and not name.startswith(OWN_PREFIX)
+    ]
+    return (
+        others[0]
+        if len(others) == 1 and target and name_key(target) in map(name_key, names)
+        else None
+    )
+
+
+def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
+    """The file with the pool's columns beside its own. Only the rows that it names are kept."""
+    table = pa.concat_tables(opened.batches(())).rename_columns(opened.names)
+    wanted = readers.read_ids(table[id_name]).cast(pa.string()).combine_chunks()
+    rows, names = [], []
+    shards: Any = pool.shards
+    for features, ids in (block for shard in shards for block in shard.blocks_with_ids()):
+        ids = ids.cast(pa.string())
+        if pc.any(named := pc.is_in(ids, wanted)).as_py():
+            rows.append(features.filter(named))
+            names += ids.filter(named).to_pylist()
+    places = pc.index_in(wanted, pa.array(names, pa.string()))
+    if places.null_count:
+        lost = listing([repr(name) for name in wanted.filter(places.is_null()).to_pylist()], 3)
+        raise source.error(f"it has only ids and labels, and the pool has no {id_name} {lost}.")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise source.error(
+            f"it has only ids and labels, and the pool has {id_name} {twice!r} twice."
+        )
+    found = pa.concat_tables(rows, promote_options="permissive").take(places)
+    whole = pa.table([*table.columns, *found.columns], [*table.column_names, *found.column_names])
+    images = [name for name, kind, _ in shards[0].layout.columns() if kind == "image"]
+    notes = [*opened.notes, f"Its rows were found in the pool by {id_name!r}."]
+    return replace(
+        opened,
+        names=whole.column_names,
+        batches=lambda _: iter([whole]),
+        sample=None,
+        images=images,
+        notes=notes,
+    )

@@ -1,0 +1,76 @@
+"""What checked rows, drawn at random and not trained on, allow one to promise about the others."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints
+
+RISK = 0.05
+STARTS = (1, 2, 4, 8)  # sequences of tests begin at these multiples of the fewest rows
+
+
+def rows_needed(precision: float, risk: float = RISK) -> int:
+    """The fewest accepted rows, all right, that can show a precision."""
+    return math.ceil(math.log(risk) / math.log(precision))
+
+
+def precision_threshold(scores: Floats, right: NDArray[np.bool_], precision: float) -> float:
+    """The lowest score from which rows have ``precision``, with 95% confidence; or infinity.
+
+    Exact binomial tests go down the scores and stop at the first that fails, which spends the risk
+    once (Learn then Test; Angelopoulos et al., 2021). A few such sequences share the risk, since
+    one early mistake ends a short one.
+    """
+    from scipy.stats import binom
+
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(
+        np.r_[np.diff(scores[order]) < 0, True][: len(scores)]
+    )  # ties stay together
+    sizes, wrong = ends + 1, np.cumsum(~right[order])[ends]
+    fewest = rows_needed(precision, RISK / len(STARTS))
+    starts = [fewest * n for n in STARTS if fewest * n <= len(scores)] or [rows_needed(precision)]
+    passed, best = binom.cdf(wrong, sizes, 1 - precision) <= RISK / len(starts), -1
+    for start in np.searchsorted(sizes, starts):
+        if run := int(np.argmin(np.r_[passed[start:], False])):
+            best = max(best, start + run - 1)
+    return math.inf if best < 0 else float(scores[order[ends[best]]])
+
+
+def conformal_quantile(scores: Floats, coverage: float) -> float:
+    """A new score is no larger than this with probability ``coverage``; infinity if too few."""
+    rank = math.ceil((len(scores) + 1) * coverage - 1e-9)
+    return float(np.sort(scores)[rank - 1]) if rank <= len(scores) else math.inf
+
+
+def class_shares(pool_mean: Floats, outputs: Floats, y: Ints) -> Floats:
+    """Each class's share with its 95% interval, (classes, 3), by prediction-powered inference.
+
+    The mean probability over the pool is corrected by its mean error on the checked rows.
+    """
+    from scipy.stats import t
+
+    errors = (y[:, None] == np.arange(outputs.shape[1])) - outputs
+    share = pool_mean + errors.mean(axis=0)
+    # One mistake more than was seen, or a sample without any would claim to be exact.
+    variance = errors.var(axis=0, ddof=1) + 1 / len(y)
+    margin = t.ppf(1 - RISK / 2, len(y) - 1) * np.sqrt(variance / len(y))
+    return np.column_stack([share, share - margin, share + margin]).clip(0, 1)
+
+
+def shares_by_em(outputs: Floats, trained: Floats) -> Floats:
+    """The class shares under which unlabeled rows' ``outputs`` are likeliest (Saerens et al.,
+    2002). ``trained`` are the shares that the outputs assume."""
+    likelihoods, shares = outputs / trained, trained
+    for _ in range(500):
+        before, shares = (
+            shares,
+            shares * ((1 / (likelihoods @ shares)) @ likelihoods) / len(outputs),
+        )
+        if np.abs(shares / before.clip(1e-300) - 1).max() < 1e-4:
+            break
+    return shares.clip(0.5 / len(outputs)) / shares.clip(0.5 / len(outputs)).sum()

@@ -1,0 +1,104 @@
+"""A perceptron with one hidden layer, which learns to give another model's outputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Matrix, is_sparse
+from raysl.core.stored import require, require_array, stored
+from raysl.learners.matrices import as_numbers
+
+Weights = NDArray[np.float32]
+UNITS, BATCH, STEPS = 256, 256, 6_000
+TILE = 64  # rows of one product. Equal shapes are rounded alike, so no batch changes a row.
+
+
+def _product(X: Any, weights: Weights) -> Weights:
+    if is_sparse(X):
+        return np.asarray(X @ weights)
+    padded = np.zeros((-(-len(X) // TILE) * TILE, X.shape[1]), np.float32)
+    padded[: len(X)] = X
+    return (padded.reshape(-1, TILE, X.shape[1]) @ weights).reshape(-1, weights.shape[1])[: len(X)]
+
+
+@stored("perceptron")
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """Its outputs are class scores, or a value and its spread."""
+
+    first: Weights
+    first_bias: Weights
+    second: Weights
+    second_bias: Floats
+    of_classes: bool
+
+    def _outputs(self, X: Matrix) -> Floats:
+        hidden = _product(as_numbers(X, len(self.first)), self.first)
+        hidden += self.first_bias
+        return _product(np.maximum(hidden, 0, out=hidden), self.second) + self.second_bias
+
+    def predict(self, X: Matrix) -> Floats:
+        outputs = self._outputs(X)
+        if not self.of_classes:
+            return outputs[:, 0]
+        mass = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+        return mass / mass.sum(axis=1, keepdims=True)
+
+    def spread(self, X: Matrix) -> Floats:
+        return np.abs(self._outputs(X)[:, 1])
+
+    def check(self) -> None:
+        require_array(self.first, "the first layer", np.float32, (None, None))
+        require_array(self.first_bias, "its bias", np.float32, self.first.shape[1:])
+        require_array(self.second, "the second layer", np.float32, (self.first.shape[1], None))
+        require_array(self.second_bias, "its bias", np.float64, self.second.shape[1:])
+        require(self.of_classes or self.second.shape[1] == 2, "a value and a spread")
+
+
+def train_network(
+    X: Matrix, targets: Floats, of_classes: bool, rng: np.random.Generator
+) -> Perceptron:
+    """Adam with a falling rate. scikit-learn's perceptrons cannot learn from probabilities."""
+    center, unit = (0.0, 1.0) if of_classes else (targets.mean(axis=0), targets[:, 0].std() or 1.0)
+    wanted, (count, width) = ((targets - center) / unit).astype(np.float32), X.shape
+    X = X.astype(np.float32)
+    length = (
+        float(np.sqrt(np.square((X.data if is_sparse(X) else X).clip(-10, 10)).sum() / count))
+        or 1.0
+    )
+    shapes = (width, UNITS), (UNITS,), (UNITS, wanted.shape[1]), wanted.shape[1:]
+    scales = 1 / length, 0.3, UNITS**-0.5, 0
+    weights = [
+        (scale * rng.normal(size=shape)).astype(np.float32)
+        for shape, scale in zip(shapes, scales, strict=True)
+    ]
+    means, squares = ([np.zeros_like(own) for own in weights] for _ in range(2))
+    rates = min(1.0, 4 / length) * 1e-2, 1e-2, 1e-2, 1e-2
+    steps = min(STEPS, 200 * count // BATCH + 100)
+    for step in range(1, steps + 1):
+        rows = rng.integers(count, size=BATCH)
+        batch = X[rows]
+        hidden = np.maximum(batch @ weights[0] + weights[1], 0)
+        said = hidden @ weights[2] + weights[3]
+        if of_classes:
+            said = np.exp(said - said.max(axis=1, keepdims=True))
+            said /= said.sum(axis=1, keepdims=True)
+        errors = (said - wanted[rows]) / BATCH
+        back = (errors @ weights[2].T) * (hidden > 0)
+        slopes = batch.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
+        pace = (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for own, slope, mean, square, rate in zip(
+            weights, slopes, means, squares, rates, strict=True
+        ):
+            slope += np.float32(1e-15)  # or the means would decay into slow, subnormal numbers
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope * slope - square)
+            own -= np.float32(rate * pace) * mean / (np.sqrt(square) + np.float32(1e-8))
+    second = (weights[2] * unit).astype(np.float32)
+    return Perceptron(
+        weights[0], weights[1], second, weights[3].astype(np.float64) * unit + center, of_classes
+    )

@@ -1,0 +1,83 @@
+"""Which rows to label: those that stand for a region of the pool's graph.
+
+Random columns, diffused for some steps, are coordinates in which k-means finds the graph's
+clusters. The row nearest to a centre is typical of its cluster, and no two are alike.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints
+from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.index import Points, cluster
+from raysl.methods.graph import diffusion
+from raysl.methods.graph.build import Graph
+
+COLUMNS, STEPS = 64, 20
+UNSURE = 1 / 7  # the share of the rows among which uncertain ones are chosen
+EXPLORING = 0.25  # the share of a batch that may go to regions without a label
+MOST_REGIONS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Of some of a graph's nodes, which the results number from 0."""
+
+    coordinates: Points
+    masses: Ints
+
+    @staticmethod
+    def of(graph: Graph, nodes: Ints, rng: np.random.Generator) -> Regions:
+        noise = rng.standard_normal((len(graph.index), COLUMNS), np.float32)
+        steps = min(STEPS, len(graph.index) // 50)  # more would flatten a small graph
+        smooth = diffusion.walk(graph.edges, noise, steps)[nodes] / graph.roots[nodes, None]
+        smooth /= np.linalg.norm(smooth, axis=1, keepdims=True) + 1e-30
+        return Regions(smooth, graph.masses[nodes])
+
+    def split(self, count: int, among: Ints) -> tuple[Ints, Ints]:
+        """The region of each of the nodes ``among``, and the typical node of each region."""
+        points = self.coordinates[among]
+        found = nearest(cluster(points, count, 15), points, 1)
+        regions, distances = found[0][:, 0], found[1][:, 0]
+        order = np.lexsort((distances, regions))
+        _, firsts, regions[order] = np.unique(
+            regions[order], return_index=True, return_inverse=True
+        )
+        return regions, among[order[firsts]]
+
+    def unreached(self, count: int, labeled: Ints) -> tuple[Ints, Floats]:
+        """Of ``count`` regions, those without a ``labeled`` node: typical nodes and shares of the
+        pool, the largest first."""
+        regions, typical = self.split(count, np.arange(len(self.masses)))
+        shares = np.bincount(regions, self.masses) / self.masses.sum()
+        empty = np.setdiff1d(np.arange(len(typical)), regions[labeled])
+        empty = empty[np.argsort(-shares[empty], kind="stable")]
+        return typical[empty], shares[empty]
+
+    def choose(
+        self,
+        count: int,
+        labeled: Ints,
+        doubts: Floats | None,
+        free: NDArray[np.bool_],
+        explore: float,
+    ) -> Ints:
+        """``count`` of the ``free`` nodes: up to a share ``explore`` from regions that no label
+        reaches, and the others typical of the most doubtful."""
+        chosen = np.empty(0, np.int64)
+        if wanted := round(explore * count):
+            regions = len(labeled) + count if explore == 1 else max(len(labeled) // 3, 2 * wanted)
+            typical, _ = self.unreached(min(regions, max(MOST_REGIONS, count)), labeled)
+            chosen = typical[free[typical]][:wanted]
+        rest, left = np.setdiff1d(np.flatnonzero(free), chosen), count - len(chosen)
+        if left and len(rest):
+            if doubts is not None:
+                most = max(int(UNSURE * len(rest)), 3 * left)
+                rest = np.sort(rest[np.argsort(-doubts[rest], kind="stable")[:most]])
+            chosen = np.r_[chosen, self.split(left, rest)[1]]
+        spare = np.setdiff1d(rest, chosen)  # k-means may leave a cluster empty
+        return np.r_[chosen, spare[:: 1 + len(spare) // count]][:count]

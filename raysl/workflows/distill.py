@@ -1,0 +1,119 @@
+"""``raysl distill``: a small, fast student, trained on a pool as a given model labels it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from raysl.backends.open import open_backend
+from raysl.core.errors import InputError
+from raysl.core.rows import Floats, Matrix, count_rows, stack_rows, take_rows
+from raysl.core.seeds import keyed_rng
+from raysl.core.version import __version__
+from raysl.data.pool.open import open_pool
+from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.io.locations import Location
+from raysl.learners.network import train_network
+from raysl.methods.plugins import import_plugins
+from raysl.runs.listener import Listener
+from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
+from raysl.storage.model import MODEL_FILE, Model, find_model_file, read_model, write_model
+from raysl.workflows.preflight import check_cluster
+from raysl.workflows.summary import finish, versions
+
+ROWS, CELLS = 200_000, 2**27
+CHECKED_ROWS, FEWEST_ROWS = 5_000, 50
+
+
+def distill_files(
+    model_path: Any,
+    sources: Sequence[Any],
+    out: Any,
+    *,
+    seed: int,
+    id: str | None,
+    read: dict[str, Any],
+    backend: Any,
+    overwrite: bool,
+    trust: bool,
+    listener: Listener,
+) -> dict[str, Any]:
+    """Write a run folder with the student as its model, and return the summary."""
+    began, places, folder = time.monotonic(), list(map(Location.of, sources)), Location.of(out)
+    import_plugins()
+    teacher, about = read_model(model_path, trust)
+    if find_model_file(model_path) == folder / MODEL_FILE:
+        raise InputError("--out would replace the model that is being distilled.")
+    if read_marker(folder) and not overwrite:
+        raise InputError(
+            f"{folder} already holds a run. Pass --overwrite, or choose another --out."
+        )
+    if teacher.encoder.raw:
+        raise InputError("A student needs preprocessed rows, and this model has preprocess=None.")
+    check_cluster(backend, pools=places, out=folder)
+    pool, rng = (
+        open_pool(places, teacher.encoder.layout.with_read(read, id)),
+        keyed_rng(seed, "distill"),
+    )
+    if pool.n_rows < FEWEST_ROWS:
+        raise InputError(
+            f"A student needs at least {FEWEST_ROWS} rows, and there are {pool.n_rows}."
+        )
+    size = min(pool.n_rows, ROWS, CELLS // min(teacher.encoder.n_outputs, 2_000))
+    with open_backend(backend, seconds=1e-4 * size) as opened:
+        parts = read_rows(pool, uniform_ids(pool.n_rows, size, rng), opened)
+        taught = list(opened.map(partial(_teach, teacher), parts))
+        X, said = stack_rows([own for own, _ in taught]), np.concatenate([own for _, own in taught])
+        listener.say(f"The model has labeled {size:,} rows. Training the student.")
+        held, rest = np.split(rng.permutation(size), [min(CHECKED_ROWS, size // 10)])
+        network = train_network(take_rows(X, rest), said[rest], teacher.classes is not None, rng)
+        student = replace(teacher, predictor=network)
+        facts = _compared(teacher, student, take_rows(X, held), said[held])
+    # The teacher's rounds and pseudo-labels are not the student's.
+    labels = {name: values[:0] for name, values in about["labels"].items()}
+    own = {"history": [], "labels": labels, "unlabeled_rows": size, "raysl": __version__}
+    about |= own | {"termination_condition": "distilled", "details": {"distillation": facts}}
+    summary = {"format": SUMMARY_FORMAT, "command": "distill", "method": about["method"], **facts}
+    summary |= {"unlabeled_rows": size, "verdict": _verdict(facts), "versions": versions()}
+    with RunFolder.open(folder, overwrite=overwrite) as run:
+        write_model(run / MODEL_FILE, student, about, trust=False)
+        finish(run, summary | {"timings": {"total": time.monotonic() - began}})
+    return summary
+
+
+def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
+    X = teacher.encoder.transform(rows)
+    return X, np.column_stack(
+        teacher.with_spread(X)
+    ) if teacher.classes is None else teacher.output(X)
+
+
+def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[str, Any]:
+    def seconds(model: Model) -> float:
+        model.output(take_rows(X, slice(0, 1)))  # loads the kernels
+        start = time.process_time()
+        model.output(X)
+        return max(time.process_time() - start, 1e-6)
+
+    facts = {"compared_rows": count_rows(X), "speedup": seconds(teacher) / seconds(student)}
+    if teacher.classes is None:
+        return facts | {
+            "rmse_to_teacher": float(np.sqrt(np.mean((student.output(X) - said[:, 0]) ** 2)))
+        }
+    return facts | {
+        "agreement": float(np.mean(student.output(X).argmax(axis=1) == said.argmax(axis=1)))
+    }
+
+
+def _verdict(facts: dict[str, Any]) -> list[str]:
+    rows = f"{facts['compared_rows']:,} rows that it did not train on"
+    if "agreement" in facts:
+        first = f"The student agrees with its teacher on {facts['agreement']:.2%} of {rows}."
+    else:
+        first = f"Its RMSE against the teacher is {facts['rmse_to_teacher']:.4g} on {rows}."
+    return [first, f"Apart from preprocessing, it predicts {facts['speedup']:.3g} times as fast."]

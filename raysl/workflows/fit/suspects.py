@@ -1,0 +1,71 @@
+"""The given labels that held-out predictions contradict, the most doubtful first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.rows import Floats, Ints, is_numeric, take_rows
+from raysl.core.seeds import keyed_rng
+from raysl.data.dataset import Dataset
+from raysl.ensemble.validation import deal_folds
+from raysl.learners.trees.learner import TreeLearner
+from raysl.methods.base.training import Training
+from raysl.workflows.report.previews import previews
+
+FILE = "suspect_labels.csv"
+MOST_ROWS, SHOWN, TREES = 2_000, 10, 30
+FAR = 3.0  # robust standard deviations of a regression's errors
+
+
+def by_trees(data: Training) -> tuple[Ints, Floats] | None:
+    """Held-out outputs for a method that does not cross-validate by itself."""
+    if not is_numeric(data.X) or len(data.y) < 10 or data.n_classes == 1:
+        return None
+    rng = keyed_rng(data.seed, "suspects")
+    rows = np.sort(rng.permutation(len(data.y))[:MOST_ROWS])
+    X, y = take_rows(data.X, rows), data.y[rows]
+    folds, outputs = deal_folds(y, data.n_classes, rng), np.zeros((len(y), data.n_classes or 1))
+    learner = TreeLearner("sqrt", 2, laplace=False, n_trees=TREES, random_cuts=True)
+    for held in (folds == fold for fold in np.unique(folds)):
+        model = learner.fit(X[~held], y[~held], n_classes=data.n_classes, seed=data.seed)
+        outputs[held] = model.predict(X[held]).reshape(held.sum(), -1)
+    return rows, outputs if data.n_classes else outputs[:, 0]
+
+
+def suspects(dataset: Dataset, data: Training, held_out: Any) -> tuple[pa.Table, list[Any]]:
+    """The file's rows, and the first few as the report shows them."""
+    rows, outputs = held_out or by_trees(data) or (np.empty(0, np.int64), None)
+    y = data.y[rows]
+    if outputs is None:
+        said, doubts, doubtful = y, np.empty(0), np.empty(0, bool)
+    elif data.classes is None:
+        said, errors = outputs, np.abs(outputs - y)
+        doubts = errors / (1.4826 * np.median(errors) or 1.0)
+        doubtful = doubts > FAR
+    else:
+        said, own = outputs.argmax(axis=1), outputs[np.arange(len(y)), y]
+        doubts, doubtful = outputs.max(axis=1) - own, said != y
+    order = np.flatnonzero(doubtful)[np.argsort(-doubts[doubtful], kind="stable")]
+    places = np.delete(np.arange(len(dataset.y)), data.marked)[rows[order]]
+    named = [own[order] if data.classes is None else data.classes[own[order]] for own in (y, said)]
+    files = dataset.file_index[places]
+    columns = {
+        "file": pa.array([dataset.files[at].rpartition("/")[2] for at in files], pa.string()),
+        "row": places - np.searchsorted(dataset.file_index, files),
+        "label": pa.array(named[0].tolist()),
+        "prediction": pa.array(named[1].tolist()),
+        "score": doubts[order].round(4),
+    }
+    if dataset.ids is not None:
+        name = str(dataset.layout.id_column)
+        columns = {"id" if name in columns else name: dataset.ids.take(places)} | columns
+    table, layout = pa.table(columns), data.encoder.layout
+    shown = table[:SHOWN].to_pylist()
+    if layout.has_media and shown:
+        features = layout.conform(take_rows(dataset.X, places[:SHOWN]), "X")
+        for row, own in zip(shown, previews(features, layout, 64), strict=True):
+            row["content"] = {"text": own.text[:200], "image": own.image}
+    return table, shown

@@ -1,0 +1,112 @@
+"""The file of rows to label: a table for a spreadsheet, or tasks for Label Studio."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from raysl.core.backend import Backend
+from raysl.core.errors import InputError
+from raysl.core.pool import Pool
+from raysl.core.rows import Ints, stack_rows, take_rows
+from raysl.data.pool.open import ids_at, open_pool
+from raysl.engine.encoded_pool import read_rows
+from raysl.io import csv_writer
+from raysl.io.locations import Location
+from raysl.schema.layout import Layout
+from raysl.workflows.predict.run import refuse_replacing
+from raysl.workflows.query import label_studio
+from raysl.workflows.report.previews import preview_page, previews
+
+
+def check_out(out: str, sources: list[Location], overwrite: bool) -> Location:
+    file = Location.of(out)
+    if not file.name.lower().endswith((".csv", ".parquet", ".json")):
+        raise InputError(f"--out must name a .csv, .parquet or .json file, not {file.name!r}.")
+    refuse_replacing(sources, file)
+    if file.exists() and not overwrite:
+        raise InputError(
+            f"{file} exists and may hold answers. Choose another --out, or --overwrite."
+        )
+    return file
+
+
+def open_with_all_columns(places: list[Location], layout: Layout) -> Pool:
+    """A column that the model leaves out, like a name, may be just what a person goes by."""
+    if "unused" in layout.kinds:
+        kinds = tuple("other" if kind == "unused" else kind for kind in layout.kinds)
+        with suppress(InputError):
+            return open_pool(places, replace(layout, kinds=kinds))
+    return open_pool(places, layout)
+
+
+def features_at(pool: Pool, rows: Ints, backend: Backend) -> Any:
+    order = np.argsort(rows)
+    return take_rows(stack_rows(read_rows(pool, rows[order], backend)), np.argsort(order))
+
+
+def write_sheet(
+    file: Location,
+    layout: Layout,
+    pool: Pool,
+    rows: Ints,
+    features: Any,
+    more: dict[str, Any],
+    classes: list[Any] | None,
+) -> list[str]:
+    """``more`` are columns named raysl_*, which never become features. Returns the names of the
+    files that were written beside it."""
+    if isinstance(features, np.ndarray):
+        features = pa.table(list(features.reshape(len(rows), -1).T), list(layout.column_names))
+    features, columns, target = pa.table(features), {}, layout.target or "target"
+    if (ids := ids_at(pool, rows)) is not None:
+        columns[layout.id_column] = ids
+    columns[target] = pa.nulls(len(rows), pa.string())
+    columns |= dict(zip(features.column_names, features.columns, strict=True))
+    table, shown = pa.table(columns | more | {"raysl_row": rows}), previews(features, layout)
+    beside = {}
+    with file.writing() as stream:
+        if file.name.lower().endswith(".parquet"):
+            pq.write_table(table, stream)
+        elif file.name.lower().endswith(".json"):
+            stream.write(
+                json.dumps(
+                    label_studio.tasks(_as_typed(table, layout), target, shown), indent=1
+                ).encode()
+            )
+            beside[".xml"] = label_studio.config(layout, target, classes)
+        else:
+            text = csv_writer.to_bytes(_as_typed(table, layout))
+            # Without a byte-order mark, Excel reads UTF-8 in the region's old encoding.
+            stream.write(text if text.isascii() else b"\xef\xbb\xbf" + text)
+    if any(own.image for own in shown) and not beside:
+        beside[".html"] = preview_page(shown, rows.tolist() if ids is None else ids.to_pylist())
+    for ending, content in beside.items():
+        (file.parent / f"{file.name}{ending}").write_bytes(content.encode())
+    return [f"{file.name}{ending}" for ending in beside]
+
+
+def _as_typed(table: pa.Table, layout: Layout) -> pa.Table:
+    """A person should see 1984, True and 2024-05-01, not 1984.0, 1.0 and microseconds."""
+    kinds = {name: kind for name, kind, _ in layout.columns()}
+    for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if column.type == pa.large_binary():  # an image, which only its id can stand for
+            table = table.set_column(at, name, pa.nulls(len(table), pa.string()))
+        for plainer in _plainer_types(column.type, kinds[name]) if name in kinds else ():
+            with suppress(pa.ArrowInvalid):  # some have fractions
+                if (plain := column.cast(plainer)).cast(column.type).equals(column):
+                    table = table.set_column(at, name, plain)
+                    break
+    return table
+
+
+def _plainer_types(type: pa.DataType, kind: str) -> list[pa.DataType]:
+    if kind == "date":
+        return [pa.date32(), pa.timestamp("s")]
+    return [pa.bool_() if kind == "boolean" else pa.int64()] if pa.types.is_floating(type) else []
