@@ -40,6 +40,7 @@ nav:
   - Choosing and checking:
       - evaluate.md
       - sweep.md
+      - labeling.md
       - active-learning.md
       - pitfalls.md
   - Methods:
@@ -58,6 +59,7 @@ nav:
   - Benchmarks:
       - benchmarks/README.md
       - benchmarks/whole-pool.md
+      - benchmarks/labeling.md
       - benchmarks/auto.md
       - benchmarks/peers.md
       - benchmarks/cobcreg.md

@@ -22,12 +22,19 @@ from sklearn.svm import SVC
 
 import raysl
 from raysl.cli.main import program
+from raysl.data.media.embedding import Embedding
 from raysl.engine.loop import Control
+from raysl.io.locations import Location
+from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.predictors import Constant
 from raysl.learners.neighbors.soft import SoftNeighbors
+from raysl.learners.network import train_network
+from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
+from raysl.methods.active.new_classes import Reordered
 from raysl.methods.base.training import prepare
+from raysl.storage.model import FORMAT
 from tests.fixtures.tables import problem
 
 LABELED, POOL = 24, 60
@@ -46,8 +53,10 @@ def write_table(folder):
     table.to_csv(folder / "partly.csv", index=False)
 
 
-def arguments(folder, cls):
+def arguments(folder, cls, name=""):
     """For ``fit``: its data and its keywords. Then the rows to predict."""
+    if name in ("pool", "words", "pixels"):
+        return large_arguments(name)
     table = pd.read_csv(folder / "table.csv")
     X, y = table.drop(columns=list(TARGETS.values())), table[TARGETS[cls._task]].to_numpy()
     asks = "oracle" in inspect.signature(cls.fit).parameters
@@ -76,13 +85,51 @@ def add_rare_predictors(model, X):
     model._model = replace(model._model, predictor=Committee(parts))
 
 
+def large_arguments(name):
+    """For a model that needs a large pool, text or images. Its data is made again to test it."""
+    rng, y = np.random.default_rng(0), np.arange(1120) % 2
+    X = pd.DataFrame((rng.normal(size=(1120, 2)) + 3 * y[:, None]).round(2)).add_prefix("x")
+    if name == "words":
+        X["note"] = [" ".join(f"w{n}" for n in rng.integers(0, 8, 5) + 5 * own) for own in y]
+    if name == "pixels":
+        X = pd.DataFrame(rng.integers(0, 99, (60, 16)) + 99 * np.eye(16)[y[:60]]).add_prefix("p")
+    return (X[:20], y[:20], X[20:-10]), {}, X[-10:]
+
+
+def large_models():
+    auto = raysl.AutoCommitteeClassifier
+    yield "pool", auto(n_estimators=2)
+    yield "words", auto(n_estimators=2, preprocess=raysl.Features(text=["note"]))
+    yield (
+        "pixels",
+        raysl.CoForestClassifier(2, max_iter=1, preprocess=raysl.Features(image_shape=(4, 4))),
+    )
+
+
+def write_other_types(folder):
+    """Those that no small fit stores in a model, with rows and what they predict for them."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 2)).astype(np.float32), np.arange(40) % 20
+    trees = TreeLearner(n_trees=2, laplace=False).fit(X, y, n_classes=20, seed=0)
+    network = train_network(X, np.eye(2)[y % 2], True, rng)
+    predictors = [Reordered(trees, rng.permutation(20)), Reweighted(network, np.array([1.0, 3.0]))]
+    found = {
+        "predictors": predictors,
+        "X": X[:3],
+        "outputs": [own.predict(X[:3]) for own in predictors],
+    }
+    found["embedding"] = Embedding("a/b", None, "0", 8, False)
+    FORMAT.write(Location.of(folder / "others.zip"), found, None)
+
+
 def main(folder):
     folder.mkdir()
     write_table(folder)
     expected = {}
-    for name, model in models():
+    write_other_types(folder)
+    for name, model in [*models(), *large_models()]:
         model.set_params(random_state=0, backend="local")
-        data, oracle, rows = arguments(folder, type(model))
+        data, oracle, rows = arguments(folder, type(model), name)
         checkpoint = folder / f"{name}.checkpoint"
         model._train(prepare(model, *data), Control(stop_after=1), checkpoint=checkpoint, **oracle)
         model.fit(*data, **oracle)

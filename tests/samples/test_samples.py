@@ -12,18 +12,21 @@ import pytest
 from sklearn.base import clone
 
 import raysl
+from raysl.io.locations import Location
 from raysl.methods import registry
+from raysl.storage.model import FORMAT
 from tests.samples.make import arguments, output
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 MODELS = [path for folder in FOLDERS for path in sorted(folder.glob("*.raysl"))]
+OTHERS = sorted(Path(__file__).parent.glob("*/others.zip"))
 pytestmark = pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_model_predicts_and_checkpoint_resumes(path, tmp_path):
     model = raysl.load(path)
-    data, oracle, rows = arguments(path.parent, type(model))
+    data, oracle, rows = arguments(path.parent, type(model), path.stem)
     expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
     np.testing.assert_allclose(output(model, rows), expected, rtol=1e-4, atol=1e-4)
 
@@ -49,6 +52,14 @@ def test_job_files_run_folders_and_studies_open(folder, cli, tmp_path, monkeypat
     assert after["value"].tolist()[:-1] == before["value"].tolist()
 
 
+@pytest.mark.parametrize("path", OTHERS, ids=lambda path: path.parent.name)
+def test_other_stored_types_predict(path):
+    with FORMAT.open(Location.of(path)) as contents:
+        found = {name: contents.read(name) for name in contents.tree}
+    for predictor, expected in zip(found["predictors"], found["outputs"], strict=True):
+        np.testing.assert_allclose(predictor.predict(found["X"]), expected, atol=1e-5)
+
+
 def test_every_method_has_a_sample():
     classes = {cls.__name__ for tasks in registry.methods().values() for cls in tasks.values()}
     assert classes <= {path.stem for path in MODELS}
@@ -57,7 +68,7 @@ def test_every_method_has_a_sample():
 def test_every_stored_type_has_a_sample():
     source = "".join(path.read_text() for path in Path(raysl.__file__).parent.rglob("*.py"))
     sampled = set()
-    for path in [*MODELS, *(path.with_suffix(".checkpoint") for path in MODELS)]:
+    for path in [*MODELS, *OTHERS, *(path.with_suffix(".checkpoint") for path in MODELS)]:
         manifest = zipfile.ZipFile(path).read("manifest.json").decode()
         sampled |= set(re.findall(r'"type": \["([^"]+)"', manifest))
-    assert set(re.findall(r'@stored\("([^"]+)"\)', source)) <= sampled
+    assert set(re.findall(r'@stored\("([^"]+)"\)', source)) - sampled == {"graph"}  # only cached

@@ -19,7 +19,7 @@ EXACT_POINTS = 4_000  # up to here one list holds them all
 PROBES = 8  # lists that a search looks into
 
 
-def cluster(points: Points, count: int, rounds: int = 6) -> Points:
+def cluster(points: Points, count: int, rounds: int = 6, starts: Points | None = None) -> Points:
     """The centres of a quick k-means."""
     import faiss
 
@@ -29,9 +29,9 @@ def cluster(points: Points, count: int, rounds: int = 6) -> Points:
         niter=rounds,
         seed=0,
         min_points_per_centroid=1,
-        max_points_per_centroid=40,
+        max_points_per_centroid=40 if starts is None else len(points),
     )
-    means.train(points)
+    means.train(points, init_centroids=starts)
     return np.array(means.centroids)
 
 

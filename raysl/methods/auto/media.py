@@ -46,9 +46,8 @@ def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Select
 
 
 def whole_pool(views: Views, n_classes: int) -> dict[str, OnGraph | ByEM]:
-    dense: list[str] = [
-        name for name in ("embedding", "orientation", "color", "pixels") if name in views
-    ]
+    # A graph of raw pixels is worse than one of edges, by less than a few labels can show.
+    dense: list[str] = [name for name in ("embedding", "orientation", "color") if name in views]
     found: dict[str, OnGraph | ByEM] = {
         f"whole-pool graph of {name}": OnGraph("angles", views[name])
         for name in dense[:2] or ["words"]

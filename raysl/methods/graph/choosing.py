@@ -23,6 +23,16 @@ EXPLORING = 0.25  # the share of a batch that may go to regions without a label
 MOST_REGIONS = 500
 
 
+def _centres(points: Points, count: int) -> Points:
+    """Begun far apart where that is affordable, since random starts miss small clusters."""
+    from sklearn.cluster import kmeans_plusplus
+
+    count, starts = min(count, len(points)), None
+    if count <= MOST_REGIONS:
+        starts = kmeans_plusplus(points, count, random_state=0, n_local_trials=3)[0]
+    return cluster(points, count, 15, starts)
+
+
 @dataclass(frozen=True, eq=False)
 class Regions:
     """Of some of a graph's nodes, which the results number from 0."""
@@ -41,7 +51,7 @@ class Regions:
     def split(self, count: int, among: Ints) -> tuple[Ints, Ints]:
         """The region of each of the nodes ``among``, and the typical node of each region."""
         points = self.coordinates[among]
-        found = nearest(cluster(points, count, 15), points, 1)
+        found = nearest(_centres(points, count), points, 1)
         regions, distances = found[0][:, 0], found[1][:, 0]
         order = np.lexsort((distances, regions))
         _, firsts, regions[order] = np.unique(

@@ -18,7 +18,7 @@ from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.index import Points, cluster
 from raysl.methods.graph.geometry import Geometry
 
-REGIONS = 64
+REGIONS, SPARE = 64, 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +53,20 @@ class Coverage:
 
 
 def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
-    coverage = Coverage.of(geometry(context.survey())) if context.pool_rows > budget else None
+    coverage, cutoffs = None, [np.inf]
+    if context.pool_rows > budget:
+        coverage = Coverage.of(sample := geometry(context.survey()))
+        # Rows far from winning are dropped at once. Only many duplicates need the second pass.
+        cutoffs.insert(0, SPARE * budget / context.pool_rows / float(coverage(sample).mean()))
     derived, merge = geometry.derived(), partial(_merged, budget)
-    parts = context.sum(partial(_candidates, coverage), merge, derived, barred=True)
-    assert parts is not None
-    nodes = _lowest(budget, parts)
+    for cutoff in cutoffs:
+        parts = context.sum(partial(_candidates, coverage, cutoff), merge, derived, barred=True)
+        assert parts is not None
+        if (
+            sum(len(own.ids) for own in parts)
+            and len((nodes := _lowest(budget, parts)).ids) == budget
+        ):
+            break
     if coverage is None:
         return nodes
     order = np.argsort(nodes.ids)
@@ -72,13 +81,14 @@ def _hashes(points: Points) -> Ints:
     return total.view(np.int64)
 
 
-def _candidates(coverage: Coverage | None, rows: Rows) -> list[Nodes]:
-    hashes = _hashes(rows.X)
-    nodes = Nodes(keyed_uniform(hashes), hashes, rows.ids, np.ones(len(rows), np.int64), rows.X)
+def _candidates(coverage: Coverage | None, cutoff: float, rows: Rows) -> list[Nodes]:
+    hashes, copies = _hashes(rows.X), np.ones(len(rows), np.int64)
     if coverage is None:
-        return [nodes]
-    bare = np.empty((len(rows), 0), np.float32)
-    return [replace(nodes, priorities=nodes.priorities / coverage(rows.X), points=bare)]
+        return [Nodes(keyed_uniform(hashes), hashes, rows.ids, copies, rows.X)]
+    priorities = keyed_uniform(hashes) / coverage(rows.X)
+    kept = np.flatnonzero(priorities <= cutoff)
+    bare = np.empty((len(kept), 0), np.float32)
+    return [Nodes(priorities[kept], hashes[kept], rows.ids[kept], copies[kept], bare)]
 
 
 def _merged(budget: int, a: list[Nodes], b: list[Nodes]) -> list[Nodes]:

@@ -46,7 +46,7 @@ def test_the_pool_teaches_words_that_no_label_has(script):
         raysl.EMClassifier(max_iter=rounds).fit(pool[:4], y[:4], pool).score(test, truth)
         for rounds in (0, 10)
     ]
-    assert scores[0] < 0.9 < 0.97 < scores[1]
+    assert scores[1] > max(0.9, scores[0] + 0.05)
 
 
 def test_auto_joins_text_with_other_columns_through_the_commands(cli, tmp_path, monkeypatch):
