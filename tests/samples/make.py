@@ -91,6 +91,7 @@ def large_arguments(name):
     X = pd.DataFrame((rng.normal(size=(1120, 2)) + 3 * y[:, None]).round(2)).add_prefix("x")
     if name == "words":
         X["note"] = [" ".join(f"w{n}" for n in rng.integers(0, 8, 5) + 5 * own) for own in y]
+        X, y = X[:110], y[:110]
     if name == "pixels":
         X = pd.DataFrame(rng.integers(0, 99, (60, 16)) + 99 * np.eye(16)[y[:60]]).add_prefix("p")
     return (X[:20], y[:20], X[20:-10]), {}, X[-10:]
@@ -102,7 +103,9 @@ def large_models():
     yield "words", auto(n_estimators=2, preprocess=raysl.Features(text=["note"]))
     yield (
         "pixels",
-        raysl.CoForestClassifier(2, max_iter=1, preprocess=raysl.Features(image_shape=(4, 4))),
+        raysl.CoForestClassifier(
+            n_estimators=3, max_iter=1, preprocess=raysl.Features(image_shape=(4, 4))
+        ),
     )
 
 

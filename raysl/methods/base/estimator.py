@@ -235,10 +235,8 @@ class CommitteeEstimator(BaseEstimator):
                 context.meter.deadline = math.inf
                 look_at_pool()  # a resumed run that had no round left
             outcome, data = self._concluded(outcome, data)
-            details, facts["held_out"] = (
-                self._details(method, outcome, data),
-                self._held_out(outcome),
-            )
+            details = self._details(method, outcome, data)
+            facts["held_out"] = self._held_out(outcome)
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
         in_X, rows = data.origin(outcome.labels["row"])
@@ -264,6 +262,7 @@ class CommitteeEstimator(BaseEstimator):
                 stacklevel=4,
             )
         return facts | {
+            "initial": outcome.initial,
             "backend": counts,
             "sample_seconds": pool.seconds,
         }
