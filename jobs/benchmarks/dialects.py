@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow.csv
 from measured import print_table
 
-from raysl.data.dataset import load
+from raysl.data.dataset import load_dataset
 
 ROWS = [["x", "note", "y"], *([f"{n}.5", f"w{n % 3}", "ab"[n % 2]] for n in range(30))]
 QUIRKS = {
@@ -33,11 +33,11 @@ def sniffed(path):
 
 def by_pyarrow(path):
     delimiter = csv.Sniffer().sniff(path.read_text(), ",;\t| ").delimiter
-    return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter)).shape
+    return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter)).shape
 
 
 def by_raysl(path):
-    data = load([path], target="y")
+    data = load_dataset([path], target="y")
     return len(data.y), data.X.num_columns + 1
 
 

@@ -77,8 +77,9 @@ def prune(
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
     >>> X, y = load_iris(return_X_y=True)
-    >>> forest = ensemble.RandomForestClassifier(50, random_state=0).fit(X[::2], y[::2])
+    >>> forest = RandomForestClassifier(50, random_state=0).fit(X[::2], y[::2])
     >>> len(prune(forest, X[1::2], y[1::2], 5).estimators_)
     5
     """

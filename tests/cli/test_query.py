@@ -32,7 +32,7 @@ def read(path):
 def test_query_fill_in_and_refit(cli, truth, naming):
     fit = ["fit", "--labeled", "labeled.csv", "--unlabeled", "pool.parquet", *SMALL, *naming]
     cli(*fit, "--set", "max_iter=0", "--out", "first")
-    cli("query", "first", "pool.parquet", "--count", 12, "--out", "ask.csv")
+    cli("query", "first", "pool.parquet", "--count", 12, "--strategy", "margin", "--out", "ask.csv")
     ask = read("ask.csv")
     rows = ask["raysl_row"]
     assert len(ask) == 12
@@ -84,7 +84,7 @@ def test_regression_asks_by_spread_and_answers_are_never_overwritten(cli, truth)
     fit = ["--method", "cobcreg", "--target", "x0", "--id", "id", "--drop", "kind"]
     cli("fit", "--labeled", "labeled.csv", *fit, "--out", "run")
     query = ["query", "run", "pool.parquet", "--count", 5, "--out", "ask.csv"]
-    cli(*query)
+    cli(*query, "--strategy", "ambiguity")
     spread = raysl.load("run").predict(truth, return_std=True)[1]
     assert read("ask.csv")["raysl_row"][0] == spread.argmax()
     assert "may hold answers" in cli(*query, status=2).err

@@ -124,9 +124,8 @@ def test_the_description_counts_rows_classes_and_columns(tmp_path):
     assert describe(dataset, encoder) == [
         "Read 30 rows from table.csv: 22 labeled, 8 unlabeled",
         f"Target 'target': 3 classes (ash: {counts.ash}, elm: {counts.elm}, oak: {counts.oak})",
-        "Columns used: 2 numeric, 1 categorical, 1 date, 1 boolean "
-        "(length, count, site, seen, wild)",
+        "Columns used: 2 numeric, 1 categorical, 1 date, 1 boolean, 1 text "
+        "(length, count, site, seen, wild, remark)",
         "Id column: code",
-        "Columns dropped: mass, remark",
+        "Columns dropped: mass",
     ]
-    assert "'remark' looks like free text" in encoder.notes[0]

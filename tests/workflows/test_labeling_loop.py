@@ -39,9 +39,15 @@ def test_a_sample_covers_every_class_and_its_ids_alone_train_a_model(cli, pool):
     np.testing.assert_allclose(bare, full)
 
 
-def test_queries_find_a_class_without_a_label(cli, pool):
-    pool[pool.y != "d"][:60].to_csv("labeled.csv")
-    cli("fit", "--labeled", "labeled.csv", "--unlabeled", "pool.parquet", *QUICK, "--out", "run")
+def test_report_and_queries_find_a_class_without_a_label(cli, pool):
+    pool[pool.y != "d"][:100].to_csv("labeled.csv")
+    fit = "fit", "--labeled", "labeled.csv", "--unlabeled", "pool.parquet"
+    cli(*fit, *QUICK, "--set", "max_iter=1", "--out", "run")
+    summary = json.loads(Path("run/summary.json").read_text())
+    (region,) = summary["unreached"]
+    assert region["share"] == pytest.approx(0.07, abs=0.02) and region["marks"][0] == "high x3"
+    assert "high x3" in Path("run/report.html").read_text()
+    assert max(summary["importance"], key=summary["importance"].get) in ("x0", "x1")
     cli("query", "run", "pool.parquet", "--count", 10, "--out", "ask.csv")
     assert "d" in pool.y[pd.read_csv("ask.csv")["id"]].tolist()
 
@@ -107,7 +113,7 @@ def test_the_pools_prior_and_a_checked_precision(cli, tmp_path, monkeypatch):
 
     flagged = [(predicted(*own)["prediction"] == "b").mean() for own in ((), ("--prior", "pool"))]
     assert 0.025 < flagged[1] < 0.1 < flagged[0]
-    out = predicted("--checked", "checked.csv", "--precision", 0.97)
+    out = predicted("--prior", "pool", "--checked", "checked.csv", "--precision", 0.97)
     assert out["accepted"].mean() > 0.5
     assert (out["prediction"] == table["y"])[out["accepted"]].mean() > 0.97
     words = "predict", "run", "pool.parquet", "--out", "no.csv", "--precision", 0.999, "--checked"

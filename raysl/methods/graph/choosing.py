@@ -23,7 +23,7 @@ EXPLORING = 0.25  # the share of a batch that may go to regions without a label
 MOST_REGIONS = 500
 
 
-def _centres(points: Points, count: int) -> Points:
+def centres(points: Points, count: int) -> Points:
     """Begun far apart where that is affordable, since random starts miss small clusters."""
     from sklearn.cluster import kmeans_plusplus
 
@@ -51,7 +51,7 @@ class Regions:
     def split(self, count: int, among: Ints) -> tuple[Ints, Ints]:
         """The region of each of the nodes ``among``, and the typical node of each region."""
         points = self.coordinates[among]
-        found = nearest(_centres(points, count), points, 1)
+        found = nearest(centres(points, count), points, 1)
         regions, distances = found[0][:, 0], found[1][:, 0]
         order = np.lexsort((distances, regions))
         _, firsts, regions[order] = np.unique(

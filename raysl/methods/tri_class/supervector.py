@@ -40,7 +40,8 @@ class GMMSupervector(TransformerMixin, BaseEstimator):
 
     Examples
     --------
-    >>> rng = np.random.default_rng(0)
+    >>> from numpy.random import default_rng
+    >>> rng = default_rng(0)
     >>> clips = [rng.normal(size=(frames, 3)) for frames in (20, 35, 8)]
     >>> GMMSupervector(random_state=0).fit_transform(clips).shape
     (3, 6)

@@ -166,7 +166,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
     Examples
     --------
     >>> y = [0, 0, 1, 1, -1, -1]
-    >>> for train, test in SemiSupervisedKFold(2).split(np.zeros((6, 1)), y):
+    >>> for train, test in SemiSupervisedKFold(2).split([[0]] * 6, y):
     ...     print(len(train), sorted(y[row] for row in test))
     4 [0, 1]
     4 [0, 1]

@@ -31,7 +31,7 @@ from raysl.storage.checkpoint import CHECKPOINT_FILE, is_of_first_release
 from raysl.storage.model import MODEL_FILE, pseudo_labeled_rows
 from raysl.workflows.answers import copies_in_pool, known_rows
 from raysl.workflows.fit import suspects
-from raysl.workflows.fit.pool_map import pool_map
+from raysl.workflows.fit.pool_map import about_pool
 from raysl.workflows.fit.prune_section import Pruning
 from raysl.workflows.fit.records import History, write_pseudo_labels
 from raysl.workflows.fit.scores import final_scores, round_scores, rounds_allowed
@@ -154,7 +154,8 @@ class Fit:
             )
         write_csv(run / suspects.FILE, table)
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
-        facts["pool_map"] = pool_map(access.model(estimator), data, facts.pop("sample"))
+        sample = facts.pop("sample")
+        facts |= about_pool(access.model(estimator), data, sample)
         summary = self._summary(unpruned)
         for message in missed_classes(summary.get("test")):
             warnings.warn(message, RayslWarning, stacklevel=2)

@@ -114,6 +114,8 @@ def sections(summary: Summary, history: History) -> list[Section]:
             [
                 pool.curve(details.get("selection")),
                 pool.pool_map(summary.get("pool_map"), summary.get("classes", [])),
+                pool.unreached(summary.get("unreached", [])),
+                pool.importance(summary.get("importance", {}), summary.get("classes", [])),
             ],
         ),
         _selection(details.get("selection")),

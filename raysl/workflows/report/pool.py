@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from raysl.workflows.report.blocks import known
+from raysl.workflows.report.blocks import Cell, Table, bars, known, number, percent, setting
 from raysl.workflows.report.plots import COLORS, Plot, plot, series
 
 
@@ -65,3 +65,23 @@ def pool_map(drawn: dict[str, Any] | None, classes: list[Any]) -> Plot | None:
     return plot(
         "Map of the pool", "", "", [others, *clouds, *marks], note=note, band=None, **hidden
     )
+
+
+def unreached(regions: list[dict[str, Any]]) -> Table | None:
+    rows: list[list[Cell | str]] = [
+        [Cell(percent(own["share"]), own["share"]), setting(", ".join(own["marks"]))]
+        for own in regions
+    ]
+    note = "The model only guesses there. `raysl query` asks for rows from such regions."
+    header = ["share of the pool", "what sets it apart"]
+    return Table("Regions that no label reaches", header, rows, note) if rows else None
+
+
+def importance(moved: dict[str, float], classes: list[Any]) -> Table | None:
+    cells = bars(list(moved.values()), map(percent if classes else number, moved.values()))
+    rows: list[list[Cell | str]] = [
+        [setting(name, 60), cell] for name, cell in zip(moved, cells, strict=True)
+    ]
+    header = ["column", "predictions that change" if classes else "typical change"]
+    note = "When the column is shuffled among pool rows. Columns that repeat each other look weak."
+    return Table("The columns that matter", header, rows, note) if rows else None

@@ -84,7 +84,7 @@ def test_an_id_like_column_is_left_out_and_not_asked_for_again():
     encoder = Encoder.fit({"key": [f"k{i}" for i in range(20)], "x": range(20)}, "auto")
     assert "'key' looks like an id" in encoder.notes[0]
     assert encoder.transform({"x": [9.5]}).tolist() == [[0]]
-    with pytest.raises(InputError, match=r"No column can serve.*Pipeline"):
+    with pytest.raises(InputError, match=r"No column can serve.*--text"):
         Encoder.fit({"key": [f"k{i}" for i in range(20)]}, "auto")
 
 
@@ -128,7 +128,6 @@ def test_views_follow_columns_through_the_encoding():
         (sparse.csr_matrix([[0, 0], [0, np.inf]]), "row 1, column 1"),
         ([[1, 2], [3]], "differ in length"),
         ([1, 2], "Reshape your data"),
-        (["a cat", "a dog"], "preprocess=None"),
         (np.empty((3, 0)), r"0 feature\(s\)"),
         ("table.csv", "must hold rows"),
     ],

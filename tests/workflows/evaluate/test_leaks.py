@@ -33,9 +33,9 @@ def seen(monkeypatch, folds_run):
     def note(**values):
         found.setdefault(len(folds_run) - 1, {"pool": []}).update(values)
 
-    def spy_fit(X, preprocess):
+    def spy_fit(X, *more, **named):
         note(labeled=X[:, 0].astype(int).tolist())
-        return fit(X, preprocess)
+        return fit(X, *more, **named)
 
     def spy_train(self, data, control, **more):
         pool = [int(r) for shard in data.pool.shards for X in shard.blocks() for r in X[:, 0]]
