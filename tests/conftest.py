@@ -1,3 +1,4 @@
+import os
 import signal
 from dataclasses import dataclass
 
@@ -6,6 +7,8 @@ from click.testing import CliRunner
 
 from raysl.cli.main import program
 from tests.fixtures.tables import write_digits
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 pytest_plugins = ["tests.fixtures.ray", "tests.fixtures.s3"]
 

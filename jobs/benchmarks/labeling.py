@@ -37,6 +37,11 @@ def written(path):
     return table, X_test, y_test
 
 
+def error(model, X, y):
+    """The commands read classes such as "7" as numbers."""
+    return 100 * np.mean(model.predict(X).astype(str) != y.astype(str))
+
+
 def chosen(path, draw):
     """Error with the budget spent in four batches. whole_pool.py has that of random labels."""
     table, X_test, y_test = written(path)
@@ -47,7 +52,7 @@ def chosen(path, draw):
         asked = pd.concat([asked, pd.read_parquet("ask.parquet")])
         asked.assign(y=table.y.to_numpy()[asked.id]).to_parquet("labeled.parquet", index=False)
         command(f"{FIT} --unlabeled pool.parquet --seed {draw}")
-    return {"error %": 100 * np.mean(raysl.load("run").predict(X_test) != y_test)}
+    return {"error %": error(raysl.load("run"), X_test, y_test)}
 
 
 def missing(path, draw):
@@ -127,7 +132,7 @@ def student(path, draw):
     command(f"distill run pool.parquet --seed {draw} --out small")
     found = {}
     for name, model in {"auto": raysl.load("run"), "student": raysl.load("small")}.items():
-        found[f"{name}: error %"] = 100 * np.mean(model.predict(X_test) != y_test)
+        found[f"{name}: error %"] = error(model, X_test, y_test)
         began = time.process_time()
         model.predict(X_test)
         found[f"{name}: 1,000 rows/s"] = len(y_test) / (time.process_time() - began) / 1000

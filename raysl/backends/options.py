@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 
 from raysl.core.errors import InputError
@@ -20,6 +20,10 @@ class RayOptions:
         and otherwise starts a private one on loopback.
     cpus : int, optional
         The CPUs of the private Ray, by default all. On a cluster, the most to use at once.
+    wait_seconds : float, default=1200
+        How long to wait for a worker when a cluster has none.
+    idle_seconds : float, default=10
+        How long actors stay on a cluster for a next fit. They keep its nodes from scaling down.
 
     Examples
     --------
@@ -29,6 +33,8 @@ class RayOptions:
 
     address: str | None = None
     cpus: int | None = None
+    wait_seconds: float = field(default=1200.0, repr=False)
+    idle_seconds: float = field(default=10.0, repr=False)
 
     def __post_init__(self) -> None:
         cpus = self.cpus

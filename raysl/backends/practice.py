@@ -31,7 +31,12 @@ class PracticeCluster:
     The nodes end with this object's ``stop``, or else with the thread that started them.
     """
 
-    def __init__(self, jobs_port: int | None = None, token: str | None = None) -> None:
+    def __init__(
+        self,
+        jobs_port: int | None = None,
+        token: str | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
         self.token = token or secrets.token_hex(32)
         self._janitor = Janitor()
         self.folder = self._janitor.folder  # holds the logs
@@ -43,7 +48,7 @@ class PracticeCluster:
                 include_dashboard=jobs_port is not None,
                 dashboard_host="127.0.0.1",
                 dashboard_port=jobs_port,
-                _system_config=embedded.SETTINGS | _HEALTH,
+                _system_config=embedded.SETTINGS | (_HEALTH if settings is None else settings),
             )
         except BaseException:
             self.stop()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from raysl.cli.submission import jobs
+from raysl.cli.submission.request import with_original_paths
 
 
 @click.command("logs")
@@ -17,4 +18,4 @@ def command(job: str, address: str | None, follow: bool) -> None:
     if follow:
         jobs.follow(cluster, job)
     else:
-        click.echo(cluster.logs(job), nl=False)
+        click.echo(with_original_paths(cluster.logs(job)), nl=False)

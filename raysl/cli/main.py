@@ -17,10 +17,11 @@ import click
 from raysl.core.errors import InputError, Interrupted, RayslWarning, RunError
 from raysl.core.version import __version__
 
+CLUSTER_COMMANDS = ("submit", "jobs", "status", "logs", "stop", "fetch")
 COMMANDS = (
     *("fit", "predict", "evaluate", "sweep", "sample", "query", "embed", "distill"),
     *("report", "inspect", "methods"),
-    *("submit", "status", "logs", "stop"),
+    *CLUSTER_COMMANDS,
 )
 
 

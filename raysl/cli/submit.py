@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import secrets
-import tempfile
 import time
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from raysl.cli.submission.jobs import address_option, connect, follow, hint
+from raysl.cli.submission.jobs import address_option, connect, follow, hint, launch
 from raysl.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -53,23 +51,20 @@ def command(
     raysl submit --address http://127.0.0.1:8265 -- fit job.yaml
     """
     from raysl.backends.versions import installed
-    from raysl.cli.submission import runner
     from raysl.cli.submission.bundle import Bundle
     from raysl.cli.submission.command_line import CommandLine
     from raysl.cli.submission.request import Request
+    from raysl.io.locations import redact
 
     say = partial(click.echo, err=True)
     line = CommandLine.parse(list(words))
     bundle = Bundle(Request(installed(), any_versions, _variables(env)), say)
-    job = f"raysl-{line.name}-{secrets.token_hex(4)}"
     try:
         bundle.add_command(line, remote_out)
         requirements = bundle.requirements(wheels) if install or wheels else []
         jobs = connect(address)
-        jobs.check_version()
-        with tempfile.TemporaryDirectory(prefix="raysl-submit-") as folder:
-            bundle.write(archive := os.path.join(folder, "job.zip"))
-            jobs.submit(job, runner.__name__, archive, requirements)
+        about = {"out": redact(line.values["out"])} if "out" in line.values else {}
+        job = launch(jobs, line.name, bundle, requirements, about)
     except BaseException:
         bundle.remove_probe()
         raise

@@ -32,6 +32,8 @@ _URI = re.compile(
 _URI_IN_TEXT = re.compile(rf"([A-Za-z][\w+.-]+://)({_USER})?([^\s\"'?]*)(?:\?([^\s\"']*))?")
 _SECRET_OPTION = re.compile(r"[\w-]*(secret|passw|pwd|token|key|sig|credential|odbc_)[\w-]*=", re.I)
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
+S3_RETRIES = 13  # each wait doubles, from 25 ms: over three minutes in all
+_STORE_ERROR = re.compile(r"AWS Error|google::cloud::Status|Azure Error")
 
 
 def redact(text: object) -> str:
@@ -66,7 +68,33 @@ def _connect(root: str, query: str) -> tuple[pyarrow.fs.FileSystem, str]:
         system, prefix = fs.FileSystem.from_uri(f"{root}/" + (f"?{query}" if query else ""))
     except (OSError, ValueError, ImportError, NotImplementedError) as error:
         raise InputError(redact(f"Cannot reach {root} ({error}).")) from None
+    if system.type_name == "s3":
+        system = _patient(system, root, prefix)
     return system, prefix.rstrip("/")
+
+
+def _patient(system: pyarrow.fs.FileSystem, root: str, bucket: str) -> pyarrow.fs.FileSystem:
+    """A client that outlasts throttling. A wrong address must still fail in seconds."""
+    from pyarrow import fs
+
+    try:
+        system.get_file_info(bucket)
+    except OSError as error:
+        if "NETWORK_CONNECTION" in str(error):
+            raise InputError(redact(f"Cannot reach {root} ({error}).")) from None
+    (options,) = system.__reduce__()[1]  # from_uri takes no strategy
+    strategy = fs.AwsDefaultS3RetryStrategy(max_attempts=S3_RETRIES)
+    return fs.S3FileSystem(**options | {"retry_strategy": strategy})
+
+
+def blame_store(error: BaseException, file: object) -> None:
+    """Raise if ``error`` came from an object store, and so says nothing of the file's content."""
+    if isinstance(error, OSError) and _STORE_ERROR.search(str(error)):
+        if _WRONG_URI.search(str(error)):
+            raise InputError(f"Cannot read {file}: {_reason(error)}.") from None
+        raise RunError(
+            f"The store kept failing to deliver {file}: {_reason(error)}. Try again, with --resume."
+        ) from None
 
 
 @dataclass(frozen=True, repr=False)
@@ -229,6 +257,8 @@ class Location:
         except FileNotFoundError:
             raise InputError(f"{self} does not exist.") from None
         except OSError as error:
+            if re.search("SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE|status 5|NETWORK_", str(error)):
+                blame_store(error, self)
             raise InputError(f"Cannot read {self}: {_reason(error)}.") from None
 
     @contextmanager

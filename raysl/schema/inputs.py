@@ -30,6 +30,13 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "iloc") and hasattr(X, "columns")
 
 
+def is_dataset(X: Any) -> bool:
+    """Whether the rows lie elsewhere: in the files of a pyarrow dataset, or in Ray Data."""
+    return hasattr(X, "iter_internal_ref_bundles") or (
+        hasattr(X, "get_fragments") and hasattr(X, "files")
+    )
+
+
 def is_blank(value: Any) -> bool:
     """Whether ``value`` is None, NaN, NaT or pandas's NA."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
@@ -99,6 +106,10 @@ def _contained(X: Any, raw: bool) -> Matrix:
         return X.tocsr()
     if is_frame(X):
         return X if raw else _from_pandas(X)
+    if hasattr(X, "get_fragments"):
+        return X.to_table()
+    if is_dataset(X):
+        raise InputError("Labeled rows must be in memory: pass the Ray dataset's to_pandas().")
     if hasattr(X, "collect") and hasattr(X, "collect_schema"):
         X = X.collect()
     if hasattr(X, "to_arrow") and hasattr(X, "columns"):

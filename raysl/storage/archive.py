@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.stored import require
-from raysl.io.locations import Location
+from raysl.io.locations import Location, blame_store
 from raysl.storage.codec import Hook, Reader, Writer
 
 
@@ -62,6 +62,7 @@ class Format:
             except Refused:
                 raise
             except Exception as error:
+                blame_store(error, location)
                 cause = str(error) or type(error).__name__
                 raise InputError(
                     f"{location} is damaged or is not a raysl {self.name}: {cause}"

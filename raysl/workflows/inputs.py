@@ -43,6 +43,12 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     """Read the labeled and test files, and check the pool's schemas."""
     job.need("labeled", "target")
     check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
+    dataset = load_labeled(job, group)
+    pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
+    return Inputs(dataset, pool, load_like(job.test, dataset, job.unlabeled) if job.test else None)
+
+
+def load_labeled(job: Job, group: str | None = None) -> Dataset:
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
@@ -56,8 +62,7 @@ def load_inputs(job: Job, group: str | None = None) -> Inputs:
     )
     if job.params.get("preprocess", "auto") is not None:
         dataset = _without_need_of_unused(dataset)
-    pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
-    return Inputs(dataset, pool, load_like(job.test, dataset, job.unlabeled) if job.test else None)
+    return dataset
 
 
 def _without_need_of_unused(dataset: Dataset) -> Dataset:

@@ -15,6 +15,7 @@ import yaml
 
 import raysl
 from raysl.backends import versions
+from raysl.backends.ray.embedded import HAS_TOKENS
 from raysl.cli.submission import bundle, runner
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import Request
@@ -145,6 +146,22 @@ def test_a_pool_that_one_node_cannot_read(cli, cluster, s3, digits, monkeypatch)
     assert not run.entries()
 
 
+def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
+    fit = "fit", "--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--method", "em"
+    done = cli("submit", "--remote-out", "--", *fit, "--out", "there")
+    name, state, *_, out = cli("jobs").out.splitlines()[-1].split()
+    assert name in done.err and (state, out) == ("SUCCEEDED", str(digits / "there"))
+    cli("fetch", name, "--out", "here")
+    files = [{f.name: f.read_bytes() for f in Path(own).iterdir()} for own in ("here", "there")]
+    assert files[0] == files[1] and "model.raysl" in files[0]
+    assert "--overwrite" in cli("fetch", name, "--out", "here", status=2).err
+    assert cli("jobs").out.splitlines()[-1].startswith(name)
+
+    failed = cli("submit", "--", *fit, "--test", "pool.parquet", "--out", "no", status=2)
+    assert f" {digits / 'pool.parquet'}" in failed.out
+
+
+@pytest.mark.skipif(not HAS_TOKENS, reason="this Ray has no tokens")
 def test_a_wrong_or_missing_token(cli, cluster, digits, monkeypatch):
     command = ("submit", "--", "fit", "--labeled", "labeled.csv", "--out", "run")
     assert "has no job 'other'" in cli("status", "other", status=2).err
@@ -163,6 +180,7 @@ def test_a_wrong_or_missing_token(cli, cluster, digits, monkeypatch):
     [
         ("-- fit --labeled labeled.csv --out run", "No Ray dashboard answers"),
         ("-- fitt", "Did you mean 'fit'"),
+        ("-- fit --labeled labeled.csv --target digitt --out run", "Did you mean 'digit'"),
         ("-- fit --labeled absent.csv --out run", "absent.csv does not exist"),
         ("-- fit --labeled labeled.csv --unlabeled big.csv --out run", "too large to upload"),
         ("--env KEY=secret -- methods", "Export KEY"),

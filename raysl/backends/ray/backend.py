@@ -52,14 +52,16 @@ class RayBackend:
 
     def _connect(self) -> None:
         self._session = session.connect(self._options)
-        self._nodes = Nodes(self._session)
+        self._session.users.add(self)
+        self._nodes = Nodes(self._session, self._options.wait_seconds)
         self._environment = worker.Environment.here(whole=self.embedded)
         self._cache = ShardCache(0)
         self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
 
     def close(self) -> None:
-        """Cancel unfinished tasks and free the kept shards."""
+        """Cancel unfinished tasks, free the kept shards, and soon the actors."""
         self._calls.cancel_all()
+        self._session.leave(self, self._options.idle_seconds)
         self._cache = ShardCache(0)
 
     def counts(self) -> dict[str, Any]:
@@ -97,13 +99,13 @@ class RayBackend:
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         if not jobs:
             return []
-        self.nodes.require(1, poll)
+        self.nodes.require(poll)
 
         def batch(index: int, code: Any) -> Call:
             def launch() -> Any:
-                self.nodes.require(1, poll)
+                self.nodes.require(poll)
                 self._counts.actor_calls += 1
-                call.actor = self.nodes.actor(index)
+                call.node, call.actor = self.nodes.actor(index)
                 return call.actor.fit.remote(code)
 
             call = Call(launch)
@@ -131,7 +133,7 @@ class RayBackend:
         poll: Poll | None = None,
         accelerated: bool = False,
     ) -> Generator[R, None, None]:
-        self.nodes.require(1, poll)
+        self.nodes.require(poll)
         gpus = int(accelerated and self.nodes.total("GPU") > 0)
         launch = partial(_task(worker.call, 1, gpus).remote, self._code(function))
         yield from self._calls.in_order((Call(partial(launch, self._pack(i))) for i in items), poll)
@@ -151,7 +153,7 @@ class RayBackend:
         shards: Iterable[Readable],
         poll: Poll | None = None,
     ) -> R | None:
-        self.nodes.require(1, poll)
+        self.nodes.require(poll)
         started: deque[Call] = deque()
         code, merging = self._code(merge), set[Call]()
 
@@ -183,7 +185,7 @@ class RayBackend:
     def _scans(
         self, function: Any, shards: Iterable[Readable], poll: Poll | None, in_tree: bool
     ) -> Generator[Call, None, None]:
-        self.nodes.require(1, poll)
+        self.nodes.require(poll)
         store = self.nodes.total("object_store_memory")
         # A cluster's store may serve other jobs too, and does not fill evenly.
         self._cache.capacity = int(store / (2 if self.embedded else 3))
@@ -226,7 +228,7 @@ class RayBackend:
 
     def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:
         """Results by a name for the node. Nodes that are lost meanwhile are left out."""
-        self.nodes.require(int(self._options.cpus or 1))
+        self.nodes.require()
         code, calls = self._code(function), {}
         for node, about in self.nodes.live().items():
             task = _task(worker.call).options(num_cpus=0, scheduling_strategy=on_node(node))
@@ -246,7 +248,7 @@ class RayBackend:
         return ray.put(self._pack(value))
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Call:
-        self.nodes.require(1)
+        self.nodes.require()
         packed = [arg if isinstance(arg, ray.ObjectRef) else self._pack(arg) for arg in args]
         call = Call(partial(_task(worker.call).remote, self._code(function), *packed))
         return self._calls.enqueue(call)

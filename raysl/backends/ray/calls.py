@@ -31,6 +31,7 @@ class Call:
     future: futures.Future[worker.Reply] = field(default_factory=futures.Future)
     attempts: int = 0
     actor: Any = None
+    node: str = ""  # the actor's
     value: Any = None  # in a tree of merges, the reference of its result
 
     def start(self) -> Call:
@@ -66,6 +67,7 @@ class Calls:
             self.advance()
             if any(call.future.done() for call in calls):
                 return
+            self._nodes.require(poll)
             waited = {*calls, *self._running}
             if in_worker():  # which gives up its CPU only inside Ray's own wait
                 ray.wait([call.ref for call in waited if call.ref], timeout=POLL_SECONDS)
@@ -122,6 +124,8 @@ class Calls:
             return True
         if call.actor:
             self._nodes.dismiss(call.actor)
+        if isinstance(lost, ActorUnschedulableError) and self._nodes.avoid(call.node):
+            call.attempts -= 1  # it never ran
         if call.attempts > worker.RETRIES:
             return True
         if call.finish:

@@ -1,7 +1,7 @@
 """A private Ray that listens on loopback only, contacts nobody and leaves nothing behind.
 
-Ray has no public switch for most of this, so its version is bounded in pyproject.toml and
-tests/backends/ray/test_embedded.py inspects the processes and sockets that result.
+Ray has no public switch for most of this. tests/backends/ray/test_embedded.py inspects the
+processes and sockets that result, on the oldest and the newest Ray.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from ray._private import node, ray_constants, worker
 from raysl.backends.ray.janitor import Janitor
 from raysl.backends.threads import ONE_THREAD, swap_environment
 
+HAS_TOKENS = hasattr(_raylet, "AuthenticationTokenLoader")  # since Ray 2.52
 STORE_BYTES = 2 * 2**30
 INLINE_BYTES = 2**19  # a trip through the object store adds milliseconds to a task
 
@@ -48,7 +49,7 @@ _LONE_NODE = {
 
 def replace(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
     """Set an attribute until ``stack`` closes."""
-    stack.callback(setattr, owner, name, getattr(owner, name))
+    stack.callback(setattr, owner, name, getattr(owner, name, None))
     setattr(owner, name, value)
 
 
@@ -71,12 +72,23 @@ def private_environment(folder: str, token: str) -> dict[str, str | None]:
 
 def forget_token() -> None:
     """Ray reads its token once a process."""
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+    if HAS_TOKENS:
+        _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def has_token() -> bool:
+    return HAS_TOKENS and _raylet.AuthenticationTokenLoader.instance().has_token(
+        ignore_auth_mode=True
+    )
+
+
+def stay_on_loopback(stack: ExitStack) -> None:
+    replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
 
 
 def trim(stack: ExitStack, *, jobs: bool = False) -> None:
     """Until ``stack`` closes, nodes start on loopback and without needless services."""
-    replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
+    stay_on_loopback(stack)
     # These serve the autoscaler and forwarded logs, and cost seconds of CPU.
     replace(stack, node.Node, "start_monitor", skip)
     replace(stack, node.Node, "start_log_monitor", skip)
@@ -93,7 +105,7 @@ def _store_bytes() -> int:
     return size
 
 
-def start(cpus: int) -> None:
+def start(stack: ExitStack, cpus: int) -> None:
     """Start it. The caller restores the environment, and its thread must outlive Ray."""
     janitor = Janitor()
     swap_environment(private_environment(janitor.folder, secrets.token_hex(32)))
@@ -104,24 +116,25 @@ def start(cpus: int) -> None:
         janitor.clean()
         forget_token()
 
-    with ExitStack() as stack:
-        trim(stack)
-        replace(stack, worker, "listen_error_messages", skip)
-        try:
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                num_gpus=0,
-                object_store_memory=_store_bytes(),
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level="ERROR",
-                _temp_dir=janitor.folder,
-                _system_config=SETTINGS | _LONE_NODE,
-            )
-        except BaseException:
-            clean()
-            raise
+    trim(stack)
+    replace(stack, worker, "listen_error_messages", skip)
+    replace(stack, ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
+    replace(stack, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+    try:
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            num_gpus=0,
+            object_store_memory=_store_bytes(),
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level="ERROR",
+            _temp_dir=janitor.folder,
+            _system_config=SETTINGS | _LONE_NODE,
+        )
+    except BaseException:
+        clean()
+        raise
 
     head: Any = worker._global_node
     reap = head.kill_all_processes

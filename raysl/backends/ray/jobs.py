@@ -10,13 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import ray
 import requests
-from ray._raylet import AuthenticationTokenLoader
-from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
-from raysl.backends.ray.session import PACKAGE, TOKEN_ADVICE, reread_token
+from raysl.backends.ray import embedded
+from raysl.backends.ray.session import PACKAGE, TOKEN_ADVICE, AuthenticationError, reread_token
 from raysl.backends.threads import swap_environment
 from raysl.core.errors import InputError, RunError
 from raysl.io.locations import redact
@@ -48,7 +46,7 @@ class Jobs:
         logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.ERROR)
         reread_token()
         try:
-            self._has_token = AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True)
+            self._has_token = embedded.has_token()
         except AuthenticationError as error:
             raise InputError(f"Cannot read the cluster's token: {error}") from None
         # Ray lets these variables override an address that was given.
@@ -81,15 +79,9 @@ class Jobs:
                 raise InputError(f"The cluster at {self.address} has no job {job!r}.") from None
             raise RunError(redact(error)) from None
 
-    def check_version(self) -> None:
-        theirs = str(self._client._server_ray_version)
-        if theirs.split(".")[:2] != ray.__version__.split(".")[:2]:
-            raise InputError(
-                f"The cluster runs Ray {theirs}, and raysl needs {ray.__version__}. "
-                "Start it from an image with that version, such as cluster/Dockerfile."
-            )
-
-    def submit(self, job: str, module: str, archive: str, requirements: list[str]) -> None:
+    def submit(
+        self, job: str, module: str, archive: str, requirements: list[str], about: dict[str, str]
+    ) -> None:
         """Run ``python -m module`` in the unpacked ``archive``, with this copy of raysl."""
         environment = {
             "working_dir": archive,
@@ -100,9 +92,20 @@ class Jobs:
         with self._errors():
             self._client.submit_job(
                 submission_id=job,
+                metadata=about,
                 entrypoint=f"exec python -P -m {module}",
                 runtime_env=environment | ({"pip": requirements} if requirements else {}),
             )
+
+    def all(self) -> list[JobDetails]:
+        """The submitted jobs, the oldest first."""
+        with self._errors():
+            found = [job for job in self._client.list_jobs() if job.submission_id]
+        return sorted(found, key=lambda job: job.start_time or 0)
+
+    def delete(self, job: str) -> None:
+        with self._errors(job):
+            self._client.delete_job(job)
 
     def info(self, job: str) -> JobDetails:
         with self._errors(job):

@@ -8,18 +8,14 @@ import warnings
 from typing import Any
 
 import ray
-from ray._private.state import state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raysl.backends.ray import worker
 from raysl.backends.ray.session import Session
 from raysl.core.backend import Poll
-from raysl.core.errors import InputError, RayslWarning
+from raysl.core.errors import RayslWarning, RunError
 
 STALE_SECONDS = 1.0
-# How long missing CPUs are awaited: from an autoscaler, and from nodes started by hand.
-AUTOSCALER_SECONDS = 1200.0
-GRACE_SECONDS = 30.0
 
 # An actor that held a CPU would starve the tasks, silently.
 _trainer: Any = ray.remote(num_cpus=0)(worker.Trainer)
@@ -30,16 +26,20 @@ def on_node(node: str) -> NodeAffinitySchedulingStrategy:
 
 
 class Nodes:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, wait_seconds: float) -> None:
+        self._session, self._wait_seconds = session, wait_seconds
         self._live: dict[str, dict[str, Any]] = {}
         self._until = 0.0
 
     def live(self, fresh: bool = False) -> dict[str, dict[str, Any]]:
-        """Ray's description of each live node that has a CPU, by id."""
+        """Ray's description of each node that has a CPU and takes work, by id."""
         if fresh or not self._live or time.monotonic() > self._until:
-            nodes = (node for node in ray.nodes() if node["Alive"])
-            self._live = {n["NodeID"]: n for n in nodes if n["Resources"].get("CPU", 0) >= 1}
+            self._live = {
+                node["NodeID"]: node
+                for node in ray.nodes()
+                if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
+                if node["NodeID"] not in self._session.draining
+            }
             stale = math.inf if self._session.embedded_cpus else STALE_SECONDS
             self._until = time.monotonic() + stale
         return self._live
@@ -47,28 +47,20 @@ class Nodes:
     def total(self, resource: str) -> int:
         return sum(int(node["Resources"].get(resource, 0)) for node in self.live().values())
 
-    def require(self, cpus: int, poll: Poll | None = None) -> None:
-        """Return once work can start and the cluster has ``cpus``, or could grow to them."""
-        if self.total("CPU") >= cpus:
+    def require(self, poll: Poll | None = None) -> None:
+        """Return once a node can take work. Ray does not say whether a cluster can grow."""
+        if self.live():
             return
-        most = int((state.get_max_resources_from_cluster_config() or {}).get("CPU", 0))
-        if 0 < most < cpus:
-            raise InputError(
-                f"The job asks for {cpus} CPUs, and the autoscaler stops at {most}. "
-                "Lower --cpus, or raise the cluster's limit."
-            )
-        needed, seconds = (1, AUTOSCALER_SECONDS) if most else (cpus, GRACE_SECONDS)
-        if self.total("CPU") >= needed:
-            return
-        warnings.warn(f"Waiting up to {seconds:.0f} s for worker nodes to join.", RayslWarning, 1)
+        message = f"The cluster has no worker. Waiting up to {self._wait_seconds:.0f} s for one."
+        warnings.warn(message, RayslWarning, stacklevel=1)
         demand = ray.remote(num_cpus=1)(lambda: None).remote()  # what an autoscaler reacts to
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + self._wait_seconds
         try:
-            while (have := self.total("CPU")) < needed:
+            while not self.live():
                 if time.monotonic() > deadline:
-                    raise InputError(
-                        f"The job needs {needed} CPU{'s' * (needed > 1)}, and the cluster has "
-                        f"{have}. Add worker nodes{', or lower --cpus' * (have > 0)}."
+                    raise RunError(
+                        f"No node with a CPU joined the cluster in {self._wait_seconds:.0f} s. "
+                        "Add one, or see the autoscaler's log, and then resume."
                     )
                 if poll:
                     poll()
@@ -76,18 +68,28 @@ class Nodes:
         finally:
             ray.cancel(demand)
 
-    def actor(self, index: int) -> Any:
-        """Actors take the first CPU of every node, then the second, and so on."""
+    def actor(self, index: int) -> tuple[str, Any]:
+        """A node and its actor. Actors take the first CPU of every node, then the second..."""
         live, actors = self.live(), self._session.actors
         slots = sorted((i, n) for n in live for i in range(int(live[n]["Resources"]["CPU"])))
         slot, node = slots[index % len(slots)]
-        if (node, slot) not in actors:
-            actors[node, slot] = _trainer.options(scheduling_strategy=on_node(node)).remote()
-        return actors[node, slot]
+        if (actor := actors.get((node, slot))) is None:
+            actor = actors[node, slot] = _trainer.options(
+                scheduling_strategy=on_node(node)
+            ).remote()
+        return node, actor
+
+    def avoid(self, node: str) -> bool:
+        """A node that drains stays alive for a while. It shows only by refusing an actor."""
+        if self._session.embedded_cpus:
+            return False
+        self._session.draining.add(node)
+        return True
 
     def dismiss(self, actor: Any) -> None:
         actors = self._session.actors
-        for slot in [slot for slot, other in actors.items() if other is actor]:
-            del actors[slot]
+        for slot, other in list(actors.items()):
+            if other is actor:
+                actors.pop(slot, None)
         if self._session.alive:
             ray.kill(actor)

@@ -6,6 +6,7 @@ import atexit
 import faulthandler
 import logging
 import os
+import signal
 import socket
 import threading
 from collections.abc import Callable
@@ -14,9 +15,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import ray
-from ray._private import ray_constants, worker
 
 from raysl.backends.options import RayOptions
 from raysl.backends.ray import embedded
@@ -24,6 +25,7 @@ from raysl.backends.threads import swap_environment, usable_cpus
 from raysl.core.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parents[2]
+AuthenticationError: Any = getattr(ray.exceptions, "AuthenticationError", ())  # since Ray 2.52
 TOKEN_ADVICE = (
     "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_TOKEN_PATH to its file. "
     "For a cluster without a token, set RAY_AUTH_MODE=disabled."
@@ -38,9 +40,29 @@ class Session:
     pid: int = field(default_factory=os.getpid)
     actors: dict[tuple[str, int], Any] = field(default_factory=dict)  # by node and slot
 
+    draining: set[str] = field(default_factory=set)
+    users: WeakSet[Any] = field(default_factory=WeakSet)  # the open backends
+    _release: threading.Timer | None = None
+
     @property
     def alive(self) -> bool:
-        return self.identity is _identity()
+        return bool(self.identity == _identity())
+
+    def leave(self, user: Any, idle_seconds: float) -> None:
+        """An idle actor keeps its node up, so a cluster's end unless another fit follows soon."""
+
+        def release() -> None:
+            with _lock:
+                while self.actors and not self.users and self.alive:
+                    ray.kill(self.actors.popitem()[1])
+
+        self.users.discard(user)
+        if self._release:
+            self._release.cancel()
+        if self.actors and not self.embedded_cpus:
+            self._release = threading.Timer(idle_seconds, release)
+            self._release.daemon = True
+            self._release.start()
 
     @property
     def inline_bytes(self) -> int:
@@ -53,8 +75,11 @@ _session: Session | None = None
 
 
 def _identity() -> Any:
-    """An object that differs after every ``ray.init``."""
-    return worker.global_worker.node if ray.is_initialized() else None
+    """Differs after every ``ray.init``."""
+    if not ray.is_initialized():
+        return None
+    context = ray.get_runtime_context()
+    return context.get_node_id(), context.get_worker_id()
 
 
 def current() -> Session | None:
@@ -62,7 +87,7 @@ def current() -> Session | None:
 
 
 def in_worker() -> bool:
-    return worker.global_worker.mode == worker.WORKER_MODE
+    return ray.is_initialized() and ray.get_runtime_context().worker.mode == ray.WORKER_MODE
 
 
 def in_job() -> bool:
@@ -89,7 +114,7 @@ def connect(options: RayOptions) -> Session:
                 _check_address("ray://")
             _session = Session(_identity())
         elif address == "local":
-            _undisturbed(lambda _: embedded.start(cpus))
+            _undisturbed(lambda stack: embedded.start(stack, cpus))
             _session = Session(_identity(), embedded_cpus=cpus)
         else:
             _check_address(address)
@@ -137,7 +162,7 @@ def _check_address(address: str) -> None:
 def _attach(stack: ExitStack, address: str) -> None:
     embedded.forget_token()
     if address.startswith(("127.", "localhost:")):  # which Ray would turn into a routable address
-        embedded.replace(stack, ray_constants, "ENABLE_RAY_CLUSTER", False)
+        embedded.stay_on_loopback(stack)
     # A job brings its own code. Otherwise the other nodes get this very copy of raysl.
     shipped = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     try:
@@ -147,7 +172,7 @@ def _attach(stack: ExitStack, address: str) -> None:
             log_to_driver=False,
             logging_level="ERROR",
         )
-    except ray.exceptions.AuthenticationError:
+    except AuthenticationError:
         raise InputError(f"The cluster at {address!r} needs its token. {TOKEN_ADVICE}") from None
     except (ConnectionError, RuntimeError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address!r}: {error}") from None
@@ -169,8 +194,6 @@ def _undisturbed(init: Callable[[ExitStack], None]) -> None:
                 stack.callback(logger.setLevel, logger.level)
                 if not faulthandler.is_enabled():
                     stack.callback(faulthandler.disable)
-                embedded.replace(stack, ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
-                embedded.replace(stack, ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
                 init(stack)
         except BaseException as error:
             done.set_exception(error)
@@ -185,3 +208,6 @@ def _undisturbed(init: Callable[[ExitStack], None]) -> None:
         wait([done], timeout=30)  # a half-started Ray cannot be shut down
         ray.shutdown()
         raise
+    handler = signal.getsignal(signal.SIGTERM)
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray's native code has put its own beneath Python's

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from raysl.backends.versions import NUMERICAL, OTHERS
+from raysl.cli.submission.columns import check_columns
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import FILE, INPUTS, Request
 from raysl.core.errors import InputError
@@ -45,6 +46,7 @@ class Bundle:
         """Replace the command's paths, and its job file's, by those that the job will see."""
         self._absolute = _absolute_paths(line.values)
         if line.parameter("job_file"):
+            check_columns(line.values)
             self._add_job(line)
         for name in READ:
             line.values[name] = [self._add_input(path, name in MODELS) for path in line.get(name)]

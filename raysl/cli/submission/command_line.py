@@ -8,10 +8,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from raysl.cli.main import COMMANDS, program
+from raysl.cli.main import CLUSTER_COMMANDS, COMMANDS, program
 from raysl.core.errors import InputError, suggest
 
-SUBMITTABLE = [name for name in COMMANDS if name not in ("submit", "status", "logs", "stop")]
+SUBMITTABLE = [name for name in COMMANDS if name not in CLUSTER_COMMANDS]
 
 
 @dataclass

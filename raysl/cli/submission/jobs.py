@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import os
+import secrets
 import shlex
 import sys
-from functools import partial
+import tempfile
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from raysl.cli.submission.request import with_original_paths
 from raysl.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from raysl.backends.ray.jobs import Jobs
+    from raysl.cli.submission.bundle import Bundle
 
+PREFIX = "raysl-"
 address_option = click.option(
     "--address",
     metavar="URL",
@@ -31,6 +36,19 @@ def connect(address: str | None) -> Jobs:
     return Jobs(address)
 
 
+def launch(
+    jobs: Jobs, name: str, bundle: Bundle, requirements: list[str], about: dict[str, str]
+) -> str:
+    """Start a job, and return its id."""
+    from raysl.cli.submission import runner
+
+    job = f"{PREFIX}{name}-{secrets.token_hex(4)}"
+    with tempfile.TemporaryDirectory(prefix="raysl-submit-") as folder:
+        bundle.write(archive := os.path.join(folder, "job.zip"))
+        jobs.submit(job, runner.__name__, archive, requirements, about)
+    return job
+
+
 def hint(command: str, jobs: Jobs, job: str) -> str:
     return shlex.join(["raysl", *command.split(), "--address", jobs.address, job])
 
@@ -38,7 +56,7 @@ def hint(command: str, jobs: Jobs, job: str) -> str:
 def follow(jobs: Jobs, job: str) -> None:
     """Print the log until the job ends, and end as it did."""
     try:
-        info = jobs.follow(job, partial(click.echo, nl=False))
+        info = jobs.follow(job, lambda text: click.echo(with_original_paths(text), nl=False))
     except KeyboardInterrupt as stop:
         stop.add_note(f"The job itself goes on. To end it: {hint('stop', jobs, job)}")
         raise

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from raysl.backends.versions import Versions
 
 FILE = "request.json"
 INPUTS = "inputs"  # an uploaded file keeps its whole path below this folder
+_UPLOADS = re.compile(rf"/[^\s'\"]*/working_dir_files/[^/]+/{INPUTS}(?=/)")
+
+
+def with_original_paths(text: str) -> str:
+    """Uploaded copies go with their job, so logs and job files name where they came from."""
+    return _UPLOADS.sub("", text)
 
 
 @dataclass
@@ -17,6 +24,7 @@ class Request:
     environment: dict[str, str]
     arguments: list[str] = field(default_factory=list)
     out: str | None = None
+    fetch: str | None = None  # an output to send back, in place of a command to run
     # Paths that the job's node must see, each with what to say if it does not.
     expected: dict[str, str] = field(default_factory=dict)
     probe: str | None = None  # a file beside a local ``out``, which proves that the disk is shared

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 from raysl.backends import versions
-from raysl.cli.submission.request import FILE, INPUTS, Request
+from raysl.cli.submission.request import FILE, INPUTS, Request, with_original_paths
 
-# Of this submission, or of an earlier one that it resumes.
-_UPLOADS = re.compile(rf"^/.*/working_dir_files/[^/]+/{INPUTS}(?=/)")
+OLDEST_RAY = (2, 49)
 
 
 def problem(request: Request) -> str | None:
     """Why this node cannot run the job."""
-    found = versions.installed()
+    found, ray = versions.installed(), metadata.version("ray")
+    if tuple(map(int, ray.split(".")[:2])) < OLDEST_RAY:
+        return "The cluster runs Ray {}, and raysl needs {}.{} or later.".format(ray, *OLDEST_RAY)
     if differing := versions.differences(request.versions, found, not request.any_versions):
         advice = "Pass --install to install your versions for this job"
         if differing[0].startswith("Python"):
@@ -30,7 +31,6 @@ def problem(request: Request) -> str | None:
 
 
 def name_original_inputs(out: str) -> None:
-    """The uploaded copies go with the job, so the run's job.yaml names where they came from."""
     from raysl.io.locations import Location
     from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
@@ -39,7 +39,7 @@ def name_original_inputs(out: str) -> None:
             return {key: original(item) for key, item in value.items()}
         if isinstance(value, list):
             return [original(item) for item in value]
-        return _UPLOADS.sub("", value) if isinstance(value, str) else value
+        return with_original_paths(value) if isinstance(value, str) else value
 
     if (file := Location.of(out) / "job.yaml").exists():
         file.write_bytes(dump_yaml(original(parse_yaml(file.read_bytes(), file))).encode())
@@ -54,6 +54,11 @@ def main() -> None:
     if message:
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
+
+    if request.fetch:
+        from raysl.cli.submission.transfer import send
+
+        sys.exit(send(request.fetch))
 
     from raysl.backends.ray.worker import FORWARDED
     from raysl.cli.main import program

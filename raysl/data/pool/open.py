@@ -17,8 +17,9 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.identity import Added
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_bytes, count_rows, is_sparse, take_rows
+from raysl.core.rows import Ints, count_bytes, count_rows, take_rows
 from raysl.data.pool import parquet_shards
+from raysl.data.pool.datasets import DatasetShard, chunks_of
 from raysl.data.pool.parquet_files import Footers, require_agreement
 from raysl.data.pool.shards import (
     SHARD_ROWS,
@@ -26,6 +27,7 @@ from raysl.data.pool.shards import (
     Spill,
     SpilledShard,
     block_rows,
+    digest_rows,
     id_field,
     joined,
     pack,
@@ -34,7 +36,7 @@ from raysl.data.pool.shards import (
 from raysl.io import readers
 from raysl.io.listing import Part, is_image, list_parts
 from raysl.io.locations import Location
-from raysl.schema.inputs import POSITIONAL, as_rows
+from raysl.schema.inputs import POSITIONAL, as_rows, is_dataset
 from raysl.schema.layout import Layout
 
 _PATHS = (str, os.PathLike, Location)
@@ -55,7 +57,23 @@ def open_pool(source: Any, layout: Layout, name: str = "the unlabeled rows") -> 
         return _open_files([source], layout)
     if isinstance(source, list | tuple) and _are_paths(source, layout):
         return _open_files(source, layout)
-    return _open_memory(source, layout, name)
+    return (_open_dataset if is_dataset(source) else _open_memory)(source, layout, name)
+
+
+def _open_dataset(source: Any, layout: Layout, name: str) -> Pool:
+    row_bytes = _work(4 * layout.n_features, layout)
+    shards: list[DatasetShard] = []
+    chunks, first = chunks_of(source, shard_rows(8 * SHARD_ROWS, row_bytes)), 0
+    schema = getattr(source, "schema", None)
+    schema = getattr(schema(), "base_schema", None) if callable(schema) else schema
+    ids = id_field(schema, layout.find_id(schema.names)) if isinstance(schema, pa.Schema) else None
+    for chunk in chunks:
+        shards.append(
+            DatasetShard(chunk, chunk.n_rows, layout, name, block_rows(row_bytes), first, ids)
+        )
+        first += chunk.n_rows
+    digest = hashlib.sha256("".join(chunk.digest for chunk in chunks).encode()).hexdigest()
+    return Pool(tuple(shards), {name: _state(first, digest)})
 
 
 def _are_paths(items: Sequence[Any], layout: Layout) -> bool:
@@ -89,7 +107,7 @@ def _open_memory(source: Any, layout: Layout, name: str) -> Pool:
         part = take_rows(rows, slice(start, start + size))
         shards.append(MemoryShard(part, count_rows(part), layout, name, block, start, ids))
         for features in shards[-1].blocks():
-            _digest(features, digest)
+            digest_rows(features, digest)
     return Pool(tuple(shards), {name: _state(total, digest.hexdigest())})
 
 
@@ -109,23 +127,6 @@ def _used(table: pa.Table, layout: Layout, name: str, ids: pa.Field | None) -> l
 
 def _state(rows: int, digest: str, size: int | None = None) -> str:
     return f"{rows:,} rows, {'' if size is None else f'{size:,} bytes, '}digest {digest[:16]}"
-
-
-def _digest(rows: Matrix, digest: Any) -> None:
-    """Add the values of ``rows``, whatever lies in memory around and beneath them."""
-    if isinstance(rows, pa.Table):
-        for column in rows.columns:
-            if pa.types.is_nested(column.type):
-                digest.update(pack(pa.table({"": column}).take(np.arange(len(column)))))
-            else:
-                _digest(column.to_numpy(zero_copy_only=False), digest)
-    elif is_sparse(rows):
-        for part in (rows.data, rows.indices, rows.indptr):
-            _digest(part, digest)
-    elif (values := np.asarray(rows)).dtype == object:
-        digest.update(repr(values.tolist()).encode(errors="replace"))
-    else:
-        digest.update(np.ascontiguousarray(values).view(np.uint8))
 
 
 def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, Part]]:
@@ -184,7 +185,7 @@ def _convert(
             for batch in readers.stream(part, layout, part.constants, notes):
                 table = pa.table(batch)
                 count += len(table)
-                _digest(table, digest)
+                digest_rows(table, digest)
                 yield table
             states[part.file] = _state(
                 count, digest.hexdigest(), part.size if part.of_images else None

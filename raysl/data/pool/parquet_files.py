@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from raysl.core.errors import InputError
 from raysl.data.pool.shards import id_field
 from raysl.io.listing import Part
-from raysl.io.locations import Location, redact
+from raysl.io.locations import Location, blame_store, redact
 from raysl.schema.cells import is_text
 from raysl.schema.columns import SPARSE
 from raysl.schema.layout import Layout
@@ -58,6 +58,7 @@ def parquet_errors(file: Location) -> Iterator[None]:
     except MemoryError:
         raise
     except (OSError, pa.ArrowException) as error:
+        blame_store(error, file)
         reason = redact(error).strip().partition("\n")[0]
         raise InputError(f"Cannot read {file}, which may be damaged: {reason}") from None
 

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from raysl.core.rows import Matrix, count_bytes, stack_rows, take_rows
+from raysl.core.rows import Matrix, count_bytes, is_sparse, stack_rows, take_rows
 from raysl.io.locations import Location
 from raysl.io.readers import read_ids
 from raysl.schema.layout import Layout
@@ -76,6 +77,23 @@ def pack(table: pa.Table, compression: str | None = None) -> pa.Buffer:
 
 def unpack(data: pa.Buffer | bytes) -> pa.Table:
     return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+def digest_rows(rows: Matrix, digest: Any) -> None:
+    """Add the values of ``rows``, whatever lies in memory around and beneath them."""
+    if isinstance(rows, pa.Table):
+        for column in rows.columns:
+            if pa.types.is_nested(column.type):
+                digest.update(pack(pa.table({"": column}).take(np.arange(len(column)))))
+            else:
+                digest_rows(column.to_numpy(zero_copy_only=False), digest)
+    elif is_sparse(rows):
+        for part in (rows.data, rows.indices, rows.indptr):
+            digest_rows(part, digest)
+    elif (values := np.asarray(rows)).dtype == object:
+        digest.update(repr(values.tolist()).encode(errors="replace"))
+    else:
+        digest.update(np.ascontiguousarray(values).view(np.uint8))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from raysl.core.errors import InputError
 from raysl.core.limits import LIMITS
-from raysl.io.locations import Location, redact
+from raysl.io.locations import Location, blame_store, redact
 from raysl.schema.cells import Notation
 from raysl.schema.layout import Layout, Locate
 from raysl.schema.read_options import ReadOptions
@@ -81,6 +81,7 @@ class Source:
         except UnicodeError:
             raise self._undecodable() from None
         except _DAMAGE + kinds as error:
+            blame_store(error, self)
             reason = redact(error).strip().partition("\n")[0][:200] or type(error).__name__
             raise self.error(f"it cannot be read, and may be damaged or cut ({reason}).") from None
 

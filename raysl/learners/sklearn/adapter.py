@@ -17,6 +17,7 @@ from raysl.core.rows import Floats, Matrix, is_sparse, take_rows
 from raysl.core.seeds import keyed_seed
 from raysl.learners.linear.predictors import Constant
 from raysl.learners.matrices import as_numbers, narrow_indices, resample
+from raysl.learners.sklearn.boosters import Booster, is_plain_booster, library_of
 from raysl.learners.sklearn.convert import convert, convertible
 from raysl.learners.sklearn.fitted import FittedSklearn
 
@@ -36,7 +37,7 @@ class SklearnLearner:
 
     @property
     def storable(self) -> bool:
-        return convertible(self.estimator)
+        return convertible(self.estimator) or is_plain_booster(self.estimator)
 
     @property
     def takes_weights(self) -> bool:
@@ -70,6 +71,9 @@ class SklearnLearner:
         for name, value in model.get_params().items():
             if name.endswith("n_neighbors") and isinstance(value, int) and value > len(y):
                 model.set_params(**{name: len(y)})
+        present = np.unique(y).astype(np.int64) if n_classes else None
+        if present is not None and library_of(model) == "xgboost":  # it takes no gaps in the codes
+            y = np.searchsorted(present, y)
         try:
             # A copy, since an estimator may write into its input, which other members share.
             model.fit(X.copy() if isinstance(X, np.ndarray) else X, y.copy(), **options)
@@ -77,10 +81,13 @@ class SklearnLearner:
             raise InputError(
                 f"{type(model).__name__} could not be fitted on {len(y)} rows: {error}"
             ) from error
+        if is_plain_booster(self.estimator):
+            return Booster.of(model, present, n_classes)
         if storable:
             return convert(model, X, y, n_classes)
-        seen = np.asarray(getattr(model, "classes_", np.unique(y)), np.int64) if n_classes else None
-        return FittedSklearn(model, n_classes, seen, recipe)
+        if n_classes and not library_of(model):
+            present = np.asarray(getattr(model, "classes_", present), np.int64)
+        return FittedSklearn(model, n_classes, present, recipe)
 
     def _clone(self, seed: int) -> Any:
         from sklearn.base import clone
@@ -90,7 +97,7 @@ class SklearnLearner:
             last = name.rpartition("__")[2]
             if last == "random_state":
                 changes[name] = seed if name == last else keyed_seed(seed, name)
-            elif last == "n_jobs" and value not in (None, 1):
+            elif last == "n_jobs" and (value not in (None, 1) or library_of(model)):
                 changes[name] = 1
         return model.set_params(**changes)
 

@@ -15,13 +15,17 @@ from raysl.core.method import Outcome
 from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import for_classes, try_metric
+from raysl.learners.names import make_learner
 from raysl.methods.auto import media, whole_pool
+from raysl.methods.auto.candidate import Supervised
 from raysl.methods.auto.inputs import Standardized
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.near_duplicates import near_duplicate_warning
+from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
+from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.parameters import added, parameters
 from raysl.methods.base.rounds import whole_pool_size
 from raysl.methods.base.training import Training
@@ -44,6 +48,7 @@ class _AutoCommittee(CommitteeEstimator):
     max_iter: int = 3
     pool_size: int | str = "auto"
     positive: Any = added(None)
+    candidates: dict[str, Any] | None = added(None)
 
     def _method(self, data: Training) -> Auto:
         if len(data.y) < 2:
@@ -69,7 +74,20 @@ class _AutoCommittee(CommitteeEstimator):
             for name, own in whole.items()
         }
         on_views = tuple(media.labels_only(views, data.n_classes, trees))
-        return Auto(rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups)
+        own = self._own_candidates(data)
+        return Auto(
+            rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups, own
+        )
+
+    def _own_candidates(self, data: Training) -> Candidates:
+        given = self.candidates or {}
+        if not isinstance(given, dict):
+            raise InputError('candidates must name each estimator, as in {"mine": estimator}.')
+        classes = [] if data.classes is None else data.classes.tolist()
+        return {
+            f"{name} (yours)": Supervised(make_learner(with_coded_weights(own, classes), data.task))
+            for name, own in given.items()
+        }
 
     def _learns_from(self, pool: Pool) -> bool:
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows
@@ -114,6 +132,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
     positive : optional
         The class that a metric such as ``"f1"`` scores. By default 1, yes or true, or else the
         rarer of two.
+    candidates : dict of {name: estimator}, optional
+        Further scikit-learn classifiers, which are validated and blended with the others.
     n_estimators : int, default=100
         Trees in the labels-only forest. The rounds of boosting follow in proportion.
     max_iter : int, default=3
@@ -162,6 +182,8 @@ class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
         weights minimise those.
     positive : None
         Only for classes.
+    candidates : dict of {name: estimator}, optional
+        Further scikit-learn regressors, which are validated and blended with the others.
     n_estimators, max_iter, pool_size, preprocess, missing_label, backend, random_state, verbose
         As in `AutoCommitteeClassifier`, whose attributes it also has.
 

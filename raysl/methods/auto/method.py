@@ -86,6 +86,7 @@ class Auto:
     scaling: Standardized | Selected | None = None  # for the other candidates
     on_views: tuple[tuple[Selected, portfolio.Candidates], ...] = ()  # of the labels alone
     groups: Ints | None = None
+    given: portfolio.Candidates = field(default_factory=dict)  # the user's own
 
     def start(self, context: Context) -> State:
         X, y = self._scaled(context.X), context.y
@@ -97,7 +98,7 @@ class Auto:
             folds = np.where(folds == 0, 0, -1)
         data = Fold(X, y, context.n_classes, context.seed("members"))
         validation = ValidationSet(data, folds, (self.scaling,) if self.scaling else ())
-        candidates = portfolio.labels_only(X, context.n_classes, self.n_trees)
+        candidates = portfolio.labels_only(X, context.n_classes, self.n_trees) | self.given
         trials = _try(context, validation, candidates, ())
         for view, own in self.on_views:
             narrowed = replace(data, X=as_finite(view(context.X)))

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,9 +43,10 @@ from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.parameters import unset_additions
+from raysl.methods.base.predicting import over_dataset, values_and_spread
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, known_labels, prepare
-from raysl.schema.inputs import as_rows
+from raysl.schema.inputs import as_rows, is_dataset
 from raysl.storage.checkpoint import Checkpoint, is_of_first_release
 from raysl.storage.model import Model, write_model
 
@@ -356,10 +358,14 @@ class CommitteeEstimator(BaseEstimator):
                 warnings.warn(message, RayslWarning, stacklevel=4)
         return X
 
-    def _output(self, X: Any) -> Floats:
+    def _output(self, X: Any, spread: bool = False) -> Floats:
+        check_is_fitted(self)
+        output = partial(values_and_spread, self._model) if spread else self._model.output
+        if is_dataset(X):
+            return over_dataset(output, self._model.encoder, X, self.backend)
         X = self._encoded(X)
         with one_thread():
-            return self._model.output(X)
+            return output(X)
 
     def _labeled(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any, Any]:
         check_is_fitted(self)
@@ -399,11 +405,8 @@ class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predicted values and, with ``return_std``, the spread of each."""
-        if not return_std:
-            return self._output(X)
-        X = self._encoded(X)
-        with one_thread():
-            return self._model.with_spread(X)
+        output = self._output(X, return_std)
+        return tuple(output.T) if return_std else output
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the labeled rows of ``X``."""

@@ -90,6 +90,8 @@ class Fit:
         estimator = make_estimator(job, dataset.task, trust)
         access.as_first_release(estimator, older)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
+        if isinstance(own := getattr(estimator, "candidates", None), dict) and own:
+            require_storable(list(own.values()), dataset.task, trust)
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool, listener.advance)
         data = data.with_groups(dataset.groups)
         if job.prior:
