@@ -60,17 +60,3 @@ def class_shares(pool_mean: Floats, outputs: Floats, y: Ints) -> Floats:
     variance = errors.var(axis=0, ddof=1) + 1 / len(y)
     margin = t.ppf(1 - RISK / 2, len(y) - 1) * np.sqrt(variance / len(y))
     return np.column_stack([share, share - margin, share + margin]).clip(0, 1)
-
-
-def shares_by_em(outputs: Floats, trained: Floats) -> Floats:
-    """The class shares under which unlabeled rows' ``outputs`` are likeliest (Saerens et al.,
-    2002). ``trained`` are the shares that the outputs assume."""
-    likelihoods, shares = outputs / trained, trained
-    for _ in range(500):
-        before, shares = (
-            shares,
-            shares * ((1 / (likelihoods @ shares)) @ likelihoods) / len(outputs),
-        )
-        if np.abs(shares / before.clip(1e-300) - 1).max() < 1e-4:
-            break
-    return shares.clip(0.5 / len(outputs)) / shares.clip(0.5 / len(outputs)).sum()

@@ -10,8 +10,8 @@ import numpy as np
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
+from raysl.ensemble.label_shift import estimate
 from raysl.ensemble.metrics import positive_class
-from raysl.ensemble.promises import shares_by_em
 from raysl.learners.combine.calibration import Reweighted
 from raysl.methods.base.survey import survey_of
 from raysl.storage.model import Model
@@ -44,10 +44,11 @@ def check_prior(prior: str, classes: Any) -> dict[int, float]:
     return given
 
 
-def with_prior(model: Model, prior: str, counts: Any, pool: Pool) -> tuple[Model, str]:
-    """The model for those shares, and a sentence that states them. ``counts`` are the labels'."""
+def with_prior(model: Model, prior: str, about: dict[str, Any], pool: Pool) -> tuple[Model, str]:
+    """The model for those shares, and a sentence that states them."""
     given = check_prior(prior, model.classes)
-    if counts is None:
+    power = 1.0
+    if (counts := about.get("labeled_by_class")) is None:
         raise InputError(
             "--prior needs the labels' class shares, which raysl 0.1 did not save. Fit again."
         )
@@ -60,7 +61,7 @@ def with_prior(model: Model, prior: str, counts: Any, pool: Pool) -> tuple[Model
         with one_thread():
             parts = survey_of(pool, model.encoder.layout)
             outputs = np.concatenate([model.output(model.encoder.transform(own)) for own in parts])
-        shares = shares_by_em(outputs, trained)
+        shares, power = estimate(outputs, trained, about.get("anchors"))
     elif given:
         shares = trained.copy()
         shares[list(given)] = 0
@@ -71,5 +72,7 @@ def with_prior(model: Model, prior: str, counts: Any, pool: Pool) -> tuple[Model
         f"{classes[k]} {shares[k]:.3g}" for k in np.argsort(-shares, kind="stable")[:12]
     )
     if prior != "labels":
-        model = replace(model, predictor=Reweighted(model.predictor, shares / trained))
+        model = replace(
+            model, predictor=Reweighted(model.predictor, shares / trained**power, power)
+        )
     return model, f"Predicting for class shares of: {named}."

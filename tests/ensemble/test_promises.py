@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from raysl.ensemble import promises
+from raysl.ensemble import label_shift, promises
 
 
 @pytest.mark.parametrize("power", [0.1, 0.5, 2])
@@ -47,5 +47,5 @@ def test_em_finds_the_shares_behind_balanced_probabilities():
     rng = np.random.default_rng(0)
     x = rng.normal(size=50_000) + 3 * (rng.random(50_000) < 0.02)
     said = 1 / (1 + np.exp(4.5 - 3 * x))
-    shares = promises.shares_by_em(np.column_stack([1 - said, said]), np.array([0.5, 0.5]))
+    shares = label_shift.shares_by_em(np.column_stack([1 - said, said]), np.array([0.5, 0.5]))
     assert shares[1] == pytest.approx(0.02, abs=0.003)

@@ -46,13 +46,15 @@ class Reweighted:
 
     predictor: Predictor
     factors: Floats
+    power: float = 1.0
 
     def predict(self, X: Matrix) -> Floats:
-        mass = self.predictor.predict(X) * self.factors
+        mass = self.predictor.predict(X) ** self.power * self.factors
         return mass / mass.sum(axis=1, keepdims=True)
 
     def check(self) -> None:
         require(hasattr(self.predictor, "predict"), "a prior to hold a predictor")
+        require(isinstance(self.power, float) and 0 < self.power < 100, "a moderate power")
         require_array(self.factors, "factors", np.float64, (None,))
 
 

@@ -37,6 +37,7 @@ from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
 from raysl.engine.loop import Control, Progress, run
+from raysl.ensemble.label_shift import anchors
 from raysl.io.locations import Location
 from raysl.methods.base import checks
 from raysl.methods.base.members import with_coded_weights
@@ -254,6 +255,8 @@ class CommitteeEstimator(BaseEstimator):
             "details": details,
             "known": known or KnownRows.of(data.X),
         }
+        if (held := facts["held_out"]) and data.n_classes:
+            about["anchors"] = anchors(held[1], data.y[held[0]])
         self._restore(Model(data.encoder, outcome.model, data.classes), about)
         hoped = self._labels_pool and pool.n_rows and method.max_iter
         if warn and hoped and not len(rows):

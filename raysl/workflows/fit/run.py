@@ -144,9 +144,7 @@ class Fit:
             access.restore(estimator, access.model(pruned), access.about(pruned))
         if job.prior:
             about = access.about(estimator)
-            model, said = with_prior(
-                access.model(estimator), job.prior, np.bincount(data.y), data.pool
-            )
+            model, said = with_prior(access.model(estimator), job.prior, about, data.pool)
             access.restore(estimator, model, about)
             self.listener.say(said)
         estimator.save(run / MODEL_FILE, trust=self.trust)

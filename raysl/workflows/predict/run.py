@@ -156,7 +156,7 @@ def predict_files(
     name = "row" if kind is None else str(layout.id_column)
     name = "id" if name in OUTPUTS else name
     if prior:
-        model, said = with_prior(model, prior, about.get("labeled_by_class"), pool)
+        model, said = with_prior(model, prior, about, pool)
         listener.say(said)
     scorer, lines = Scorer(model, name, kind, probabilities, target.format, target.is_folder), []
     if checked is not None:
