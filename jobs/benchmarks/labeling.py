@@ -2,7 +2,8 @@
 
     python jobs/benchmarks/labeling.py --data LARGE TABLES --cache loop.jsonl --run chosen prior
 
-The splits and budgets are those of whole_pool.py. "suspects" needs cleanlab.
+The splits and budgets are those of whole_pool.py. "suspects" needs cleanlab, and the runs with
+capitals need scikit-activeml.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import tempfile
 import time
 import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
@@ -43,7 +45,7 @@ def error(model, X, y):
 
 
 def chosen(path, draw):
-    """Error with the budget spent in four batches. whole_pool.py has that of random labels."""
+    """Error with the budget spent in four batches."""
     table, X_test, y_test = written(path)
     batch = f"--count {max(100, 4 * table.y.nunique()) // 4} --seed {draw} --out ask.parquet"
     asked = pd.DataFrame()
@@ -53,6 +55,45 @@ def chosen(path, draw):
         asked.assign(y=table.y.to_numpy()[asked.id]).to_parquet("labeled.parquet", index=False)
         command(f"{FIT} --unlabeled pool.parquet --seed {draw}")
     return {"error %": error(raysl.load("run"), X_test, y_test)}
+
+
+def fitted_on(rows, table, X_test, y_test, draw):
+    table.iloc[rows].to_parquet("labeled.parquet", index=False)
+    command(f"{FIT} --unlabeled pool.parquet --seed {draw}")
+    return {"error %": error(raysl.load("run"), X_test, y_test)}
+
+
+def random(path, draw):
+    """The same budget, drawn uniformly: with no labels, one cannot draw by class."""
+    table, *test = written(path)
+    rows = np.random.default_rng(draw).permutation(len(table))[: max(100, 4 * table.y.nunique())]
+    return fitted_on(rows, table, *test, draw)
+
+
+def peer(strategy, path, draw):
+    """`auto` on the rows that scikit-activeml picks among 10,000, by a logistic regression."""
+    import skactiveml.pool
+    from skactiveml.classifier import SklearnClassifier
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import normalize, scale
+
+    table, *test = written(path)
+    X, truth = table[:10_000].drop(columns=["id", "y"]), table.y.factorize()[0]
+    X = TfidfVectorizer(sublinear_tf=True).fit_transform(X.text) if "text" in X else X.to_numpy("f")
+    if X.shape[1] > 100:
+        X = 10 * normalize(TruncatedSVD(100, random_state=0).fit_transform(X))
+    else:
+        X = scale(X)
+    y, count = np.full(len(X), np.nan), truth.max() + 1
+    model = SklearnClassifier(LogisticRegression(), classes=np.arange(count), random_state=draw)
+    picker = getattr(skactiveml.pool, strategy)(random_state=draw)
+    for _ in range(4):
+        more = {} if strategy == "TypiClust" else {"clf": model}
+        rows = picker.query(X, y, batch_size=max(100, 4 * count) // 4, **more)
+        y[rows] = truth[rows]
+    return fitted_on(np.flatnonzero(y == y), table, *test, draw)
 
 
 def missing(path, draw):
@@ -139,8 +180,11 @@ def student(path, draw):
     return found
 
 
+LARGE = ["mnist", "har_puc", "banking77"]
 RUNS = {
-    "chosen": (chosen, ["mnist", "har_puc", "banking77"]),
+    "chosen": (chosen, LARGE),
+    "random": (random, LARGE),
+    **{name: (partial(peer, name), LARGE) for name in ("TypiClust", "Badge", "Clue")},
     "missing": (missing, ["texture"]),
     "suspects": (suspects, ["texture"]),
     "intervals": (intervals, ["diamonds"]),

@@ -184,8 +184,8 @@ def _joined(
         layout = replace(layout, chosen=True)
         notes.append(
             "raysl chose labeled rows, so they are no fair sample: cross-validation on them "
-            "misjudges the error, and their class shares need not be the pool's. Check the model "
-            "on rows from `raysl sample --strategy random`."
+            "misjudges the error, and their class shares, which guide the model, need not be the "
+            "pool's. Check the model on rows from `raysl sample --strategy random`."
         )
     X = pa.concat_tables([part.X for part in parts], promote_options="permissive")
     index = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.X) for part in parts])

@@ -70,7 +70,9 @@ class _AutoCommittee(CommitteeEstimator):
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
         whole = {
-            name: replace(own, balance=not data.encoder.layout.chosen)
+            name: replace(own, chosen=data.encoder.layout.chosen)
+            if isinstance(own, whole_pool.OnGraph)
+            else own
             for name, own in whole.items()
         }
         on_views = tuple(media.labels_only(views, data.n_classes, trees))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -42,12 +42,12 @@ class CurvePoint:
 class OnGraph:
     geometry: str
     columns: Ints | None = None
-    balance: bool = True
+    chosen: bool = False
 
     def validate(self, context: Context, folds: Ints) -> Validated:
         budget = min(NODES, MOST_NODE_VALUES // max(context.n_classes, 1))
         graph = pool_graph(context, self.geometry, NEIGHBORS, budget, self.columns)
-        spreading = Spreading(balance=self.balance) if context.n_classes else Spreading(0.9)
+        spreading = Spreading(chosen=self.chosen) if context.n_classes else Spreading(0.9)
         labeled = graph.geometry(context.X), context.y, context.n_classes
         task = partial(_spread, spreading, graph, labeled, folds)
         *outputs, values = context.map(task, fold_numbers(folds))
@@ -69,7 +69,6 @@ class ByEM:
 
     geometry: str | None
     columns: Ints | None = None
-    balance: bool = True
 
     def validate(self, context: Context, folds: Ints) -> Validated:
         X, sample, placed = context.X, context.survey()[::4], None
@@ -82,7 +81,6 @@ class ByEM:
             method = EM(
                 GAUSSIAN_ROUNDS, Gaussians.of(sample, 5.0), pool_weight=weight, balance=True
             )
-        method = replace(method, balance=self.balance)
         statistics, numbers = method.density(X), fold_numbers(folds)
         labels = [(statistics[folds != n], context.y[folds != n]) for n in numbers]
         models = [method.first(labeled, context.n_classes) for labeled in labels]

@@ -1,6 +1,6 @@
 """Which rows to label: those that stand for a region of the pool's graph.
 
-Random columns, diffused for some steps, are coordinates in which k-means finds the graph's
+The nodes' places, smoothed along the edges, are coordinates in which k-means finds the graph's
 clusters. The row nearest to a centre is typical of its cluster, and no two are alike.
 """
 
@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
+from raysl.learners.linear.projection import Projection
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.index import Points, cluster
 from raysl.methods.graph import diffusion
 from raysl.methods.graph.build import Graph
 
-COLUMNS, STEPS = 64, 20
+COLUMNS, STEPS = 64, 10
+LIFT = 0.3  # a constant column, so that rows in one direction from the mean stay apart
 UNSURE = 1 / 7  # the share of the rows among which uncertain ones are chosen
 EXPLORING = 0.25  # the share of a batch that may go to regions without a label
 MOST_REGIONS = 500
@@ -42,10 +44,15 @@ class Regions:
 
     @staticmethod
     def of(graph: Graph, nodes: Ints, rng: np.random.Generator) -> Regions:
-        noise = rng.standard_normal((len(graph.index), COLUMNS), np.float32)
-        steps = min(STEPS, len(graph.index) // 50)  # more would flatten a small graph
-        smooth = diffusion.walk(graph.edges, noise, steps)[nodes] / graph.roots[nodes, None]
-        smooth /= np.linalg.norm(smooth, axis=1, keepdims=True) + 1e-30
+        points, roots = graph.index.points, graph.roots[:, None].astype(np.float32)
+        some = points[rng.permutation(len(points))[:5000]]
+        places = np.asarray(Projection.principal(some, COLUMNS, 0)(points), np.float32)
+        steps = min(STEPS, len(points) // 100)  # more would flatten a small graph
+        smooth = diffusion.walk(graph.edges, places * roots, steps)[nodes] / roots[nodes]
+        lift = LIFT * np.sqrt(np.square(smooth).sum(axis=1).mean()) + 1e-30
+        smooth = np.column_stack([smooth, np.full(len(nodes), lift, np.float32)])
+        # On a sphere, a wide cluster draws no more centres than a tight one.
+        smooth /= np.linalg.norm(smooth, axis=1, keepdims=True)
         return Regions(smooth, graph.masses[nodes])
 
     def split(self, count: int, among: Ints) -> tuple[Ints, Ints]:

@@ -34,7 +34,7 @@ class _Graph(CommitteeEstimator):
     def _learns_from(self, pool: Pool) -> bool:
         return self.max_iter != 0
 
-    def _spreading(self, reach: float, fair: bool) -> Spreading:
+    def _spreading(self, reach: float, chosen: bool) -> Spreading:
         return Spreading(reach)
 
     def _method(self, data: Training) -> GraphSpreading:
@@ -50,7 +50,7 @@ class _Graph(CommitteeEstimator):
             int(checks.number("max_nodes", checks.whole("max_nodes", self.max_nodes), 1, 10**7)),
             whole_pool_size(self.pool_size, data),
             self._spreading(
-                checks.number("reach", self.reach, 0, 0.9999), not data.encoder.layout.chosen
+                checks.number("reach", self.reach, 0, 0.9999), data.encoder.layout.chosen
             ),
             columns,
         )
@@ -110,9 +110,9 @@ class GraphClassifier(_Graph, CommitteeClassifier):
     sharpen: int = 3
     balance: bool = True
 
-    def _spreading(self, reach: float, fair: bool) -> Spreading:
+    def _spreading(self, reach: float, chosen: bool) -> Spreading:
         rounds = checks.whole("sharpen", self.sharpen, 0)
-        return Spreading(reach, rounds, checks.flag("balance", self.balance) and fair)
+        return Spreading(reach, rounds, checks.flag("balance", self.balance), chosen)
 
 
 @parameters

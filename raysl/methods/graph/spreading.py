@@ -67,6 +67,7 @@ class Spreading:
     reach: float = 0.99
     sharpen: int = 3
     balance: bool = True
+    chosen: bool = False  # whether raysl chose the labeled rows
 
     def __call__(self, graph: Graph, points: Points, y: NDArray[Any], n_classes: int) -> Points:
         """`NodeValues.values`, from the labeled rows' ``points``."""
@@ -74,7 +75,7 @@ class Spreading:
             return self._values(graph, points, y)
         sources, spread = self._spread(graph, points, np.eye(n_classes, dtype=np.float32)[y])
         beliefs = _powered(spread, 3)
-        shares = _expected_shares(beliefs, graph.masses, y) if self.balance else None
+        shares = _expected_shares(beliefs, graph.masses, y, self.chosen) if self.balance else None
         roots = graph.roots[:, None]
         for _ in range(self.sharpen):
             beliefs = _balanced(beliefs, graph.masses, shares)
@@ -125,10 +126,13 @@ def _powered(mass: Points, power: int) -> Points:
     return mass / mass.sum(axis=1, keepdims=True)
 
 
-def _expected_shares(beliefs: Points, masses: Ints, y: Ints) -> Floats:
+def _expected_shares(beliefs: Points, masses: Ints, y: Ints, chosen: bool) -> Floats:
     """The labels' shares, unless the graph finds a class far rarer: it was sought out to label."""
     found = np.bincount(beliefs.argmax(axis=1), masses, beliefs.shape[1]) / masses.sum()
-    shares = np.minimum(label_shares(y, beliefs.shape[1]), 3 * found) + 1e-9
+    shares = label_shares(y, beliefs.shape[1])
+    if chosen:  # the labels and the graph then both overrate the classes that were hard
+        shares = np.cbrt(shares * found) / np.cbrt(shares * found).sum()
+    shares = np.minimum(shares, 3 * found) + 1e-9
     return shares / shares.sum()
 
 
