@@ -54,6 +54,7 @@ class PracticeCluster:
             self.stop()
             raise
         self.address: str = head.gcs_address
+        self.head_id = str(head.node_id)
         # Without this file a job would join whichever Ray it finds on the machine.
         utils.write_ray_address(self.address, self.folder)
         self.url = None if jobs_port is None else f"http://{head.webui_url}"

@@ -66,6 +66,7 @@ def private_environment(folder: str, token: str) -> dict[str, str | None]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_AUTH_TOKEN": token,  # or Ray writes one into the home folder
         "RAY_TMPDIR": folder,
+        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # as in newer Rays; older ones warn without it
         **dict.fromkeys(("RAY_ADDRESS", "RAY_REDIS_ADDRESS", "RAY_AUTH_TOKEN_PATH")),
     }
 
