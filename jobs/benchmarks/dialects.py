@@ -33,7 +33,9 @@ def sniffed(path):
 
 def by_pyarrow(path):
     delimiter = csv.Sniffer().sniff(path.read_text(), ",;\t| ").delimiter
-    return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter)).shape
+    return pyarrow.csv.read_csv(
+        path, parse_options=pyarrow.csv.ParseOptions(delimiter=delimiter)
+    ).shape
 
 
 def by_raysl(path):

@@ -30,6 +30,12 @@ def kappa(votes: NDArray[Any]) -> Floats:
     return np.divide(surplus, 1 - chance, out=np.ones_like(chance), where=chance < 1)
 
 
+def kappa_error(votes: NDArray[Any], y: NDArray[Any]) -> list[list[float]]:
+    """The kappa and the mean error of each pair of members (thesis 3.2.1.2)."""
+    pairs, errors = np.triu_indices(len(votes), 1), (votes != y).mean(axis=1)
+    return np.round([kappa(votes)[pairs], (errors[pairs[0]] + errors[pairs[1]]) / 2], 4).tolist()
+
+
 def disagreement(votes: NDArray[Any]) -> Floats:
     """The share of rows on which two members name different classes."""
     return 1 - _agreement(votes)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints
+from raysl.ensemble.subsets import evolve
 
 # Beta and gamma of Eq. 15.15, and how the terms of the members already chosen are pooled.
 CRITERIA = {
@@ -22,6 +23,9 @@ CRITERIA = {
     "jmi": (1.0, 1.0, "mean"),
     "cife": (1.0, 1.0, "sum"),
     "cmim": (1.0, 1.0, "max"),
+    # Section 15.5's two, which have no such terms.
+    "accuracy-diversity": (0.0, 0.0, "product"),
+    "genetic": (0.0, 0.0, "search"),
 }
 TIE = 1e-12  # scores closer than this are equal, and the earlier member wins
 
@@ -64,6 +68,8 @@ def select(
     with_y = votes * base + y
     alone, joint, target = _entropies(votes), _entropies(with_y), _entropies(y[None])
     relevance = alone + target - joint
+    if criterion.pooling == "search":
+        return _least_error(votes, y, count)
     chosen: list[int] = []
     scores, penalties, best = relevance.copy(), [], []
     for _ in range(count):
@@ -72,10 +78,33 @@ def select(
         chosen.append(new)
         best.append(scores[new])
         redundancy = alone + alone[new] - _entropies(votes * base + votes[new])
+        if criterion.pooling == "product":
+            penalties.append(redundancy)
+            scores = _accuracy_diversity(relevance, np.array(penalties), chosen)
+            continue
         conditional = joint + joint[new] - _entropies(with_y * base + votes[new]) - target
         penalties.append(criterion.beta * redundancy - criterion.gamma * conditional)
         scores = relevance - getattr(np, criterion.pooling)(penalties, axis=0)
     return np.array(chosen), np.array(best)
+
+
+def _accuracy_diversity(relevance: Floats, shared: Floats, chosen: list[int]) -> Floats:
+    """(1 + A)^3 (1 + D) with each member added. ``shared`` has a row for each chosen one."""
+    size = len(chosen) + 1
+    pairs = np.triu(shared[:, chosen], 1).sum() + shared.sum(axis=0)
+    diversity = size * (size - 1) / 2 / pairs.clip(TIE)
+    return (1 + (relevance[chosen].sum() + relevance) / size) ** 3 * (1 + diversity)
+
+
+def _least_error(votes: Ints, y: Ints, count: int) -> tuple[Ints, Floats]:
+    """The subset whose plain vote errs least, as far as a genetic search finds it."""
+    classes = np.arange(votes.max() + 1)
+
+    def error(subset: Ints) -> float:
+        return float(np.mean((votes[subset, :, None] == classes).sum(axis=0).argmax(axis=1) != y))
+
+    best = evolve(error, len(votes), count, np.random.default_rng(0))
+    return best, np.full(count, 1 - error(best))
 
 
 def binned(values: Floats, y: Floats) -> tuple[Ints, Ints]:

@@ -10,6 +10,12 @@ from raysl.core.members import Learner
 NAMES = ("knn", "tree", "rbf", "svm", "linear", "bayes", "lda", "forest", "extra-trees", "boosting")
 
 
+# The thesis's further classifiers: C4.5, nearest prototypes, and RBF networks in three phases.
+_LVQ = ("lvq1", "olvq1", "lvq2.1", "lvq3")
+VARIANTS = ("c45", *_LVQ, *(f"rbf-{placing}" for placing in ("k-means", "tree", *_LVQ)))
+TUNING_STEPS = 50
+
+
 def make_learner(estimator: Any, task: str) -> Learner:
     """The learner for a short name or a scikit-learn estimator. A learner is returned as is.
 
@@ -44,7 +50,20 @@ def make_learner(estimator: Any, task: str) -> Learner:
     return SklearnLearner(clone(estimator))
 
 
+def _variant(name: str) -> Learner:
+    from raysl.learners.rbf.prototypes import PrototypeLearner
+    from raysl.learners.trees.c45 import C45Learner
+
+    if name == "c45":
+        return C45Learner()
+    return PrototypeLearner(name.removeprefix("rbf-"), None if name in _LVQ else TUNING_STEPS)
+
+
 def _named(name: str, classes: bool) -> Learner:
+    if name in VARIANTS:
+        if not classes:
+            raise InputError(f"The estimator {name!r} only classifies.")
+        return _variant(name)
     if name not in NAMES:
         raise InputError(f"Unknown estimator {name!r}. {suggest(name, NAMES)}")
     if name == "lda" and not classes:

@@ -62,7 +62,7 @@ def prune(
         are ignored.
     n_estimators : int, default=10
         How many members to keep.
-    criterion : {"jmi", "mr", "mifs", "mrmr", "cife", "cmim"}, optional
+    criterion : {"jmi", "mr", "mifs", "mrmr", "cife", "cmim", "accuracy-diversity", "genetic"}
         "jmi" unless ``beta`` or ``gamma`` is given.
     beta, gamma : float, optional
         In place of a named criterion, the weights of redundancy and of redundancy within the
@@ -112,7 +112,9 @@ def _choose(model: Any, votes: NDArray[Any], y: NDArray[Any], count: int, rule: 
     if count > len(votes):
         raise InputError(f"Cannot keep {count} members of a committee of {len(votes)}.")
     if is_classifier(model):
-        codes = np.unique(y.astype(str), return_inverse=True)[1]
+        names = model.classes_.astype(str).tolist()  # coded as the votes are
+        names += sorted(set(y.astype(str).tolist()) - set(names))
+        codes = np.array([names.index(label) for label in y.astype(str).tolist()])
     else:
         votes, codes = binned(votes, y)
     if count < len(votes) and (votes == votes[0]).all():
@@ -176,7 +178,9 @@ def _sklearn_votes(model: Any, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[An
     if len(known) != votes.shape[1]:
         raise InputError(f"X has {votes.shape[1]} rows and y has {len(known)}.")
     if is_classifier(model):
-        votes = np.unique(votes, return_inverse=True)[1].reshape(votes.shape)
+        # AdaBoost's members answer with labels, and those of the other ensembles with codes.
+        boosted = isinstance(model, ensemble.AdaBoostClassifier)
+        votes = np.searchsorted(model.classes_, votes) if boosted else votes.astype(np.int64)
     return votes[:, known], y
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
+from raysl.core.errors import InputError
 from raysl.core.method import Outcome
 from raysl.core.rows import Ints
 from raysl.ensemble.informativeness import AMBIGUITY, CO_TESTING, COMMITTEE, RANDOM
@@ -17,10 +18,11 @@ from raysl.methods.base import checks
 from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.members import make_committee
-from raysl.methods.base.parameters import parameters
+from raysl.methods.base.parameters import added, parameters
 from raysl.methods.base.training import Training
 from raysl.methods.base.views import view_committee
 from raysl.methods.cobc.estimators import make_cobc
+from raysl.methods.views.estimators import CoEMClassifier, make_co_em
 
 _SHARED = """max_iter : int, default=10
         Rounds of queries.
@@ -108,7 +110,8 @@ class _ActiveEstimator(CommitteeEstimator):
 class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
     """Query by committee: ask an oracle for the rows that the members are least sure of.
 
-    Algorithms 8 and 16 of M. F. Abdel Hady, *Semi-Supervised Learning with Committees*, 2010.
+    Algorithm 16 of M. F. Abdel Hady, *Semi-Supervised Learning with Committees*, 2010, or its
+    Algorithm 8 with ``redraw=True, balance=False, pool_size="all"``.
     With ``n_estimators=1`` it is uncertainty sampling.
 
     Parameters
@@ -126,6 +129,11 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
     cobc_params : dict, optional
         CoBC's ``max_iter`` (10 for "then", and 1 each time for "with"), ``pool_size``,
         ``growth``, ``confidence`` and ``n_neighbors``.
+    redraw : bool, default=False
+        Draw new bags and subspaces each round. Otherwise each member keeps its own.
+    em : {None, "then", "with"}, default=None
+        Improve each member by EM on a sample of the pool: after all queries, or before each round
+        of them. It suits ``estimator="bayes"``.
     {shared}
     """
 
@@ -149,12 +157,20 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
     max_iter: int = 10
     n_queries: int = 10
     pool_size: int | str = 5000
+    redraw: bool = added(False)
+    em: str | None = added(None)
 
     def _method(self, data: Training) -> Active:
         committee = make_committee(
             data, self.estimator, self.n_estimators, self.max_features, self.bootstrap
         )
-        balance = checks.flag("balance", self.balance) and self.strategy != RANDOM
+        more: dict[str, Any] = {"redraw": checks.flag("redraw", self.redraw)}
+        if checks.choice("em", self.em, [None, "then", "with"]):
+            em = replace(make_co_em(CoEMClassifier(), data, committee), alone=True)
+            more |= {"em": em, "em_each_round": self.em == "with"}
+        if sum(map(bool, (self.redraw, self.em, self.cobc))) > 1:
+            raise InputError("Give only one of redraw, em and cobc.")
+        more["balance"] = checks.flag("balance", self.balance) and self.strategy != RANDOM
         cobc = None
         if checks.choice("cobc", self.cobc, [None, "then", "with"]):
             params: dict[str, Any] = {
@@ -166,7 +182,7 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
                 params[checks.choice("a key of cobc_params", name, list(params))] = value
             cobc = make_cobc(SimpleNamespace(estimator=self.estimator, **params), data, committee)
         interleave = self.cobc == "with"
-        return self._active(committee, COMMITTEE, balance=balance, cobc=cobc, interleave=interleave)
+        return self._active(committee, COMMITTEE, cobc=cobc, interleave=interleave, **more)
 
 
 @_documented
@@ -224,6 +240,8 @@ class CoTestingClassifier(_ActiveEstimator, CommitteeClassifier):
     strategy : {"naive", "aggressive", "conservative", "random"}, default="naive"
         Among the rows in contention: any, those where even the least sure view is sure, or
         those where the views are equally sure. "random" ignores contention, as a control.
+    co_em : bool, default=False
+        Run Co-EM before each round of queries and after the last, which is Co-EMT.
     {shared}
     """
 
@@ -240,6 +258,10 @@ class CoTestingClassifier(_ActiveEstimator, CommitteeClassifier):
     max_iter: int = 10
     n_queries: int = 10
     pool_size: int | str = 5000
+    co_em: bool = added(False)
 
     def _method(self, data: Training) -> Active:
-        return self._active(view_committee(data, self.estimator, self.views), CO_TESTING)
+        committee, em = view_committee(data, self.estimator, self.views), None
+        if checks.flag("co_em", self.co_em):
+            em = make_co_em(CoEMClassifier(), data, committee)
+        return self._active(committee, CO_TESTING, em=em)

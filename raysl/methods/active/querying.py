@@ -19,6 +19,7 @@ from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.selection import PoolSize, best_entries, merge_best
 from raysl.methods.cobc.classification import CoBC
 from raysl.methods.growing import Grown, nothing_picked
+from raysl.methods.views.co_em import CoEM
 
 BLOCK_ROWS = 4096
 
@@ -48,6 +49,9 @@ class Active:
     balance: bool = False  # share the queries among the predicted classes by their priors
     cobc: CoBC | None = None
     interleave: bool = False  # run CoBC's rounds after every query round, not after the last
+    redraw: bool = False  # a new committee each round, as in Algorithm 8
+    em: CoEM | None = None
+    em_each_round: bool = True  # or only after the last query
 
     @property
     def max_iter(self) -> int:
@@ -55,7 +59,16 @@ class Active:
         return self.query_rounds + (self.cobc.max_iter if self.cobc and follows else 0)
 
     def start(self, context: Context) -> Grown:
-        return Grown(self.committee.fit(context), Picks.none(context.X, context.y))
+        return self._grown(Picks.none(context.X, context.y), context)
+
+    def _grown(self, picks: Picks, context: Context) -> Grown:
+        if self.redraw and context.round:
+            members = self.committee.redrawn(context, picks)
+        else:
+            members = self.committee.fit(context, picks if context.round else None)
+        if self.em and (self.em_each_round or context.round == self.query_rounds):
+            members = self.em.converged(members, context, picks)
+        return Grown(members, picks)
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         (found, skipped), known = _unusual(state), context.n_classes
@@ -75,7 +88,7 @@ class Active:
         return self._counted(replace(step, state=state), context)
 
     def _retrain(self, picks: Picks, context: Context) -> Step[Grown]:
-        state = Grown(self.committee.fit(context, picks), picks)
+        state = self._grown(picks, context)
         if self.cobc and self.interleave:
             for number in range(self.cobc.max_iter):
                 state = self.cobc.step(state, context.at(context.round, "cobc", number)).state

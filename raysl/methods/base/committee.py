@@ -52,6 +52,16 @@ class CommitteeSpec:
         seed, columns = context.at(0).seed("member", member), self.columns(context, member)
         return FitJob(self.learners[member], X, y, context.n_classes, seed, columns)
 
+    def redrawn(self, context: Context, picks: Picks) -> tuple[Member, ...]:
+        """A new committee, whose bags and subspaces are drawn afresh, with ``picks`` as labels."""
+        X, y = stack_rows([context.X, picks.rows.X]), np.concatenate([context.y, picks.labels])
+        fresh, jobs = context.at(0, "redrawn", context.round), []
+        for member in range(len(self)):
+            bag = fresh.rng("bag", member).integers(len(y), size=len(y))
+            bag = np.sort(bag) if self.bootstrap else np.arange(len(y))
+            jobs.append(self._job_on(take_rows(X, bag), y[bag], fresh, member))
+        return tuple(context.fit(jobs))
+
     def fit(self, context: Context, picks: Picks | None = None) -> tuple[Member, ...]:
         """Fit everyone. Where the diversity comes from resampling, sharing picks would erase it
         (thesis 9.2), so each member then gets only its own and those for the whole committee."""

@@ -15,6 +15,7 @@ from raysl.methods.base import checks
 from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.members import listed, make_learners
 from raysl.methods.base.training import Training
+from raysl.methods.base.view_search import SEARCHES, search_views
 
 
 def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
@@ -24,6 +25,8 @@ def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
     """
     if len(data.X.shape) < 2:
         raise InputError("Views are sets of columns, so X must be a table, not a list of texts.")
+    if isinstance(views, str) and views in SEARCHES:
+        return search_views(data, views)
     if views is None and len(named := natural_views(data)) >= least:
         return named
     if views is None or isinstance(views, Integral):

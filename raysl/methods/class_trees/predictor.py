@@ -25,7 +25,8 @@ _SIMILARITIES = {
     "templates-s1": tree_combiners.s1_similarity,
     "templates-euclidean": tree_combiners.euclidean_similarity,
 }
-COMBINERS = (*_FIXED, *_SIMILARITIES, "rbf")
+TRAINED = (*_SIMILARITIES, "rbf")
+COMBINERS = (*_FIXED, *TRAINED)
 RULES = ("vote", "min", "max", "mean", "product")
 PROFILE_CELLS = 2**20  # held at once while predicting
 
@@ -37,6 +38,25 @@ def support(predictor: Any, X: Matrix) -> Floats:
     if isinstance(predictor, Committee) and predictor.weights is None and not predictor.vote:
         return np.mean([support(member, X) for member in predictor.members], axis=0)
     return getattr(predictor, "support", predictor.predict)(X)
+
+
+def learn_combiner(
+    combiner: str, n_templates: int, profile: Floats, y: Ints, n_classes: int, seed: int
+) -> Any:
+    """An RBF network on the decision profiles, or each class's mean profile."""
+    if combiner == "rbf":
+        learner = RBFLearner(n_templates, width=1.0)
+        return learner.fit(profile.reshape(len(y), -1), y, n_classes=n_classes, seed=seed)
+    templates = np.zeros((n_classes, *profile.shape[1:]))
+    for label in np.unique(y):
+        templates[label] = profile[y == label].mean(axis=0)
+    return templates
+
+
+def trained_support(combiner: str, learnt: Any, profile: Floats) -> Floats:
+    if combiner in _SIMILARITIES:
+        return _SIMILARITIES[combiner](profile, learnt)
+    return learnt.support(profile.reshape(len(profile), profile.shape[1] * profile.shape[2]))
 
 
 @stored("class-tree")
@@ -59,14 +79,7 @@ class ClassTree:
 
     def with_trained_combiner(self, X: Matrix, y: Ints, n_templates: int, seed: int) -> ClassTree:
         profile, n_classes = self.profile(X), len(self.nodes) + 1
-        learnt: Any
-        if self.combiner == "rbf":
-            learner = RBFLearner(n_templates, width=1.0)
-            learnt = learner.fit(profile.reshape(len(y), -1), y, n_classes=n_classes, seed=seed)
-        else:
-            learnt = np.zeros((n_classes, *profile.shape[1:]))
-            for label in np.unique(y):
-                learnt[label] = profile[y == label].mean(axis=0)
+        learnt = learn_combiner(self.combiner, n_templates, profile, y, n_classes, seed)
         return ClassTree(self.hierarchy, self.nodes, self.combiner, learnt)
 
     def support(self, X: Matrix) -> Floats:
@@ -80,9 +93,7 @@ class ClassTree:
     def _combine(self, profile: Floats) -> Floats:
         if self.combiner in _FIXED:
             return _FIXED[self.combiner](profile, self.hierarchy.children)
-        if self.combiner in _SIMILARITIES:
-            return _SIMILARITIES[self.combiner](profile, self.learnt)
-        return self.learnt.support(profile.reshape(len(profile), 2 * len(self.nodes)))
+        return trained_support(self.combiner, self.learnt, profile)
 
     def check(self) -> None:
         require(

@@ -116,7 +116,7 @@ def make_cobc(params: Any, data: Training, committee: CommitteeSpec) -> CoBC:
     )
     if confidence == "auto":
         trees = all(
-            item == "tree" or isinstance(item, DecisionTreeClassifier)
+            item in ("tree", "c45") or isinstance(item, DecisionTreeClassifier)
             for item in listed(params.estimator)
         )
         confidence = "competence" if trees and is_numeric(data.X) else "probability"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,21 +36,36 @@ class CoEM:
     unlabeled_weight: float
     keep_priors: bool
     tol: float
+    alone: bool = False  # each member learns from its own soft labels, which is plain EM
 
     def start(self, context: Context) -> tuple[Member, ...]:
         return self.committee.fit(context)
 
-    def step(self, state: tuple[Member, ...], context: Context) -> Step[tuple[Member, ...]]:
-        rows = fixed_sample(context, self.pool_size)
+    def converged(self, state: tuple[Member, ...], context: Context, known: Picks) -> Any:
+        """The members after all rounds, with ``known`` as further real labels."""
+        for _ in range(self.max_iter):
+            if (step := self.step(state, context, known)).stop:
+                return step.state
+            state = step.state
+        return state
+
+    def step(
+        self, state: tuple[Member, ...], context: Context, known: Picks | None = None
+    ) -> Step[tuple[Member, ...]]:
+        rows, y = fixed_sample(context, self.pool_size), context.y
+        if known is not None:
+            rows, y = rows.take(~np.isin(rows.ids, known.rows.ids)), np.r_[y, known.labels]
         if not len(rows):
             return unchanged(state, context)
         members, outputs = list(state), [context.predict(each.predict, rows.X) for each in state]
         before = np.mean(outputs, axis=0)
         for view in range(len(members)):
-            soft = np.mean(outputs[:view] + outputs[view + 1 :], axis=0)
+            soft = np.mean(
+                [outputs[view]] if self.alone else outputs[:view] + outputs[view + 1 :], axis=0
+            )
             if self.keep_priors:
-                soft = balanced(soft, np.bincount(context.y) / len(context.y))
-            (members[view],) = context.fit([self._job(context, view, rows, soft)])
+                soft = balanced(soft, np.bincount(y) / len(y))
+            (members[view],) = context.fit([self._job(context, view, rows, soft, known)])
             outputs[view] = context.predict(members[view].predict, rows.X)
         after = np.mean(outputs, axis=0)
         change = float(np.abs(after - before).sum(axis=1).mean() / 2)
@@ -60,9 +76,13 @@ class CoEM:
     def model(self, state: tuple[Member, ...]) -> Committee:
         return Committee(state)
 
-    def _job(self, context: Context, view: int, rows: Rows, soft: Floats) -> FitJob:
+    def _job(
+        self, context: Context, view: int, rows: Rows, soft: Floats, known: Picks | None
+    ) -> FitJob:
         """A soft label is one copy of the row for each class, weighted by its probability."""
         row, label = np.nonzero(soft >= LEAST_SHARE * soft.max(axis=1, keepdims=True))
         copies = Picks(rows.take(row), np.full(len(row), view), label, soft[row, label])
-        weights = np.concatenate([np.ones(len(context.y)), self.unlabeled_weight * copies.scores])
+        real = len(context.y) + len(known or ())
+        weights = np.concatenate([np.ones(real), self.unlabeled_weight * copies.scores])
+        copies = Picks.stack([known, copies]) if known else copies
         return replace(self.committee.job(context, view, copies), weights=weights)

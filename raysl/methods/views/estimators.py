@@ -10,13 +10,15 @@ import numpy as np
 from raysl.core.errors import InputError
 from raysl.data.labels.split import Labels, split_labels
 from raysl.methods.base import checks
+from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier
-from raysl.methods.base.parameters import parameters
+from raysl.methods.base.parameters import added, parameters
 from raysl.methods.base.rounds import require_numbers, round_sizes, sample_size
 from raysl.methods.base.training import Training
 from raysl.methods.base.views import make_two_views, view_committee
 from raysl.methods.views.co_em import CoEM
 from raysl.methods.views.co_training import CoTraining
+from raysl.methods.views.coded import CODES, CodedCoTraining
 from raysl.methods.views.oltv import OLTV, SAMPLE_ROWS
 
 
@@ -39,6 +41,9 @@ class CoTrainingClassifier(CommitteeClassifier):
         Candidates that each member sees in a round.
     growth : int or "auto", default="auto"
         Rows that each member picks in a round, shared by the class priors, at least one a class.
+    codes : {None, "dense", "sparse", "ddag"}, default=None
+        Co-train two-class problems apart: the columns of random codewords, or all pairs of
+        classes, which a decision DAG then joins. That counts as one round.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`, whose ``history_`` and ``pseudo_labels_`` it also has.
     """
@@ -56,11 +61,14 @@ class CoTrainingClassifier(CommitteeClassifier):
     max_iter: int = 10
     pool_size: int | str = "auto"
     growth: int | str = "auto"
+    codes: str | None = added(None)
 
-    def _method(self, data: Training) -> CoTraining:
+    def _method(self, data: Training) -> CoTraining | CodedCoTraining:
         committee = view_committee(data, self.estimator, self.views)
         max_iter = checks.whole("max_iter", self.max_iter, 0)
-        return CoTraining(committee, max_iter, *round_sizes(self, data, len(committee)))
+        method = CoTraining(committee, max_iter, *round_sizes(self, data, len(committee)))
+        codes = checks.choice("codes", self.codes, [None, *CODES])
+        return CodedCoTraining(method, codes) if codes else method
 
 
 @parameters
@@ -110,18 +118,22 @@ class CoEMClassifier(CommitteeClassifier):
     tol: float = 0.001
 
     def _method(self, data: Training) -> CoEM:
-        size = sample_size(self.pool_size, data, copies=data.n_classes)
-        weight = self.unlabeled_weight
-        if weight == "auto":
-            weight = min(len(data.y) / max(size, 1) / 4, 1.0)
-        return CoEM(
-            view_committee(data, self.estimator, self.views),
-            checks.whole("max_iter", self.max_iter, 0),
-            size,
-            checks.positive("unlabeled_weight", weight),
-            checks.flag("keep_priors", self.keep_priors),
-            checks.number("tol", self.tol),
-        )
+        return make_co_em(self, data, view_committee(data, self.estimator, self.views))
+
+
+def make_co_em(params: CoEMClassifier, data: Training, committee: CommitteeSpec) -> CoEM:
+    size = sample_size(params.pool_size, data, copies=data.n_classes)
+    weight = params.unlabeled_weight
+    if weight == "auto":
+        weight = min(len(data.y) / max(size, 1) / 4, 1.0)
+    return CoEM(
+        committee,
+        checks.whole("max_iter", params.max_iter, 0),
+        size,
+        checks.positive("unlabeled_weight", weight),
+        checks.flag("keep_priors", params.keep_priors),
+        checks.number("tol", params.tol),
+    )
 
 
 @parameters

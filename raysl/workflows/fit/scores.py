@@ -12,7 +12,7 @@ from raysl.core.members import Predictor
 from raysl.core.pool import Pool
 from raysl.core.rows import count_rows, evenly_spaced, take_rows
 from raysl.engine.loop import Control
-from raysl.ensemble.diversity import summarise
+from raysl.ensemble.diversity import kappa_error, summarise
 from raysl.learners.combine.committee import Committee
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator
@@ -20,7 +20,7 @@ from raysl.methods.base.training import Training
 from raysl.methods.supervised.baseline import fit_baseline
 from raysl.workflows.holdout import Holdout
 
-DIVERSITY_ROWS = 500
+DIVERSITY_ROWS, PAIRED_MEMBERS = 500, 15
 
 
 def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> dict[str, Any]:
@@ -34,6 +34,9 @@ def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> 
         rows = evenly_spaced(count_rows(X), DIVERSITY_ROWS)
         outputs = predictor.outputs(take_rows(X, rows))
         record["diversity"] = summarise(outputs, test.y[rows] if test else None)
+        if test and outputs.ndim == 3:
+            votes = outputs[:PAIRED_MEMBERS].argmax(axis=2)
+            record["kappa_error"] = kappa_error(votes, test.y[rows])
     return record
 
 

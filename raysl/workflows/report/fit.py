@@ -119,7 +119,10 @@ def sections(summary: Summary, history: History) -> list[Section]:
             ],
         ),
         _selection(details.get("selection")),
-        Section("Round by round", [*_curves(summary, rounds), _growth(rounds), _diversity(rounds)]),
+        Section(
+            "Round by round",
+            [*_curves(summary, rounds), _growth(rounds), _diversity(rounds), _kappa_error(rounds)],
+        ),
         Section("Pseudo-labels", _pseudo_labels(summary, history)),
         Section(
             "Mistakes on the test rows",
@@ -215,6 +218,13 @@ def _diversity(rounds: History) -> Plot | None:
     lines = [series(name, numbers, _column(rounds, "diversity", k)) for k, name in names.items()]
     note = "Members that have come to agree have little left to teach each other."
     return plot("Diversity of the members", "round", "", lines, note=note)
+
+
+def _kappa_error(rounds: History) -> Plot | None:
+    ends = {own["round"]: own.get("kappa_error") for own in (rounds[0], rounds[-1])}
+    dots = [series(f"round {n}", own[0], own[1], "dots") for n, own in ends.items() if own]
+    note = "A dot for each pair of members. A good committee lies low and to the left."
+    return plot("Kappa against error", "kappa", "mean error", dots, y_form="percent", note=note)
 
 
 def _pseudo_labels(summary: Summary, history: History) -> list[Any]:
