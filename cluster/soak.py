@@ -8,6 +8,7 @@ gives up is started again with --resume, and each one that ends must equal an un
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -64,9 +65,8 @@ class Killer:
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error, IndexError):
                 title = process.cmdline()[0]
-                if title.startswith("ray::") and not title.startswith(
-                    ("ray::IDLE", "ray::Runtime")
-                ):
+                # An agent would take its node along.
+                if title.startswith("ray::") and not re.search("IDLE|Agent", title):
                     found["actor" if "Trainer" in title else "worker"].append(process)
         return found
 

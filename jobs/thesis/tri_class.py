@@ -1,60 +1,46 @@
-"""What tri-class co-training gains over its start on three views of the UCI Multiple Features.
+"""What tri-class co-training gains over its start, on three views of mfeat's digits.
 
-    python jobs/thesis/tri_class.py --data FOLDER [--runs 5] [--labeled 0.1]
+    python jobs/thesis/tri_class.py --data TABLES [--runs 5]
 
-FOLDER holds mfeat.parquet. As in section 12.5.1 of the thesis, this is runs of 8-fold
-cross-validation with C = 32; the digits stand in for its facial expressions.
+As in section 12.5.1 of the thesis: 8-fold cross-validation, four classes with about eight labels
+each, C = 32, and rounds until three quarters of the pool are used.
 """
 
 import argparse
-import sys
-from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from common import beside, change, error, folds, header, labeled_part, line
 
 import raysl
-from raysl.workflows.evaluate.statistics import corrected_t_test
 
-FOLDS = 8
-VIEWS = [["pix_*"], ["kar_*"], ["fou_*"]]
-ROUNDS = {"growth": 30, "pool_size": 300}  # a round: 3 rows of each class of a pair, 24 of neither
-METHODS = {
-    "start (labels only)": {"max_iter": 0},
-    "self-training": {"self_training": True},
-    "co-training": {},
-}
+FOLDS, CLASSES, ROWS_A_CLASS = 8, (2, 3, 5, 8), 90
+VIEWS = [["pix", "kar", "fou"], ["kar", "orientations", "zer"]]
+ROUNDS = {"growth": 12, "max_iter": 18, "pool_size": 100}  # 216 of the pool's 284 rows
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--data", nargs="+", required=True, help="folders of tables")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--labeled", type=float, default=0.1, help="share of the training rows")
-    options = parser.parse_args()
-    table = pq.read_table(options.data / "mfeat.parquet")
-    y, X = np.array(table["target"].to_pylist()), table.drop_columns("target")
-    errors = {name: [] for name in [*METHODS, "all rows labeled"]}
-    folds = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=options.runs, random_state=0)
-    for seed, (train, test) in enumerate(folds.split(y, y)):
-        known, pool = train_test_split(
-            train, train_size=options.labeled, stratify=y[train], random_state=seed
-        )
-        for name, found in errors.items():
-            params = METHODS.get(name, {}) | ROUNDS | {"random_state": seed, "backend": "local"}
-            rows, unlabeled = (known, X.take(pool)) if name in METHODS else (train, None)
-            model = raysl.TriClassCoTrainingClassifier(VIEWS, **params)
-            model.fit(X.take(rows), y[rows], unlabeled)
-            found.append(100 * (1 - model.score(X.take(test), y[test])))
-        print(f"fold {seed}:", *(f"{found[-1]:.1f}" for found in errors.values()), file=sys.stderr)
-    start = np.array(errors["start (labels only)"])
-    print("| | test error % (s.d.) | gain over the start | 95% interval | p |\n|" + " --- |" * 5)
-    for number, (name, found) in enumerate(errors.items()):
-        t = corrected_t_test(-np.array(found), -start, 1 / (FOLDS - 1))
-        gain = f"{t.gain:.2f} | {t.interval[0]:.2f} to {t.interval[1]:.2f} | {t.p:.2g}"
-        spread = f"{np.mean(found):.2f} ({np.std(found, ddof=1):.2f})"
-        print(f"| {name} | {spread} | {gain if number else '| |'} |")
+    args = parser.parse_args()
+    header("error %, start > end", "each view alone at the start", "model", "p")
+    for names in VIEWS:
+        X, views, y = beside(tuple(args.data), "mfeat", names)
+        rows = np.concatenate([np.flatnonzero(y == own)[:ROWS_A_CLASS] for own in CLASSES])
+        X, y, errors = X[rows], np.searchsorted(CLASSES, y[rows]), []
+        settings = [{"views": [own], "max_iter": 0} for own in views]
+        settings += [{"max_iter": 0}, {}, {"self_training": True}]
+        for seed, (train, test) in folds(y, FOLDS, args.runs):
+            known, pool = labeled_part(train, y, 0.1, seed)
+            errors.append([])
+            for own in settings:
+                model = raysl.TriClassCoTrainingClassifier(views, backend="local", **ROUNDS)
+                model.set_params(random_state=seed, **own).fit(X[known], y[known], X[pool])
+                errors[-1].append(error(model._model.predictor, model._encoded(X[test]), y[test]))
+        *alone, start, together, apart = np.transpose(errors)
+        each = ", ".join(f"{n} {own.mean():.1f}" for n, own in zip(names, alone, strict=True))
+        line("co-training", each, *change(start, together, FOLDS))
+        line("self-training", each, *change(start, apart, FOLDS))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,10 @@ def anchors(held_out: Floats, y: Ints) -> Floats | None:
     if len(classes) > MOST_CLASSES or np.bincount(y, minlength=len(classes)).min() < FEWEST_ROWS:
         return None
     medians = np.array([np.median(held_out[y == k, k]) for k in classes])
-    return np.array([medians, *((held_out[y == k] >= medians).mean(axis=0) for k in classes)])
+    counts = np.array([(held_out[y == k] >= medians).sum(axis=0) for k in classes])
+    # One stray among a hundred labels would explain away a whole class of one percent.
+    counts = (counts - 1 + np.eye(len(classes))).clip(0)
+    return np.vstack([medians, counts / np.bincount(y)[:, None]])
 
 
 def estimate(outputs: Floats, trained: Floats, anchored: Floats | None) -> tuple[Floats, float]:

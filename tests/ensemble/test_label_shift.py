@@ -17,6 +17,8 @@ def outputs(y, rng, timidity):
 def test_a_rare_share_is_found_even_by_a_timid_model(timidity):
     rng, y = np.random.default_rng(0), np.arange(400) % 2
     pool = outputs(np.arange(20_000) % 100 == 0, rng, timidity)
-    shares, power = estimate(pool, EVEN, anchors(outputs(y, rng, timidity), y))
+    held_out = outputs(y, rng, timidity)
+    held_out[0] = 0, 1  # a wrong label
+    shares, power = estimate(pool, EVEN, anchors(held_out, y))
     assert shares[1] == pytest.approx(0.01, rel=0.3)
     assert timidity == 1 or (power > 1.3 and shares_by_em(pool, EVEN)[1] < 0.005)
