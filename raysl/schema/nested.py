@@ -16,11 +16,16 @@ def _is_wrapped(type: pa.DataType) -> bool:
     return pa.types.is_struct(type) or isinstance(type, pa.BaseExtensionType)
 
 
+def no_rows(schema: pa.Schema) -> pa.Table:
+    """Arrow's own ``empty_table`` fails on a tensor column that names its axes' order."""
+    return pa.table([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
 def flatten(table: pa.Table) -> pa.Table:
     """A column for each field of a record, named as in ``size.width``."""
     if not any(map(_is_wrapped, table.schema.types)):
         return table
-    table = pa.table(table)
+    table = pa.table(table) if len(table) else no_rows(table.schema)
     pairs = zip(table.column_names, table.columns, strict=True)
     found = [item for name, column in pairs for item in _columns(name, column.combine_chunks())]
     return pa.table([column for _, column in found], names=[name for name, _ in found])

@@ -20,7 +20,7 @@ from raysl.schema.cells import is_text
 from raysl.schema.columns import SPARSE
 from raysl.schema.layout import Layout
 from raysl.schema.names import name_key
-from raysl.schema.nested import flatten
+from raysl.schema.nested import flatten, no_rows
 
 MAGIC = b"PAR1"
 # One request for this much of a file's end nearly always brings its whole footer.
@@ -102,7 +102,7 @@ class Footers:
     def _choose(self, schema: pa.Schema, folders: dict[str, Any], source: str) -> tuple:
         """The columns to read, their types, the columns that folders give, and the id."""
         if not self.layout.is_raw:
-            schema = flatten(schema.empty_table()).schema
+            schema = flatten(no_rows(schema)).schema
         given = list(self.layout.lacking(schema.names, folders))
         columns = tuple(self.layout.needed(schema, source, given))
         if len(set(columns)) < len(columns):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.cells import Notation
-from raysl.schema.nested import flatten
+from raysl.schema.nested import flatten, no_rows
 
 
 def read(source: Source) -> Opened:
@@ -42,7 +42,7 @@ def _tables(source: Source) -> Iterator[pa.Table]:
         else:
             reader = open_parquet(file)
             schema, parts = reader.schema_arrow, reader.iter_batches()
-        yield flatten(schema.empty_table())
+        yield flatten(no_rows(schema))
         for batch in parts:
             batch.validate(full=True)  # Arrow's kernels trust offsets and lengths
             yield flatten(pa.table(batch))
