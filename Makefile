@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 # constraints.txt holds the versions that CI tests, resolved for Python 3.11.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.version_info < (3, 12)))')
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-oldest-ray lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/python jobs/demo.py
@@ -12,6 +12,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-oldest-ray: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/oldest-ray ray==2.49.0
+	PYTHONPATH=$(abspath $(VENV))/oldest-ray $(BIN)/pytest --numprocesses 2 --dist loadfile \
+		tests/backends tests/faults/test_lost_workers.py tests/faults/test_lost_driver.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ nav:
       - runs.md
       - reports.md
       - clusters.md
+      - ecosystem.md
   - Choosing and checking:
       - evaluate.md
       - sweep.md
@@ -69,6 +70,7 @@ nav:
       - benchmarks/sweep.md
       - benchmarks/csv.md
   - The thesis:
+      - thesis/README.md
       - thesis/cobc.md
       - thesis/cobcreg.md
       - thesis/family.md

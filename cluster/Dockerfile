@@ -12,8 +12,9 @@ COPY pyproject.toml README.md /src/
 COPY raysl /src/raysl
 # boto3 is for the autoscaler on AWS. To match your laptop's versions, see docs/clusters.md.
 ARG PINS=""
+ARG RAY=2.61.0
 ARG EXTRAS=delta,excel,postgres
-RUN pip install --no-cache-dir "/src[${EXTRAS}]" boto3 $PINS && rm -rf /src
+RUN pip install --no-cache-dir "/src[${EXTRAS}]" "ray==${RAY}" boto3 $PINS && rm -rf /src
 
 RUN useradd --create-home --uid 1000 ray
 USER 1000

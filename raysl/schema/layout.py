@@ -20,6 +20,7 @@ from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
 from raysl.schema.cells import BadCell, NotANumber, Notation, is_text
 from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
+from raysl.schema.nested import no_rows
 from raysl.schema.read_options import ReadOptions
 from raysl.schema.strays import StrayWord
 
@@ -239,7 +240,7 @@ class Layout:
         found = schema.names
         if self.names is None:
             places = self.unnamed_features(found)
-            self.conform(pa.schema([schema.field(at) for at in places]).empty_table(), source)
+            self.conform(no_rows(pa.schema([schema.field(at) for at in places])), source)
             return [found[at] for at in places]
         matched = self.match([*found, *given], source)
         for (name, kind, width), at in zip(self.columns(), matched, strict=True):

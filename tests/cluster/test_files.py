@@ -38,8 +38,13 @@ def test_kuberay_clusters_are_private_and_scale(name):
     assert spec["headGroupSpec"]["serviceType"] == "ClusterIP"
     assert not spec["headGroupSpec"]["enableIngress"]
     assert spec["enableInTreeAutoscaling"]
-    minor = spec["rayVersion"].rpartition(".")[0]
-    assert any(line.startswith(f"ray[default]>={minor},") for line in PROJECT["dependencies"])
+    assert f"ARG RAY={spec['rayVersion']}\n" in (ROOT / "cluster/Dockerfile").read_text()
+
+
+def test_the_image_has_what_rays_launcher_needs():
+    image = (ROOT / "cluster/Dockerfile").read_text()
+    assert re.search(r"^ENV HOME=/home/ray$", image, re.M)
+    assert {"openssh-client", "rsync"} <= set(image.split())
 
 
 def test_the_ray_job_runs_a_real_command():

@@ -6,6 +6,8 @@ import shlex
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import raysl
@@ -139,3 +141,15 @@ def test_predict_warns_of_surprising_values(change, said, cli, tmp_path, recwarn
     X.assign(**change).to_parquet(tmp_path / "new.parquet")
     done = cli("predict", tmp_path / "model", tmp_path / "new.parquet", "--out", tmp_path / "o.csv")
     assert said in done.err
+
+
+def test_tensors_made_from_numpy_are_features_in_every_role(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = np.arange(60) % 2
+    vectors = np.random.default_rng(0).normal(size=(60, 4)) + 9 * y[:, None]
+    table = pa.table({"vector": pa.FixedShapeTensorArray.from_numpy_ndarray(vectors), "y": y})
+    pq.write_table(table, "rows.parquet")
+    roles = (f"--{role}=rows.parquet" for role in ("labeled", "unlabeled", "test"))
+    cli("fit", *roles, "--target", "y", "--method", "em", "--out", "run")
+    cli("predict", "run", "rows.parquet", "--out", "out.parquet")
+    assert pq.read_table("out.parquet")["prediction"].to_pylist() == y.tolist()

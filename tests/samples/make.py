@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -28,12 +29,18 @@ from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.predictors import Constant
+from raysl.learners.names import make_learner
 from raysl.learners.neighbors.soft import SoftNeighbors
 from raysl.learners.network import train_network
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
 from raysl.methods.active.new_classes import Reordered
+from raysl.methods.auto.whole_pool import CurvePoint
 from raysl.methods.base.training import prepare
+from raysl.methods.class_trees.predictor import learn_combiner
+from raysl.methods.combining import Combined
+from raysl.methods.em.densities import Counts
+from raysl.methods.views.coded import Coded
 from raysl.storage.model import FORMAT
 from tests.fixtures.tables import problem
 
@@ -116,7 +123,17 @@ def write_other_types(folder):
     trees = TreeLearner(n_trees=2, laplace=False).fit(X, y, n_classes=20, seed=0)
     network = train_network(X, np.eye(2)[y % 2], True, rng)
     predictors = [Reordered(trees, rng.permutation(20)), Reweighted(network, np.array([1.0, 3.0]))]
+    pair = [
+        make_learner(own, "classification").fit(X, y % 2, n_classes=2, seed=0)
+        for own in ("rbf-tree", LGBMClassifier(n_estimators=2, min_child_samples=5, verbose=-1))
+    ]
+    committee, name = Committee(tuple(pair)), "templates-s1"
+    templates = learn_combiner(name, 1, committee.outputs(X).transpose(1, 0, 2), y % 2, 2, 0)
+    predictors += [Combined(committee, name, templates)]
+    predictors += [Coded(np.array([[-1], [1]]), tuple(pair[:1]), False)]
     found = {
+        "curve": CurvePoint(10, np.zeros(3)),
+        "counts": Counts.of(np.abs(X), 1.0, None),
         "predictors": predictors,
         "X": X[:3],
         "outputs": [own.predict(X[:3]) for own in predictors],

@@ -92,7 +92,12 @@ def load(folder: Path, name: str) -> Callable[[list[Any]], Any]:
             raise InputError(f"The model {name!r} has no safetensors weights, which raysl needs.")
         logging.disable_progress_bar()
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        embed = (_image_model if reads_images(folder) else _text_model)(folder, device)
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # or it reports a classifier's unused last layer
+        try:
+            embed = (_image_model if reads_images(folder) else _text_model)(folder, device)
+        finally:
+            logging.set_verbosity(verbosity)
 
     def quietly(items: list[Any]) -> Any:
         threads = torch.get_num_threads()

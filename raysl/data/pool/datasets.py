@@ -70,7 +70,7 @@ def _cut(fragment: Any, most_rows: int) -> Iterator[tuple[Any, int, list[int]]]:
     if not hasattr(fragment, "row_groups"):
         yield fragment, fragment.count_rows(), []
         return
-    groups, ids, count = fragment.row_groups, [], 0
+    groups, ids, count = fragment.row_groups, list[int](), 0
     for group in groups:
         ids, count = [*ids, group.id], count + group.num_rows
         if count >= most_rows or group is groups[-1]:

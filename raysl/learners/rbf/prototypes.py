@@ -106,7 +106,8 @@ class PrototypeLearner:
             if self.steps is None:
                 return NeighborsLearner(1).fit(centers, first.labels, n_classes=n_classes, seed=0)
         hidden = AxisRBF(centers, np.log(widths), targets).hidden(X)
-        network = AxisRBF(centers, np.log(widths), np.linalg.lstsq(hidden, targets, rcond=1e-6)[0])
+        solved: Any = np.linalg.lstsq(hidden, targets, rcond=1e-6)[0]
+        network = AxisRBF(centers, np.log(widths), solved)
         return _descended(network, X, targets, self.steps or 0)
 
 

@@ -25,7 +25,8 @@ def over_dataset(output: Callable[[Matrix], Floats], encoder: Encoder, X: Any, c
         outputs, counts = zip(
             *backend.map(partial(_of_shard, output, encoder), pool.shards), strict=True
         )
-    if np.ndim(odd := sum(counts)):
+    odd: Any = sum(counts)
+    if np.ndim(odd):
         for message in warnings_of(encoder, odd / pool.n_rows, pool.n_rows):
             warnings.warn(message, RayslWarning, stacklevel=4)
     return np.concatenate(outputs)

@@ -35,7 +35,8 @@ def unreached(data: Training, sample: Matrix) -> list[dict[str, Any]]:
 
     splits = [without_labels(count) for count in REGIONS if 20 * count <= len(points)]
     usual, names, found = _mean(sample), _output_names(data.encoder), []
-    for rows in sorted(max(splits, key=np.sum, default=[]), key=np.sum, reverse=True):
+    best = max(splits, key=lambda own: sum(map(np.count_nonzero, own)), default=[])
+    for rows in sorted(best, key=np.count_nonzero, reverse=True):
         gaps = _mean(sample[rows]) - usual
         order = [at for at in np.argsort(-np.abs(gaps), kind="stable") if at in names][:MARKS]
         marks = dict.fromkeys(names[at][int(gaps[at] > 0)] for at in order)
