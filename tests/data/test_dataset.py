@@ -126,6 +126,7 @@ def test_the_description_counts_rows_classes_and_columns(tmp_path):
         f"Target 'target': 3 classes (ash: {counts.ash}, elm: {counts.elm}, oak: {counts.oak})",
         "Columns used: 2 numeric, 1 categorical, 1 date, 1 boolean, 1 text "
         "(length, count, site, seen, wild, remark)",
+        "Views: columns (7), words (75)",
         "Id column: code",
         "Columns dropped: mass",
     ]
