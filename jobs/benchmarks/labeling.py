@@ -13,6 +13,7 @@ import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
 from io import StringIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def peer(strategy, path, draw):
         X = 10 * normalize(TruncatedSVD(100, random_state=0).fit_transform(X))
     else:
         X = scale(X)
-    y, count = np.full(len(X), np.nan), truth.max() + 1
+    y, count = np.full(len(X), np.nan), int(truth.max()) + 1
     model = SklearnClassifier(LogisticRegression(), classes=np.arange(count), random_state=draw)
     picker = getattr(skactiveml.pool, strategy)(random_state=draw)
     for _ in range(4):
@@ -202,7 +203,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", nargs="+", type=Path, required=True, help="folders of tables")
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--run", nargs="+", default=list(RUNS), choices=RUNS)
+    parser.add_argument("--run", nargs="*", default=list(RUNS), choices=RUNS)
     parser.add_argument("--tables", nargs="*", help="in place of each run's own")
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
@@ -210,13 +211,28 @@ def main():
     paths = {path.stem: path.resolve() for own in args.data for path in own.glob("*.parquet")}
     results = Measured(args.cache.resolve())
     for name in args.run:
-        (run, tables), rows = RUNS[name], []
-        for table in args.tables or tables:
-            for draw in range(args.draws):
-                results.ensure((name, table, draw), measure, run, paths[table], draw)
-            own = pd.DataFrame(results.under(name, table)).drop(columns="key")
-            rows.append([table, len(own), *(f"{value:.3g}" for value in own.mean())])
-        print_table(["table", "draws", *own.columns], rows)
+        run, tables = RUNS[name]
+        for table, draw in product(args.tables or tables, range(args.draws)):
+            results.ensure((name, table, draw), measure, run, paths[table], draw)
+    report(results)
+
+
+def report(results):
+    """One table of the ways to pick rows, and one for each other run."""
+    picking = []
+    for name, (_, tables) in RUNS.items():
+        found = {own: pd.DataFrame(results.under(name, own)) for own in tables}
+        if not all(map(len, found.values())):
+            continue
+        means = {table: own.drop(columns="key").mean() for table, own in found.items()}
+        cells = {table: [f"{value:.3g}" for value in own] for table, own in means.items()}
+        draws = min(map(len, found.values()))
+        if tables is LARGE:
+            picking.append([name, draws, *(own[0] for own in cells.values())])
+        else:
+            rows = [[table, draws, *own] for table, own in cells.items()]
+            print_table(["table", "draws", *means[tables[0]].index], rows)
+    print_table(["error %", "draws", *LARGE], picking)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from measured import Measured, print_table
 
 import raysl
 
+MEDIA = ("banking77", "mnist", "newsgroups20", "sms_spam")
 RUNS = {
     "before": {},
     "no-pool": {"max_iter": 0},
@@ -66,19 +67,22 @@ def measure(path, draw, run):
     return {"error": float(error), "seconds": seconds, "uses_pool": model.selection_["uses_pool"]}
 
 
-def report(results):
-    """Means over the draws that every run of a table has."""
+def report(results, runs, needed):
+    """A row for each table that has the runs ``needed``, over the draws that its runs share."""
     rows = []
     for table in sorted({key[0] for key in results.rows}):
         own = pd.DataFrame(
             row | {"draw": row["key"][1], "run": row["key"][2]} for row in results.under(table)
         )
-        errors = own.pivot(index="draw", columns="run", values="error").dropna()
-        means = [f"{errors[run].mean():.4g}" if run in errors else "" for run in RUNS]
-        auto = own[own.run == "auto"]
-        used = f"{auto.uses_pool.sum()}/{len(auto)}"
-        rows.append([table, len(errors), *means, used, f"{auto.seconds.max():.0f}"])
-    print_table(["error (%) or RMSE", "draws", *RUNS, "pool used", "most CPU seconds"], rows)
+        errors = own[own.run.isin(runs)].pivot(index="draw", columns="run", values="error").dropna()
+        if needed(table, set(errors)):
+            shown = {
+                run: f"{m:,.0f}" if m > 999 else f"{m:.3g}" for run, m in errors.mean().items()
+            }
+            auto = own[(own.run == "auto") & own.draw.isin(errors.index)]
+            last = auto.uses_pool.sum(), f"{auto.seconds.mean():.0f}"
+            rows.append([table, len(errors), *(shown.get(run, "") for run in runs), *last])
+    print_table(["error % or RMSE", "draws", *runs, "used the pool", "CPU s"], rows)
 
 
 def main():
@@ -99,7 +103,9 @@ def main():
     results = Measured(args.cache)
     for draw, path, run in product(range(args.draws), paths, args.run):
         results.ensure((path.stem, draw, run), measure, path, draw, run)
-    report(results)
+    report(results, ["before", "no-pool", "auto"], lambda _, runs: "before" in runs)
+    report(results, ["no-pool", "5000", "20000", "auto"], lambda _, runs: "5000" in runs)
+    report(results, ["auto", "pixels", "minilm"], lambda name, _: name in MEDIA)
 
 
 if __name__ == "__main__":
