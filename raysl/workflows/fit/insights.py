@@ -38,7 +38,9 @@ def unreached(data: Training, sample: Matrix) -> list[dict[str, Any]]:
     best = max(splits, key=lambda own: sum(map(np.count_nonzero, own)), default=[])
     for rows in sorted(best, key=np.count_nonzero, reverse=True):
         gaps = _mean(sample[rows]) - usual
-        order = [at for at in np.argsort(-np.abs(gaps), kind="stable") if at in names][:MARKS]
+        sizes = np.abs(gaps)
+        clear = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > sizes.max() / 3)]
+        order = [at for at in clear if at in names][:MARKS]
         marks = dict.fromkeys(names[at][int(gaps[at] > 0)] for at in order)
         found.append({"share": float(rows.mean()), "marks": list(marks)})
     return found
