@@ -74,6 +74,7 @@ nav:
       - thesis/cobc.md
       - thesis/cobcreg.md
       - thesis/family.md
+      - thesis/further-tables.md
       - thesis/class-trees.md
       - thesis/tri-class.md
       - thesis/pruning.md

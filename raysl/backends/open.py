@@ -56,7 +56,8 @@ def _choose(choice: Any, seconds: float) -> Backend:
         raise InputError(f"Unknown backend {choice!r}. {suggest(choice, CHOICES)}")
     if choice == "local" or options is None:
         return LocalBackend()
-    before = {"RAY_CLIENT_MODE": os.environ.get("RAY_CLIENT_MODE")}  # importing Ray sets it
+    # Importing Ray sets these.
+    before = {name: os.environ.get(name) for name in ("RAY_CLIENT_MODE", "KMP_INIT_AT_FORK")}
     from raysl.backends.ray.backend import RayBackend
 
     swap_environment(before)

@@ -208,6 +208,8 @@ def _undisturbed(init: Callable[[ExitStack], None]) -> None:
         wait([done], timeout=30)  # a half-started Ray cannot be shut down
         ray.shutdown()
         raise
-    handler = signal.getsignal(signal.SIGTERM)
-    if handler is not None and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)  # Ray's native code has put its own beneath Python's
+    # Ray's native code may have put its own handlers beneath Python's.
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.SIGTERM, signal.SIGTRAP:
+            if (handler := signal.getsignal(number)) is not None:
+                signal.signal(number, handler)

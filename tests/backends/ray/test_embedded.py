@@ -13,6 +13,7 @@ import pytest
 
 PROGRAM = """
 import json, os, signal, sys, threading, time
+from importlib.metadata import version
 if sys.argv[1] == "import ray first":
     import ray
 from raysl.backends.open import open_backend
@@ -34,6 +35,8 @@ def start():
 
 before = state()
 thread = threading.Thread(target=start)  # Ray must outlive the thread that asked for it
+if version("ray").startswith("2.49"):  # whose signal handlers only the main thread can take back
+    start()
 thread.start()
 thread.join()
 assert state() == before
