@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from raysl.core.rows import Floats, Ints
+from raysl.core.rows import Floats, Ints, is_sparse
 
 EXACT_ROWS = 2**13  # with terms below 2**40, their float64 sum is exact in any order
 
 
-def fixed(values: Any, bits: int) -> Floats:
-    """``values`` as whole multiples of ``2**-bits``, counted in that unit."""
+def fixed(values: Any, bits: int) -> Any:
+    """``values`` as whole multiples of ``2**-bits``, counted in that unit. Sparse rows stay so."""
+    if is_sparse(values):
+        whole = values.copy()
+        whole.data = fixed(whole.data, bits)
+        return whole
     return np.rint(np.asarray(values, np.float64) * 2.0**bits)
 
 

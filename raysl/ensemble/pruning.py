@@ -64,12 +64,12 @@ def select(
 ) -> tuple[Ints, Floats]:
     """Algorithm 27: ``count`` members in the order chosen, and the score that chose each."""
     votes, y = votes.astype(np.int64), y.astype(np.int64)
+    if criterion.pooling == "search":
+        return _least_error(votes, y, count)
     base = max(votes.max(), y.max()) + 1
     with_y = votes * base + y
     alone, joint, target = _entropies(votes), _entropies(with_y), _entropies(y[None])
     relevance = alone + target - joint
-    if criterion.pooling == "search":
-        return _least_error(votes, y, count)
     chosen: list[int] = []
     scores, penalties, best = relevance.copy(), [], []
     for _ in range(count):

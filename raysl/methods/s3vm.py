@@ -11,7 +11,7 @@ import numpy as np
 from raysl.core import sums
 from raysl.core.method import Context, Step
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Matrix, Rows, is_sparse
+from raysl.core.rows import Floats, Rows
 from raysl.learners.linear.predictors import Linear, affine
 from raysl.learners.links import MARGIN_SLOPE, Link
 from raysl.methods.base import checks
@@ -25,16 +25,8 @@ VALUE_BITS, SLACK_BITS = 14, 16
 PASSES = 15  # about, in a round
 
 
-def _whole(X: Matrix) -> Any:
-    if not is_sparse(X):
-        return sums.fixed(X, VALUE_BITS)
-    whole = X.astype(np.float64)
-    whole.data = sums.fixed(whole.data, VALUE_BITS)
-    return whole
-
-
 def _column_sums(rows: Rows) -> tuple[Any, int]:
-    return sums.products(_whole(rows.X), np.ones((len(rows), 1))), len(rows)
+    return sums.products(sums.fixed(rows.X, VALUE_BITS), np.ones((len(rows), 1))), len(rows)
 
 
 def _pool_terms(coef: Floats, bias: Floats, rows: Rows) -> tuple[Any, ...]:
@@ -43,7 +35,8 @@ def _pool_terms(coef: Floats, bias: Floats, rows: Rows) -> tuple[Any, ...]:
     slack = (1 - np.abs(scores)).clip(0)
     pull = sums.fixed(slack * np.sign(scores), SLACK_BITS)
     loss = sums.fixed(slack**2, 24).astype(np.int64).sum()
-    return loss, sums.products(_whole(rows.X), pull), pull.astype(np.int64).sum(axis=0)
+    whole = sums.fixed(rows.X, VALUE_BITS)
+    return loss, sums.products(whole, pull), pull.astype(np.int64).sum(axis=0)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.locations import Location
 from raysl.learners.network import train_network
+from raysl.methods.base.predicting import values_and_spread
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
@@ -88,9 +89,7 @@ def distill_files(
 
 def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
     X = teacher.encoder.transform(rows)
-    return X, np.column_stack(
-        teacher.with_spread(X)
-    ) if teacher.classes is None else teacher.output(X)
+    return X, values_and_spread(teacher, X) if teacher.classes is None else teacher.output(X)
 
 
 def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[str, Any]:

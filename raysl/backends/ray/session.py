@@ -49,7 +49,7 @@ class Session:
         return bool(self.identity == _identity())
 
     def leave(self, user: Any, idle_seconds: float) -> None:
-        """An idle actor keeps its node up, so a cluster's end unless another fit follows soon."""
+        """On a cluster, end the actors unless another fit follows soon: each keeps its node up."""
 
         def release() -> None:
             with _lock:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Matrix
-from raysl.data.pool.shards import MemoryShard, digest_rows
+from raysl.data.pool.shards import MemoryShard, counted_from, digest_rows
 from raysl.schema.inputs import convert, require_finite_cells
 
 
@@ -35,7 +35,7 @@ class DatasetShard(MemoryShard):
 
     def load(self) -> Matrix:
         rows = convert(self.rows.load(), raw=self.layout.is_raw)
-        require_finite_cells(rows, self.source, lambda row: f"row {self.first + row}")
+        require_finite_cells(rows, self.source, counted_from(self.first))
         return rows
 
     def __reduce__(self) -> tuple[Any, ...]:

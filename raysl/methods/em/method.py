@@ -15,7 +15,7 @@ import numpy as np
 
 from raysl.core import sums
 from raysl.core.method import Context, Derived, Step
-from raysl.core.rows import Floats, Ints, Matrix, Rows, is_sparse
+from raysl.core.rows import Floats, Ints, Matrix, Rows
 from raysl.ensemble.shares import label_shares
 from raysl.learners.matrices import dense
 from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
@@ -105,12 +105,7 @@ class EM:
 
 def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:
     statistics: Any = models[0].density(rows.X)
-    whole: Any
-    if is_sparse(statistics):
-        whole = statistics.copy()
-        whole.data = sums.fixed(whole.data, VALUE_BITS)
-    else:
-        whole = sums.fixed(statistics, VALUE_BITS)
+    whole = sums.fixed(statistics, VALUE_BITS)
     found = []
     for model in models:
         shares, logs = posterior(model.scores(statistics))
