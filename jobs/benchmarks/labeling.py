@@ -8,7 +8,6 @@ capitals need scikit-activeml.
 
 import argparse
 import tempfile
-import time
 import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
@@ -166,21 +165,6 @@ def prior(path, draw):
     return found
 
 
-def student(path, draw):
-    """Error and rows a CPU second of `auto` and of its student, preprocessing included."""
-    table, X_test, y_test = written(path)
-    table.iloc[draw_labels(table.y.to_numpy(), draw)].to_parquet("labeled.parquet", index=False)
-    command(f"{FIT} --unlabeled pool.parquet --seed {draw}")
-    command(f"distill run pool.parquet --seed {draw} --out small")
-    found = {}
-    for name, model in {"auto": raysl.load("run"), "student": raysl.load("small")}.items():
-        found[f"{name}: error %"] = error(model, X_test, y_test)
-        began = time.process_time()
-        model.predict(X_test)
-        found[f"{name}: 1,000 rows/s"] = len(y_test) / (time.process_time() - began) / 1000
-    return found
-
-
 LARGE = ["mnist", "har_puc", "banking77"]
 RUNS = {
     "chosen": (chosen, LARGE),
@@ -190,7 +174,6 @@ RUNS = {
     "suspects": (suspects, ["texture"]),
     "intervals": (intervals, ["diamonds"]),
     "prior": (prior, ["protein_homology"]),
-    "student": (student, ["mnist", "covertype", "har_puc"]),
 }
 
 

@@ -24,6 +24,8 @@ def commands(data, peers):
         "second-cpu": [[ours, "cobcreg.py", "--run", "cpus"]],
         "large-pools": [[peers, *large, "sslearn"], [ours, *large, "matched", "defaults"]],
         "scan": [[ours, "scan.py", "--data", data]],
+        "ray-data": [[ours, "ray_data.py", "--data", data]],
+        "driver": [[ours, "driver.py", "--data", data]],
         "overhead": [[ours, "overhead.py", "--data", data]],
         "startup": [[ours, "startup.py"]],
         "whole-pool-scale": [[ours, "whole_pool_scale.py", "--data", data]],

@@ -16,13 +16,15 @@ from statistics import median
 import raysl
 
 FIT = """
-import numba.core.event, raysl, sklearn.datasets
+import sys, numba.core.event, raysl, sklearn.datasets
 X, y = sklearn.datasets.load_digits(return_X_y=True)
-with numba.core.event.install_recorder("numba:run_pass") as passes:
-    raysl.CoBCClassifier(["knn", "tree"], backend="local").fit(X[:100], y[:100], X[100:])
-    raysl.CoBCRegressor(backend="local", max_iter=2).fit(X[:100], y[:100] * 1.0, X[100:])
-print("yes" if passes.buffer else "no")
+model = getattr(raysl, sys.argv[1])(backend="local", max_iter=3, random_state=0)
+spent = [0.0]
+with numba.core.event.install_timer("numba:compile", spent.append):
+    model.fit(X[:100], y[:100] * 1.0 if "Regressor" in sys.argv[1] else y[:100], X[100:])
+print(f"{sum(spent):.1f}")
 """
+METHODS = ["AutoCommitteeClassifier", "AutoCommitteeRegressor", "CoBCClassifier", "CoBCRegressor"]
 
 
 def timed(*arguments, **options):
@@ -35,8 +37,8 @@ def read_only_copy(folder):
     ignore = shutil.ignore_patterns("kernels")
     shutil.copytree(Path(raysl.__file__).parent, folder / "raysl", ignore=ignore)
     # A file in the place of the kernels' folder stops root too, whom permissions do not.
-    (folder / "raysl/learners/jit/__pycache__").mkdir(exist_ok=True)
-    (folder / "raysl/learners/jit/__pycache__/kernels").touch()
+    (folder / "raysl/jit/__pycache__").mkdir(exist_ok=True)
+    (folder / "raysl/jit/__pycache__/kernels").touch()
     for path in folder.rglob("*"):
         path.chmod(0o555)
     return folder
@@ -46,22 +48,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=11)
     repeats = parser.parse_args().repeats
-    print("| run | seconds | compiled |\n| --- | --- | --- |")
+    print("| run | seconds | of which compiling |\n| --- | --- | --- |")
     for name, arguments in [
         ("Python alone", ["-c", ""]),
         ("`raysl --help`", ["-m", "raysl", "-h"]),
     ]:
         print(f"| {name} | {median(timed(*arguments)[0] for _ in range(repeats)):.3f} | |")
     with tempfile.TemporaryDirectory() as scratch:
-        environment = os.environ | {"TMPDIR": scratch, "HOME": os.devnull}
         first, moved = (read_only_copy(Path(scratch, name)) for name in ("first", "moved"))
-        for name, folder in [
-            ("Two small fits, first time on the machine", first),
-            ("The same again", first),
-            ("The same from a copy at another path", moved),
-        ]:
-            seconds, compiled = timed("-c", FIT, cwd=folder, env=environment)
-            print(f"| {name} | {seconds:.1f} | {compiled} |")
+        runs = [(f"`{method}`, first on the machine", method, first) for method in METHODS]
+        runs.insert(1, ("The same again", METHODS[0], first))
+        runs.insert(2, ("The same from a copy at another path", METHODS[0], moved))
+        for name, method, folder in runs:
+            Path(scratch, method).mkdir(exist_ok=True)
+            environment = os.environ | {"TMPDIR": f"{scratch}/{method}", "HOME": os.devnull}
+            seconds, compiling = timed("-c", FIT, method, cwd=folder, env=environment)
+            print(f"| {name} | {seconds:.1f} | {compiling} |")
 
 
 if __name__ == "__main__":

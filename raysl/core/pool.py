@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from itertools import pairwise
+from typing import Any, Protocol, TypeVar
 
 from raysl.core.rows import Matrix
+
+T = TypeVar("T")
+TASKS_A_PASS, MOST_SHARDS_A_TASK = 2048, 16
+
+
+def in_tasks(shards: Sequence[T], cpus: int, a_cpu: int = TASKS_A_PASS) -> list[Sequence[T]]:
+    """Runs of shards: at most ``a_cpu`` for each CPU, and few enough for the driver to send."""
+    a_cpu = min(a_cpu, max(2, TASKS_A_PASS // cpus))
+    a_cpu = max(a_cpu, -(-len(shards) // (MOST_SHARDS_A_TASK * cpus)))
+    count = min(len(shards), a_cpu * cpus)
+    bounds = (len(shards) * task // max(count, 1) for task in range(count + 1))
+    return [shards[start:end] for start, end in pairwise(bounds)]
 
 
 class Shard(Protocol):

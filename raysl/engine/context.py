@@ -32,6 +32,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
+SUMS_A_CPU = 8  # tasks of a sum, whose results may be large
 CACHED_ROWS = 5_000  # what is built from fewer is not worth a file
 GRACE_SECONDS = 2.0  # past a time limit, for work in this process to stop by itself
 NO_ORACLE = (
@@ -101,11 +102,10 @@ class RunContext:
     def scan(
         self, score: Callable[[Rows], R], merge: Callable[[R, R], R], exclude: Ints | None = None
     ) -> R | None:
-        gone = np.unique(self._gone(exclude))
+        gone, groups = np.unique(self._gone(exclude)), self.pool.groups(self.cpus)
         task = partial(_score_shard, score, merge, gone)
         with noted(f"in round {self.round}"):
-            results = self.backend.scan(task, self.pool.shards(), self._poll)
-            best = self._in_time(lambda: merged(merge, results))
+            best = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
         self.meter.rows += self.pool_rows - len(gone)
         return best
 
@@ -118,7 +118,7 @@ class RunContext:
     ) -> R | None:
         gone = self.barred[:0] if barred else np.unique(self.barred)
         task = partial(_score_shard, statistic, merge, gone)
-        groups = self.pool.groups(self.cpus, derived)
+        groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
         with noted(f"in round {self.round}"):
             total = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
         self.meter.rows = max(self.meter.rows, self.pool_rows - len(gone))

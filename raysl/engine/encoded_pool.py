@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from raysl.core.backend import Backend, Poll
 from raysl.core.method import Derived
-from raysl.core.pool import Pool, Shard
+from raysl.core.pool import TASKS_A_PASS, Pool, Shard, in_tasks
 from raysl.core.rows import (
     Ints,
     Matrix,
@@ -28,7 +28,6 @@ from raysl.core.rows import (
 )
 from raysl.core.seeds import keyed_rng
 
-TASKS_A_CPU, MOST_SHARDS_A_TASK = 8, 16
 SAMPLE_CELLS = 2**24
 SAMPLE_ROWS = (20_000, 200_000)  # the least and most that the cells are allowed to mean
 
@@ -98,12 +97,11 @@ class EncodedPool:
             n_bytes = max(shard.n_rows * row_bytes, shard.n_bytes * varies)
             yield EncodedShard(shard, self.transform, first, key, n_bytes)
 
-    def groups(self, cpus: int, derived: Derived | None) -> list[ShardGroup]:
-        """Several shards a task where that still leaves each CPU many tasks."""
-        shards = list(self.shards())
-        size = int(np.clip(len(shards) // (TASKS_A_CPU * cpus), 1, MOST_SHARDS_A_TASK))
-        starts = range(0, len(shards), size)
-        return [ShardGroup(tuple(shards[start : start + size]), derived) for start in starts]
+    def groups(
+        self, cpus: int, derived: Derived | None = None, a_cpu: int = TASKS_A_PASS
+    ) -> list[ShardGroup]:
+        runs = in_tasks(list(self.shards()), cpus, a_cpu)
+        return [ShardGroup(tuple(shards), derived) for shards in runs]
 
     def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
         """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
@@ -133,8 +131,9 @@ def read_rows(pool: Pool, ids: Ints, backend: Backend, poll: Poll | None = None)
         if end > start:
             wanted.append((shard, ids[start:end] - first))
     if all(shard.in_memory for shard, _ in wanted):
-        return [_take(item) for item in wanted]
-    return list(backend.map(_take, wanted, poll))
+        return _take_each(wanted)
+    taken = backend.map(_take_each, in_tasks(wanted, backend.cpus), poll)
+    return [part for parts in taken for part in parts]
 
 
 def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:
@@ -148,8 +147,11 @@ def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:
     return ids
 
 
-def _take(item: tuple[Shard, Ints]) -> Matrix:
-    shard, positions = item
+def _take_each(wanted: Sequence[tuple[Shard, Ints]]) -> list[Matrix]:
+    return [_take(*item) for item in wanted]
+
+
+def _take(shard: Shard, positions: Ints) -> Matrix:
     parts, first = [], 0
     for block in shard.blocks():
         start, end = np.searchsorted(positions, [first, first + count_rows(block)])

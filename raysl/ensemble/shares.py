@@ -10,6 +10,8 @@ from raysl.core.rows import Floats, Ints
 def normalised(support: Floats) -> Floats:
     """Shares along the last axis; equal ones where there is no support at all."""
     total = support.sum(axis=-1, keepdims=True)
+    if (total > 0).all():
+        return support / total
     return np.where(total > 0, support / np.where(total > 0, total, 1), 1 / support.shape[-1])
 
 

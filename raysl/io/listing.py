@@ -60,47 +60,44 @@ def _files(source: Location) -> list[Part]:
         found = list(_walk(source))
     elif wildcard:
         fixed = source.path[: wildcard.start()].rpartition("/")[0]
-        parts = source.path[len(fixed) + 1 :].split("/")
+        patterns = source.path[len(fixed) + 1 :].split("/")
         base = Location(fixed or ("/" if source.is_local else ""), source.root, source.query)
-        found = list(_glob(base, parts))
+        found = list(_glob(base, patterns))
     elif source.exists():
         return [Part(source, 0, {})]  # a pipe
     else:
         raise InputError(f"{source} does not exist.")
-    sizes = {file: info.size for file, info in sorted(found, key=lambda entry: entry[0].path)}
-    for file, size in sizes.items():
-        if size is None:
+    parts = []
+    for _, (file, info) in sorted({entry[0].path: entry for entry in found}.items()):
+        if (size := info.size) is None:
             raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
-    # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
-    files = [
-        file
-        for file, size in sizes.items()
-        if size or file.name.endswith(".parquet") or is_image(file)
-    ]
-    constants = {file: partition_values(file) for file in files}
+        # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
+        if size or file.name.endswith(".parquet") or is_image(file):
+            parts.append(Part(file, size, partition_values(file)))
     # On a store each look costs a request, and a source's ends show whether it is in a table.
-    for root in tables.find_tables(files if source.is_local else files[:1] + files[-1:]):
+    looked_at = parts if source.is_local else parts[:1] + parts[-1:]
+    for root in tables.find_tables(part.file for part in looked_at):
         live, inside = tables.live_files(root), f"{root.path}/"
-        if root == source and (gone := live.keys() - sizes.keys()):
+        if root == source and (gone := live.keys() - {file for file, _ in found}):
             raise InputError(f"The Delta table {root} lacks its file {min(map(str, gone))}.")
-        constants = {
-            file: live.get(file, values)
-            for file, values in constants.items()
-            if file in live or not file.path.startswith(inside)
-        }
-    if not constants:
+        parts = [
+            part._replace(constants=live.get(part.file, part.constants))
+            for part in parts
+            if part.file in live or not part.file.path.startswith(inside)
+        ]
+    if not parts:
         raise InputError(f"There are no data files in {source}.")
-    return [Part(file, sizes[file], values) for file, values in constants.items()]
+    return parts
 
 
 def partition_values(file: Location) -> dict[str, str | None]:
     """The columns that hive-style folders such as ``year=2024/`` give to a file's rows."""
-    pairs = (part.split("=", 1) for part in file.parent.path.split("/") if "=" in part)
+    pairs = (part.split("=", 1) for part in file.path.split("/")[:-1] if "=" in part)
     return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
 
 
 def _is_folder(info: FileInfo) -> bool:
-    return bool(info.type.name == "Directory")
+    return bool(not info.is_file and info.type.name == "Directory")
 
 
 def _is_hidden(name: str, folder: bool) -> bool:

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote, unquote
 
@@ -136,10 +136,11 @@ class Location:
 
     @property
     def parent(self) -> Location:
-        return replace(self, path=self.path.rpartition("/")[0] or ("" if self.root else "/"))
+        path = self.path.rpartition("/")[0] or ("" if self.root else "/")
+        return Location(path, self.root, self.query)
 
     def __truediv__(self, name: str) -> Location:
-        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
+        return Location(f"{self.path.rstrip('/')}/{name}", self.root, self.query)
 
     def __str__(self) -> str:
         return redact(self.root) + self.path
@@ -170,8 +171,8 @@ class Location:
         system, path = self.arrow()
         with self.reading_errors():
             found = system.get_file_info(FileSelector(path, True, recursive))
-        found.sort(key=lambda info: info.path)
-        return [(self / info.path[len(path) :].strip("/"), info) for info in found]
+        named = {info.path[len(path) :].strip("/"): info for info in found}
+        return [(self / name, named[name]) for name in sorted(named)]
 
     def open_input(self) -> pa.NativeFile:
         """The file, seekable, with no decompression."""

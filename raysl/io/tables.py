@@ -19,7 +19,7 @@ Values = dict[str, str | None]
 def find_tables(files: Iterable[Location]) -> set[Location]:
     """The Delta tables that hold ``files``. Iceberg and Hudi tables are refused."""
     roots, seen = set(), set()
-    for below in files:
+    for below in {file.path.rpartition("/")[0]: file for file in files}.values():  # one a folder
         while (folder := below.parent) != below and below not in seen:
             seen.add(below)
             if "=" not in folder.name:

@@ -9,6 +9,7 @@ import numpy as np
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import normalised
+from raysl.jit.probabilities import softmax
 from raysl.learners.matrices import require_count, require_finite
 
 # Margins become log-odds at this rate: a row on an SVM's margin gets 95%.
@@ -17,10 +18,6 @@ MARGIN_SLOPE = 3.0
 
 def sigmoid(scores: Floats) -> Floats:
     return 1 / (1 + np.exp(np.minimum(-scores, 700)))
-
-
-def _softmax(scores: Floats) -> Floats:
-    return normalised(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def _pairwise(scores: Floats, count: int) -> Floats:
@@ -74,7 +71,7 @@ class Link:
         if self.kind == "probability":
             return scores
         if self.kind == "softmax":
-            return _softmax(scores)
+            return softmax(scores)
         if self.kind in ("pairwise", "coupled"):
             return (_pairwise if self.kind == "pairwise" else _coupled)(scores, count)
         each = sigmoid(scores) if self.kind == "sigmoid" else (scores.clip(-1, 1) + 1) / 2

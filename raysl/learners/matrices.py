@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse, take_rows
 from raysl.core.stored import require, require_array
-from raysl.learners.jit.compile import frozen
+from raysl.jit.compile import frozen
 
 BLOCK_CELLS = 2**21  # of a temporary matrix
 NOT_FINITE = (

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
+from raysl.jit.probabilities import softmax
+from raysl.jit.products import products
 from raysl.learners.matrices import as_numbers
 
 Weights = NDArray[np.float32]
-UNITS, BATCH, STEPS = 256, 256, 6_000
-TILE = 64  # rows of one product. Equal shapes are rounded alike, so no batch changes a row.
-
-
-def _product(X: Any, weights: Weights) -> Weights:
-    if is_sparse(X):
-        return np.asarray(X @ weights)
-    padded = np.zeros((-(-len(X) // TILE) * TILE, X.shape[1]), np.float32)
-    padded[: len(X)] = X
-    return (padded.reshape(-1, TILE, X.shape[1]) @ weights).reshape(-1, weights.shape[1])[: len(X)]
+BATCH, STEPS = 256, 6_000
+CELLS = 2**16  # of the hidden layer at a time, which then stay in the cache
 
 
 @stored("perceptron")
@@ -37,16 +30,20 @@ class Perceptron:
     of_classes: bool
 
     def _outputs(self, X: Matrix) -> Floats:
-        hidden = _product(as_numbers(X, len(self.first)), self.first)
-        hidden += self.first_bias
-        return _product(np.maximum(hidden, 0, out=hidden), self.second) + self.second_bias
+        X, step = as_numbers(X, len(self.first)), max(1024, CELLS // len(self.second))
+        outputs = np.empty((X.shape[0], len(self.second_bias)))
+        for start in range(0, len(outputs), step):
+            rows = X[start : start + step]
+            if is_sparse(rows):
+                hidden = rows @ self.first + self.first_bias
+            else:
+                hidden = products(rows, self.first.T, self.first_bias)
+            outputs[start : start + step] = products(hidden.clip(0, out=hidden), self.second.T)
+        outputs += self.second_bias
+        return outputs
 
     def predict(self, X: Matrix) -> Floats:
-        outputs = self._outputs(X)
-        if not self.of_classes:
-            return outputs[:, 0]
-        mass = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-        return mass / mass.sum(axis=1, keepdims=True)
+        return softmax(self._outputs(X)) if self.of_classes else self._outputs(X)[:, 0]
 
     def spread(self, X: Matrix) -> Floats:
         return np.abs(self._outputs(X)[:, 1])
@@ -60,7 +57,7 @@ class Perceptron:
 
 
 def train_network(
-    X: Matrix, targets: Floats, of_classes: bool, rng: np.random.Generator
+    X: Matrix, targets: Floats, of_classes: bool, rng: np.random.Generator, units: int = 256
 ) -> Perceptron:
     """Adam with a falling rate. scikit-learn's perceptrons cannot learn from probabilities."""
     center, unit = (0.0, 1.0) if of_classes else (targets.mean(axis=0), targets[:, 0].std() or 1.0)
@@ -70,8 +67,8 @@ def train_network(
         float(np.sqrt(np.square((X.data if is_sparse(X) else X).clip(-10, 10)).sum() / count))
         or 1.0
     )
-    shapes = (width, UNITS), (UNITS,), (UNITS, wanted.shape[1]), wanted.shape[1:]
-    scales = 1 / length, 0.3, UNITS**-0.5, 0
+    shapes = (width, units), (units,), (units, wanted.shape[1]), wanted.shape[1:]
+    scales = 1 / length, 0.3, units**-0.5, 0
     weights = [
         (scale * rng.normal(size=shape)).astype(np.float32)
         for shape, scale in zip(shapes, scales, strict=True)

@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 
 from raysl.core.errors import InputError, RunError
 from raysl.core.identity import changes
+from raysl.data.pool.shards import pack, unpack
 from raysl.io import csv_writer
 from raysl.io.locations import Location, partial_of
 from raysl.runs.locks import hold
@@ -38,6 +39,8 @@ _PART = re.compile(rf"part-(\d+|UNFINISHED)\.({'|'.join(FORMATS)})")
 
 def encode(tables: Iterable[pa.Table], format: str, header: bool) -> pa.Buffer:
     """One part's bytes. All of ``tables`` share a schema, and there is at least one."""
+    if format == "arrow":  # for the parts of one Parquet file, which is encoded as they are joined
+        return pack(pa.concat_tables(tables))
     sink = pa.BufferOutputStream()
     if format == "parquet":
         _write_parquet(iter([pa.concat_tables(tables)]), sink)
@@ -48,10 +51,25 @@ def encode(tables: Iterable[pa.Table], format: str, header: bool) -> pa.Buffer:
     return sink.getvalue()
 
 
+def _decode(part: bytes) -> pa.Table:
+    if part.startswith(b"PAR1"):  # as raysl 0.1 wrote them
+        return pq.ParquetFile(pa.BufferReader(part)).read(use_threads=False)
+    return unpack(part)
+
+
 def _write_parquet(tables: Iterator[pa.Table], sink: Any) -> None:
     first = next(tables)
     repeated = ["prediction"] if "confidence" in first.column_names else []
-    with pq.ParquetWriter(sink, first.schema, use_dictionary=repeated) as writer:
+    # Computed numbers do not compress, and lie all over their range in every row group.
+    others = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with pq.ParquetWriter(
+        sink,
+        first.schema,
+        use_dictionary=repeated,
+        compression=dict.fromkeys(others, "snappy"),
+        write_statistics=others,
+        write_batch_size=2**14,
+    ) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
 
@@ -228,8 +246,7 @@ class Parts:
         if self.target.format != "parquet":
             sink.writelines(parts)
             return
-        tables = (pq.ParquetFile(pa.BufferReader(part)).read(use_threads=False) for part in parts)
-        _write_parquet(tables, sink)
+        _write_parquet(map(_decode, parts), sink)
 
     def _clear(self) -> None:
         # The plan goes first: parts without one are never taken up again.

@@ -28,7 +28,10 @@ NUMERIC = ("number", "boolean", "date", "vector")
 SPARSE = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
 _types = pa.types
-_VIEWABLE = {pa.float32(): "f4", pa.float64(): "f8", pa.int32(): "i4", pa.int64(): "i8"}
+# By the types' ids, which hash far faster than the types.
+_VIEWABLE = {
+    pa.from_numpy_dtype(np.dtype(code)).id: code for code in ("f4", "f8", "i4", "i8", "u1")
+}
 _TEXT_VECTOR = r"^\s*\[[-+\d.eEna,\s]*\d[-+\d.eEna,\s]*\]\s*$"
 
 
@@ -205,7 +208,7 @@ def to_numpy(column: pa.Array, kind: str) -> NDArray[Any]:
         return values
     if kind == "date":
         return column.cast(pa.int64()).to_numpy(zero_copy_only=False) / 86_400e6  # days
-    if (dtype := _VIEWABLE.get(column.type)) and len(column) and not column.null_count:
+    if (dtype := _VIEWABLE.get(column.type.id)) and len(column) and not column.null_count:
         # Arrow's own conversion imports pandas, which costs each new worker half a second.
         data = memoryview(column.buffers()[1]).toreadonly()
         return np.frombuffer(data, dtype, len(column), column.offset * column.type.byte_width)

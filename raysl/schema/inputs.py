@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Matrix, is_arrow, is_sparse
+from raysl.schema.columns import to_numpy
 from raysl.schema.nested import flatten
 
 POSITIONAL = b"raysl.positional"  # schema metadata: the table's column names mean nothing
@@ -70,9 +71,9 @@ def find_infinite(rows: Matrix) -> tuple[int, Any] | None:
     if is_arrow(rows):
         for name, column in zip(rows.column_names, rows.columns, strict=True):
             if pa.types.is_floating(column.type) and column.type != pa.float16():
-                infinite = pc.is_inf(column)
-                if pc.any(infinite).as_py():
-                    return pc.index(infinite, True).as_py(), name
+                infinite = np.isinf(to_numpy(column, "number"))
+                if infinite.any():
+                    return int(infinite.argmax()), name
             is_list = pa.types.is_fixed_size_list(column.type)
             if is_list and (inner := find_infinite(pa.table({name: pc.list_flatten(column)}))):
                 filled = np.flatnonzero(column.is_valid().to_numpy(False))
@@ -182,7 +183,12 @@ def _from_pandas(frame: Any) -> Matrix:
         return np.empty(frame.shape)
     if all(type(dtype).__name__ == "SparseDtype" for dtype in frame.dtypes):
         frame = frame.sparse.to_dense()
-    columns = [to_column(series, name) for name, series in frame.items()]
+    first, *others = set(frame.dtypes)
+    if not others and isinstance(first, np.dtype) and first.kind in "iuf":
+        # pandas takes far longer to make a series of each column.
+        columns = [pa.array(values, from_pandas=True) for values in frame.to_numpy().T]
+    else:
+        columns = [to_column(series, name) for name, series in frame.items()]
     if not any(isinstance(name, str) for name in frame.columns):
         return positional(columns)
     return pa.table(columns, names=[str(name) for name in frame.columns])

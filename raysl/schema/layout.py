@@ -26,7 +26,7 @@ from raysl.schema.strays import StrayWord
 
 _METADATA = b"raysl.layout"
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
-_PLAIN_NUMBERS = {pa.float32(), pa.float64(), pa.int64()}
+_PLAIN_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id for code in "fdbhiqBHIQ"}
 Locate = Callable[[int], str]  # a row's position -> "line 12"
 
 
@@ -291,7 +291,11 @@ class Layout:
     ) -> pa.Table:
         found = rows.column_names
         plain = set(self.kinds) == {"number"} and not notation.options.missing
-        if plain and tuple(found) == self.names and set(rows.schema.types) <= _PLAIN_NUMBERS:
+        if (
+            plain
+            and tuple(found) == self.names
+            and {t.id for t in rows.schema.types} <= _PLAIN_NUMBERS
+        ):
             return rows.replace_schema_metadata()  # nothing to match or cast
         if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
             return rows

@@ -12,13 +12,12 @@ import filelock
 
 from raysl.core.errors import InputError, RunError
 from raysl.core.stored import require
-from raysl.io.cache_folder import cache_folder
+from raysl.io.cache_folder import MOST_BYTES, cache_folder, trim
 from raysl.io.locations import Location
 from raysl.storage.archive import Format
 
 T = TypeVar("T")
 FORMAT = Format("cache", 1, zipfile.ZIP_STORED)
-MOST_BYTES = 8 * 2**30  # past this, the files that were used longest ago are removed
 
 
 def cached(key: str, build: Callable[[], T], most_bytes: int = MOST_BYTES) -> T:
@@ -36,12 +35,5 @@ def cached(key: str, build: Callable[[], T], most_bytes: int = MOST_BYTES) -> T:
         value = build()
         with suppress(InputError, RunError, OSError):
             FORMAT.write(Location.of(file), {"value": value}, lambda _: require(False, "arrays"))
-            _trim(file.parent, most_bytes)
+            trim(file.parent, most_bytes)
         return value
-
-
-def _trim(folder: Path, most_bytes: int) -> None:
-    files = {file: file.stat() for file in folder.glob("*.raysl")}
-    for file in sorted(files, key=lambda file: -files[file].st_mtime_ns):
-        if (most_bytes := most_bytes - files[file].st_size) < 0:
-            file.unlink()

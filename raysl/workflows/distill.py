@@ -18,7 +18,7 @@ from raysl.core.version import __version__
 from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.locations import Location
-from raysl.learners.network import train_network
+from raysl.learners.network import Perceptron, train_network
 from raysl.methods.base.predicting import values_and_spread
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener
@@ -28,6 +28,7 @@ from raysl.workflows.preflight import check_cluster
 from raysl.workflows.summary import finish, versions
 
 ROWS, CELLS = 200_000, 2**27
+UNITS = (64, 256)  # of two students. The smaller is kept unless it follows the teacher less well.
 CHECKED_ROWS, FEWEST_ROWS = 5_000, 50
 
 
@@ -72,9 +73,11 @@ def distill_files(
         X, said = stack_rows([own for own, _ in taught]), np.concatenate([own for _, own in taught])
         listener.say(f"The model has labeled {size:,} rows. Training the student.")
         held, rest = np.split(rng.permutation(size), [min(CHECKED_ROWS, size // 10)])
-        network = train_network(take_rows(X, rest), said[rest], teacher.classes is not None, rng)
-        student = replace(teacher, predictor=network)
-        facts = _compared(teacher, student, take_rows(X, held), said[held])
+        train = partial(_train, take_rows(X, rest), said[rest], teacher.classes is not None, seed)
+        students = [replace(teacher, predictor=own) for own in opened.map(train, UNITS)]
+        tried = [_compared(teacher, own, take_rows(X, held), said[held]) for own in students]
+    chosen = 0 if _as_good(*tried) else 1
+    student, facts = students[chosen], tried[chosen] | {"hidden_units": UNITS[chosen]}
     # The teacher's rounds and pseudo-labels are not the student's.
     labels = {name: values[:0] for name, values in about["labels"].items()}
     own = {"history": [], "labels": labels, "unlabeled_rows": size, "raysl": __version__}
@@ -90,6 +93,16 @@ def distill_files(
 def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
     X = teacher.encoder.transform(rows)
     return X, values_and_spread(teacher, X) if teacher.classes is None else teacher.output(X)
+
+
+def _train(X: Matrix, said: Floats, of_classes: bool, seed: int, units: int) -> Perceptron:
+    return train_network(X, said, of_classes, keyed_rng(seed, "student"), units)
+
+
+def _as_good(small: dict[str, Any], large: dict[str, Any]) -> bool:
+    if "agreement" in small:
+        return bool(small["agreement"] >= large["agreement"] - 0.01)
+    return bool(small["rmse_to_teacher"] <= 1.1 * large["rmse_to_teacher"])
 
 
 def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[str, Any]:

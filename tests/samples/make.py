@@ -28,13 +28,16 @@ from raysl.engine.loop import Control
 from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
+from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.linear.predictors import Constant
 from raysl.learners.names import make_learner
+from raysl.learners.neighbors.exact import Neighbors
 from raysl.learners.neighbors.soft import SoftNeighbors
 from raysl.learners.network import train_network
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
 from raysl.methods.active.new_classes import Reordered
+from raysl.methods.auto.lighter import in_single
 from raysl.methods.auto.whole_pool import CurvePoint
 from raysl.methods.base.training import prepare
 from raysl.methods.class_trees.predictor import learn_combiner
@@ -131,6 +134,9 @@ def write_other_types(folder):
     templates = learn_combiner(name, 1, committee.outputs(X).transpose(1, 0, 2), y % 2, 2, 0)
     predictors += [Combined(committee, name, templates)]
     predictors += [Coded(np.array([[-1], [1]]), tuple(pair[:1]), False)]
+    ridge = KernelRidgeLearner(metric="discriminant").fit(X, y % 2, n_classes=2, seed=0)
+    soft = SoftNeighbors(X, np.eye(2, dtype=np.float32)[y % 2], 3).indexed()
+    predictors += [in_single(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
     found = {
         "curve": CurvePoint(10, np.zeros(3)),
         "counts": Counts.of(np.abs(X), 1.0, None),

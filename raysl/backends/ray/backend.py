@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -54,7 +55,7 @@ class RayBackend:
         self._session = session.connect(self._options)
         self._session.users.add(self)
         self._nodes = Nodes(self._session, self._options.wait_seconds)
-        self._environment = worker.Environment.here(whole=self.embedded)
+        self._environment = pickle.dumps(worker.Environment.here(whole=self.embedded))
         self._cache = ShardCache(0)
         self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
 
@@ -109,7 +110,7 @@ class RayBackend:
                 return call.actor.fit.remote(code)
 
             call = Call(launch)
-            return call.start()
+            return self._calls.start(call)
 
         # One call an actor, so that rows which its jobs share travel once.
         count, calls = min(len(jobs), self.cpus), []
@@ -155,7 +156,9 @@ class RayBackend:
     ) -> R | None:
         self.nodes.require(poll)
         started: deque[Call] = deque()
-        code, merging = self._code(merge), set[Call]()
+        code = self._code(merge)
+        merges: dict[Call, list[Call]] = {}  # the children of each whose end is still unseen
+        blocked: dict[Call, list[Call]] = {}  # the merges below each that has not started
 
         def leaves() -> Generator[Call, None, None]:
             for call in self._scans(function, shards, poll, in_tree=True):
@@ -163,21 +166,33 @@ class RayBackend:
                 yield call
 
         def branch(children: list[Call]) -> Call:
-            for child in merging.intersection(children):  # if it starts again, its value moves
-                self._calls.value(self.wait([child], poll))
-            merging.difference_update(children)
-            values = [child.value for child in children]
-
             def launch() -> Any:
+                values = [child.value for child in children]
                 reply, call.value = _task(worker.branch, 2).remote(code, *values)
                 return reply
 
-            merging.add(call := Call(launch))
-            return self._calls.enqueue(call)
+            call = Call(launch)
+            blocked[call] = [child for child in children if child in merges]
+            merges[call] = children
+            release()
+            return call
+
+        def release() -> None:
+            """A merge waits for those below it, whose values move if they start again."""
+            for call, below in list(blocked.items()):
+                while below and self._calls.settled(below[-1]):
+                    merges.pop(below[-1]).clear()  # which frees the values that it merged
+                    self._calls.value(below.pop())
+                if not below:
+                    del blocked[call]
+                    self._calls.enqueue(call)
 
         ended = (started.popleft() for _ in self._calls.in_order(leaves(), poll))
         if (root := merge_tree(ended, branch)) is None:
             return None
+        while blocked:
+            self._calls.any_ended([below[-1] for below in blocked.values()], poll)
+            release()
         self._calls.value(self.wait([root], poll))
         fetch = Call(partial(_task(worker.call).remote, self._code(_same), root.value))
         return self._calls.value(self.wait([self._calls.enqueue(fetch)], poll))
@@ -233,7 +248,7 @@ class RayBackend:
         for node, about in self.nodes.live().items():
             task = _task(worker.call).options(num_cpus=0, scheduling_strategy=on_node(node))
             name = f"{about['NodeManagerHostname']} (node {node[:8]})"
-            calls[name] = Call(partial(task.remote, code)).start()
+            calls[name] = self._calls.start(Call(partial(task.remote, code)))
         while waiting := [call for call in calls.values() if not call.future.done()]:
             self._calls.any_ended(waiting, None)
         answered = {

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import ray
@@ -34,12 +35,6 @@ class Call:
     node: str = ""  # the actor's
     value: Any = None  # in a tree of merges, the reference of its result
 
-    def start(self) -> Call:
-        self.attempts += 1
-        self.ref = self.launch()
-        self.future = self.ref.future()
-        return self
-
 
 class Calls:
     """``room`` says how many tasks may be in flight, and ``cpus`` how many can run."""
@@ -56,28 +51,50 @@ class Calls:
         self._cpus, self._room = cpus, room
         self._queued: deque[Call] = deque()
         self._running: set[Call] = set()
+        # Calls report here, so that the driver's cost a task does not grow with those in flight.
+        self._ended: SimpleQueue[Call] = SimpleQueue()
+
+    def start(self, call: Call) -> Call:
+        """Start it at once, or start it again."""
+        call.attempts += 1
+        call.ref = call.launch()
+        call.future = call.ref.future()
+        call.future.add_done_callback(lambda _: self._ended.put(call))
+        return call
 
     def any_ended(self, calls: Sequence[Call], poll: Poll | None) -> None:
-        """Wait in Python: ``ray.wait`` would replace the exception of a signal handler."""
-        while True:
-            if poll:
-                poll()
-            if not self._session.alive:
-                raise RunError("Ray was shut down while raysl was waiting for it.")
-            self.advance()
-            if any(call.future.done() for call in calls):
-                return
-            self._nodes.require(poll)
-            waited = {*calls, *self._running}
-            if in_worker():  # which gives up its CPU only inside Ray's own wait
-                ray.wait([call.ref for call in waited if call.ref], timeout=POLL_SECONDS)
-            else:
-                futures.wait([c.future for c in waited], POLL_SECONDS, futures.FIRST_COMPLETED)
+        while not any(call.future.done() for call in calls):
+            self._pause(calls, poll)
+        self._check(poll)
+
+    def _check(self, poll: Poll | None) -> None:
+        if poll:
+            poll()
+        if not self._session.alive:
+            raise RunError("Ray was shut down while raysl was waiting for it.")
+        self.advance()
+
+    def _pause(self, calls: Sequence[Call], poll: Poll | None) -> None:
+        """Until any call ends, or for a moment.
+
+        It waits in Python: ``ray.wait`` would replace the exception of a signal handler.
+        """
+        running = len(self._running)
+        self._check(poll)
+        if len(self._running) < running or any(call.future.done() for call in calls):
+            return
+        self._nodes.require(poll)
+        if in_worker():  # which gives up its CPU only inside Ray's own wait
+            ray.wait([c.ref for c in {*calls, *self._running} if c.ref], timeout=POLL_SECONDS)
+            return
+        with suppress(Empty):
+            self._running.discard(self._ended.get(timeout=POLL_SECONDS))
 
     def advance(self) -> None:
-        self._running = {call for call in self._running if not call.future.done()}
+        while not self._ended.empty():
+            self._running.discard(self._ended.get())
         while self._queued and len(self._running) < self._room():
-            self._running.add(self._queued.popleft().start())
+            self._running.add(self.start(self._queued.popleft()))
             self._counts.tasks += 1
 
     def enqueue(self, call: Call) -> Call:
@@ -131,7 +148,7 @@ class Calls:
         if call.finish:
             call.finish(False)
         self._nodes.live(fresh=True)
-        call.start()
+        self.start(call)
         return False
 
     def in_order(self, calls: Iterable[Call], poll: Poll | None) -> Generator[Any, None, None]:
@@ -154,7 +171,7 @@ class Calls:
                         poll()
                     yield self.value(window.popleft())
                 else:
-                    self.any_ended([window[0], *self._running], poll)
+                    self._pause([window[0]], poll)
         finally:
             for call in window:
                 self.cancel(call)
@@ -168,6 +185,7 @@ class Calls:
             self._queued.remove(handle)
         if handle.ref is not None and self._session.alive:
             ray.cancel(handle.ref)
+        self._running.discard(handle)
         handle.future = futures.Future()
         handle.future.cancel()
 

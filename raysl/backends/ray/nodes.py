@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
+from collections import Counter
 from typing import Any
 
 import ray
@@ -29,6 +30,7 @@ class Nodes:
     def __init__(self, session: Session, wait_seconds: float) -> None:
         self._session, self._wait_seconds = session, wait_seconds
         self._live: dict[str, dict[str, Any]] = {}
+        self._totals: Counter[str] = Counter()
         self._until = 0.0
 
     def live(self, fresh: bool = False) -> dict[str, dict[str, Any]]:
@@ -40,12 +42,16 @@ class Nodes:
                 if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
                 if node["NodeID"] not in self._session.draining
             }
+            self._totals = Counter()
+            for node in self._live.values():
+                self._totals.update({name: int(n) for name, n in node["Resources"].items()})
             stale = math.inf if self._session.embedded_cpus else STALE_SECONDS
             self._until = time.monotonic() + stale
         return self._live
 
     def total(self, resource: str) -> int:
-        return sum(int(node["Resources"].get(resource, 0)) for node in self.live().values())
+        self.live()
+        return self._totals[resource]
 
     def require(self, poll: Poll | None = None) -> None:
         """Return once a node can take work. Ray does not say whether a cluster can grow."""

@@ -71,6 +71,8 @@ class _Pickler(cloudpickle.CloudPickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+            if str(name).startswith("raysl.") and "<" not in getattr(value, "__qualname__", "<"):
+                return NotImplemented  # by name, without cloudpickle's slow search for it
             if (
                 isinstance(name, str)
                 and _workers_lack(name, self.same_machine)

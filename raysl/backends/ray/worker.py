@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import signal
 import sys
 import time
@@ -47,7 +48,7 @@ class Code(NamedTuple):
 
     key: int
     function: Packed
-    environment: Environment
+    environment: bytes  # pickled once, and not with every task
 
 
 class Reply(NamedTuple):
@@ -59,7 +60,7 @@ class Reply(NamedTuple):
     node: str
 
 
-_environment: Environment | None = None
+_followed = b""
 _opened: tuple[int, Any] = (0, None)
 _pinned = one_thread()
 
@@ -68,17 +69,18 @@ def _program_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in ONE_THREAD and k[:4] != "RAY_"}
 
 
-def _follow(environment: Environment) -> None:
-    global _environment
-    if environment == _environment:
+def _follow(pickled: bytes) -> None:
+    global _followed
+    if pickled == _followed:
         return
+    environment: Environment = pickle.loads(pickled)
     if environment.folder:
         with suppress(OSError):
             os.chdir(environment.folder)
         sys.path[:] = dict.fromkeys(environment.path + sys.path)
         swap_environment(dict.fromkeys(_program_environment().keys() - environment.variables))
     os.environ.update(environment.variables)
-    _environment = environment
+    _followed = pickled
 
 
 @cache

@@ -23,7 +23,9 @@ def drift_warning(labeled: Matrix, pool: Matrix, encoder: Encoder) -> str | None
         return None
     columns = _spread(a.shape[1], _MAX_COLUMNS)
     chance = np.log(2 * len(columns) / _FALSE_ALARMS) / 2 * (1 / len(a) + 1 / len(b))
-    gaps = np.array([_gap(a[:, j], b[:, j]) for j in columns])
+    alike = _surely_alike(*(np.sort(own.T[columns], axis=1) for own in (a, b)))
+    gaps = np.zeros(len(columns))
+    gaps[~alike] = [_gap(a[:, j], b[:, j]) for j in columns[~alike]]
     worst = [columns[j] for j in np.argsort(-gaps) if gaps[j] > max(_MIN_GAP, np.sqrt(chance))]
     if not worst:
         return None
@@ -50,6 +52,15 @@ def _numbers(X: Matrix) -> NDArray[Any] | None:
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
         return X[_spread(len(X), _MAX_ROWS)]
     return None
+
+
+def _surely_alike(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    """The sorted columns whose quantiles interleave so closely that the gap is at most 0.3."""
+    alike, steps = np.ones(len(a), bool), np.arange(6, 20)
+    for one, other in (a, b), (b, a):
+        above = one[:, steps * one.shape[1] // 20] >= other[:, (steps - 5) * other.shape[1] // 20]
+        alike &= above.all(axis=1) & np.isfinite(one[:, [0, -1]]).all(axis=1)
+    return alike
 
 
 def _gap(a: NDArray[Any], b: NDArray[Any]) -> float:

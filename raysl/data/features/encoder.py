@@ -103,7 +103,7 @@ class Encoder:
         out = np.empty((rows.shape[0], self.n_structured), np.float32)
         start = len(self.center)
         parts = _numeric_parts(rows, self.layout) if start else []
-        if (infinite := scaling.apply(parts, self.center, self.scale, out[:, :start])) is not None:
+        if (infinite := scaling.apply(parts, self.center, self.scale, out)) is not None:
             name = self.layout.column_names[self.sources()[infinite]]
             raise InputError(f"Column {name!r}: {inputs.INFINITE}")
         if self.categories:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix
+from raysl.jit.compile import frozen, kernel
 from raysl.schema.inputs import INFINITE
 
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES, _COLUMN_ROWS = 2**16, 4096
 _LIMIT = 1e15  # standard deviations; sums of their squares still fit a float32
 
 
@@ -33,38 +34,75 @@ def fit(parts: list[NDArray[Any]]) -> tuple[Floats, Floats]:
     return center, scale
 
 
-def apply(parts: list[NDArray[Any]], center: Floats, scale: Floats, out: Matrix) -> int | None:
-    """Fill ``out``, with 0 for a missing value. Returns the column of an infinite one, if any.
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _standardized(x: float, center: float, scale: float) -> float:
+    z = (x - center) * scale
+    z = _LIMIT if z > _LIMIT else z
+    z = -_LIMIT if z < -_LIMIT else z
+    return z if z == z else 0.0
 
-    The arithmetic is in float64 for every input type, so the container never changes a result.
+
+@kernel(unroll=True, _nrt=False)
+def _from_rows(values: Any, center: Any, scale: Any, out: Any) -> int:
+    """Fill the first columns of ``out``, and count the infinite values."""
+    infinite = 0
+    for row in range(len(values)):
+        for j in range(len(center)):
+            infinite += abs(values[row, j]) == np.inf
+            out[row, j] = _standardized(values[row, j], center[j], scale[j])
+    return infinite
+
+
+@kernel(_nrt=False)
+def _turn(columns: Any, out: Any) -> None:
+    for first in range(0, len(out), 16):
+        for j in range(len(columns)):
+            for row in range(first, min(first + 16, len(out))):
+                out[np.uintp(row), j] = columns[j, np.uintp(row)]
+
+
+@kernel(unroll=True, _nrt=False)
+def _in_columns(columns: Any, count: int, center: Any, scale: Any) -> int:
+    """Standardise ``count`` values of each in place, up to the first that has an infinite one."""
+    for j in range(len(columns)):
+        infinite, values, middle, factor = 0, columns[j], center[j], scale[j]
+        for row in range(count):
+            infinite += abs(values[row]) == np.inf
+            values[row] = _standardized(values[row], middle, factor)
+        if infinite:
+            return j
+    return -1
+
+
+def apply(parts: list[NDArray[Any]], center: Floats, scale: Floats, out: Matrix) -> int | None:
+    """Fill the first columns of ``out``, with 0 for a missing value.
+
+    Returns the column of an infinite value, if any. The arithmetic is in float64 for every input
+    type, so the container never changes a result.
     """
-    n, width = out.shape
-    if not (n and width):
+    count, width = len(out), len(center)
+    if not (count and width):
         return None
-    by_column = any(part.ndim == 1 for part in parts)
-    step = min(n, max(_BLOCK_VALUES // width, 1024 if by_column else 16))
-    # An odd row length keeps the transposing copy from hitting the same cache sets.
-    buffer = np.empty((width, step | 1)).T if by_column else np.empty((step, width))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for start in range(0, n, step):
-            block, at = buffer[: min(step, n - start)], 0
-            for part in parts:
-                if part.ndim == 1:
-                    block[:, at] = part[start : start + step]
-                    at += 1
-                else:
-                    block[:, at : at + part.shape[1]] = part[start : start + step]
-                    at += part.shape[1]
-            clean = np.isfinite(block).all()
-            if not clean and (infinite := np.isinf(block).any(axis=0)).any():
-                return int(infinite.argmax())
-            block -= center
-            block *= scale
-            done = out[start : start + step]
-            done[:] = block
-            if not (clean and done.min() >= -_LIMIT and done.max() <= _LIMIT):
-                np.clip(done, -_LIMIT, _LIMIT, out=done)
-                done[np.isnan(done)] = 0
+    dtype = np.float32 if all(np.can_cast(part.dtype, "f4") for part in parts) else np.float64
+    center, scale, step = frozen(center), frozen(scale), max(_BLOCK_VALUES // width, 16)
+    if len(parts) == 1:
+        for start in range(0, count, step):
+            block = frozen(parts[0][start : start + step].reshape(-1, width), dtype)
+            if _from_rows(block, center, scale, out[start : start + step]):
+                return int(np.isinf(block).any(axis=0).argmax())
+        return None
+    step = min(count, max(step, _COLUMN_ROWS))
+    # A cache line beyond a multiple of two keeps a row's values out of the same cache sets.
+    buffer = np.empty((width, step // 32 * 32 + 48), dtype)
+    for start in range(0, count, step):
+        at, size = 0, min(step, count - start)
+        for part in parts:
+            columns = 1 if part.ndim == 1 else part.shape[1]
+            buffer[at : at + columns, :size] = part[start : start + step].T
+            at += columns
+        if (infinite := _in_columns(buffer, size, center, scale)) >= 0:
+            return infinite
+        _turn(buffer, out[start : start + step])
     return None
 
 

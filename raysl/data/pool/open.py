@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -19,21 +19,17 @@ from raysl.core.identity import Added
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_bytes, count_rows, take_rows
 from raysl.data.pool import parquet_shards
+from raysl.data.pool.converted import convert
 from raysl.data.pool.datasets import DatasetShard, chunks_of
 from raysl.data.pool.parquet_files import Footers, require_agreement
 from raysl.data.pool.shards import (
     SHARD_ROWS,
     MemoryShard,
-    Spill,
-    SpilledShard,
     block_rows,
     digest_rows,
     id_field,
-    joined,
-    pack,
     shard_rows,
 )
-from raysl.io import readers
 from raysl.io.listing import Part, is_image, list_parts
 from raysl.io.locations import Location
 from raysl.schema.inputs import POSITIONAL, as_rows, is_dataset
@@ -135,7 +131,9 @@ def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, Part]]:
     for number, source in enumerate(map(Location.of, sources), 1):
         for part in list_parts(source):
             file = part.file
-            inside = file.path[len(os.path.commonpath([f"/{source.path}", file.path])) :]
+            inside = file.path.removeprefix(f"{source.path}/")
+            if inside == file.path:  # it was matched by a pattern, or is the source itself
+                inside = file.path[len(os.path.commonpath([f"/{source.path}", file.path])) :]
             name = f"the pool's file {inside.lstrip('/') or file.name}"
             files.setdefault(file, (name + f" of source {number}" * (len(sources) > 1), part))
     return files
@@ -144,70 +142,35 @@ def _named_files(sources: Sequence[Any]) -> dict[Location, tuple[str, Part]]:
 def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
     files, reader = _named_files(sources), Footers(layout)
     parts = [part for _, part in files.values()]
-    if all(file.is_local for file in files):
-        footers = dict(zip(files, map(reader.read, parts), strict=True))
-    else:
-        with ThreadPoolExecutor(_REQUESTS) as threads:
-            footers = dict(zip(files, threads.map(reader.read, parts), strict=True))
-    parquet = [footer for footer in footers.values() if footer]
+    # Arrow parses a local footer outside Python's lock, and one on a store is mostly waiting.
+    count, step = (2, 64) if all(file.is_local for file in files) else (_REQUESTS, 1)
+    with ThreadPoolExecutor(count) as threads:
+        runs = (map(reader.read, parts[at : at + step]) for at in range(0, len(parts), step))
+        footers = list(chain.from_iterable(threads.map(lambda run: list(run), runs)))
+    parquet = [footer for footer in footers if footer]
     require_agreement(parquet)
     parquet_shards.try_schemas(parquet, layout)
 
     total = sum(footer.n_rows for footer in parquet)
-    states = {f.source.file: _state(f.n_rows, f.source.digest, f.source.size) for f in parquet}
     shards: list[Any] = []
-    notes: list[str] = []
-    for is_parquet, run in groupby(files, lambda file: footers[file] is not None):
+    states, notes = list[str](), list[str]()
+    for is_parquet, run in groupby(zip(parts, footers, strict=True), lambda own: bool(own[1])):
         if is_parquet:
-            shards += parquet_shards.plan(
-                [f for file in run if (f := footers[file])], total, layout
-            )
+            read = [footer for _, footer in run if footer]
+            shards += parquet_shards.plan(read, total, layout)
+            states += (_state(f.n_rows, f.source.digest, f.source.size) for f in read)
         else:
-            shards += _convert([files[file][1] for file in run], layout, states, notes)
+            own, converted = convert(others := [part for part, _ in run], layout)
+            shards, notes = shards + own, notes + converted.notes
+            for part, (count, digest) in zip(others, converted.files, strict=True):
+                states.append(_state(count, digest, part.size if part.of_images else None))
     # A Parquet file is known by its bytes, so what else its values come from is recorded too.
     given = [(at, f.source.constants) for at, f in enumerate(parquet) if f.source.constants]
-    fingerprint = {name: states[file] for file, (name, _) in files.items()} | {
+    fingerprint = dict(zip((name for name, _ in files.values()), states, strict=True)) | {
         Added("--read"): str(layout.read.given() or "not given"),
         Added("the pool's partition values"): hashlib.sha256(repr(given).encode()).hexdigest()[:16],
     }
     return Pool(tuple(shards), fingerprint, notes=tuple(notes[:_MOST_NOTES]))
-
-
-def _convert(
-    parts: list[Part], layout: Layout, states: dict[Location, str], notes: list[str]
-) -> Iterator[Any]:
-    """Read other formats once, into a temporary file. Fills in ``states`` and ``notes``."""
-    files = [part.file for part in parts]
-
-    def tables() -> Iterator[pa.Table]:
-        for part in parts:
-            count, digest = 0, hashlib.sha256()
-            for batch in readers.stream(part, layout, part.constants, notes):
-                table = pa.table(batch)
-                count += len(table)
-                digest_rows(table, digest)
-                yield table
-            states[part.file] = _state(
-                count, digest.hexdigest(), part.size if part.of_images else None
-            )
-
-    spill, done = Spill(), 0
-    source = str(files[0]) + (" or a file after it" if len(files) > 1 else "")
-    for _, alike in groupby(tables(), lambda table: table.schema):
-        for table in joined(alike, SHARD_ROWS):
-            row_bytes = table.nbytes / len(table)
-            has_id = table.num_columns > layout.n_columns and layout.id_column
-            block, ids = (
-                block_rows(_work(row_bytes, layout)),
-                id_field(table.schema, has_id or None),
-            )
-            # The total is not known yet, so shards grow with the rows seen so far.
-            done += len(table)
-            cuts = -(-len(table) // shard_rows(done, _work(row_bytes, layout)))
-            for cut in range(cuts):
-                rows = table[len(table) * cut // cuts : len(table) * (cut + 1) // cuts]
-                place = (spill, *spill.append(pack(rows, "lz4")), rows.nbytes)
-                yield SpilledShard(place, len(rows), layout, source, block, 0, ids)
 
 
 def _ids_of(item: tuple[Any, Ints]) -> pa.Array:

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.types import is_primitive
 
 from raysl.core.errors import InputError
 from raysl.data.pool.shards import id_field
@@ -46,7 +48,7 @@ class Footer:
     groups: list[tuple[int, int]]  # the rows and bytes of each row group
     types: tuple[pa.DataType, ...]  # of ``source.columns``
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return sum(rows for rows, _ in self.groups)
 
@@ -63,44 +65,57 @@ def parquet_errors(file: Location) -> Iterator[None]:
         raise InputError(f"Cannot read {file}, which may be damaged: {reason}") from None
 
 
+class _Choice(NamedTuple):
+    """What to read of the files of one schema."""
+
+    columns: tuple[str, ...]
+    types: tuple[pa.DataType, ...]
+    given: list[str]  # the columns that folders give
+    id: pa.Field | None
+    row_bytes: int
+    varies: bool  # whether a row may be longer
+
+
 class Footers:
     """Reads footers. Files mostly share a schema, so each schema is looked into once."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._known: dict[object, tuple] = {}
+        self._known: dict[object, _Choice] = {}
+        self._last: Any = None  # a footer, the names that its folders gave, and its choice
 
     def read(self, part: Part) -> Footer | None:
         """None if the file is of another format."""
         file, size, folders, of_images = part
         if of_images or (tail := _tail(file, size)) is None:
             return None
+        digest, reader = hashlib.sha256(tail).hexdigest(), pq.ParquetReader()
         with parquet_errors(file):
-            metadata = pq.read_metadata(pa.BufferReader(tail))
-            schema = metadata.schema.to_arrow_schema()
-        if not metadata.num_rows:  # whatever columns it has
-            digest = hashlib.sha256(tail).hexdigest()
-            return Footer(ParquetSource(file, size, digest, (), None, (), 1), [], ())
+            reader.open(pa.BufferReader(tail))
+            metadata = reader.metadata
+            if not (count := metadata.num_rows):  # whatever columns it has
+                return Footer(ParquetSource(file, size, digest, (), None, (), 1), [], ())
+            choice = self._choice(metadata, folders, file)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        sizes, row_bytes = [(own.num_rows, own.total_byte_size) for own in groups], choice.row_bytes
+        if choice.varies:
+            row_bytes = max(row_bytes, sum(n for _, n in sizes) // count)
+        constants = tuple((name, folders[name]) for name in choice.given)
+        source = ParquetSource(file, size, digest, choice.columns, choice.id, constants, row_bytes)
+        return Footer(source, sizes, choice.types)
+
+    def _choice(self, metadata: Any, folders: dict[str, Any], file: Location) -> _Choice:
+        told = (metadata.metadata or {}).get(b"ARROW:schema"), tuple(folders)
+        if (last := self._last) and last[1] == told and metadata.schema.equals(last[0]):
+            return last[2]
+        schema = metadata.schema.to_arrow_schema()
         key = schema.remove_metadata().serialize().to_pybytes(), tuple(folders)
         if key not in self._known:
             self._known[key] = self._choose(schema, folders, str(file))
-        columns, types, given, ids = self._known[key]
+        self._last = metadata.schema, told, self._known[key]
+        return self._known[key]
 
-        groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-        sizes = [(group.num_rows, group.total_byte_size) for group in groups]
-        row_bytes = 4 * max(self.layout.n_features, sum(self.layout.widths))
-        if self.layout.is_sparse and types == (SPARSE,):
-            row_bytes = 12
-        if not all(map(pa.types.is_primitive, types)):
-            row_bytes = max(row_bytes, sum(n for _, n in sizes) // max(metadata.num_rows, 1))
-        row_bytes = max(row_bytes, self.layout.least_row_bytes)
-        constants = tuple((name, folders[name]) for name in given)
-        digest = hashlib.sha256(tail).hexdigest()
-        source = ParquetSource(file, size, digest, columns, ids, constants, row_bytes)
-        return Footer(source, sizes, types)
-
-    def _choose(self, schema: pa.Schema, folders: dict[str, Any], source: str) -> tuple:
-        """The columns to read, their types, the columns that folders give, and the id."""
+    def _choose(self, schema: pa.Schema, folders: dict[str, Any], source: str) -> _Choice:
         if not self.layout.is_raw:
             schema = flatten(no_rows(schema)).schema
         given = list(self.layout.lacking(schema.names, folders))
@@ -109,7 +124,11 @@ class Footers:
             raise InputError(f"{source} has two columns of one name. Rename one.")
         types = tuple(schema.field(name).type for name in columns)
         schema = pa.schema([*schema, *(pa.field(name, pa.string()) for name in given)])
-        return columns, types, given, id_field(schema, self.layout.find_id(schema.names))
+        row_bytes = 4 * max(self.layout.n_features, sum(self.layout.widths))
+        row_bytes = 12 if self.layout.is_sparse and types == (SPARSE,) else row_bytes
+        row_bytes = max(row_bytes, self.layout.least_row_bytes)
+        ids = id_field(schema, self.layout.find_id(schema.names))
+        return _Choice(columns, types, given, ids, row_bytes, not all(map(is_primitive, types)))
 
 
 def is_parquet(file: Location, size: int) -> bool:
@@ -153,15 +172,21 @@ def _family(type: pa.DataType) -> str | None:
     return next((family for family, test in tests.items() if test(type)), "numbers")
 
 
-def require_agreement(footers: Sequence[Footer]) -> None:
-    """Refuse a file in which a column's type is unlike that in most of the files."""
-    schemas: dict[object, list[Footer]] = {}
+def by_schema(footers: Sequence[Footer]) -> list[list[Footer]]:
+    """Those with rows. `Footers` gives the files of one schema the same tuple of types."""
+    schemas: dict[int, list[Footer]] = {}
     for footer in footers:
         if footer.n_rows:
-            schemas.setdefault((footer.source.columns, footer.types), []).append(footer)
+            schemas.setdefault(id(footer.types), []).append(footer)
+    return list(schemas.values())
+
+
+def require_agreement(footers: Sequence[Footer]) -> None:
+    """Refuse a file in which a column's type is unlike that in most of the files."""
+    schemas = by_schema(footers)
     votes: dict[str, Counter[str]] = {}
     examples: dict[Any, Any] = {}
-    for alike in schemas.values() if len(schemas) > 1 else ():
+    for alike in schemas if len(schemas) > 1 else ():
         for name, type in zip(alike[0].source.columns, alike[0].types, strict=True):
             if family := _family(type):
                 votes.setdefault(name_key(name), Counter())[family] += len(alike)

@@ -9,7 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from raysl.core.errors import InputError
-from raysl.data.pool.parquet_files import Footer, ParquetSource, parquet_errors, require_unchanged
+from raysl.data.pool.parquet_files import (
+    Footer,
+    ParquetSource,
+    by_schema,
+    parquet_errors,
+    require_unchanged,
+)
 from raysl.data.pool.shards import (
     SPREAD,
     Block,
@@ -54,8 +60,7 @@ def _row_groups(footer: Footer) -> Iterator[Piece]:
 
 def try_schemas(footers: Sequence[Footer], layout: Layout) -> None:
     """Conform the first rows of one file of each schema, so that a wrong type shows at once."""
-    examples = {(f.source.columns, f.types): f for f in reversed(footers) if f.n_rows}
-    for footer in examples.values():
+    for footer, *_ in by_schema(footers):
         first = next(_row_groups(footer))
         next(ParquetShard((replace(first, n_rows=min(first.n_rows, PROBE_ROWS)),), layout).blocks())
 
@@ -87,7 +92,9 @@ def plan(footers: Sequence[Footer], total: int, layout: Layout) -> Iterator[Parq
 
 
 def _cut(group: Piece, longest: int) -> Iterator[Piece]:
-    parts = -(-group.n_rows // longest)
+    if (parts := -(-group.n_rows // longest)) == 1:
+        yield group
+        return
     for part in range(parts):
         start, stop = group.n_rows * part // parts, group.n_rows * (part + 1) // parts
         yield replace(group, n_rows=stop - start, skip=start, is_cut=stop < group.n_rows)

@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -148,12 +149,18 @@ class MemoryShard:
 
 
 class Spill:
-    """A nameless temporary file, which vanishes with its process however that ends."""
+    """A nameless temporary file, which vanishes with its process however that ends.
 
-    def __init__(self) -> None:
+    Or else a ``kept`` one, which stays readable even if it is deleted.
+    """
+
+    def __init__(self, kept: Path | None = None) -> None:
         self._where = Location.of(tempfile.gettempdir()) / "(the converted pool)"
-        with self._where.writing_errors():
-            self._file = tempfile.TemporaryFile(prefix="raysl-pool-")  # noqa: SIM115
+        if kept:
+            self._file: Any = kept.open("rb")
+        else:
+            with self._where.writing_errors():
+                self._file = tempfile.TemporaryFile(prefix="raysl-pool-")  # noqa: SIM115
         weakref.finalize(self, self._file.raw.close)
 
     def append(self, data: pa.Buffer) -> tuple[int, int]:
@@ -163,7 +170,7 @@ class Spill:
             self._file.flush()
         return start, len(data)
 
-    def read(self, start: int, length: int) -> bytes:
+    def read_at(self, length: int, start: int) -> bytes:
         return os.pread(self._file.fileno(), length, start)
 
 
@@ -182,4 +189,4 @@ class SpilledShard(MemoryShard):
 
     def _portable(self) -> Any:
         spill, start, length, _ = self.rows
-        return spill.read(start, length)
+        return spill.read_at(length, start)

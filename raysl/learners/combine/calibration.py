@@ -9,6 +9,7 @@ import numpy as np
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.jit.probabilities import powered
 from raysl.learners.combine.committee import Committee
 
 FLOOR = 0.003  # added to probabilities, so that no class is ever ruled out
@@ -16,8 +17,7 @@ FLOOR = 0.003  # added to probabilities, so that no class is ever ruled out
 
 def temper(probabilities: Floats, power: float, factors: Floats | None = None) -> Floats:
     floor = FLOOR / max(1, probabilities.shape[-1] / 10)
-    mass = (probabilities + floor) ** power * (1 if factors is None else factors)
-    return mass / mass.sum(axis=-1, keepdims=True)
+    return powered(probabilities, floor, power, factors)
 
 
 @stored("tempered")
@@ -30,7 +30,10 @@ class Tempered:
     factors: Floats | None = None
 
     def predict(self, X: Matrix) -> Floats:
-        return temper(self.predictor.predict(X), self.power, self.factors)
+        return self.adjusted(self.predictor.predict(X))
+
+    def adjusted(self, probabilities: Floats) -> Floats:
+        return temper(probabilities, self.power, self.factors)
 
     def check(self) -> None:
         require(hasattr(self.predictor, "predict"), "a calibration to hold a predictor")
@@ -71,7 +74,12 @@ class ErrorBars:
         return self.committee.predict(X)
 
     def spread(self, X: Matrix) -> Floats:
-        return self.constant + self.slope * self.committee.spread(X)
+        return self.with_spread(X)[:, 1]
+
+    def with_spread(self, X: Matrix) -> Floats:
+        both = self.committee.with_spread(X)
+        both[:, 1] = self.constant + self.slope * both[:, 1]
+        return both
 
     @staticmethod
     def of(committee: Committee, outputs: Floats, y: Floats) -> ErrorBars:

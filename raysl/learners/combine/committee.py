@@ -11,6 +11,7 @@ import numpy as np
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.learners.combine.sharing import outputs_of
 from raysl.learners.trees.forest import fuse
 
 
@@ -23,7 +24,7 @@ class Committee:
 
     def outputs(self, X: Matrix) -> Floats:
         """Every member's output: (members, rows, classes) or (members, rows)."""
-        return np.stack([member.predict(X) for member in self.members])
+        return np.stack(list(outputs_of(self.members, X)))
 
     @cached_property
     def _fused(self) -> Predictor | None:
@@ -32,7 +33,7 @@ class Committee:
     def predict(self, X: Matrix) -> Floats:
         if self._fused is not None and isinstance(X, np.ndarray):
             return self._fused.predict(X)
-        return self._mean(member.predict(X) for member in self.members)
+        return self._mean(outputs_of(self.members, X))
 
     def _mean(self, outputs: Iterable[Floats]) -> Floats:
         weights = np.ones(len(self.members)) if self.weights is None else self.weights

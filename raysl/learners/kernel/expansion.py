@@ -10,8 +10,8 @@ from numba import uint32
 
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.jit.compile import frozen, kernel
-from raysl.learners.jit.lanes import (
+from raysl.jit.compile import frozen, kernel
+from raysl.jit.lanes import (
     LANES,
     fill_tile,
     filled,
@@ -21,7 +21,7 @@ from raysl.learners.jit.lanes import (
     spread,
     store,
 )
-from raysl.learners.jit.simd import gaussians
+from raysl.jit.simd import gaussians
 from raysl.learners.linear.predictors import affine
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import (

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from raysl.core.rows import Floats, Ints
-from raysl.learners.jit.lanes import LANES
-from raysl.learners.jit.simd import padded
+from raysl.jit.lanes import LANES
+from raysl.jit.simd import padded
 from raysl.learners.kernel.expansion import Kernel
 from raysl.learners.matrices import require_finite
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require_array, stored
+from raysl.jit.products import products
 from raysl.learners.linear.predictors import Linear, affine
 from raysl.learners.linear.projection import Projection
 from raysl.learners.links import Link, require_link
-from raysl.learners.matrices import as_numbers, row_blocks
+from raysl.learners.matrices import as_numbers, dense, row_blocks
 
 Metric = Literal["relevance", "discriminant"]
 
@@ -74,13 +75,16 @@ class Quadratic:
     shift: Floats
     bias: Floats
     link: Link
+    single: bool = False  # whether the maps are computed in float32
 
     def predict(self, X: Matrix) -> Floats:
         count, width = self.shift.shape
         X, scores = as_numbers(X, width), np.empty((X.shape[0], count))
         for block in row_blocks(len(scores), 16 * count * width):
-            mapped = affine(X[block], self.coef.reshape(-1, width), self.shift.ravel())
-            scores[block] = self.bias - np.square(mapped).reshape(-1, count, width).sum(axis=2)
+            times = products if self.single else affine
+            mapped = times(dense(X[block]), self.coef.reshape(-1, width), self.shift.ravel())
+            mapped = mapped.reshape(-1, count, width)
+            scores[block] = self.bias - np.einsum("ijk,ijk->ij", mapped, mapped)
         return self.link(scores)
 
     def check(self) -> None:

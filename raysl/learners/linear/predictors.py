@@ -10,8 +10,8 @@ import numpy as np
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, is_sparse
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.jit.compile import frozen, kernel
-from raysl.learners.jit.lanes import LANES, fill_tile, load, multiply_add, spread, store
+from raysl.jit.compile import frozen, kernel
+from raysl.jit.lanes import LANES, fill_tile, load, multiply_add, spread, store
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import as_numbers, dense, row_blocks, with_columns
 
@@ -78,7 +78,7 @@ class Linear:
         require_array(self.bias, "bias", np.float64, (len(self.coef),))
 
 
-@kernel()
+@kernel(unroll=True)
 def _log_densities(X: Any, means: Any, precisions: Any, bias: Any, scores: Any) -> None:
     for row in range(len(X)):
         for c in range(len(bias)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
+from raysl.jit.compile import frozen, kernel
+from raysl.jit.products import products
 from raysl.learners.linear.predictors import affine
-from raysl.learners.matrices import as_numbers, dense, require_runs
+from raysl.learners.matrices import as_numbers, dense, require_runs, with_columns
 
 EXACT_COLUMNS = 400  # wider rows get their principal axes by a randomised method
 USED_COLUMNS = 5_000  # and of those, only the columns that vary most
@@ -28,12 +30,19 @@ class Projection:
     axes: Floats
     shift: Floats
     columns: Ints | None = None
+    single: bool = False  # whether dense rows are projected in float32, at four times the speed
 
-    def __call__(self, X: Matrix) -> Floats:
-        return np.asarray(affine(X, self.axes, self.shift, self.columns))
+    def __call__(self, X: Matrix) -> NDArray[Any]:
+        if not self.single or is_sparse(X):
+            return np.asarray(affine(X, self.axes, self.shift, self.columns))
+        X, columns = with_columns(X, self.columns, self.axes.shape[1])
+        X = X if self.columns is None else X[:, columns]
+        if np.array_equal(self.axes, np.diag(stretch := self.axes.diagonal())):
+            return X * stretch.astype("f4") + self.shift.astype("f4")
+        return products(X, self.axes, self.shift)
 
     def first(self, count: int) -> Projection:
-        return Projection(self.axes[:count], self.shift[:count], self.columns)
+        return replace(self, axes=self.axes[:count], shift=self.shift[:count])
 
     @staticmethod
     def principal(X: Any, count: int, seed: int) -> Projection:
@@ -64,6 +73,22 @@ class Projection:
             require_array(self.columns, "columns", np.int64, self.axes.shape[1:], below=2**31)
 
 
+@kernel(_nrt=False)
+def _interpolate(X: Any, starts: Any, knots: Any, scores: Any, out: Any) -> None:
+    """`numpy.interp` of each column, by a bisection that has no branch to mispredict."""
+    for row in range(len(X)):
+        for j in range(X.shape[1]):
+            x, low, last = X[row, j], starts[j], starts[j + 1] - 1
+            x = min(max(x, knots[np.uintp(low)]), knots[np.uintp(last)]) if x == x else x
+            size = last - low
+            while size > 1:
+                low += (size >> 1) * (knots[np.uintp(low + (size >> 1))] <= x)
+                size -= size >> 1
+            a, b = np.uintp(low), np.uintp(low + size)
+            share = (x - knots[a]) / (knots[b] - knots[a] + (1 - size))
+            out[row, j] = scores[a] + share * (scores[b] - scores[a])
+
+
 @stored("normal-scores")
 @dataclass(frozen=True, eq=False)
 class NormalScores:
@@ -75,10 +100,9 @@ class NormalScores:
 
     def __call__(self, X: Matrix) -> Floats:
         X = as_numbers(X, len(self.starts) - 1)
-        spans = map(slice, self.starts[:-1], self.starts[1:])
-        return np.column_stack(
-            [np.interp(X[:, j], self.knots[at], self.scores[at]) for j, at in enumerate(spans)]
-        )
+        tables = frozen(self.starts, np.int64), frozen(self.knots), frozen(self.scores)
+        _interpolate(frozen(X, np.float64), *tables, out := np.empty(X.shape))
+        return out
 
     @staticmethod
     def of(X: NDArray[Any]) -> NormalScores:
@@ -97,6 +121,7 @@ class NormalScores:
         require_array(self.knots, "knots", np.float64, (None,))
         require_array(self.scores, "scores", np.float64, self.knots.shape)
         require_runs(self.starts, "starts", np.size(self.starts) - 1, len(self.knots))
+        require(np.diff(self.starts).all(), "a knot in every column")
 
 
 @stored("transformed")

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
+from raysl.core.members import Member
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.jit.compile import frozen, kernel
+from raysl.jit.compile import frozen, kernel
 from raysl.learners.matrices import (
     as_finite,
     as_numbers,
@@ -24,9 +25,11 @@ from raysl.learners.matrices import (
     sparse_products,
     with_columns,
 )
+from raysl.learners.neighbors.lists import Lists
 from raysl.learners.neighbors.screen import screen
-from raysl.learners.neighbors.search import search
+from raysl.learners.neighbors.search import by_minkowski, closest
 
+SHARED_BYTES = 2**22  # fewer are not worth gathering a member's columns for each prediction
 EPSILON = 1e-6  # keeps the weight of a duplicate row finite (Eq. 9.3)
 
 
@@ -45,12 +48,17 @@ def _nearest_squares(
         if k == 1 and dtype == np.float32 and pays:
             screen(train, X, columns, indices, squares)
             close = np.flatnonzero(indices < 0)
-            again = indices[close], squares[close]
-            search(train, frozen(X[close]), columns, 2, *again)
-            indices[close], squares[close] = again
+            indices[close], squares[close] = closest(train, frozen(X[close]), columns)
+        elif p != 2:
+            by_minkowski(train, X, columns, int(p), indices, squares)
+            squares **= 2 / p
+        elif k == 1:
+            indices[:], squares[:] = closest(train, X, columns)
         else:
-            search(train, X, columns, int(p), indices, squares)
-        squares = squares if p == 2 else squares ** (2 / p)
+            whole = np.array_equal(columns, np.arange(X.shape[1]))
+            indices[:], squares[:] = Lists.of(train).nearest(
+                X if whole else X[:, columns], shape[1]
+            )
     else:
         for block in row_blocks(shape[0], train.shape[0] + (p != 2) * train.shape[1]):
             every = _all_squares(train, X[block][:, columns], p)
@@ -90,12 +98,17 @@ class Neighbors:
     k: int = 1
     weighting: str = "laplace"
     p: float = 2.0
+    columns: Ints | None = None  # its own, where other members hold the same ``train``
+
+    def rows(self, start: int = 0) -> Any:
+        rows = self.train[start:] if start else self.train
+        return rows if self.columns is None else rows.take(self.columns, axis=1)
 
     def predict(self, X: Matrix) -> Floats:
         return self.predict_columns(X, None)
 
     def predict_columns(self, X: Matrix, columns: Ints | None) -> Floats:
-        return self._vote(*_nearest_squares(self.train, X, self.k, self.p, columns))
+        return self._vote(*_nearest_squares(self.rows(), X, self.k, self.p, columns))
 
     def predict_since(self, X: Matrix, memo: Floats) -> tuple[Floats, Floats]:
         """`predict` that compares each row only with the training rows that are new to it.
@@ -113,7 +126,7 @@ class Neighbors:
             rows = np.flatnonzero(memo[:, 0] == seen)
             start = int(seen) if 0 < seen < total else 0
             part = X if len(rows) == len(memo) else X[rows]
-            index, square = _nearest_squares(self.train[start:], part, 1)
+            index, square = _nearest_squares(self.rows(start), part, 1)
             closer = (square[:, 0] < memo[rows, 2]) | (start == 0)
             memo[rows[closer], 1] = index[closer, 0] + start
             memo[rows[closer], 2] = square[closer, 0]
@@ -140,11 +153,33 @@ class Neighbors:
         require_points(self.train, "the neighbours")
         require_count(self.n_classes, "the number of classes")
         require_count(self.k, "k", 1)
+        if self.columns is not None:
+            require(not is_sparse(self.train), "shared rows to be dense")
+            require_array(self.columns, "columns", np.integer, (None,), below=self.train.shape[1])
         require_count(self.train.shape[0], "the number of neighbours", 1)
         dtype = np.integer if self.n_classes else np.floating
         require_array(self.y, "y", dtype, self.train.shape[:1], below=self.n_classes or None)
         require(self.weighting in ("laplace", "uniform", "distance"), "a known weighting")
         require(isinstance(self.p, int | float) and self.p > 0, "a positive Minkowski order")
+
+
+def sharing_rows(members: list[Member], X: Matrix) -> list[Member]:
+    """``members``, which were all fitted on ``X``, with its rows stored once between them."""
+
+    def is_copy(member: Member) -> bool:
+        own = member.predictor
+        if type(own) is not Neighbors or member.columns is None or own.train.dtype != X.dtype:
+            return False
+        return np.array_equal(own.train, X.take(member.columns, axis=1))  # a learner may drop rows
+
+    if not isinstance(X, np.ndarray) or X.nbytes < SHARED_BYTES:
+        return members
+    copies: dict[int, Any] = {at: own for at, own in enumerate(members) if is_copy(own)}
+    if sum(len(own.columns) for own in copies.values()) <= X.shape[1]:
+        return members
+    for at, own in copies.items():
+        copies[at] = Member(replace(own.predictor, train=X, columns=own.columns), own.columns)
+    return [copies.get(at, own) for at, own in enumerate(members)]
 
 
 @kernel()

@@ -1,4 +1,4 @@
-"""Approximate nearest neighbours among many points, through FAISS's inverted file."""
+"""Approximate nearest neighbours among many points, by an inverted file."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Ints
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.matrices import require_runs
+from raysl.learners.matrices import as_numbers, require_runs
 from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.lists import Lists
 
 Points = NDArray[np.float32]
 EXACT_POINTS = 4_000  # up to here one list holds them all
@@ -38,7 +39,13 @@ def cluster(points: Points, count: int, rounds: int = 6, starts: Points | None =
 def list_centres(points: Points) -> Points:
     if len(points) <= EXACT_POINTS:
         return points[:1].copy()
-    return cluster(points, int(2 * np.sqrt(len(points))))
+    centres = cluster(points, int(2 * np.sqrt(len(points))))
+    regions = nearest_centres(cluster(centres, int(np.sqrt(len(centres)))), centres)
+    return centres[np.argsort(regions, kind="stable")]  # so that neighbours lie close in memory
+
+
+def nearest_centres(centres: Points, points: Points) -> Ints:
+    return nearest(centres, points, 1)[0][:, 0]
 
 
 @stored("point-index")
@@ -56,33 +63,30 @@ class PointIndex:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @cached_property
-    def _faiss(self) -> Any:
-        import faiss
-        from faiss.contrib.ivf_tools import add_preassigned
+    @staticmethod
+    def of(points: Points, centres: Points, lists: Ints | None = None) -> tuple[PointIndex, Ints]:
+        """The index, and the order in which it holds ``points``."""
+        lists = nearest_centres(centres, points) if lists is None else lists
+        order = np.argsort(lists, kind="stable")
+        starts = np.r_[0, np.bincount(lists, minlength=len(centres)).cumsum()]
+        return PointIndex(points[order], centres, starts), order
 
-        width, lists = self.points.shape[1], len(self.centres)
-        quantizer = faiss.IndexFlatL2(width)
-        quantizer.add(self.centres)
-        index = faiss.IndexIVFFlat(quantizer, width, lists)
-        add_preassigned(index, self.points, np.repeat(np.arange(lists), np.diff(self.starts)))
-        return index
+    @cached_property
+    def _tiled(self) -> tuple[Lists, Lists]:
+        return Lists.of(self.points, self.starts), Lists.of(self.centres)
 
     def search(self, rows: Points, k: int, probes: int = PROBES) -> tuple[Ints, Points]:
         """Each row's ``k`` nearest points and their squared distances, nearest first."""
-        k = min(k, len(self))
-        if len(self.centres) == 1 or not len(rows):
-            found, distances = nearest(self.points, rows, k)
-            return found, np.square(distances).astype(np.float32)
-        # FAISS would choose the lists by a matrix product, whose rounding depends on the batch.
-        lists, distances = nearest(self.centres, rows, probes)
-        self._faiss.nprobe = lists.shape[1]
-        order = np.argsort(lists[:, 0], kind="stable")  # keeps each list in the processor's cache
-        found, squares = np.empty((len(rows), k), np.int64), np.empty((len(rows), k), np.float32)
-        squares[order], found[order] = self._faiss.search_preassigned(
-            rows[order], k, lists[order], distances[order].astype(np.float32)
-        )
-        if len(short := np.flatnonzero(found[:, -1] < 0)):  # their lists hold too few points
+        rows, k = as_numbers(rows, self.points.shape[1]), min(k, len(self))
+        own, centres = self._tiled
+        lists, apart = centres.nearest(rows, min(probes, len(self.centres)))
+        best = found, squares = own.start(len(rows), k)
+        own.visit(rows, np.arange(len(rows)), lists[:, 0], best)
+        # Another list's points lie beyond the plane between the two centres, which is this far.
+        apart = np.sqrt(apart)
+        near, rank = np.nonzero(np.square(apart[:, 1:] - apart[:, :1]) < 4 * squares[:, -1:])
+        own.visit(rows, near, lists[near, rank + 1], best)
+        if len(short := np.flatnonzero(squares[:, -1] == np.inf)):  # their lists hold too few
             found[short], distances = nearest(self.points, rows[short], k)
             squares[short] = np.square(distances)
         return found, squares

@@ -2,7 +2,7 @@
 
 Each row is centred, scaled to one length and rounded. That bounds the error of a dot product by
 a constant, and so gives a floor under every distance. A winner counts only if its exact distance
-lies below all the other floors, so the answer is always that of `neighbor_search.search`.
+lies below all the other floors, so the answer is always that of `search.closest`.
 """
 
 from __future__ import annotations
@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 from numba import uint32
 
-from raysl.learners.jit.compile import kernel
-from raysl.learners.jit.lanes import (
+from raysl.jit.compile import kernel
+from raysl.jit.lanes import (
     LANES,
     add_pair_products,
     as_float32,
     fill_tile,
     filled,
     if_less,
+    lesser,
     load,
     minus,
     multiply_add,
@@ -34,12 +35,12 @@ TINY, HUGE = 1e-30, 1e37  # squared lengths beyond which float32 cannot be relie
 _ROUND = np.float32(1.5 * 2.0**23)  # adding it leaves the nearest integer in the low bits
 
 
-@kernel(forceinline=True)
+@kernel(inner=True, forceinline=True)
 def _rounded(value: Any) -> Any:
     return np.float32(value + _ROUND).view(np.int32) & 0xFFFF
 
 
-@kernel(inline="always")
+@kernel(inner=True, unroll=True, _nrt=False)
 def _round_tile(tile: Any, center: Any, codes: Any, norms: Any, steps: Any) -> None:
     """Each lane's squared length, its scale, and its scaled numbers in pairs."""
     total, last = filled(tile, 0), len(tile) - 1
@@ -57,7 +58,7 @@ def _round_tile(tile: Any, center: Any, codes: Any, norms: Any, steps: Any) -> N
             codes[pair, lane] = low | high << 16
 
 
-@kernel(inline="always")
+@kernel(inner=True, _nrt=False, forceinline=True)
 def _four_products(codes: Any, known: Any, first: int, start: Any) -> Any:
     """``start`` plus the dot products of each lane with four of the ``known`` rows."""
     at = first // LANES * codes.size + first % LANES
@@ -71,13 +72,22 @@ def _four_products(codes: Any, known: Any, first: int, start: Any) -> Any:
     return a, b, c, d
 
 
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _ranked(top: Any, products: Any, down: Any, sizes: Any, row: int, where: Any) -> Any:
+    """The two least floors under ``|t|² / 2 - x . t`` and the winner, after one more row."""
+    (best, second, index), (scales, halves) = top, sizes
+    new = multiply_add(times(as_float32(products), spread(scales, row)), down, spread(halves, row))
+    second = lesser(if_less(new, best, best, new), second)
+    return lesser(new, best), second, if_less(new, best, filled(where, row), index)
+
+
 @kernel()
 def screen(train: Any, X: Any, columns: Any, indices: Any, squares: Any) -> None:
     """Fill in the nearest float32 row and its squared distance, or the index -1 if in doubt."""
     count, width = train.shape
     tiles, pairs = -(-count // LANES), -(-width // 2)
     error = int(1.05 * LENGTH * math.sqrt(width)) + width  # of a dot product, at most
-    shrink = 1 - 4 * (width + 4) * 2.0**-24  # covers float32's rounding, here and in `search`
+    shrink = 1 - 4 * (width + 4) * 2.0**-24  # covers float32's rounding, here and in `closest`
 
     center = np.zeros(width, np.float32)
     for row in range(count):
@@ -100,16 +110,17 @@ def screen(train: Any, X: Any, columns: Any, indices: Any, squares: Any) -> None
         fill_tile(tile, X, columns, first)
         _round_tile(tile, center, codes, norms, steps)
         down = minus(filled(tile, 0), load(steps, 0))
-        best = second = filled(tile, np.inf)
-        index = filled(where, 0)
+        top, sizes = (
+            (filled(tile, np.inf), filled(tile, np.inf), filled(where, 0)),
+            (scales, halves),
+        )
         for row in range(0, count, 4):
-            four = _four_products(codes, known, row, filled(codes, error))
-            for i in range(4):  # a floor under |t|² / 2 - x . t
-                product = times(as_float32(four[i]), spread(scales, row + i))
-                new = multiply_add(product, down, spread(halves, row + i))
-                index = if_less(new, best, filled(where, row + i), index)
-                loser, best = if_less(new, best, best, new), if_less(new, best, new, best)
-                second = if_less(loser, second, loser, second)
+            a, b, c, d = _four_products(codes, known, row, filled(codes, error))
+            top = _ranked(top, a, down, sizes, row, where)
+            top = _ranked(top, b, down, sizes, row + 1, where)
+            top = _ranked(top, c, down, sizes, row + 2, where)
+            top = _ranked(top, d, down, sizes, row + 3, where)
+        _, second, index = top
         store(where, 0, index)
         store(floors, 0, second)
         for lane in range(LANES):

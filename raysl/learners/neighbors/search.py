@@ -1,19 +1,22 @@
-"""The compiled search for nearest rows, with sixteen queries in the lanes of each vector."""
+"""Compiled searches with sixteen queries in the lanes: the nearest row, and other distances."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from raysl.learners.jit.compile import kernel
-from raysl.learners.jit.lanes import (
+from raysl.core.rows import Ints
+from raysl.jit.compile import kernel
+from raysl.jit.lanes import (
     LANES,
-    any_less,
     fill_tile,
     filled,
+    four_from,
     four_squared_distances,
     if_less,
+    less_bits,
     load,
     minus,
     plus,
@@ -21,26 +24,37 @@ from raysl.learners.jit.lanes import (
     store,
     times,
 )
+from raysl.jit.simd import padded
 
 
-@kernel(inline="always")
-def _keep_closest(tile: Any, train: Any, best: Any, where: Any) -> None:
-    least, index = load(best, 0), load(where, 0)
-    for first in range(0, len(train), 4):
-        a, b, c, d = four_squared_distances(tile, train, first)
-        # A repeat of the last row is never less than that row, so it cannot be chosen.
-        index, least = if_less(a, least, filled(where, first), index), if_less(a, least, a, least)
-        index = if_less(b, least, filled(where, first + 1), index)
-        least = if_less(b, least, b, least)
-        index = if_less(c, least, filled(where, first + 2), index)
-        least = if_less(c, least, c, least)
-        index = if_less(d, least, filled(where, first + 3), index)
-        least = if_less(d, least, d, least)
-    store(best, 0, least)
-    store(where, 0, index)
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _nearer(best: Any, new: Any, number: Any) -> Any:
+    least, index = best
+    return if_less(new, least, new, least), if_less(new, least, number, index)
 
 
-@kernel(inline="always")
+@kernel(_nrt=False)
+def _closest(train: Any, X: Any, columns: Any, tile: Any, found: Any, squares: Any) -> None:
+    for first in range(0, len(X), LANES):
+        fill_tile(tile, X, columns, first)
+        best = filled(tile, np.inf), filled(found, 0)
+        for row in range(0, len(train), 4):
+            a, b, c, d = four_squared_distances(tile, 0, train, four_from(row, len(train)))
+            # A repeat of the last row is never less than that row, so it cannot be chosen.
+            best = _nearer(_nearer(best, a, filled(found, row)), b, filled(found, row + 1))
+            best = _nearer(_nearer(best, c, filled(found, row + 2)), d, filled(found, row + 3))
+        store(squares, first, best[0])
+        store(found, first, best[1])
+
+
+def closest(train: NDArray[Any], X: NDArray[Any], columns: Ints) -> tuple[Any, Any]:
+    """Each row's nearest row of ``train`` and its squared distance, as two columns."""
+    found, squares = (np.empty((padded(len(X)), 1), dtype) for dtype in (np.int32, X.dtype))
+    _closest(train, X, columns, np.empty((len(columns), LANES), X.dtype), found, squares)
+    return found[: len(X)], squares[: len(X)]
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
 def _powered_distance(tile: Any, train: Any, row: int, p: int) -> Any:
     total = zero = filled(tile, 0)
     for j in range(len(tile)):
@@ -52,18 +66,21 @@ def _powered_distance(tile: Any, train: Any, row: int, p: int) -> Any:
     return total
 
 
-@kernel(inline="always")
-def _keep_several(tile: Any, train: Any, p: int, best: Any, where: Any) -> None:
-    """An insertion sort in every lane at once."""
-    four = (load(best, 0), load(best, 0), load(best, 0), load(best, 0))
-    for first in range(0, len(train), 4):
-        if p == 2:
-            four = four_squared_distances(tile, train, first)
-        for i in range(min(4, len(train) - first)):
-            new = four[i] if p == 2 else _powered_distance(tile, train, first + i, p)
-            index = filled(where, first + i)
-            at = (len(best) - 1) * LANES
-            if not any_less(new, load(best, at)):
+@kernel()
+def by_minkowski(train: Any, X: Any, columns: Any, p: int, indices: Any, powers: Any) -> None:
+    """Fill in the nearest rows and their distances to the power ``p``, by insertion."""
+    k = indices.shape[1]
+    tile, best = np.empty((len(columns), LANES)), np.empty((k, LANES))
+    where = np.empty((k, LANES), np.int32)
+    for first in range(0, len(X), LANES):
+        fill_tile(tile, X, columns, first)
+        for j in range(k):
+            store(best, j * LANES, filled(best, np.inf))
+            store(where, j * LANES, filled(where, 0))
+        for row in range(len(train)):
+            new, index = _powered_distance(tile, train, row, p), filled(where, row)
+            at = (k - 1) * LANES
+            if not less_bits(new, load(best, at)):
                 continue
             value = if_less(new, load(best, at), new, load(best, at))
             owner = if_less(new, load(best, at), index, load(where, at))
@@ -75,23 +92,6 @@ def _keep_several(tile: Any, train: Any, p: int, best: Any, where: Any) -> None:
                 at -= LANES
             store(best, 0, value)
             store(where, 0, owner)
-
-
-@kernel()
-def search(train: Any, X: Any, columns: Any, p: int, indices: Any, powers: Any) -> None:
-    """Fill in the nearest rows, and their Minkowski distances to the power ``p``."""
-    k = indices.shape[1]
-    tile = np.empty((len(columns), LANES), train.dtype)
-    best, where = np.empty((k, LANES), train.dtype), np.empty((k, LANES), np.int32)
-    for first in range(0, len(X), LANES):
-        fill_tile(tile, X, columns, first)
-        for j in range(k):
-            store(best, j * LANES, filled(best, np.inf))
-            store(where, j * LANES, filled(where, 0))
-        if k == 1 and p == 2:
-            _keep_closest(tile, train, best, where)
-        else:
-            _keep_several(tile, train, p, best, where)
         for lane in range(min(LANES, len(X) - first)):
             for j in range(k):
                 indices[first + lane, j] = where[j, lane]

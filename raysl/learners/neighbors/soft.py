@@ -3,19 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.ensemble.shares import normalised
+from raysl.jit.compile import frozen, kernel
 from raysl.learners.matrices import as_numbers, require_count
 from raysl.learners.neighbors.exact import nearest
+from raysl.learners.neighbors.index import PointIndex, cluster
+
+FEW_PROBES = 4  # neighbours have nearly the same values, so missing one changes little
 
 
-def affinities(distances: Floats) -> Floats:
-    """A Gaussian whose width follows each row's own furthest neighbour."""
-    return np.exp(-4 * np.square(distances / (distances[:, -1:] + 1e-30)))
+def affinities(squares: NDArray[Any]) -> NDArray[Any]:
+    """A Gaussian of squared distances, whose width follows each row's furthest neighbour."""
+    return np.exp(squares * (-4 / (squares[:, -1:] + 1e-30)))
+
+
+@kernel(_nrt=False)
+def _mix(values: Any, found: Any, weights: Any, means: Any) -> None:
+    for row in range(len(found)):
+        total = 0.0
+        for j in range(found.shape[1]):
+            total += weights[row, j]
+        for j in range(found.shape[1]):
+            share, point = weights[row, j] / total, np.uintp(found[row, j])
+            for column in range(values.shape[1]):
+                means[row, column] += share * values[point, column]
+
+
+def weighted_means(values: NDArray[Any], found: Ints, squares: NDArray[Any]) -> Floats:
+    """Of the ``values`` at the points found for each row, by their `affinities`."""
+    means = np.zeros((len(found), values.shape[1]))
+    _mix(frozen(values), found, affinities(squares.astype(np.float32, copy=False)), means)
+    return means
 
 
 @stored("soft-neighbors")
@@ -26,16 +51,27 @@ class SoftNeighbors:
     points: NDArray[np.float32]
     probabilities: NDArray[np.float32]
     k: int
+    index: PointIndex | None = None  # of the same points, for a search that is not exact
+
+    def indexed(self) -> SoftNeighbors:
+        centres = cluster(self.points, int(2 * np.sqrt(len(self.points))))
+        index, order = PointIndex.of(self.points, centres)
+        return SoftNeighbors(index.points, self.probabilities[order], self.k, index)
 
     def predict(self, X: Matrix) -> Floats:
-        indices, distances = nearest(self.points, as_numbers(X).astype(np.float32), self.k)
-        mass = np.zeros((len(indices), self.probabilities.shape[1]))
-        for index, weight in zip(indices.T, affinities(distances).T, strict=True):
-            mass += weight[:, None] * self.probabilities[index]
-        return mass / mass.sum(axis=1, keepdims=True)
+        X = as_numbers(X).astype(np.float32, copy=False)
+        if self.index:
+            found, squares = self.index.search(X, self.k, FEW_PROBES)
+        else:
+            found, distances = nearest(self.points, X, self.k)
+            squares = np.square(distances)
+        return normalised(weighted_means(self.probabilities, found, squares))
 
     def check(self) -> None:
         require_array(self.points, "points", np.float32, (None, None))
         require_array(self.probabilities, "probabilities", np.float32, (len(self.points), None))
         require(len(self.points), "at least one point")
         require_count(self.k, "k", 1)
+        if self.index is not None:
+            require(isinstance(self.index, PointIndex), "an index")
+            require(len(self.index) == len(self.points), "an index of the same points")

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from raysl.core.rows import Floats
-from raysl.learners.jit.simd import (
+from raysl.jit.simd import (
     add_multiple,
     gaussians,
     powered_distances,

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
-from raysl.learners.jit.lanes import LANES, filled, if_less, load, store
-from raysl.learners.jit.simd import aligned_zeros, padded, powered_distances, tight
+from raysl.jit.lanes import LANES, filled, if_less, load, store
+from raysl.jit.simd import aligned_zeros, inner, padded, powered_distances, tight
 
 # Means minimise no Minkowski distance but the Euclidean, so the iteration can cycle.
 MAX_UPDATES = 30
@@ -50,7 +50,7 @@ class Clustering(NamedTuple):
         )
 
 
-@tight
+@inner
 def assign(state: Clustering) -> bool:
     """Give each point to its nearest centre, the first of equals. True if any changed hands."""
     owner, size = state.owner, len(state.closest)
@@ -70,7 +70,7 @@ def assign(state: Clustering) -> bool:
     return changed
 
 
-@tight
+@inner
 def is_off_center(state: Clustering, j: int) -> bool:
     """Whether cluster ``j``'s mean, left in ``state.mean``, differs from its centre."""
     mean, total = state.mean, 0.0

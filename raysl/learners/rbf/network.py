@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.jit.simd import tight
+from raysl.jit.simd import tight
 from raysl.learners.matrices import dense_copy
 from raysl.learners.rbf.hidden_layer import (
     forward,

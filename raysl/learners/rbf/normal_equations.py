@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from raysl.core.rows import Floats
-from raysl.learners.jit.simd import add_multiple, dot, tight
+from raysl.jit.simd import add_multiple, dot, inner, tight
 
 # Singular values below this share of the largest are dropped. NumPy's default keeps directions
 # that are only rounding noise, and no two solvers agree on those.
@@ -48,7 +48,7 @@ def factor(gram: Floats, reciprocals: Floats) -> int:
     return passes
 
 
-@tight
+@inner
 def add_solution(inverse: Floats, reciprocals: Floats, right: Floats, solution: Floats) -> None:
     """Add to ``solution`` the x for which ``gram @ x == right``, given what `factor` left."""
     for j in range(len(reciprocals)):

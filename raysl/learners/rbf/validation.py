@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from raysl.core.rows import Floats, Ints
-from raysl.learners.jit.simd import (
+from raysl.jit.simd import (
     add_multiple,
     aligned_zeros,
     dot,
     gaussians,
+    inner,
     padded,
     powered_distances,
     squared_distances,
@@ -137,7 +138,7 @@ def _validate(
         out[row] = _squared_error(work, split)
 
 
-@tight
+@inner
 def _place(state: Clustering, work: _Work, n: int, p: float, x: Floats) -> None:
     """Undo the last candidate, and make ``x`` point ``n``."""
     k = len(state.slot)
@@ -165,7 +166,7 @@ def _place(state: Clustering, work: _Work, n: int, p: float, x: Floats) -> None:
     owner[n], state.stale[nearest] = nearest, True
 
 
-@tight
+@inner
 def _update_hidden(state: Clustering, work: _Work, n: int, p: float, width: float) -> None:
     """New activations for the centres that moved, and for those whose width they changed."""
     k, between, gammas = len(state.slot), work.between[1], work.gammas[1]
@@ -189,7 +190,7 @@ def _update_hidden(state: Clustering, work: _Work, n: int, p: float, width: floa
             work.hidden[j, n] = math.exp(-gammas[j] * work.squared[j, n])
 
 
-@tight
+@inner
 def _update_gram(work: _Work, n: int, split: int) -> None:
     """Add the candidate's activations to it, and compute the changed centres' entries anew."""
     k, slot, hidden, gram, added = (
@@ -214,7 +215,7 @@ def _update_gram(work: _Work, n: int, split: int) -> None:
                     gram[i, j] = gram[j, i] = dot(changed, hidden[slot[i]], split)
 
 
-@tight
+@inner
 def _squared_error(work: _Work, split: int) -> float:
     """Solve for the output weights, and sum the validation rows' squared errors."""
     k, gram, solution = len(work.slot), work.gram[1], work.solution

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import re
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from raysl.core.members import FitJob, Predictor
 from raysl.core.rows import Floats, Matrix, is_sparse, take_rows
 from raysl.core.seeds import keyed_seed
 from raysl.learners.linear.predictors import Constant
-from raysl.learners.matrices import as_numbers, narrow_indices, resample
+from raysl.learners.matrices import as_finite, as_numbers, narrow_indices, resample
 from raysl.learners.sklearn.boosters import Booster, is_plain_booster, library_of
 from raysl.learners.sklearn.convert import convert, convertible
 from raysl.learners.sklearn.fitted import FittedSklearn
@@ -34,6 +36,20 @@ class SklearnLearner:
         digest = hashlib.sha256(_describe(self.estimator).encode()).hexdigest()[:16]
         key = f"{type(self.estimator).__name__}-{digest}-{code_digest(self.estimator)}"
         object.__setattr__(self, "key", key)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"estimator": self.estimator, "key": self.key}
+
+    @cached_property
+    def _params(self) -> dict[str, Any]:
+        """scikit-learn inspects a signature each time, which takes as long as a small fit."""
+        return dict(self.estimator.get_params())
+
+    @cached_property
+    def _unfitted(self) -> Any:
+        from sklearn.base import clone
+
+        return clone(self.estimator)
 
     @property
     def storable(self) -> bool:
@@ -55,11 +71,11 @@ class SklearnLearner:
         previous: Any = None,
     ) -> Predictor:
         recipe = FitJob(self, X, y, n_classes, seed, weights=weights)
-        model, options, storable = self._clone(seed), {}, self.storable
+        options, storable = {}, self.storable
         if storable:
             X = as_numbers(X)
         if weights is not None:
-            if name := _weight_parameter(model):
+            if name := _weight_parameter(self.estimator):
                 kept = np.flatnonzero(weights)  # LIBSVM, for one, miscounts a class without weight
                 X, y, options[name] = take_rows(X, kept), y[kept], weights[kept].astype(np.float64)
             else:
@@ -68,9 +84,9 @@ class SklearnLearner:
             return Constant.certain(y[0], n_classes)
         if is_sparse(X):
             X = narrow_indices(X.tocsr())
-        for name, value in model.get_params().items():
-            if name.endswith("n_neighbors") and isinstance(value, int) and value > len(y):
-                model.set_params(**{name: len(y)})
+        model = self._clone(seed, len(y))
+        if storable and type(model).__name__.startswith("KNeighbors") and self._is_valid:
+            return convert(model, as_finite(X), y, n_classes)  # its fit only builds a search tree
         present = np.unique(y).astype(np.int64) if n_classes else None
         if present is not None and library_of(model) == "xgboost":  # it takes no gaps in the codes
             y = np.searchsorted(present, y)
@@ -89,17 +105,31 @@ class SklearnLearner:
             present = np.asarray(getattr(model, "classes_", present), np.int64)
         return FittedSklearn(model, n_classes, present, recipe)
 
-    def _clone(self, seed: int) -> Any:
+    @cached_property
+    def _is_valid(self) -> bool:
+        """Whether a neighbour model's parameters pass scikit-learn's checks."""
+        try:
+            self._clone(0, 2).fit(np.eye(2), np.arange(2))
+        except (ValueError, TypeError):
+            return False
+        return True
+
+    def _clone(self, seed: int, n_rows: int) -> Any:
         from sklearn.base import clone
 
-        model, changes = clone(self.estimator), {}
-        for name, value in model.get_params().items():
+        is_plain, changes = convertible(self.estimator), dict[str, Any]()
+        model = deepcopy(self._unfitted) if is_plain else clone(self.estimator)
+        for name, value in self._params.items():
             last = name.rpartition("__")[2]
             if last == "random_state":
                 changes[name] = seed if name == last else keyed_seed(seed, name)
             elif last == "n_jobs" and (value not in (None, 1) or library_of(model)):
                 changes[name] = 1
-        return model.set_params(**changes)
+            elif name.endswith("n_neighbors") and isinstance(value, int) and value > n_rows:
+                changes[name] = n_rows
+        for name in [name for name in changes if is_plain and "__" not in name]:
+            setattr(model, name, changes.pop(name))
+        return model.set_params(**changes) if changes else model
 
 
 def _weight_parameter(model: Any) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from raysl.core.members import Member
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
-from raysl.learners.jit.compile import frozen, kernel
+from raysl.jit.compile import frozen, kernel
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import require_count, row_blocks, with_columns
+from raysl.learners.trees.sweep import Sweep
 
 BLOCK = 256  # rows that stay in the cache while they pass through every tree
 
@@ -31,7 +33,7 @@ class Tree(NamedTuple):
     output: int = 0  # the first of the scores that it adds to
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(inner=True, forceinline=True, _nrt=False)
 def _down(X: Any, row: Any, node: Any, tables: Any) -> Any:
     where, threshold, following = tables
     x = X[row + where[node]]
@@ -39,7 +41,7 @@ def _down(X: Any, row: Any, node: Any, tables: Any) -> Any:
     return uint64(following[uint64(4) * node + case])
 
 
-@kernel(_nrt=False)
+@kernel(inner=True, unroll=True, _nrt=False)
 def _leaves(X: Any, width: int, root: Any, tables: Any, reached: Any) -> None:
     """Eight rows go down together with no branch on the data, so the processor overlaps them
     instead of mispredicting every other step. They wait at their leaves for the last."""
@@ -61,7 +63,7 @@ def _leaves(X: Any, width: int, root: Any, tables: Any, reached: Any) -> None:
             reached[uint64(i + j)] = node
 
 
-@kernel()
+@kernel(unroll=True)
 def _walk(X: Any, columns: Any, trees: Any, scores: Any) -> None:
     """Add each row's leaves to ``scores``. ``X`` is flat."""
     roots, outputs, feature, threshold, children, missing_right, value = trees
@@ -135,24 +137,37 @@ class Trees:
 
     def predict_columns(self, X: Matrix, columns: Ints | None) -> Floats:
         X, columns = with_columns(X, columns, self.n_features)
-        scores = np.zeros((X.shape[0], len(self.bias)))
-        if self.bias.any():
-            scores += self.bias
         if is_sparse(X):
             used = np.unique(self.feature.clip(0))
             places = frozen(np.searchsorted(used, np.arange(self.n_features)), np.int64)
+            scores = np.empty((X.shape[0], len(self.bias)))
             for block in row_blocks(X.shape[0], len(used)):
-                self._add(X[block][:, columns[used]].toarray(), places, scores[block])
-        elif len(X):
-            self._add(X, columns, scores)
+                scores[block] = self._scores(X[block][:, columns[used]].toarray(), places)
+        else:
+            scores = self._scores(X, columns)
         if self.divisor > 1:
             scores /= self.divisor
         return self.link(scores)
 
-    def _add(self, X: NDArray[Any], columns: Ints, scores: Floats) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sweep"}
+
+    @cached_property
+    def _sweep(self) -> Sweep | None:
+        return Sweep(self) if Sweep.suits(self) else None
+
+    def _scores(self, X: NDArray[Any], columns: Ints) -> Floats:
+        X = frozen(X, np.float32 if self.single else None)
+        sweeps = X.dtype == np.float32 and self._sweep
+        if sweeps and (scores := sweeps.scores(X, columns, self.bias)) is not None:
+            return scores
+        scores = np.tile(self.bias, (len(X), 1))
         nodes = self.feature, self.threshold, self.children, self.missing_right, self.value
-        trees = tuple(map(frozen, (self.roots, self.outputs, *nodes)))
-        _walk(frozen(X, np.float32 if self.single else None).ravel(), columns, trees, scores)
+        if len(X):
+            _walk(
+                X.ravel(), columns, tuple(map(frozen, (self.roots, self.outputs, *nodes))), scores
+            )
+        return scores
 
     def is_one_tree(self) -> bool:
         """Whether its output is simply a leaf of its only tree."""

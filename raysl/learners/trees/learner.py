@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix, is_sparse
-from raysl.learners.jit.compile import frozen
+from raysl.jit.compile import frozen
 from raysl.learners.links import Link
 from raysl.learners.matrices import as_numbers, narrow_indices, require_finite
 from raysl.learners.trees.forest import Tree, Trees

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import uint32, uint64
 
-from raysl.learners.jit.compile import kernel
+from raysl.jit.compile import kernel
 
 FEW = 40  # below this many rows, insertion beats a radix sort
 TIE = 1e-10  # a later split must win by this share of the node's weight, not by rounding
@@ -19,7 +19,7 @@ def sort_keys(X: Any) -> Any:
     return (bits ^ ((bits >> 31) | np.int32(-(2**31)))).view(np.uint32)
 
 
-@kernel(inline="always")
+@kernel(inner=True, _nrt=False, forceinline=True)
 def _random(state: Any) -> float:
     """SplitMix64, uniform in [0, 1)."""
     state[0] += uint64(0x9E3779B97F4A7C15)
@@ -28,14 +28,14 @@ def _random(state: Any) -> float:
     return ((z ^ (z >> uint64(31))) >> uint64(11)) / 2.0**53
 
 
-@kernel(inline="always")
+@kernel(inner=True, _nrt=False, forceinline=True)
 def _x_log_x(x: float, table: Any) -> float:
     if len(table):
         return table[uint32(x)]
     return x * np.log(x) if x > 0 else 0.0
 
 
-@kernel()
+@kernel(inner=True, _nrt=False)
 def _sort(items: Any, spare: Any, count: int, varying: Any, bins: Any) -> None:
     """Sort by the upper half of each item, skipping the bytes in which no key varies."""
     if count < FEW:
@@ -68,7 +68,7 @@ def _sort(items: Any, spare: Any, count: int, varying: Any, bins: Any) -> None:
             items[i] = spare[i]
 
 
-@kernel()
+@kernel(inner=True, _nrt=False)
 def _best_cut(
     items: Any, least: int, most: int, data: Any, sums: Any, weight: float, work: Any
 ) -> tuple[float, int]:
@@ -103,7 +103,7 @@ def _best_cut(
     return best, best_count
 
 
-@kernel()
+@kernel(inner=True, _nrt=False)
 def _best_split(
     X: Any, keys: Any, rows: Any, data: Any, sums: Any, weight: float, rules: Any, space: Any
 ) -> tuple[int, float]:
@@ -147,7 +147,7 @@ def _best_split(
     return best_feature, best_threshold
 
 
-@kernel()
+@kernel(_nrt=False)
 def grow(
     X: Any, keys: Any, rows: Any, data: Any, rules: Any, max_depth: int, space: Any, tree: Any
 ) -> int:

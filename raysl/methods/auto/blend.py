@@ -13,6 +13,7 @@ from raysl.learners.combine.calibration import temper
 
 CAUTION = 60.0  # the pull towards the default weights, counted in labeled rows
 POOL_TRUST = 0.3  # the default weight of a candidate that uses the pool, against 1
+THINNING = 0.001  # the squared distance by which it may move a blend, over its squared error
 LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
 
 
@@ -68,6 +69,36 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
         weights = nnls(design, np.r_[np.linalg.solve(root, default), heavy])[0]
     weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()
+
+
+def thinned(errors: Floats, weights: Floats) -> Floats:
+    """The weights of as few candidates as still give nearly the same blend.
+
+    They are fitted to the blend and not to the labels, so they add no noise of their own.
+    """
+    from scipy.optimize import nnls
+
+    flat = errors.reshape(len(errors), -1)
+    size = np.linalg.norm(blended := weights @ flat)
+    kept = np.flatnonzero(weights).tolist()
+    if not size > 0:
+        return weights
+    gaps = np.zeros((min(len(kept), flat.shape[1]), len(weights)))
+    gaps[:, kept] = np.linalg.qr((flat[kept] - blended).T / size, "r")
+
+    def fitted(places: list[int]) -> tuple[float, Floats]:
+        design, own = np.vstack([gaps[:, places], np.ones(len(places))]), np.zeros(len(weights))
+        own[places] = nnls(design, np.eye(len(design))[-1])[0]
+        own /= own.sum()  # the ridge on the sum changes only their scale
+        return float(np.square(gaps @ own).sum()), own
+
+    while len(kept) > 1:
+        tried = (fitted([other for other in kept if other != gone]) for gone in kept)
+        loss, fewer = min(tried, key=lambda own: own[0])
+        if not loss <= THINNING:
+            break
+        weights, kept = fewer, np.flatnonzero(fewer).tolist()
+    return weights
 
 
 def class_factors(probabilities: Floats, y: NDArray[Any], scoring: str | None) -> Floats | None:

@@ -36,6 +36,7 @@ class Fold:
     pool: Matrix = None  # a sample, dense and narrow
     axes: Projection | None = None  # its principal axes
     beliefs: Floats | None = None  # what this fold's earlier models make of each of its rows
+    light: bool = False  # whether models may be approximate where that makes them faster
 
     def train(self, learner: Learner, X: Matrix, y: Any, weights: Any = None) -> Predictor:
         with warnings.catch_warnings():

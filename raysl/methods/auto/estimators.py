@@ -76,9 +76,9 @@ class _AutoCommittee(CommitteeEstimator):
             for name, own in whole.items()
         }
         on_views = tuple(media.labels_only(views, data.n_classes, trees))
-        own = self._own_candidates(data)
+        own, light = self._own_candidates(data), not self._first_release
         return Auto(
-            rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups, own
+            rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups, own, light
         )
 
     def _own_candidates(self, data: Training) -> Candidates:

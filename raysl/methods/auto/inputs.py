@@ -8,6 +8,7 @@ import numpy as np
 
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require_array, stored
+from raysl.data.features import scaling
 from raysl.learners.matrices import as_numbers, dense
 
 
@@ -48,8 +49,9 @@ class Standardized:
         return Standardized(center, scale)
 
     def __call__(self, X: Matrix) -> Matrix:
-        scaled = (as_numbers(X, len(self.scale)) - self.center) * self.scale
-        return scaled.clip(-1e15, 1e15).astype(np.float32)
+        X = as_numbers(X, len(self.scale))
+        scaling.apply([X], self.center, self.scale, out := np.empty(X.shape, np.float32))
+        return out
 
     def check(self) -> None:
         require_array(self.scale, "scale", np.float64, (None,))

@@ -19,10 +19,12 @@ from raysl.learners.matrices import as_finite, dense
 from raysl.methods.auto import blend, portfolio
 from raysl.methods.auto.candidate import FINAL, Candidate, Fold, fold_numbers, in_row_order
 from raysl.methods.auto.inputs import Selected, Standardized
+from raysl.methods.auto.lighter import in_single
 from raysl.methods.auto.selection import Selection, Trial, score, select
 from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
 from raysl.methods.base.samples import labeled_by
 
+CHECKED_ROWS = 200
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
 REDUCED_COLUMNS = 64  # what the pool's candidates see of wide or sparse rows
 CURVE_ROWS = {
@@ -63,6 +65,8 @@ def _validate(validation: ValidationSet, task: tuple[Candidate, int, Any]) -> An
     predictor, number = validation.fit(*task), task[1]
     if number != FINAL:
         return predictor.predict(validation.data.X[validation.folds == number])
+    if validation.data.light:
+        predictor = in_single(predictor, validation.data.X[:CHECKED_ROWS])
     for transform in reversed(validation.transforms):
         predictor = Transformed(transform, predictor)
     return predictor
@@ -87,6 +91,7 @@ class Auto:
     on_views: tuple[tuple[Selected, portfolio.Candidates], ...] = ()  # of the labels alone
     groups: Ints | None = None
     given: portfolio.Candidates = field(default_factory=dict)  # the user's own
+    light: bool = True  # False resumes a run of raysl 0.1, whose models were exact
 
     def start(self, context: Context) -> State:
         X, y = self._scaled(context.X), context.y
@@ -96,7 +101,7 @@ class Auto:
             folds = deal_groups(self.groups, context.rng("folds"), count)
         if len(y) > HELD_OUT_ROWS:
             folds = np.where(folds == 0, 0, -1)
-        data = Fold(X, y, context.n_classes, context.seed("members"))
+        data = Fold(X, y, context.n_classes, context.seed("members"), light=self.light)
         validation = ValidationSet(data, folds, (self.scaling,) if self.scaling else ())
         candidates = portfolio.labels_only(X, context.n_classes, self.n_trees) | self.given
         trials = _try(context, validation, candidates, ())
@@ -169,7 +174,7 @@ class Auto:
     def _select(self, context: Context, trials: tuple[Trial, ...], folds: Ints) -> Selection:
         held = folds >= 0
         parts = folds[held] if folds.max() else np.arange(held.sum()) % FOLDS
-        return select(trials, context.y[held], parts, self.scoring)
+        return select(trials, context.y[held], parts, self.scoring, self.light)
 
     def _pool_validation(self, context: Context, rows: Rows, folds: Ints) -> ValidationSet:
         X, pool, seed = self._scaled(context.X), self._scaled(rows.X), context.seed("members")
@@ -181,7 +186,8 @@ class Auto:
             reduction = Projection(np.eye(X.shape[1]), np.zeros(X.shape[1]))
             X, pool = dense(X), dense(pool)
         axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
-        data = Fold(X, context.y, context.n_classes, seed, pool, axes)
+        data = Fold(X, context.y, context.n_classes, seed, pool, axes, light=self.light)
+        reduction = reduction and replace(reduction, single=self.light)
         return ValidationSet(data, folds, tuple(filter(None, (self.scaling, reduction))))
 
 

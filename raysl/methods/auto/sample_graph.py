@@ -18,6 +18,7 @@ from raysl.methods.auto.candidate import Fold
 from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, rebalanced, training_set
 
 DIFFUSION_STEPS = 40
+INDEXED_NODES = 1_000
 POOL_NODES = 20_000  # finding neighbours takes the square of this
 
 
@@ -28,7 +29,7 @@ def neighbor_graph(points: NDArray[Any], k: int) -> Any:
     indices, distances = nearest(points, points, k + 1)
     indices, distances = indices[:, 1:], distances[:, 1:]  # the nearest is the row itself
     starts = np.arange(len(points) + 1) * indices.shape[1]
-    entries = affinities(distances).ravel(), indices.ravel(), starts
+    entries = affinities(np.square(distances)).ravel(), indices.ravel(), starts
     graph = sparse.csr_array(entries, shape=(len(points), len(points)))
     graph = graph + graph.T
     scale = sparse.diags_array(graph.sum(axis=1) ** -0.5)
@@ -78,4 +79,5 @@ class Spreading:
         sources[np.arange(count), fold.y] = 1
         mass = diffuse(neighbor_graph(points, self.k), sources, self.reach).clip(0) + 1e-12
         probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, priors)
-        return SoftNeighbors(points, probabilities.astype(np.float32), self.k)
+        exact = SoftNeighbors(points, probabilities.astype(np.float32), self.k)
+        return exact.indexed() if fold.light and len(points) >= INDEXED_NODES else exact

@@ -59,7 +59,9 @@ class Selection:
     model: Predictor
 
 
-def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str | None) -> Selection:
+def select(
+    trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str | None, thin: bool = False
+) -> Selection:
     """``y`` and ``folds`` are of the held-out rows."""
     outputs = np.array([trial.outputs for trial in trials])
     errors = blend.residuals(outputs, y)
@@ -87,6 +89,7 @@ def select(trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str |
     with_pool = cross_fitted(everything) if pooled.any() else None
     earned = with_pool is not None and _is_better(with_pool, without_pool, y, scoring)
     weights = weigh(everything if earned else ~pooled, slice(None))
+    weights = blend.thinned(errors, weights) if thin else weights
 
     kept = np.flatnonzero(weights)
     committee = Committee(tuple(trials[i].predictor for i in kept.tolist()), weights[kept])

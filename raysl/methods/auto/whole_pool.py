@@ -51,7 +51,7 @@ class OnGraph:
         labeled = graph.geometry(context.X), context.y, context.n_classes
         task = partial(_spread, spreading, graph, labeled, folds)
         *outputs, values = context.map(task, fold_numbers(folds))
-        model = NodeValues(graph.index, values, not context.n_classes)
+        model = NodeValues.light(graph.index, values, context.n_classes)
         return Transformed(graph.geometry, model), in_row_order(outputs, folds)
 
 
@@ -60,7 +60,7 @@ def _spread(spreading: Spreading, graph: Graph, labeled: Any, folds: Ints, numbe
     values = spreading(graph, points[~held], y[~held], n_classes)
     if number == FINAL:
         return values
-    return NodeValues(graph.index, values, not n_classes).predict(points[held])
+    return NodeValues.light(graph.index, values, n_classes).predict(points[held])
 
 
 @dataclass(frozen=True, eq=False)

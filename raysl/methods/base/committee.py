@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from raysl.core.members import FitJob, Learner, Member
 from raysl.core.method import Context
 from raysl.core.rows import Ints, Matrix, Picks, count_columns, stack_rows, take_rows
+from raysl.learners.neighbors.exact import sharing_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,8 @@ class CommitteeSpec:
         if not self.bootstrap and (self.n_features or self.views):
             # Each takes its own columns from one copy of the rows, which then travels once.
             first = self.job(context, 0, picks)
-            return tuple(context.fit([self._job_on(first.X, first.y, context, m) for m in members]))
+            fitted = context.fit([self._job_on(first.X, first.y, context, m) for m in members])
+            return tuple(sharing_rows(fitted, first.X))
 
         def share(member: int) -> Picks | None:
             if picks is None or not self.bootstrap:

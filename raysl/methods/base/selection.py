@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix, Picks, Rows
-from raysl.learners.jit.compile import frozen, kernel
+from raysl.jit.compile import frozen, kernel
 
 PoolSize = int | Literal["all"]
 Mask = NDArray[np.bool_]

@@ -9,7 +9,7 @@ import numpy as np
 from raysl.core.errors import noted
 from raysl.core.members import Member
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_columns, take_rows
-from raysl.learners.jit.compile import kernel
+from raysl.jit.compile import kernel
 from raysl.learners.neighbors.exact import nearest
 from raysl.methods.base.selection import Mask, RowScores
 
@@ -85,7 +85,7 @@ class Companions:
         return outputs
 
 
-@kernel()
+@kernel(unroll=True)
 def _without_each(outputs: Floats, labels: Ints, scores: Floats) -> None:
     """The top class and its mean probability, with each member left out in turn."""
     n_members, n_rows, n_classes = outputs.shape

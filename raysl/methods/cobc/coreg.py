@@ -23,7 +23,7 @@ def gains(regressor: Any, X: Matrix) -> tuple[Floats, Floats]:
     Nothing is refitted. A new row changes a neighbour's prediction only by taking the place of
     the farthest of that neighbour's own k.
     """
-    train, y, k, p = regressor.train, regressor.y, regressor.k, regressor.p
+    train, y, k, p = regressor.rows(), regressor.y, regressor.k, regressor.p
     around, distances = nearest(train, X, k, p)
     values = y[around].mean(axis=1)
     if len(y) < k:  # every prediction is the mean, and stays so

@@ -13,18 +13,13 @@ from raysl.core.method import Context
 from raysl.core.rows import Ints, Rows, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.matrices import require_points
-from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import PointIndex, Points, list_centres
+from raysl.learners.neighbors.index import PointIndex, Points, list_centres, nearest_centres
+from raysl.learners.neighbors.soft import affinities
 from raysl.methods.graph.geometry import Geometry, of_pool
 from raysl.methods.graph.nodes import choose_nodes
 
 TASK_NODES = 16_384
 MASS_PROBES = 2  # a row only has to find a node nearby
-
-
-def affinities(squares: Points) -> Points:
-    """A Gaussian of squared distances, whose width follows each row's furthest neighbour."""
-    return np.exp(-4 * squares / (squares[:, -1:] + np.float32(1e-30)))
 
 
 @stored("graph")
@@ -61,7 +56,7 @@ def pool_graph(
         return replace(graph, masses=everyone)
 
     chosen = None if columns is None else columns.tolist()
-    return context.cached(f"graph 2 {name} {k} {min(budget, context.pool_rows)} {chosen}", build)
+    return context.cached(f"graph 3 {name} {k} {min(budget, context.pool_rows)} {chosen}", build)
 
 
 def link(
@@ -71,10 +66,8 @@ def link(
     from scipy import sparse
 
     centres = list_centres(points)
-    lists = context.predict(partial(_nearest_centre, centres), points)
-    order, count = np.argsort(lists, kind="stable"), len(points)
-    starts = np.r_[0, np.bincount(lists, minlength=len(centres)).cumsum()]
-    index = PointIndex(points[order], centres, starts)
+    lists, count = context.predict(partial(nearest_centres, centres), points), len(points)
+    index, order = PointIndex.of(points, centres, lists)
     found = context.map(partial(_neighbors, index, k), range(0, count, TASK_NODES))
     others, weights = (np.concatenate(parts) for parts in zip(*found, strict=True))
     entries = weights.ravel(), others.ravel(), np.arange(count + 1) * others.shape[1]
@@ -83,10 +76,6 @@ def link(
     roots = np.sqrt(np.asarray(edges.sum(axis=1)).ravel())
     edges.data /= np.repeat(roots, np.diff(edges.indptr)) * roots[edges.indices]
     return Graph(geometry, index, masses[order], edges, roots, rows[order])
-
-
-def _nearest_centre(centres: Points, points: Points) -> Ints:
-    return nearest(centres, points, 1)[0][:, 0]
 
 
 def _neighbors(index: PointIndex, k: int, start: int) -> tuple[NDArray[np.int32], Points]:

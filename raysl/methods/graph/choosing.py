@@ -15,8 +15,8 @@ from raysl.core.rows import Floats, Ints
 from raysl.learners.linear.projection import Projection
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.index import Points, cluster
-from raysl.methods.graph import diffusion
 from raysl.methods.graph.build import Graph
+from raysl.methods.graph.diffusion import Diffusion
 
 COLUMNS, STEPS = 64, 10
 LIFT = 0.3  # a constant column, so that rows in one direction from the mean stay apart
@@ -48,7 +48,7 @@ class Regions:
         some = points[rng.permutation(len(points))[:5000]]
         places = np.asarray(Projection.principal(some, COLUMNS, 0)(points), np.float32)
         steps = min(STEPS, len(points) // 100)  # more would flatten a small graph
-        smooth = diffusion.walk(graph.edges, places * roots, steps)[nodes] / roots[nodes]
+        smooth = Diffusion(graph.edges).walk(places * roots, steps)[nodes] / roots[nodes]
         lift = LIFT * np.sqrt(np.square(smooth).sum(axis=1).mean()) + 1e-30
         smooth = np.column_stack([smooth, np.full(len(nodes), lift, np.float32)])
         # On a sphere, a wide cluster draws no more centres than a tight one.

@@ -83,7 +83,7 @@ class GraphClassifier(_Graph, CommitteeClassifier):
         A number limits the work to a uniform sample, which is held in memory.
     max_iter : int, default=1
         0 leaves the pool out. There is only one round.
-    sharpen : int, default=3
+    sharpen : int, default=6
         Rounds that move the class boundaries to where the graph is thin.
     balance : bool, default=True
         Hold the classes to about their shares of the labels, unless raysl chose the labeled rows.
@@ -107,7 +107,7 @@ class GraphClassifier(_Graph, CommitteeClassifier):
     _name = "graph"
 
     _: KW_ONLY
-    sharpen: int = 3
+    sharpen: int = 6
     balance: bool = True
 
     def _spreading(self, reach: float, chosen: bool) -> Spreading:

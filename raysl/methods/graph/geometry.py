@@ -42,7 +42,7 @@ class Geometry:
             ranks = replace(ranks, scores=ndtr(ranks.scores))  # uniform, so that no tail is long
             X = ranks(dense(X))
         if X.shape[1] > AXES[0]:
-            projection = _leading_axes(X)
+            projection = replace(_leading_axes(X), single=True)
         width = X.shape[1] if projection is None else len(projection.axes)
         return Geometry(name, width, ranks, projection, columns)
 

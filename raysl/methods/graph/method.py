@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raysl.backends.threads import usable_cpus
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Matrix, stack_rows
 from raysl.learners.linear.projection import Transformed
+from raysl.learners.neighbors.index import PROBES
 from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
 from raysl.methods.graph.build import Graph, link, pool_graph
 from raysl.methods.graph.geometry import Geometry
-from raysl.methods.graph.spreading import NodeValues, Spreading
+from raysl.methods.graph.spreading import ATTACHED, NodeValues, Spreading
 
 ROWS_A_LABEL = 10  # a smaller pool cannot stand for the labeled rows, so they are nodes too
 
@@ -54,5 +56,8 @@ class GraphSpreading:
         return link(context, geometry, points, masses, rows, self.k)
 
     def _fit(self, context: Context, graph: Graph, spreading: Spreading) -> Predictor:
-        values = spreading(graph, graph.geometry(context.X), context.y, context.n_classes)
-        return Transformed(graph.geometry, NodeValues(graph.index, values, not context.n_classes))
+        labeled = graph.geometry(context.X), context.y, context.n_classes
+        # A step of diffusion is too short for a task, so the driver's own cores share it.
+        values = spreading(graph, *labeled, threads=min(context.cpus, usable_cpus()))
+        model = NodeValues(graph.index, values, not context.n_classes, ATTACHED, PROBES)
+        return Transformed(graph.geometry, model)

@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
-from raysl.ensemble.shares import label_shares
-from raysl.learners.matrices import as_numbers
+from raysl.ensemble.shares import label_shares, normalised
+from raysl.jit.compile import kernel
+from raysl.learners.matrices import as_numbers, require_count
 from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import PointIndex, Points
-from raysl.methods.graph import diffusion
-from raysl.methods.graph.build import Graph, affinities
+from raysl.learners.neighbors.index import PROBES, PointIndex, Points
+from raysl.learners.neighbors.soft import FEW_PROBES, affinities, weighted_means
+from raysl.methods.graph.build import Graph
+from raysl.methods.graph.diffusion import Diffusion
 
-ATTACHED = 5  # the nodes that a labeled or new row joins
-WALK = 25  # steps in a round of sharpening
+ATTACHED = 10  # the nodes that a labeled or new row joins
+WALK = 12  # steps in a round of sharpening
 UNREACHED = 1e-6  # of the largest value; less is within the solver's error
 BALANCED_NODES, MOST_FACTOR = 20_000, 30.0
 
@@ -42,22 +44,28 @@ class NodeValues:
     index: PointIndex
     values: Points
     is_regression: bool
+    k: int = 5
+    probes: int = PROBES
+
+    @staticmethod
+    def light(index: PointIndex, values: Points, n_classes: int) -> NodeValues:
+        """For a blend: twice as fast, and nearly as good."""
+        return NodeValues(index, values, not n_classes, probes=FEW_PROBES)
 
     def _mean(self, X: Matrix) -> Floats:
         points = np.asarray(as_numbers(X, self.index.points.shape[1]), np.float32)
-        found, weights = attach(self.index, points)
-        pairs = zip(found.T, weights.T, strict=True)
-        return np.asarray(sum(weight[:, None] * self.values[nodes] for nodes, weight in pairs))
+        return weighted_means(self.values, *self.index.search(points, self.k, self.probes))
 
     def predict(self, X: Matrix) -> Floats:
-        mean = self._mean(X)
-        return mean[:, 0] if self.is_regression else mean / mean.sum(axis=1, keepdims=True)
+        return self._mean(X)[:, 0] if self.is_regression else normalised(self._mean(X))
 
     def spread(self, X: Matrix) -> Floats:
         return self._mean(X)[:, 1]
 
     def check(self) -> None:
         require(isinstance(self.index, PointIndex), "an index")
+        require_count(self.k, "k", 1)
+        require_count(self.probes, "probes", 1)
         width = 2 if self.is_regression else None
         require_array(self.values, "values", np.floating, (len(self.index), width))
 
@@ -65,30 +73,36 @@ class NodeValues:
 @dataclass(frozen=True)
 class Spreading:
     reach: float = 0.99
-    sharpen: int = 3
+    sharpen: int = 6
     balance: bool = True
     chosen: bool = False  # whether raysl chose the labeled rows
 
-    def __call__(self, graph: Graph, points: Points, y: NDArray[Any], n_classes: int) -> Points:
+    def __call__(
+        self, graph: Graph, points: Points, y: NDArray[Any], n_classes: int, threads: int = 1
+    ) -> Points:
         """`NodeValues.values`, from the labeled rows' ``points``."""
+        diffusion = Diffusion(graph.edges, threads)
         if not n_classes:
-            return self._values(graph, points, y)
-        sources, spread = self._spread(graph, points, np.eye(n_classes, dtype=np.float32)[y])
+            return self._values(graph, diffusion, points, y)
+        targets = np.eye(n_classes, dtype=np.float32)[y]
+        sources, spread = self._spread(graph, diffusion, points, targets)
         beliefs = _powered(spread, 3)
         shares = _expected_shares(beliefs, graph.masses, y, self.chosen) if self.balance else None
         roots = graph.roots[:, None]
         for _ in range(self.sharpen):
             beliefs = _balanced(beliefs, graph.masses, shares)
-            walked = diffusion.walk(graph.edges, beliefs * roots, WALK) / roots
+            walked = diffusion.walk(beliefs * roots, WALK) / roots
             beliefs = _powered(walked + sources, 4)
         return _balanced(beliefs, graph.masses, shares)
 
-    def _spread(self, graph: Graph, points: Points, targets: Points) -> tuple[Points, Points]:
+    def _spread(
+        self, graph: Graph, diffusion: Diffusion, points: Points, targets: Points
+    ) -> tuple[Points, Points]:
         found, weights = attach(graph.index, points)
         sources = np.zeros((len(graph.index), targets.shape[1]), np.float32)
         for nodes, weight in zip(found.T, weights.T, strict=True):
             np.add.at(sources, nodes, (weight[:, None] * targets).astype(np.float32))
-        spread = diffusion.solve(graph.edges, sources / graph.roots[:, None], self.reach)
+        spread = diffusion.solve(sources / graph.roots[:, None], self.reach)
         far = spread.max(axis=1) <= UNREACHED * spread.max()
         if far.any():  # these follow the nearest node along the edges, or else the nearest label
             from scipy.sparse.csgraph import dijkstra
@@ -108,22 +122,34 @@ class Spreading:
             spread[apart] = targets[nearest(points, graph.index.points[apart], 1)[0][:, 0]]
         return sources, spread
 
-    def _values(self, graph: Graph, points: Points, y: Floats) -> Points:
+    def _values(self, graph: Graph, diffusion: Diffusion, points: Points, y: Floats) -> Points:
         """A mean of the labels, weighted by how strongly each reaches the node."""
         low, span = y.min(), np.ptp(y) or 1.0
         unit = (y - low) / span
         moments = np.column_stack([np.ones(len(y)), unit, unit**2]).astype(np.float32)
-        spread = self._spread(graph, points, moments)[1].astype(np.float64)
+        spread = self._spread(graph, diffusion, points, moments)[1].astype(np.float64)
         mean, square = (spread[:, 1:] / spread[:, :1].clip(1e-30)).clip(0, 1).T
         return np.column_stack([low + span * mean, span * np.sqrt((square - mean**2).clip(0))])
 
 
+@kernel(_nrt=False)
+def _to_power(mass: Any, fourth: bool) -> None:
+    for row in mass:
+        top, total = np.float32(1e-30), np.float32(0)
+        for j in range(len(row)):
+            top = row[j] if row[j] > top else top
+        for j in range(len(row)):
+            share = row[j] / top if row[j] > np.float32(1e-4) * top else np.float32(1e-4)
+            row[j] = share * share * (share * share if fourth else share)
+            total += row[j]
+        for j in range(len(row)):
+            row[j] /= total
+
+
 def _powered(mass: Points, power: int) -> Points:
-    mass = mass.clip(np.float32(1e-30))
-    mass = (mass / mass.max(axis=1, keepdims=True)).clip(np.float32(1e-4))
-    squared = mass * mass
-    mass = squared * (mass if power == 3 else squared)
-    return mass / mass.sum(axis=1, keepdims=True)
+    """Each row's shares of its third or fourth powers, in place."""
+    _to_power(mass, power == 4)
+    return mass
 
 
 def _expected_shares(beliefs: Points, masses: Ints, y: Ints, chosen: bool) -> Floats:
@@ -149,4 +175,5 @@ def _balanced(beliefs: Points, masses: Ints, shares: Floats | None) -> Points:
         factors = shares / ((weights / (some @ factors)) @ some + 1e-300)
         factors = (factors / np.exp(shares @ np.log(factors))).clip(1 / MOST_FACTOR, MOST_FACTOR)
     beliefs = beliefs * factors.astype(np.float32)
-    return beliefs / beliefs.sum(axis=1, keepdims=True)
+    beliefs /= np.einsum("ij->i", beliefs)[:, None]
+    return beliefs

@@ -19,8 +19,8 @@ import numpy as np
 
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
-from raysl.learners.jit.compile import kernel
-from raysl.learners.jit.lanes import (
+from raysl.jit.compile import kernel
+from raysl.jit.lanes import (
     LANES,
     filled,
     if_less,
@@ -84,7 +84,7 @@ def _least_lane(least: Any, index: Any, scratch: Any) -> tuple[float, int]:
     return scratch[best], int(scratch[LANES + best]) + best
 
 
-@kernel()
+@kernel(unroll=True)
 def _extremes(f: Any, rise: Any, fall: Any, scratch: Any) -> tuple[float, int, float]:
     """The least ``f - s`` that may rise, its row, and the greatest that may fall."""
     least, index, most = filled(f, np.inf), filled(f, 0), filled(f, -np.inf)
@@ -96,7 +96,7 @@ def _extremes(f: Any, rise: Any, fall: Any, scratch: Any) -> tuple[float, int, f
     return value, row, -_least_lane(minus(filled(f, 0), most), index, scratch)[0]
 
 
-@kernel()
+@kernel(unroll=True)
 def _partner(
     f: Any, fall: Any, level: float, own: float, values: Any, diagonal: Any, scratch: Any
 ) -> tuple[float, int]:
@@ -113,7 +113,7 @@ def _partner(
     return _least_lane(least, index, scratch)
 
 
-@kernel()
+@kernel(unroll=True)
 def _optimise(state: Any, cache: Any, tol: float, until: int) -> int:
     """Take steps until OPTIMAL, PAUSED at time ``until``, or short of the row returned."""
     c, signs, lower, upper, rise, fall, f, eta, limits = state

@@ -1,4 +1,4 @@
-"""``raysl predict``: a model over a pool of any size, one task and one part a shard."""
+"""``raysl predict``: a model over a pool of any size, one part a shard."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from numpy.typing import NDArray
 from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
-from raysl.core.pool import Pool
+from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.core.version import __version__
@@ -26,6 +28,7 @@ from raysl.data.pool.open import id_type, open_pool
 from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
+from raysl.jit.probabilities import top_class
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.parts import Parts, Target, digest_of, encode
@@ -56,7 +59,8 @@ class Scorer:
         """The part, unless it was written to its place, and the counts of surprising values."""
         shard, first, place = item
         counts: list[Floats] = []
-        part = encode(self._tables(shard, first, counts), self.format, self.is_folder or not first)
+        format = "arrow" if self.format == "parquet" and not self.is_folder else self.format
+        part = encode(self._tables(shard, first, counts), format, self.is_folder or not first)
         if place is not None:
             place.write_bytes(part)
         return part if place is None else None, sum(counts)
@@ -94,11 +98,8 @@ class Scorer:
         return {"prediction": values, "spread": spread} | bounds
 
     def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
-        best = output.argmax(axis=1)
-        columns = {
-            "prediction": pa.array(classes).take(best),
-            "confidence": output[np.arange(len(best)), best],
-        }
+        best, confidence = top_class(output)
+        columns = {"prediction": pa.array(classes).take(best), "confidence": confidence}
         if self.acceptance:
             columns |= self.acceptance.columns(output)
         if self.probabilities:
@@ -217,10 +218,15 @@ def _fill(
         listener.say(f"Resuming: {done:,} of {pool.n_rows:,} rows are done.")
     # Workers write to a store themselves. A local folder may exist on the driver's node alone.
     direct = not parts.work.is_local
-    items = ((*placed[n], parts.place(n) if direct else None) for n in parts.missing)
+    items = [(*placed[n], parts.place(n) if direct else None) for n in parts.missing]
     seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
     with open_backend(choice, seconds=seconds) as backend:
-        results = backend.map(scorer, items, parts.check, bool(scorer.model.encoder.layout.embed))
+        embeds = bool(scorer.model.encoder.layout.embed)
+        # Parts that return to the driver go one at a time, which bounds its memory.
+        tasks = in_tasks(items, backend.cpus) if direct else [[item] for item in items]
+        results = chain.from_iterable(
+            backend.map(partial(_each, scorer), tasks, parts.check, embeds)
+        )
         odd: Any = 0
         for number, (part, counts) in zip(parts.missing, results, strict=True):
             odd += counts
@@ -231,6 +237,10 @@ def _fill(
         for message in warnings_of(scorer.model.encoder, odd / left, left) if np.ndim(odd) else ():
             warnings.warn(message, RayslWarning, stacklevel=2)
         return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
+
+
+def _each(scorer: Scorer, items: Sequence[Any]) -> list[Any]:
+    return list(map(scorer, items))
 
 
 def _seconds_a_row(scorer: Scorer, pool: Pool) -> float:

@@ -20,8 +20,8 @@ from raysl.ensemble.informativeness import (
     RANDOM,
     informativeness,
 )
+from raysl.jit.compile import kernel
 from raysl.learners.combine.committee import Committee
-from raysl.learners.jit.compile import kernel
 from raysl.runs.listener import Listener
 from raysl.storage.model import BLOCK_ROWS, Model
 
@@ -133,7 +133,7 @@ def plan_search(model: Model, known: KnownRows, strategy: str, seed: int, count:
     return Search(model, known, strategy, seed, NEAR * typical * room, 2 * count)
 
 
-@kernel()
+@kernel(unroll=True)
 def _spread_out(points: Floats, radius: float, keep: int) -> Ints:
     """The first ``keep`` points that lie further than ``radius`` from each one kept before."""
     kept, count = np.empty(min(keep, len(points)), np.int64), 0

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from jobs.benchmarks import literal_cobcreg as literal
 from raysl.core.errors import InputError
-from raysl.learners.jit import simd
+from raysl.jit import simd
 from raysl.learners.rbf.kmeans import kmeans
 from raysl.learners.rbf.network import RBFClassifier, RBFLearner, RBFNetwork
 

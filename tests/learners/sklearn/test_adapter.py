@@ -63,7 +63,7 @@ def both(estimator, X, target):
     assert learner.storable
     n_classes = int(target.max()) + 1 if is_classifier(estimator) else 0
     ours = learner.fit(X[:120], target[:120], n_classes=n_classes, seed=3)
-    return round_trip(ours), learner._clone(3).fit(X[:120], target[:120])
+    return round_trip(ours), learner._clone(3, 120).fit(X[:120], target[:120])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_moons
 
@@ -8,8 +9,8 @@ import raysl
 from raysl.backends.local import LocalBackend
 from raysl.engine.context import RunContext
 from raysl.methods.base.training import prepare
-from raysl.methods.graph import diffusion
 from raysl.methods.graph.build import pool_graph
+from raysl.methods.graph.diffusion import Diffusion
 
 POOL, TRUTH = make_moons(6000, noise=0.06, random_state=0)
 TEST, ANSWERS = make_moons(500, noise=0.06, random_state=1)
@@ -34,9 +35,9 @@ def test_edges_and_spreading_agree_with_dense_algebra():
     sources = np.eye(400, 20, dtype=np.float32)  # more columns than a vector has lanes
     for reach in 0, 0.5, 0.99:
         answer = np.linalg.solve(np.eye(400) - reach * edges, sources)
-        np.testing.assert_allclose(diffusion.solve(graph.edges, sources, reach), answer, atol=1e-3)
+        np.testing.assert_allclose(Diffusion(graph.edges).solve(sources, reach), answer, atol=1e-3)
     walked = np.linalg.matrix_power(edges, 7) @ sources
-    np.testing.assert_allclose(diffusion.walk(graph.edges, sources, 7), walked, atol=1e-5)
+    np.testing.assert_allclose(Diffusion(graph.edges).walk(sources, 7), walked, atol=1e-5)
 
 
 def test_the_index_finds_the_nearest_points_whatever_the_batch():
@@ -45,6 +46,16 @@ def test_the_index_finds_the_nearest_points_whatever_the_batch():
     assert len(index.centres) > 1
     assert np.mean(found == cdist(TEST, index.points).argsort(axis=1)[:, :5]) > 0.99
     assert index.search(TEST[:3].astype(np.float32), 5)[0].tolist() == found[:3].tolist()
+
+
+def test_threads_change_no_bit_of_a_diffusion():
+    rng, count = np.random.default_rng(0), 50_001
+    ends = rng.integers(count, size=(2, 4 * count))
+    edges = sparse.csr_matrix((np.full(4 * count, 0.04, np.float32), ends), (count, count))
+    edges, values = edges + edges.T, rng.random((count, 3), np.float32)
+    alone = Diffusion(edges).walk(values, 3)
+    np.testing.assert_allclose(alone, edges @ (edges @ (edges @ values)), atol=1e-6)
+    np.testing.assert_array_equal(Diffusion(edges, threads=3).walk(values, 3), alone)
 
 
 def test_copies_are_one_node_with_a_mass():

@@ -20,18 +20,38 @@ class _Lower(lowering.Lower):
         self.function.attributes.add("uwtable")  # llvmlite drops an alignment that stands alone
 
 
+class _LowerAsWritten(_Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
     _name = "raysl_aligned_lowering"
     lowering_class = _Lower
 
 
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringAsWritten(typed_passes.NativeLowering):
+    _name = "raysl_lowering_as_written"
+    lowering_class = _LowerAsWritten
+
+
 class Compiler(compiler.CompilerBase):
+    lowering: Any = _Lowering
+
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, about)
+            (self.lowering if step is typed_passes.NativeLowering else step, about)
             for step, about in pipeline.passes
         ]
         pipeline.finalize()
         return [pipeline]
+
+
+class AsWrittenCompiler(Compiler):
+    """Unrolls no loop. That halves the time to compile, and keeps lanes in their registers."""
+
+    lowering = _LoweringAsWritten

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from raysl.learners.jit.compile import kernel
+from raysl.jit.compile import kernel
 
 LANES = 16
 
@@ -31,9 +31,9 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(array.data, [args[1]])
+def _address(context: Any, builder: Any, signature: Any, args: Any, place: int = 0) -> Any:
+    array = context.make_array(signature.args[place])(context, builder, args[place])
+    return builder.gep(array.data, [args[place + 1]])
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -61,6 +61,19 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
     return types.void(array, types.intp, Lanes(array.dtype)), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to fetch the cache line at ``offset``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, whole = _address(context, builder, signature, args), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, whole(0), whole(3), whole(1)])  # to read, as data
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic
@@ -138,15 +151,52 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def any_less(typing: Any, a: Any, b: Any) -> Any:
+def if_equal(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``a`` and ``b`` are whole numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_signed("==", args[0], args[1]), args[2], args[3])
+
+    return then(a, a, then, then), generate
+
+
+@intrinsic
+def less_bits(typing: Any, a: Any, b: Any) -> Any:
+    """A number with a bit for each lane, set where ``a < b``."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         mask = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+        return builder.zext(mask, ir.IntType(64))
 
-    return types.boolean(a, a), generate
+    return types.int64(a, a), generate
 
 
-@kernel(inline="always")
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def add_four(typing: Any, total: Any, at: Any, values: Any, start: Any) -> Any:
+    """``total[at : at + 4] += values[start : start + 4]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = ir.VectorType(context.get_value_type(total.dtype), 4).as_pointer()
+        to, source = (
+            builder.bitcast(_address(context, builder, signature, args, i), pointer) for i in (0, 2)
+        )
+        added = builder.fadd(builder.load(to, align=1), builder.load(source, align=1))
+        builder.store(added, to, align=1)
+
+    return types.void(total, types.intp, values, types.intp), generate
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
 def fill_tile(tile: Any, X: Any, columns: Any, first: int) -> None:
     """Turn sixteen rows of ``X`` into the lanes of ``tile``; past the end the last row repeats."""
     for lane in range(LANES):
@@ -155,25 +205,35 @@ def fill_tile(tile: Any, X: Any, columns: Any, first: int) -> None:
             tile[j, lane] = X[row, types.uintp(columns[j])]
 
 
-@kernel(inline="always")
-def four_squared_distances(tile: Any, points: Any, first: int) -> Any:
-    """From each lane to four rows of ``points``; past the end the last row repeats.
+@kernel(inner=True, _nrt=False, forceinline=True)
+def four_squared_distances(tiles: Any, tile: int, X: Any, rows: Any) -> Any:
+    """From each lane of the tile at the offset ``tile`` to the four ``rows`` of ``X``.
 
     Four sums at once hide the latency of each. Differences, unlike the expansion into dot
     products, lose no precision and give a duplicate row exactly zero.
     """
-    last, width = len(points) - 1, len(tile)
-    at0, at1 = first * width, min(first + 1, last) * width
-    at2, at3 = min(first + 2, last) * width, min(first + 3, last) * width
-    sum0 = sum1 = sum2 = sum3 = filled(tile, 0)
+    width = X.shape[1]
+    a = b = c = d = filled(tiles, 0)
     for j in range(width):
-        x = load(tile, j * LANES)
-        gap = minus(x, spread(points, at0 + j))
-        sum0 = multiply_add(gap, gap, sum0)
-        gap = minus(x, spread(points, at1 + j))
-        sum1 = multiply_add(gap, gap, sum1)
-        gap = minus(x, spread(points, at2 + j))
-        sum2 = multiply_add(gap, gap, sum2)
-        gap = minus(x, spread(points, at3 + j))
-        sum3 = multiply_add(gap, gap, sum3)
-    return sum0, sum1, sum2, sum3
+        x = load(tiles, tile + j * LANES)
+        gap = minus(x, spread(X, rows[0] * width + j))
+        a = multiply_add(gap, gap, a)
+        gap = minus(x, spread(X, rows[1] * width + j))
+        b = multiply_add(gap, gap, b)
+        gap = minus(x, spread(X, rows[2] * width + j))
+        c = multiply_add(gap, gap, c)
+        gap = minus(x, spread(X, rows[3] * width + j))
+        d = multiply_add(gap, gap, d)
+    return a, b, c, d
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
+def four_from(first: int, end: int) -> Any:
+    """Four consecutive numbers. Past the ``end`` the last repeats."""
+    last = end - 1
+    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
+def lesser(a: Any, b: Any) -> Any:
+    return if_less(a, b, a, b)

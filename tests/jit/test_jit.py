@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from raysl.learners.jit import compile as jit
+from raysl.jit import compile as jit
 
-CALLEE = (
-    "from raysl.learners.jit.compile import kernel\n@kernel()\ndef inner(x):\n    return x + {}\n"
-)
+CALLEE = "from raysl.jit.compile import kernel\n@kernel()\ndef inner(x):\n    return x + {}\n"
 CALLER = """
 from callee import inner
-from raysl.learners.jit.compile import kernel
+from raysl.jit.compile import kernel
 @kernel()
 def outer(x):
     return 2 * inner(x)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import os
@@ -28,17 +29,23 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
-from raysl.learners.jit import aligned
+from raysl.jit import aligned
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(**options: Any) -> Callable[[F], F]:
-    """Compile on first use, with one thread, and keep the machine code on disk."""
+def kernel(inner: bool = False, unroll: bool = False, **options: Any) -> Callable[[F], F]:
+    """Compile on first use, with one thread, and keep the machine code on disk.
+
+    An ``inner`` kernel is called only by others, which saves compiling an entry from Python.
+    ``unroll`` lets the compiler turn plain loops into vector instructions.
+    """
+    options |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": inner}
 
     def compile_lazily(function: F) -> F:
+        pipeline = aligned.Compiler if unroll else aligned.AsWrittenCompiler
         dispatcher: Any = numba.njit(
-            nogil=True, error_model="numpy", pipeline_class=aligned.Compiler, **options
+            nogil=True, error_model="numpy", pipeline_class=pipeline, **options
         )(function)
         if not numba.config.DISABLE_JIT:
             cache = dispatcher._cache = _Cache(function, options)
@@ -143,6 +150,9 @@ class _Cache(caching.NullCache):
                     tag = hashlib.sha256(repr(signature).encode()).hexdigest()[:8]
                     lock = stack.enter_context(open(folder / f"{self.label}-{tag}.lock", "w"))
                     fcntl.lockf(lock, fcntl.LOCK_EX)
+            if gc.isenabled():  # the compiler makes millions of objects, and frees few
+                gc.disable()
+                stack.callback(gc.enable)
             return compile_(signature)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

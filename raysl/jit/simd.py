@@ -6,17 +6,20 @@ Points are laid out one feature a row, so every inner loop runs along contiguous
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
-from raysl.learners.jit.aligned import CACHE_LINE
-from raysl.learners.jit.compile import kernel
-from raysl.learners.jit.lanes import LANES
+from raysl.jit.aligned import CACHE_LINE
+from raysl.jit.compile import kernel
+from raysl.jit.lanes import LANES
 
 # Without numba's runtime a kernel cannot allocate, and taking a row costs no reference count.
-tight = kernel(_nrt=False, fastmath={"contract"})
-_inlined = kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+tight = kernel(unroll=True, _nrt=False, fastmath={"contract"})
+inner = kernel(inner=True, unroll=True, _nrt=False, fastmath={"contract"})
+_inlined = kernel(inner=True, unroll=True, _nrt=False, fastmath={"contract"}, forceinline=True)
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -31,16 +34,16 @@ def padded(length: int) -> int:
     return -(-length // LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line. Half of NumPy's arrays would be a tenth slower to read."""
     size = math.prod(shape)
-    spare = np.zeros(size + CACHE_LINE // 8)
-    first = -spare.ctypes.data % CACHE_LINE // 8
+    spare = np.zeros(size + CACHE_LINE, dtype)
+    first = -spare.ctypes.data % CACHE_LINE // spare.itemsize
     return spare[first : first + size].reshape(shape)
 
 
 @_inlined
-def _exp(x: float) -> float:
+def exp(x: float) -> float:
     shifted = x * (1 / math.log(2)) + _ROUND
     twos = shifted - _ROUND
     rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
@@ -52,7 +55,7 @@ def _exp(x: float) -> float:
 
 
 @_inlined
-def _log(x: float) -> float:
+def log(x: float) -> float:
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
@@ -64,7 +67,7 @@ def _log(x: float) -> float:
     return twos * math.log(2) + ratio * total
 
 
-@tight
+@inner
 def powered_distances(points: Floats, center: Floats, p: float, out: Floats) -> None:
     """Each point's Minkowski distance to ``center``, to the power ``p``."""
     count = len(out)
@@ -105,9 +108,9 @@ def squared_distances(powered: Floats, p: float, out: Floats) -> None:
     else:
         # Two short loops keep more iterations in flight than one long one.
         for i in range(len(out)):
-            out[i] = _log(powered[i]) * (2 / p)
+            out[i] = log(powered[i]) * (2 / p)
         for i in range(len(out)):
-            square = _exp(out[i] if out[i] < 700 else 700.0)
+            square = exp(out[i] if out[i] < 700 else 700.0)
             out[i] = square if powered[i] > 0 else 0.0
 
 
@@ -115,7 +118,7 @@ def squared_distances(powered: Floats, p: float, out: Floats) -> None:
 def gaussians(squared: Floats, gamma: float, scale: Floats, out: Floats) -> None:
     """``scale * exp(-gamma * squared)``."""
     for i in range(len(out)):
-        out[i] = scale[i] * _exp(-gamma * squared[i])
+        out[i] = scale[i] * exp(-gamma * squared[i])
 
 
 @_inlined
@@ -124,7 +127,7 @@ def add_multiple(factor: float, values: Floats, out: Floats) -> None:
         out[i] += factor * values[i]
 
 
-@kernel(_nrt=False, fastmath={"contract", "reassoc"}, forceinline=True)
+@kernel(inner=True, unroll=True, _nrt=False, fastmath={"contract", "reassoc"}, forceinline=True)
 def dot(left: Floats, right: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):

@@ -1,0 +1,92 @@
+"""The driver's CPU time a task and a pass, with the tasks of many cores in flight.
+
+    python jobs/benchmarks/driver.py --data FOLDER [--cores 2 100 1000] [--shards 4000]
+
+The backend is told that it has the cores, and so queues their tasks on a real Ray. Its two workers
+answer with empty work, or for "scan" with a result of the size that CoBC's scan returns.
+"""
+
+import argparse
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import generate
+import numpy as np
+import pyarrow.parquet as pq
+from measured import print_table
+
+import raysl
+from raysl.backends.local import LocalBackend
+from raysl.backends.ray.backend import RayBackend
+from raysl.core.pool import Pool, in_tasks
+from raysl.data.features.encoder import Encoder
+from raysl.data.pool.open import open_pool
+from raysl.engine.context import RunContext
+from raysl.engine.encoded_pool import EncodedPool
+
+RESULT_BYTES, SHARD_ROWS = 310_000, 250_000
+
+
+class Simulated(RayBackend):
+    cpus = 1
+
+
+@dataclass(frozen=True)
+class EmptyShard:
+    """It travels with a real shard's description, and reads nothing."""
+
+    shard: object
+    n_rows = SHARD_ROWS
+    n_bytes = 0
+    in_memory = False
+
+    def blocks(self):
+        yield np.zeros((1, 20), np.float32)
+
+
+def answer(size, _):
+    return np.zeros(size, np.uint8)
+
+
+def first(a, b):
+    return a
+
+
+def passes(context, shards):
+    return {
+        "scan": lambda: context.scan(partial(answer, RESULT_BYTES), first),
+        "sum": lambda: context.sum(partial(answer, 1000), first),
+        "predict": lambda: list(
+            context.backend.map(partial(answer, 0), in_tasks(shards, context.cpus))
+        ),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--cores", type=int, nargs="+", default=[2, 100, 1000])
+    parser.add_argument("--shards", type=int, default=4000)
+    args = parser.parse_args()
+    table = pq.read_table(generate.labeled(args.data)[0]).select(generate.FEATURES)
+    encoder = Encoder.fit(table, "auto")
+    real = open_pool(generate.pool(args.data, 1_000_000), encoder.layout).shards[0]
+    shards = tuple(EmptyShard(replace(real)) for _ in range(args.shards))
+    X, backend, rows = encoder.transform(table), Simulated(raysl.RayOptions(cpus=2)), []
+    list(backend.map(partial(answer, 0), shards[:100]))  # starts the workers
+    for backend.cpus in args.cores:
+        pool = EncodedPool(Pool(shards), encoder.transform, X, 0)
+        context = RunContext(X, np.zeros(len(X)), 0, pool, backend, LocalBackend, (0,))
+        for name, run in passes(context, shards).items():
+            tasks, began = backend.counts()["tasks"], time.process_time()
+            run()
+            seconds, tasks = time.process_time() - began, backend.counts()["tasks"] - tasks
+            costs = f"{seconds:.2f}", f"{1000 * seconds / tasks:.2f}"
+            rows.append([name, f"{backend.cpus:,}", f"{tasks:,}", *costs])
+    print_table(["pass", "cores", "tasks", "driver CPU s", "ms a task"], rows)
+
+
+if __name__ == "__main__":
+    main()

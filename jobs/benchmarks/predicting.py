@@ -1,0 +1,97 @@
+"""How fast `auto` predicts, beside another version of the package and beside its student.
+
+    OLD/bin/python jobs/benchmarks/predicting.py --data LARGE TABLES --cache p.jsonl --run before
+    python jobs/benchmarks/predicting.py --data LARGE TABLES --cache p.jsonl --run auto
+
+The splits and the draws are those of whole_pool.py. A time is the least of five calls of
+``predict`` on a data frame of 50,000 pool rows, preprocessing included.
+"""
+
+import argparse
+import tempfile
+import warnings
+from contextlib import chdir
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measured import Measured, cpu_seconds, print_table
+from whole_pool import draw_labels, load
+
+import raysl
+
+DISTILLED = ["mnist", "covertype", "har_puc"]
+OTHERS = ["shuttle", "protein_homology", "texture", "satimage", "adult", "diamonds", "protein_casp"]
+ROWS = 50_000
+
+
+def scored(model, pool, X_test, y_test):
+    said = model.predict(X_test)
+    wrong = np.sqrt(np.mean((said - y_test) ** 2)) if y_test.dtype.kind == "f" else None
+    rows = pool.iloc[np.arange(ROWS) % len(pool)]
+    seconds = min(cpu_seconds(model.predict, rows) for _ in range(5))
+    return float(wrong or 100 * np.mean(said != y_test)), ROWS / seconds
+
+
+def distilled(model, pool, draw):
+    from labeling import command
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        model.save("model.raysl")
+        pool.to_parquet("pool.parquet", index=False)
+        command(f"distill model.raysl pool.parquet --seed {draw} --out small")
+        return raysl.load("small")
+
+
+def measure(path, draw, run):
+    pool, y, *test = load(path)
+    labeled, regression = draw_labels(y, draw), y.dtype.kind == "f"
+    kind = raysl.AutoCommitteeRegressor if regression else raysl.AutoCommitteeClassifier
+    model = kind(backend="local", random_state=draw).fit(pool.iloc[labeled], y[labeled], pool)
+    models = {run: model}
+    if run == "auto" and path.stem in DISTILLED:
+        models["student"] = distilled(model, pool, draw)
+    return {"found": {name: scored(own, pool, *test) for name, own in models.items()}}
+
+
+def report(results):
+    rows = [
+        (*row["key"][:2], name, *values)
+        for row in results.rows.values()
+        for name, values in row["found"].items()
+    ]
+    found = pd.DataFrame(rows, columns=["table", "draw", "run", "error", "speed"])
+    for old, new, tables in ("before", "auto", DISTILLED + OTHERS), ("auto", "student", DISTILLED):
+        lines = []
+        for table in tables:
+            own = found[(found.table == table) & found.run.isin([old, new])]
+            own = own[own.duplicated("draw", keep=False)].assign(speed=lambda d: np.log(d.speed))
+            if len(own):
+                errors, speeds = own.groupby("run")[["error", "speed"]].mean().T[[old, new]].values
+                slow, fast = np.exp(speeds) / 1000
+                cells = [f"{e:,.0f}" if e > 999 else f"{e:.3g}" for e in errors]
+                cells += f"{slow:,.0f}", f"{fast:,.0f}", f"{fast / slow:.1f}"
+                lines.append([table, len(own) // 2, *cells])
+        header = [f"error: {old}", new, f"1,000 rows/s: {old}", f"{new} ", "times as fast"]
+        print_table(["table", "draws", *header], lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", nargs="+", type=Path, required=True, help="folders of tables")
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--run", nargs="*", default=[], choices=["before", "auto"])
+    parser.add_argument("--tables", nargs="+", default=DISTILLED + OTHERS)
+    parser.add_argument("--draws", type=int, default=3)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    paths = {path.stem: path.resolve() for own in args.data for path in own.glob("*.parquet")}
+    results = Measured(args.cache.resolve())
+    for draw, table, run in product(range(args.draws), args.tables, args.run):
+        results.ensure((table, draw, run), measure, paths[table], draw, run)
+    report(results)
+
+
+if __name__ == "__main__":
+    main()

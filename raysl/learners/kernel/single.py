@@ -1,0 +1,89 @@
+"""Kernel machines in float32, for predicting. Their fits need float64."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raysl.core.rows import Floats, Matrix
+from raysl.core.stored import require, require_array, stored
+from raysl.jit.products import Singles, padded_squares, products
+from raysl.jit.simd import padded, tight
+from raysl.learners.kernel.expansion import Expansion
+from raysl.learners.kernel.gaussian_process import GaussianProcess
+from raysl.learners.linear.predictors import affine
+from raysl.learners.links import Link, require_link
+from raysl.learners.matrices import as_numbers, dense
+
+CELLS = 2**17  # kernel values computed at a time, which then stay in the cache
+FURTHEST = np.float32(60)  # of an exponent, since subnormal numbers are many times slower
+_ROUND, _LN2, _ONE = np.float32(1.5 * 2.0**23), np.float32(math.log(2)), np.float32(1)
+_SERIES = tuple(np.float32(1 / math.factorial(n)) for n in range(6, -1, -1))
+
+
+@tight
+def _to_kernel(squares: Any, matern: bool) -> None:
+    """In place, and in one pass where NumPy would take up to six."""
+    for i in range(len(squares)):
+        x = math.sqrt(squares[i]) if matern else squares[i]
+        x = FURTHEST if x > FURTHEST else x
+        shifted = np.float32(_ROUND - x * (_ONE / _LN2))
+        rest, total = (_ROUND - shifted) * _LN2 - x, np.float32(0)
+        for term in _SERIES:
+            total = total * rest + term
+        twos = np.int32((np.float32(shifted).view(np.int32) + 127) << 23).view(np.float32)
+        squares[i] = total * twos * (_ONE + x if matern else _ONE)
+
+
+@stored("radial-sums")
+@dataclass(frozen=True, eq=False)
+class RadialSums:
+    """Scores are ``coef`` times a kernel of the distances from ``X * stretch`` to the points.
+
+    The kernel is ``exp(-d²)``, or with a ``slope`` Matérn's ``(1 + d) exp(-d)`` beside a plane.
+    """
+
+    stretch: Singles
+    points: Singles
+    coef: Singles  # (scores, points)
+    bias: Floats
+    link: Link
+    slope: Floats | None = None
+
+    @staticmethod
+    def of_expansion(own: Expansion) -> RadialSums:
+        coef = np.zeros((len(own.bias), len(own.vectors)), np.float32)
+        coef[np.repeat(np.arange(len(coef)), np.diff(own.starts)), own.terms] = own.coef
+        stretch = np.full(own.vectors.shape[1], np.sqrt(own.kernel.gamma), np.float32)
+        return RadialSums(stretch, own.vectors.astype("f4") * stretch, coef, own.bias, own.link)
+
+    @staticmethod
+    def of_process(own: GaussianProcess) -> RadialSums:
+        stretch, points = ((np.sqrt(3) * part).astype("f4") for part in (own.stretch, own.points))
+        coef, slope = np.hsplit(own.coef[None], [len(points)])
+        return RadialSums(stretch, points, coef.astype("f4"), np.array([own.bias]), Link(), slope)
+
+    def predict(self, X: Matrix) -> Floats:
+        X, count = dense(as_numbers(X, len(self.stretch))), len(self.points)
+        coef = np.zeros((len(self.coef), padded(count)), np.float32)
+        coef[:, :count] = self.coef
+        scores, step = np.empty((len(X), len(coef))), max(256, CELLS // coef.shape[1])
+        for start in range(0, len(X), step):
+            rows = slice(start, start + step)
+            values = padded_squares(X[rows] * self.stretch, self.points)
+            _to_kernel(values.ravel(), self.slope is not None)
+            scores[rows] = products(values, coef)
+        scores += self.bias if self.slope is None else affine(X, self.slope, self.bias)
+        return self.link(scores)
+
+    def check(self) -> None:
+        require_array(self.stretch, "stretch", np.float32, (None,))
+        require_array(self.points, "points", np.float32, (None, len(self.stretch)))
+        require(self.points.size, "at least one point")
+        require_array(self.coef, "coef", np.float32, (require_link(self.link), len(self.points)))
+        require_array(self.bias, "bias", np.float64, (len(self.coef),))
+        if self.slope is not None:
+            require_array(self.slope, "slope", np.float64, (len(self.coef), len(self.stretch)))
