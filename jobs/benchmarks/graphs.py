@@ -3,7 +3,7 @@
     python jobs/benchmarks/graphs.py --data LARGE --cache graphs.jsonl --run raysl poisson-mbo ...
 
 The split and the draws are those of whole_pool.py. Every side starts from the rows in memory and
-builds its own graph, on one thread. "poisson-mbo" needs graphlearning.
+builds its own graph, on one thread. The peers need graphlearning, annoy and faiss-cpu.
 """
 
 import argparse

@@ -6,7 +6,7 @@ import sys
 from importlib import metadata
 
 # A different release of one of these may change results. The rest need only be there.
-NUMERICAL = ("faiss-cpu", "numba", "numpy", "optuna", "pyarrow", "scikit-learn", "scipy")
+NUMERICAL = ("numba", "numpy", "optuna", "pyarrow", "scikit-learn", "scipy")
 OTHERS = (
     "chardet",
     "click",

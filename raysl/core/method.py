@@ -145,6 +145,12 @@ class Context(Protocol):
         follow the files and the cluster. ``barred`` includes the rows that have left the pool.
         """
 
+    def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:
+        """What ``select`` returns for each block of the whole pool, in row order.
+
+        It all goes to the driver, so it must be bounded in total.
+        """
+
     def survey(self) -> Matrix:
         """A sample that depends on the pool alone, and not on the seed or the labels."""
 

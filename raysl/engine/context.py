@@ -124,6 +124,14 @@ class RunContext:
         self.meter.rows = max(self.meter.rows, self.pool_rows - len(gone))
         return total
 
+    def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:
+        groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
+        with noted(f"in round {self.round}"):
+            found = self.backend.scan(partial(_each_block, select), groups, self._poll)
+            blocks = self._in_time(lambda: [block for own in found for block in own])
+        self.meter.rows = max(self.meter.rows, self.pool_rows)
+        return blocks
+
     def survey(self) -> Matrix:
         return self.X if self.pool.survey is None else self.pool.survey
 
@@ -219,6 +227,10 @@ def _score_shard(
         return rows.take(np.delete(np.arange(len(rows)), gone[start:end] - rows.ids[0]))
 
     return merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
+
+
+def _each_block(select: Callable[[Rows], R], blocks: Iterable[Rows]) -> list[R]:
+    return list(map(select, blocks))
 
 
 def _run_nested(local: Callable[[], Backend], path: tuple[Key, ...], nested: Nested) -> Outcome:

@@ -2,50 +2,30 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from raysl.core.rows import Ints
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.matrices import as_numbers, require_runs
+from raysl.learners.neighbors.clusters import Apply, Points, cluster, nearest_centres
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.lists import Lists
 
-Points = NDArray[np.float32]
 EXACT_POINTS = 4_000  # up to here one list holds them all
 PROBES = 8  # lists that a search looks into
 
 
-def cluster(points: Points, count: int, rounds: int = 6, starts: Points | None = None) -> Points:
-    """The centres of a quick k-means."""
-    import faiss
-
-    means = faiss.Kmeans(
-        points.shape[1],
-        min(count, len(points)),
-        niter=rounds,
-        seed=0,
-        min_points_per_centroid=1,
-        max_points_per_centroid=40 if starts is None else len(points),
-    )
-    means.train(points, init_centroids=starts)
-    return np.array(means.centroids)
-
-
-def list_centres(points: Points) -> Points:
+def list_centres(points: Points, apply: Apply = operator.call) -> Points:
     if len(points) <= EXACT_POINTS:
         return points[:1].copy()
-    centres = cluster(points, int(2 * np.sqrt(len(points))))
+    centres = cluster(points, int(2 * np.sqrt(len(points))), apply=apply)
     regions = nearest_centres(cluster(centres, int(np.sqrt(len(centres)))), centres)
     return centres[np.argsort(regions, kind="stable")]  # so that neighbours lie close in memory
-
-
-def nearest_centres(centres: Points, points: Points) -> Ints:
-    return nearest(centres, points, 1)[0][:, 0]
 
 
 @stored("point-index")

@@ -13,8 +13,9 @@ from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import normalised
 from raysl.jit.compile import frozen, kernel
 from raysl.learners.matrices import as_numbers, require_count
+from raysl.learners.neighbors.clusters import cluster
 from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import PointIndex, cluster
+from raysl.learners.neighbors.index import PointIndex
 
 FEW_PROBES = 4  # neighbours have nearly the same values, so missing one changes little
 

@@ -13,7 +13,8 @@ from raysl.core.method import Context
 from raysl.core.rows import Ints, Rows, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.matrices import require_points
-from raysl.learners.neighbors.index import PointIndex, Points, list_centres, nearest_centres
+from raysl.learners.neighbors.clusters import Points, nearest_centres
+from raysl.learners.neighbors.index import PointIndex, list_centres
 from raysl.learners.neighbors.soft import affinities
 from raysl.methods.graph.geometry import Geometry, of_pool
 from raysl.methods.graph.nodes import choose_nodes
@@ -65,7 +66,7 @@ def link(
     """Join each point to its ``k`` nearest, in tasks that share one index."""
     from scipy import sparse
 
-    centres = list_centres(points)
+    centres = list_centres(points, context.predict)
     lists, count = context.predict(partial(nearest_centres, centres), points), len(points)
     index, order = PointIndex.of(points, centres, lists)
     found = context.map(partial(_neighbors, index, k), range(0, count, TASK_NODES))

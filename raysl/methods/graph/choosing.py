@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
 from raysl.learners.linear.projection import Projection
+from raysl.learners.neighbors.clusters import Points, cluster
 from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import Points, cluster
 from raysl.methods.graph.build import Graph
 from raysl.methods.graph.diffusion import Diffusion
 

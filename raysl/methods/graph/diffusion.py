@@ -24,7 +24,7 @@ from raysl.jit.lanes import (
     times,
 )
 from raysl.jit.simd import aligned_zeros
-from raysl.learners.neighbors.index import Points
+from raysl.learners.neighbors.clusters import Points
 
 TOLERANCE = 1e-4
 AHEAD = 48  # edges whose nodes are on their way from memory

@@ -12,7 +12,7 @@ from raysl.core.stored import require, require_array, stored
 from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import NormalScores, Projection
 from raysl.learners.matrices import as_finite, as_numbers, dense
-from raysl.learners.neighbors.index import Points
+from raysl.learners.neighbors.clusters import Points
 
 NAMES = ("plain", "ranks", "angles")
 AXES, VARIANCE = (50, 128), 0.8  # as many axes as hold this share, within these bounds

@@ -14,8 +14,8 @@ import numpy as np
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Rows
 from raysl.core.seeds import keyed_uniform
+from raysl.learners.neighbors.clusters import Points, cluster
 from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import Points, cluster
 from raysl.methods.graph.geometry import Geometry
 
 REGIONS, SPARE = 64, 1.3
@@ -53,12 +53,12 @@ class Coverage:
 
 
 def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
-    coverage, cutoffs = None, [np.inf]
-    if context.pool_rows > budget:
-        coverage = Coverage.of(sample := geometry(context.survey()))
-        # Rows far from winning are dropped at once. Only many duplicates need the second pass.
-        cutoffs.insert(0, SPARE * budget / context.pool_rows / float(coverage(sample).mean()))
     derived, merge = geometry.derived(), partial(_merged, budget)
+    if context.pool_rows <= budget:
+        return _lowest(budget, context.gather(_as_nodes, derived))
+    coverage = Coverage.of(sample := geometry(context.survey()))
+    # Rows far from winning are dropped at once. Only many duplicates need the second pass.
+    cutoffs = SPARE * budget / context.pool_rows / float(coverage(sample).mean()), np.inf
     for cutoff in cutoffs:
         parts = context.sum(partial(_candidates, coverage, cutoff), merge, derived, barred=True)
         assert parts is not None
@@ -67,11 +67,9 @@ def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
             and len((nodes := _lowest(budget, parts)).ids) == budget
         ):
             break
-    if coverage is None:
-        return nodes
     order = np.argsort(nodes.ids)
-    points = context.sum(partial(_points_at, nodes.ids[order]), list.__add__, derived, barred=True)
-    return replace(nodes, points=np.concatenate(points or [])[np.argsort(order)])
+    points = context.gather(partial(_points_at, nodes.ids[order]), derived)
+    return replace(nodes, points=np.concatenate(points)[np.argsort(order)])
 
 
 def _hashes(points: Points) -> Ints:
@@ -81,10 +79,13 @@ def _hashes(points: Points) -> Ints:
     return total.view(np.int64)
 
 
-def _candidates(coverage: Coverage | None, cutoff: float, rows: Rows) -> list[Nodes]:
+def _as_nodes(rows: Rows) -> Nodes:
+    hashes = _hashes(rows.X)
+    return Nodes(keyed_uniform(hashes), hashes, rows.ids, np.ones(len(rows), np.int64), rows.X)
+
+
+def _candidates(coverage: Coverage, cutoff: float, rows: Rows) -> list[Nodes]:
     hashes, copies = _hashes(rows.X), np.ones(len(rows), np.int64)
-    if coverage is None:
-        return [Nodes(keyed_uniform(hashes), hashes, rows.ids, copies, rows.X)]
     priorities = keyed_uniform(hashes) / coverage(rows.X)
     kept = np.flatnonzero(priorities <= cutoff)
     bare = np.empty((len(kept), 0), np.float32)
@@ -109,6 +110,6 @@ def _lowest(budget: int, parts: list[Nodes]) -> Nodes:
     return Nodes(priorities[kept], hashes[kept], ids[kept], copies, points[kept])
 
 
-def _points_at(ids: Ints, rows: Rows) -> list[Points]:
+def _points_at(ids: Ints, rows: Rows) -> Points:
     start, end = np.searchsorted(ids, [rows.ids[0], rows.ids[-1] + 1])
-    return [rows.X[ids[start:end] - rows.ids[0]]]
+    return rows.X[ids[start:end] - rows.ids[0]]

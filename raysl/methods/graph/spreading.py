@@ -17,8 +17,9 @@ from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import label_shares, normalised
 from raysl.jit.compile import kernel
 from raysl.learners.matrices import as_numbers, require_count
+from raysl.learners.neighbors.clusters import Points
 from raysl.learners.neighbors.exact import nearest
-from raysl.learners.neighbors.index import PROBES, PointIndex, Points
+from raysl.learners.neighbors.index import PROBES, PointIndex
 from raysl.learners.neighbors.soft import FEW_PROBES, affinities, weighted_means
 from raysl.methods.graph.build import Graph
 from raysl.methods.graph.diffusion import Diffusion
