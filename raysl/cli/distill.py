@@ -25,11 +25,13 @@ from raysl.cli.progress import Display
 @options.talk_options
 def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> None:
     """Train a small, fast model that imitates the given one on a pool."""
-    from raysl.io.locations import redact
+    from raysl.io.locations import Location
     from raysl.workflows.distill import distill_files
 
     with Display(flags["quiet"], flags["verbose"]) as display:
         summary = distill_files(
             model, sources, out, listener=display, **options.scan_settings(flags, "seed")
         )
-    click.echo("\n".join([*summary["verdict"], f"Wrote {redact(out)}: model.raysl, report.html."]))
+    click.echo(
+        "\n".join([*summary["verdict"], f"Wrote {Location.of(out)}: model.raysl, report.html."])
+    )

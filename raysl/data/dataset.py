@@ -16,6 +16,7 @@ from raysl.core.errors import InputError
 from raysl.data import roles
 from raysl.data.labels.classes import read_classes
 from raysl.data.labels.corrections import corrected_rows
+from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import bare_id, join
 from raysl.data.labels.targets import TASKS, Target, choose_task
 from raysl.data.pool.open import id_type, open_pool
@@ -126,7 +127,8 @@ def layout_of_pool(
     while len(files) > 1 and not _has_rows(files[0], asked, options):
         files.pop(0)
     source, opened, layout, tables, _ = _first_file(files[:20], asked, options, features, 1)
-    layout = replace(layout, target=layout.target or target)
+    # Subfolders have no name of their own, so the one that was asked for holds.
+    layout = replace(layout, target=(opened.images and target) or layout.target or target)
     named = pa.Table.from_arrays(tables[0].columns, names=opened.names)[:5000]
     return layout, layout.conform(named, str(source), opened.locate, opened.notation)
 
@@ -230,10 +232,14 @@ def _first_file(
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
-    if (
+    unnamed = asked.pool and not (opened.images or asked.media)
+    pictured = naming_images(source, opened, asked.pool) if unnamed else {}
+    if leading := [name for name, leads in pictured.items() if leads]:
+        opened.images = leading[-1:]
+    elif (
         asked.pool
         and (name := bare_id(opened.names, asked.target))
-        and roles.names_rows(name, asked)
+        and (name in pictured or roles.names_rows(name, asked))
     ):
         given: dict[str, Any] = {"target": asked.target, "drop": asked.drop, "read": options}
         layout, _ = layout_of_pool(
@@ -268,6 +274,8 @@ def _first_file(
     if not sum(map(len, tables)):
         raise InputError(f"{source} has no labeled rows: it has a header and nothing more.")
     layout, notes = roles.decide_layout(source, opened, plan, tables, elsewhere)
+    if leading and not layout.id_column and "id" not in map(name_key, opened.names):
+        layout = replace(layout, id_column="id")  # so that predictions name the folder's files
     group = None if plan.group is None else opened.names[plan.group]
     opened.remarks = notes
     return source, opened, layout.with_features(features), tables, group

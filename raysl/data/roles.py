@@ -74,6 +74,8 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
             at = int(name) - 1
         if at is None and flag == "--target" and opened.images:
             at = names.index(str(opened.target))  # the subfolders have no name, so any will do
+        if at is None and flag == "--id" and opened.images and opened.target:
+            at = 0  # nor have the paths
         if at is None and flag == "--target" and opened.first_index is not None:
             at = 0  # a libsvm file's label has no name, so any will do
         if at is None and opened.has_header:

@@ -23,7 +23,10 @@ def read(source: Source) -> Opened:
     names = [ID, LABEL, IMAGE]
     if layout is not None:
         if "image" not in layout.kinds:
-            raise source.error("it holds images, and the labeled rows do not.")
+            raise source.error(
+                "it holds images, and the labeled rows do not. If a column has their paths, name "
+                "it with --image."
+            )
         image = layout.column_names[layout.kinds.index("image")]
         names = [layout.id_column or ID, layout.target or LABEL, image]
     labels = [path.partition("/")[0] if "/" in path else None for path in paths]

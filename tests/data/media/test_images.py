@@ -75,6 +75,37 @@ def test_folders_paths_and_bytes_go_through_the_commands(cli, tmp_path, monkeypa
         assert pd.read_csv(f"{number}.csv")["confidence"].tolist() == said["confidence"].tolist()
 
 
+@pytest.mark.parametrize("form", ["sheet.csv", "sheet.parquet", "names", "paths"])
+def test_a_table_of_labels_finds_its_images_in_a_folder(cli, tmp_path, monkeypatch, form):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "all").mkdir()
+    for at in range(30):
+        stripes(at % 2, at).save(f"all/{at:02} a.png")
+    file, is_csv = form if "." in form else "labels.csv", "parquet" not in form
+    if "." in form:
+        cli("sample", "all", "--count", 8, "--target", "kind", "--out", file)
+        table = (pd.read_csv if is_csv else pd.read_parquet)(file)
+        assert table["kind"].isna().all()
+        table["kind"] = [int(name[:2]) % 2 for name in table["id"]]
+    else:
+        names = [f"{'all/' * (form == 'paths')}{at:02} a.png" for at in range(8)]
+        table = pd.DataFrame({"file": names, "kind": np.arange(8) % 2})
+    (table.to_csv if is_csv else table.to_parquet)(file, index=False)
+    fit = ["fit", "--labeled", file, "--unlabeled", "all", "--target", "kind", "--method", "graph"]
+    cli(*fit, "--out", "run")
+    cli("predict", "run", "all", "--out", "out.csv")
+    said = pd.read_csv("out.csv")
+    assert said["prediction"].tolist() == [int(name[:2]) % 2 for name in said.iloc[:, 0]]
+    assert len(said) == 30
+
+    cli("query", "run", "all", "--count", 3, "--out", "more.csv")
+    more = pd.read_csv("more.csv")
+    more.assign(kind=[int(name[:2]) % 2 for name in more.iloc[:, 0]]).to_csv(
+        "more.csv", index=False
+    )
+    assert "11 labeled rows" in cli(*fit, "--labeled", "more.csv", "--out", "again").out
+
+
 def test_pixel_columns_are_views_and_a_wrong_shape_is_named():
     y = np.arange(80) % 2
     X = np.array([np.asarray(stripes(label, at, (20, 20))).ravel() for at, label in enumerate(y)])
