@@ -31,10 +31,12 @@ class Format:
     name: str
     version: int
     compression: int
+    # Tasks return copies of what one process would share. A method may change its state's arrays.
+    merges_equal_arrays: bool = False
 
     def write(self, location: Location, content: dict[str, Any], opaque: Hook) -> None:
         """Write atomically. The same content gives the same bytes."""
-        writer = Writer(opaque)
+        writer = Writer(opaque, self.merges_equal_arrays)
         tree = {name: writer.write(value) for name, value in content.items()}
         manifest = {"format": f"raysl {self.name}", "version": self.version, "content": tree}
         check_limit("model_bytes", sum(array.nbytes for array in writer.arrays))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import importlib
 import math
 import pkgutil
@@ -21,10 +22,13 @@ Hook = Callable[[Any], Any]
 
 
 class Writer:
-    def __init__(self, opaque: Hook) -> None:
+    """With ``by_content`` equal arrays are stored once, and otherwise only the very same one."""
+
+    def __init__(self, opaque: Hook, by_content: bool = False) -> None:
+        self._by_content = by_content
         self.arrays: list[NDArray[Any]] = []
         self._opaque = opaque
-        self._index: dict[int, int] = {}
+        self._index: dict[Any, int] = {}
 
     def write(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -55,10 +59,13 @@ class Writer:
     def _array(self, array: NDArray[Any]) -> Any:
         if array.dtype.kind in "OT":
             return {"objects": [self.write(array.ravel().tolist()), list(array.shape)]}
-        if id(array) not in self._index:
-            self._index[id(array)] = len(self.arrays)
+        key: Any = id(array)
+        if self._by_content:
+            key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
+        if key not in self._index:
+            self._index[key] = len(self.arrays)
             self.arrays.append(array)
-        return {"array": self._index[id(array)]}
+        return {"array": self._index[key]}
 
 
 class Reader:

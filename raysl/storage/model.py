@@ -20,7 +20,7 @@ from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
 MODEL_FILE = "model.raysl"
-FORMAT = Format("model", 2, zipfile.ZIP_DEFLATED)
+FORMAT = Format("model", 2, zipfile.ZIP_DEFLATED, merges_equal_arrays=True)
 BLOCK_ROWS = 8192  # keeps the members' outputs in the processor's cache
 
 

@@ -104,7 +104,10 @@ class Histograms:
         parts = [describe(own if colored else own[..., :1]) for own in _batches(images)]
         pixels: Floats = np.concatenate([own["pixels"] for own in parts], dtype=np.float64)
         pixels -= pixels.mean(axis=0)
-        axes = np.linalg.eigh(pixels.T @ pixels)[1][:, : -AXES - 1 : -1].astype(np.float32)
+        variances, axes = np.linalg.eigh(pixels.T @ pixels)
+        # New images vary along an axis that few or equal ones leave flat, which misleads a model.
+        count = max(1, min(AXES, len(pixels) // 2, np.sum(variances > 1e-8 * variances[-1])))
+        axes = axes[:, : -count - 1 : -1].astype(np.float32)
         sizes = {name: own.shape[1] for name, own in parts[0].items()} | {"pixels": axes.shape[1]}
         return Histograms(shape, plain.low, plain.high, colored, np.ascontiguousarray(axes), sizes)
 

@@ -51,6 +51,11 @@ class PointIndex:
         starts = np.r_[0, np.bincount(lists, minlength=len(centres)).cumsum()]
         return PointIndex(points[order], centres, starts), order
 
+    @property
+    def enough_probes(self) -> int:
+        """For a prediction. In few columns, few lists border on a row's own."""
+        return PROBES // 2 if self.points.shape[1] <= 16 else PROBES
+
     @cached_property
     def _tiled(self) -> tuple[Lists, Lists]:
         return Lists.of(self.points, self.starts), Lists.of(self.centres)

@@ -17,8 +17,6 @@ from raysl.learners.neighbors.clusters import cluster
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.index import PointIndex
 
-FEW_PROBES = 4  # neighbours have nearly the same values, so missing one changes little
-
 
 def affinities(squares: NDArray[Any]) -> NDArray[Any]:
     """A Gaussian of squared distances, whose width follows each row's furthest neighbour."""
@@ -62,7 +60,7 @@ class SoftNeighbors:
     def predict(self, X: Matrix) -> Floats:
         X = as_numbers(X).astype(np.float32, copy=False)
         if self.index:
-            found, squares = self.index.search(X, self.k, FEW_PROBES)
+            found, squares = self.index.search(X, self.k, self.index.enough_probes)
         else:
             found, distances = nearest(self.points, X, self.k)
             squares = np.square(distances)

@@ -20,7 +20,7 @@ from raysl.learners.matrices import as_numbers, require_count
 from raysl.learners.neighbors.clusters import Points
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.index import PROBES, PointIndex
-from raysl.learners.neighbors.soft import FEW_PROBES, affinities, weighted_means
+from raysl.learners.neighbors.soft import affinities, weighted_means
 from raysl.methods.graph.build import Graph
 from raysl.methods.graph.diffusion import Diffusion
 
@@ -50,8 +50,8 @@ class NodeValues:
 
     @staticmethod
     def light(index: PointIndex, values: Points, n_classes: int) -> NodeValues:
-        """For a blend: twice as fast, and nearly as good."""
-        return NodeValues(index, values, not n_classes, probes=FEW_PROBES)
+        """For a blend: faster than with `ATTACHED` nodes, and nearly as good."""
+        return NodeValues(index, values, not n_classes, probes=index.enough_probes)
 
     def _mean(self, X: Matrix) -> Floats:
         points = np.asarray(as_numbers(X, self.index.points.shape[1]), np.float32)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import raysl
-from raysl.data.media.histograms import describe
+from raysl.data.media.histograms import Histograms, describe
 from raysl.data.media.pictures import open_image
 
 
@@ -104,6 +104,16 @@ def test_a_table_of_labels_finds_its_images_in_a_folder(cli, tmp_path, monkeypat
         "more.csv", index=False
     )
     assert "11 labeled rows" in cli(*fit, "--labeled", "more.csv", "--out", "again").out
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_few_images_give_no_axis_along_which_only_new_images_vary(copies):
+    X = np.array([np.asarray(stripes(at % 2, at, (20, 20))).ravel() for at in range(60)])
+    fitted = Histograms.fit(np.tile(X[:20], (copies, 1)), (20, 20))
+    seen, new = (
+        fitted(rows)[:, -fitted.views()["pixels"] :].std(axis=0) for rows in (X[:20], X[20:])
+    )
+    assert (new < 2 * seen).all()
 
 
 def test_pixel_columns_are_views_and_a_wrong_shape_is_named():
