@@ -60,6 +60,8 @@ nav:
   - Benchmarks:
       - benchmarks/README.md
       - benchmarks/whole-pool.md
+      - benchmarks/graphs.md
+      - benchmarks/predicting.md
       - benchmarks/labeling.md
       - benchmarks/auto.md
       - benchmarks/peers.md

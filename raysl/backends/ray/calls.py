@@ -50,16 +50,16 @@ class Calls:
         self._session, self._nodes, self._counts = session, nodes, counts
         self._cpus, self._room = cpus, room
         self._queued: deque[Call] = deque()
-        self._running: set[Call] = set()
+        self._running: dict[futures.Future[Any], Call] = {}
         # Calls report here, so that the driver's cost a task does not grow with those in flight.
-        self._ended: SimpleQueue[Call] = SimpleQueue()
+        self._ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
 
     def start(self, call: Call) -> Call:
         """Start it at once, or start it again."""
         call.attempts += 1
         call.ref = call.launch()
         call.future = call.ref.future()
-        call.future.add_done_callback(lambda _: self._ended.put(call))
+        call.future.add_done_callback(self._ended.put)
         return call
 
     def any_ended(self, calls: Sequence[Call], poll: Poll | None) -> None:
@@ -85,16 +85,19 @@ class Calls:
             return
         self._nodes.require(poll)
         if in_worker():  # which gives up its CPU only inside Ray's own wait
-            ray.wait([c.ref for c in {*calls, *self._running} if c.ref], timeout=POLL_SECONDS)
+            ray.wait(
+                [c.ref for c in {*calls, *self._running.values()} if c.ref], timeout=POLL_SECONDS
+            )
             return
         with suppress(Empty):
-            self._running.discard(self._ended.get(timeout=POLL_SECONDS))
+            self._running.pop(self._ended.get(timeout=POLL_SECONDS), None)
 
     def advance(self) -> None:
         while not self._ended.empty():
-            self._running.discard(self._ended.get())
+            self._running.pop(self._ended.get(), None)
         while self._queued and len(self._running) < self._room():
-            self._running.add(self.start(self._queued.popleft()))
+            call = self.start(self._queued.popleft())
+            self._running[call.future] = call
             self._counts.tasks += 1
 
     def enqueue(self, call: Call) -> Call:
@@ -185,10 +188,10 @@ class Calls:
             self._queued.remove(handle)
         if handle.ref is not None and self._session.alive:
             ray.cancel(handle.ref)
-        self._running.discard(handle)
+        self._running.pop(handle.future, None)
         handle.future = futures.Future()
         handle.future.cancel()
 
     def cancel_all(self) -> None:
-        for call in (*self._queued, *self._running):
+        for call in (*self._queued, *self._running.values()):
             self.cancel(call)
