@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -121,3 +123,25 @@ def one_thread() -> Iterator[None]:
                 swap_environment(_environment)
                 _release(False, _limits)
             _release(True, mine)
+
+
+def in_threads(
+    function: Callable[[Any], Any], items: Iterable[Any], count: int, poll: Callable[[], None]
+) -> Iterator[Any]:
+    """`map` on ``count`` pinned threads, which hold few results at a time."""
+
+    def pinned(item: Any) -> Any:
+        with one_thread():
+            return function(item)
+
+    threads, running = ThreadPoolExecutor(count), deque[Future[Any]]()
+    try:
+        for item in items:
+            poll()
+            running.append(threads.submit(pinned, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from raysl.backends import open as opening
 from raysl.backends.local import LocalBackend
 from raysl.backends.options import RayOptions
+from raysl.backends.threads import in_threads
 from raysl.core.errors import InputError
 from raysl.workflows.preflight import check_cluster
 from tests.backends.shards import Shard, total
@@ -78,3 +80,18 @@ def test_the_cache_keeps_the_first_shards_of_the_latest_pool():
         list(backend.scan(total, map(Shard, pool)))
     counts = backend.counts()
     assert (counts["shards_read"], counts["shards_reused"]) == (3 + 1 + 2, 2 + 2)
+
+
+def test_threads_keep_the_order_run_little_ahead_and_pass_on_an_error():
+    started = []
+
+    def work(number):
+        started.append(number)
+        time.sleep(0.01 * (number % 2 == 0))
+        return 1 / (6 - number)
+
+    results = in_threads(work, range(100), 2, lambda: None)
+    assert [next(results) for _ in range(6)] == [1 / (6 - number) for number in range(6)]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+    assert max(started) <= 8

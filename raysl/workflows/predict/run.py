@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
-from raysl.backends.threads import one_thread
+from raysl.backends.threads import in_threads, one_thread, usable_cpus
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
@@ -38,7 +38,7 @@ from raysl.workflows.preflight import check_cluster
 from raysl.workflows.prior import with_prior
 
 OUTPUT_CELLS = 2**20  # probabilities computed at once
-PROBE_ROWS, SHARE_ROWS = 512, 100_000
+PROBE_ROWS, SHARE_ROWS, MOST_THREADS = 512, 100_000, 4
 OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper")
 
 
@@ -182,7 +182,8 @@ def predict_files(
     with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
         counts = {}
         if parts.missing and pool.shards:
-            counts = _fill(parts, pool, scorer, backend, listener)
+            is_plain = not (trust or layout.has_media or layout.is_raw)  # and safe in threads
+            counts = _fill(parts, pool, scorer, backend, listener, is_plain)
         elif parts.missing:
             parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
         parts.publish()
@@ -210,7 +211,7 @@ def refuse_replacing(sources: list[Location], out: Location) -> None:
 
 
 def _fill(
-    parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener
+    parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener, is_plain: bool
 ) -> dict[str, Any]:
     placed = list(pool.placed())
     left = sum(pool.shards[number].n_rows for number in parts.missing)
@@ -220,13 +221,18 @@ def _fill(
     direct = not parts.work.is_local
     items = [(*placed[n], parts.place(n) if direct else None) for n in parts.missing]
     seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
+    # Reading and the kernels run outside Python's lock, so a few threads do as well as Ray.
+    threads = min(usable_cpus(), MOST_THREADS) if choice == "auto" and is_plain else 1
+    seconds = 0.0 if threads == usable_cpus() else seconds / threads
     with open_backend(choice, seconds=seconds) as backend:
         embeds = bool(scorer.model.encoder.layout.embed)
         # Parts that return to the driver go one at a time, which bounds its memory.
         tasks = in_tasks(items, backend.cpus) if direct else [[item] for item in items]
-        results = chain.from_iterable(
-            backend.map(partial(_each, scorer), tasks, parts.check, embeds)
-        )
+        if threads > 1 and backend.name == "local":
+            results = in_threads(scorer, items, threads, parts.check)
+        else:
+            each = backend.map(partial(_each, scorer), tasks, parts.check, embeds)
+            results = chain.from_iterable(each)
         odd: Any = 0
         for number, (part, counts) in zip(parts.missing, results, strict=True):
             odd += counts
