@@ -79,29 +79,6 @@ def scanning(data, rows, where, rounds):
         return {"scans": fit(data, "cobc", rows, run, where, max_iter=rounds, pool_size="all")[0]}
 
 
-def driving(data, shards):
-    """The driver's own CPU seconds for each task of a scan, from a pool cut into many shards."""
-    from raysl.data.pool import parquet_shards
-    from raysl.data.pool import shards as sizes
-
-    sizes.SHARD_ROWS = parquet_shards.WHOLE_GROUP_ROWS = MILLION // shards
-    spent = []
-    with tempfile.TemporaryDirectory(dir=data) as run:
-        for rounds in (1, 1, 2):  # the first warms up
-            began = time.process_time()
-            fit(
-                data,
-                "cobc",
-                MILLION,
-                run,
-                {"backend": "ray", "cpus": 2},
-                max_iter=rounds,
-                pool_size="all",
-            )
-            spent.append(time.process_time() - began)
-    return {"seconds": (spent[2] - spent[1]) / shards}
-
-
 def mb(count):
     return f"{count / 1e6:,.0f}"
 
@@ -161,10 +138,6 @@ class Benchmark:
                 rows.append([f"{result['key'][1]:,}", part, *figures])
         print_table(["pool rows", "run", *names, "busy_seconds"], rows)
 
-    def driver(self):
-        seconds = self.case(("driver",), driving, MILLION, 400)["seconds"]
-        print(f"The driver spends {1000 * seconds:.1f} ms of CPU on each task of a scan.\n")
-
     def cpus(self):
         size, runs = 10 * MILLION, {1: [], 2: []}
         for turn, cpus in product(range(3), runs):
@@ -181,7 +154,7 @@ class Benchmark:
 
 
 if __name__ == "__main__":
-    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "driver", "cpus"]
+    parts = ["cobc", "cobcreg", "cobcreg_scan", "counts", "cpus"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", required=True)
     parser.add_argument("--cache", required=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -100,9 +101,9 @@ def _cut(group: Piece, longest: int) -> Iterator[Piece]:
         yield replace(group, n_rows=stop - start, skip=start, is_cut=stop < group.n_rows)
 
 
-# The reader that this process left inside a row group: a later piece goes on from there, and so
-# a process decodes a long row group at most once a pass.
-_paused: dict[Any, tuple[Iterator[pa.RecordBatch], int, pa.RecordBatch]] = {}
+# The reader that this thread left inside a row group: a later piece goes on from there, and so
+# a thread decodes a long row group at most once a pass.
+_paused = threading.local()
 
 
 def _batches(piece: Piece, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -131,8 +132,7 @@ def _tables(piece: Piece, columns: tuple[str, ...], raw: bool = False) -> Iterat
     columns = tuple(name for name in columns if name not in given)
     key, stop = (piece.source, piece.groups, columns), piece.skip + piece.n_rows
     with parquet_errors(piece.source.file):
-        paused = _paused.pop(key, None)
-        _paused.clear()
+        paused, _paused.readers = getattr(_paused, "readers", {}).get(key), {}
         if paused and paused[1] <= piece.skip:
             batches, start, batch = paused
         else:
@@ -150,7 +150,7 @@ def _tables(piece: Piece, columns: tuple[str, ...], raw: bool = False) -> Iterat
                 yield table
             if end >= stop:
                 if piece.is_cut:
-                    _paused[key] = batches, start, batch
+                    _paused.readers = {key: (batches, start, batch)}
                 return
             start, batch = end, next(batches, None)
     raise InputError(f"{piece.source.file} is damaged: it has fewer rows than its footer says.")
