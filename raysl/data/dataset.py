@@ -128,7 +128,7 @@ def layout_of_pool(
         files.pop(0)
     source, opened, layout, tables, _ = _first_file(files[:20], asked, options, features, 1)
     # Subfolders have no name of their own, so the one that was asked for holds.
-    layout = replace(layout, target=(opened.images and target) or layout.target or target)
+    layout = replace(layout, target=target if opened.images and target else layout.target or target)
     named = pa.Table.from_arrays(tables[0].columns, names=opened.names)[:5000]
     return layout, layout.conform(named, str(source), opened.locate, opened.notation)
 
