@@ -1,6 +1,6 @@
 """The driver's CPU time a task and a pass, with the tasks of many cores in flight.
 
-    python jobs/benchmarks/driver.py --data FOLDER [--cores 2 100 1000] [--shards 4000]
+    python jobs/benchmarks/driver.py --data FOLDER [--cores 100 1000] [--shards 4000]
 
 The backend is told that it has the cores, and so queues their tasks on a real Ray. Its two workers
 answer with empty work, or for "scan" with a result of the size that CoBC's scan returns.
@@ -67,7 +67,7 @@ def passes(context, shards):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--cores", type=int, nargs="+", default=[2, 100, 1000])
+    parser.add_argument("--cores", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--shards", type=int, default=4000)
     args = parser.parse_args()
     table = pq.read_table(generate.labeled(args.data)[0]).select(generate.FEATURES)

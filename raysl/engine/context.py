@@ -32,6 +32,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
+# The driver keeps up with merging these CPUs' scans. A tree would cost it memory, since Ray holds
+# on to the small arguments of every merging task.
+DRIVER_MERGES_CPUS = 64
 SUMS_A_CPU = 8  # tasks of a sum, whose results may be large
 CACHED_ROWS = 5_000  # what is built from fewer is not worth a file
 GRACE_SECONDS = 2.0  # past a time limit, for work in this process to stop by itself
@@ -105,7 +108,11 @@ class RunContext:
         gone, groups = np.unique(self._gone(exclude)), self.pool.groups(self.cpus)
         task = partial(_score_shard, score, merge, gone)
         with noted(f"in round {self.round}"):
-            best = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
+            if self.cpus > DRIVER_MERGES_CPUS:
+                best = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
+            else:
+                results = self.backend.scan(task, groups, self._poll)
+                best = self._in_time(lambda: merged(merge, results))
         self.meter.rows += self.pool_rows - len(gone)
         return best
 
