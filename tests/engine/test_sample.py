@@ -41,6 +41,12 @@ def test_draws_are_fair_over_sorted_shards_after_one_pass(context):
     assert np.abs(counts / 400 - 1).max() < 0.3
 
 
+@pytest.mark.parametrize("cpus", [1, 1000])
+def test_a_scan_merges_in_row_order_on_few_and_many_cpus(context, cpus):
+    context.backend.cpus = cpus
+    assert context.scan(lambda rows: rows.X[:, 0].tolist(), list.__add__) == list(range(50_000))
+
+
 def test_a_draw_depends_only_on_its_key(context):
     first = context.draw(50, "a").ids
     assert set(context.draw(50, "b").ids) != set(first)

@@ -119,6 +119,7 @@ class Calls:
             if call.finish:
                 call.finish(reply is not None and reply.failure is None)
                 call.finish = None
+            call.launch = object  # it may refer to the call, which would then outlive its use
         counts = self._counts
         (counts.actor_pids if call.actor else counts.task_pids).add(reply.pid)
         counts.nodes[reply.node] += 1
