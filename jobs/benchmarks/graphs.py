@@ -11,6 +11,7 @@ import os
 import tempfile
 import time
 import warnings
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -109,11 +110,20 @@ RUNS = {
 }
 
 
+@contextmanager
+def on_cores(count):
+    """A Ray that starts meanwhile inherits them."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[:count])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 def measure(folder, name, draw):
     data, side = RUNS[name]
     pool, y, test, y_test = data(folder)
     labeled = draw_labels(mnist(folder)[1], draw)
-    with threadpool_limits(1):
+    with threadpool_limits(1), on_cores(1 if name == "ray-1-cpu" else None):
         if name.startswith("ray"):  # loads the kernels, and starts Ray if it is used
             side(pool[:20_000], np.arange(100), y[:100], test)
         began = time.process_time(), time.perf_counter()

@@ -31,9 +31,12 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
+def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any, place: int = 0) -> Any:
-    array = context.make_array(signature.args[place])(context, builder, args[place])
-    return builder.gep(array.data, [args[place + 1]])
+    return address_of(context, builder, signature.args[place], args[place], args[place + 1])
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -135,11 +138,12 @@ def add_pair_products(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def as_float32(typing: Any, whole: Any) -> Any:
+def as_float32(typing: Any, numbers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+        convert = builder.fptrunc if numbers.dtype == types.float64 else builder.sitofp
+        return convert(args[0], context.get_value_type(signature.return_type))
 
-    return Lanes(types.float32)(whole), generate
+    return Lanes(types.float32)(numbers), generate
 
 
 @intrinsic

@@ -7,14 +7,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import llvmlite.binding as llvm
 import numpy as np
 from numpy.typing import NDArray
 
 from raysl.jit.compile import frozen, kernel
 from raysl.jit.lanes import (
     LANES,
+    filled,
     four_from,
     four_squared_distances,
+    if_less,
     load,
     multiply_add,
     spread,
@@ -23,6 +26,8 @@ from raysl.jit.lanes import (
 from raysl.jit.simd import aligned_zeros, padded
 
 Singles = NDArray[np.float32]
+# Only AVX-512 has the registers for six rows by four tiles. The results are the same either way.
+_WIDE = bool(llvm.get_host_cpu_features().get("avx512f"))
 
 
 def tiled(points: NDArray[Any], filler: float = 0.0) -> NDArray[Any]:
@@ -36,43 +41,106 @@ def tiled(points: NDArray[Any], filler: float = 0.0) -> NDArray[Any]:
     return frozen(tiles)
 
 
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _six_more(sums: Any, weights: Any, x: Any) -> Any:
+    a, b = multiply_add(weights, x[0], sums[0]), multiply_add(weights, x[1], sums[1])
+    c, d = multiply_add(weights, x[2], sums[2]), multiply_add(weights, x[3], sums[3])
+    return a, b, c, d, multiply_add(weights, x[4], sums[4]), multiply_add(weights, x[5], sums[5])
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _six_values(X: Any, rows: Any, j: int) -> Any:
+    a, b, c = spread(X, rows[0] + j), spread(X, rows[1] + j), spread(X, rows[2] + j)
+    return a, b, c, spread(X, rows[3] + j), spread(X, rows[4] + j), spread(X, rows[5] + j)
+
+
+@kernel(inner=True, _nrt=False)
+def _store_six(out: Any, at: int, sums: Any, floor: float) -> None:
+    least = filled(out, floor)
+    for own in sums:
+        store(out, at, if_less(own, least, least, own))
+        at += out.shape[1]
+
+
 @kernel(_nrt=False)
-def _fill(X: Any, tiles: Any, start: Any, distances: bool, out: Any) -> None:
+def _products(X: Any, tiles: Any, bias: Any, floor: float, out: Any) -> None:
+    """``out`` has room for a multiple of six rows."""
+    width, size, end = X.shape[1], out.shape[1], X.size - X.shape[1]
+    tile, wide = width * LANES, size // (4 * LANES) * 4 * LANES * _WIDE
+    for first in range(0, len(X), 6):
+        r = first * width
+        r1, r2, r3 = min(r + width, end), min(r + 2 * width, end), min(r + 3 * width, end)
+        rows = r, r1, r2, r3, min(r + 4 * width, end), min(r + 5 * width, end)
+        for at in range(0, wide, 4 * LANES):
+            e, f, g, h = (
+                load(bias, at),
+                load(bias, at + 16),
+                load(bias, at + 32),
+                load(bias, at + 48),
+            )
+            a, b, c, d = (
+                (e, e, e, e, e, e),
+                (f, f, f, f, f, f),
+                (g, g, g, g, g, g),
+                (h, h, h, h, h, h),
+            )
+            for j in range(width):
+                x, own = _six_values(X, rows, j), at * width + j * LANES
+                a = _six_more(a, load(tiles, own), x)
+                b = _six_more(b, load(tiles, own + tile), x)
+                c = _six_more(c, load(tiles, own + 2 * tile), x)
+                d = _six_more(d, load(tiles, own + 3 * tile), x)
+            _store_six(out, first * size + at, a, floor)
+            _store_six(out, first * size + at + 16, b, floor)
+            _store_six(out, first * size + at + 32, c, floor)
+            _store_six(out, first * size + at + 48, d, floor)
+        for at in range(wide, size, LANES):
+            e = load(bias, at)
+            a = e, e, e, e, e, e
+            for j in range(width):
+                a = _six_more(a, load(tiles, at * width + j * LANES), _six_values(X, rows, j))
+            _store_six(out, first * size + at, a, floor)
+
+
+@kernel(_nrt=False)
+def _squares(X: Any, tiles: Any, out: Any) -> None:
     width, size = X.shape[1], out.shape[1]
     for first in range(0, len(X), 4):
         rows = four_from(first, len(X))
         for at in range(0, size, LANES):
-            if distances:
-                a, b, c, d = four_squared_distances(tiles, at * width, X, rows)
-            else:
-                a = b = c = d = load(start, at)
-                for j in range(width):
-                    weights = load(tiles, at * width + j * LANES)
-                    a = multiply_add(weights, spread(X, rows[0] * width + j), a)
-                    b = multiply_add(weights, spread(X, rows[1] * width + j), b)
-                    c = multiply_add(weights, spread(X, rows[2] * width + j), c)
-                    d = multiply_add(weights, spread(X, rows[3] * width + j), d)
+            a, b, c, d = four_squared_distances(tiles, at * width, X, rows)
             store(out, rows[0] * size + at, a)
             store(out, rows[1] * size + at, b)
             store(out, rows[2] * size + at, c)
             store(out, rows[3] * size + at, d)
 
 
-def _against(X: NDArray[Any], points: NDArray[Any], bias: Any, distances: bool) -> Singles:
-    if X.shape[1] != points.shape[1]:
-        raise ValueError(f"expected rows of {points.shape[1]} numbers, not {X.shape[1]}")
-    start = np.zeros(padded(len(points)), np.float32)
-    start[: len(points)] = bias
-    out, tiles = np.empty((len(X), len(start)), np.float32), tiled(np.asarray(points, np.float32))
-    _fill(frozen(X, np.float32), tiles, start, distances, out)
-    return out
+def _checked(X: NDArray[Any], width: int) -> Singles:
+    if X.shape[1] != width:
+        raise ValueError(f"expected rows of {width} numbers, not {X.shape[1]}")
+    return frozen(X, np.float32)
+
+
+class Affine:
+    """``X @ coef.T + bias``, or the ``floor`` where that is more, laid out once for many calls."""
+
+    def __init__(self, coef: NDArray[Any], bias: Any = 0.0, floor: float = -np.inf) -> None:
+        self.tiles, self.count, self.floor = tiled(np.asarray(coef, np.float32)), len(coef), floor
+        self.bias = np.zeros(padded(len(coef)), np.float32)
+        self.bias[: len(coef)] = bias
+
+    def __call__(self, X: NDArray[Any]) -> Singles:
+        out = np.empty((len(X) + 5, len(self.bias)), np.float32)
+        _products(_checked(X, self.tiles.shape[1]), self.tiles, self.bias, self.floor, out)
+        return out[: len(X), : self.count]
 
 
 def products(X: NDArray[Any], coef: NDArray[Any], bias: Any = 0.0) -> Singles:
-    """``X @ coef.T + bias``."""
-    return _against(X, coef, bias, False)[:, : len(coef)]
+    return Affine(coef, bias)(X)
 
 
 def padded_squares(X: NDArray[Any], points: NDArray[Any]) -> Singles:
     """Squared distances, (rows, points), followed by meaningless columns up to whole lanes."""
-    return _against(X, points, 0.0, True)
+    out = np.empty((len(X), padded(len(points))), np.float32)
+    _squares(_checked(X, points.shape[1]), tiled(np.asarray(points, np.float32)), out)
+    return out

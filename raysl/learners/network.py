@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.jit.probabilities import softmax
-from raysl.jit.products import products
+from raysl.jit.products import Affine
 from raysl.learners.matrices import as_numbers
 
 Weights = NDArray[np.float32]
@@ -29,16 +30,16 @@ class Perceptron:
     second_bias: Floats
     of_classes: bool
 
+    def _of_sparse(self, X: Matrix) -> Any:
+        return np.maximum(X @ self.first + self.first_bias, 0)
+
     def _outputs(self, X: Matrix) -> Floats:
         X, step = as_numbers(X, len(self.first)), max(1024, CELLS // len(self.second))
         outputs = np.empty((X.shape[0], len(self.second_bias)))
+        second = Affine(self.second.T)
+        first = self._of_sparse if is_sparse(X) else Affine(self.first.T, self.first_bias, 0.0)
         for start in range(0, len(outputs), step):
-            rows = X[start : start + step]
-            if is_sparse(rows):
-                hidden = rows @ self.first + self.first_bias
-            else:
-                hidden = products(rows, self.first.T, self.first_bias)
-            outputs[start : start + step] = products(hidden.clip(0, out=hidden), self.second.T)
+            outputs[start : start + step] = second(first(X[start : start + step]))
         outputs += self.second_bias
         return outputs
 

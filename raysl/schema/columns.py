@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from raysl.schema.cells import (
     first,
     is_text,
 )
+from raysl.schema.nested import type_ids
 
 # "sparse" is a row of a wide libsvm file. "other" passes as it is, and "unused" is never read.
 KINDS = (*"number boolean date category vector text image".split(), "sparse", "other", "unused")  # noqa: SIM905
@@ -29,9 +31,8 @@ SPARSE = pa.list_(pa.struct([("index", pa.int32()), ("value", pa.float64())]))
 
 _types = pa.types
 # By the types' ids, which hash far faster than the types.
-_VIEWABLE = {
-    pa.from_numpy_dtype(np.dtype(code)).id: code for code in ("f4", "f8", "i4", "i8", "u1")
-}
+PLAIN_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id: code for code in "fdbhiqBHIQ"}
+MATRIX_ROWS = 2**14  # longer columns are cheaper to view one by one than to copy
 _TEXT_VECTOR = r"^\s*\[[-+\d.eEna,\s]*\d[-+\d.eEna,\s]*\]\s*$"
 
 
@@ -208,11 +209,22 @@ def to_numpy(column: pa.Array, kind: str) -> NDArray[Any]:
         return values
     if kind == "date":
         return column.cast(pa.int64()).to_numpy(zero_copy_only=False) / 86_400e6  # days
-    if (dtype := _VIEWABLE.get(column.type.id)) and len(column) and not column.null_count:
+    if (dtype := PLAIN_NUMBERS.get(column.type.id)) and len(column) and not column.null_count:
         # Arrow's own conversion imports pandas, which costs each new worker half a second.
         data = memoryview(column.buffers()[1]).toreadonly()
         return np.frombuffer(data, dtype, len(column), column.offset * column.type.byte_width)
     return column.to_numpy(zero_copy_only=False)
+
+
+def as_matrix(rows: pa.Table | pa.RecordBatch) -> NDArray[Any] | None:
+    """A block whose columns are numbers of one type, copied in one call, column by column."""
+    ids = type_ids(rows.schema) if 0 < rows.num_rows <= MATRIX_ROWS else ()
+    if len(ids) != 1 or not ids <= PLAIN_NUMBERS.keys():
+        return None
+    batch, *more = rows.to_batches() if isinstance(rows, pa.Table) else [rows]
+    with suppress(pa.ArrowTypeError):  # it has nulls
+        return None if more else batch.to_tensor(row_major=False).to_numpy()
+    return None
 
 
 def from_csr(X: Any) -> pa.Array:

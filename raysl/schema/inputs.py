@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Matrix, is_arrow, is_sparse
-from raysl.schema.columns import to_numpy
-from raysl.schema.nested import flatten
+from raysl.schema.columns import as_matrix, to_numpy
+from raysl.schema.nested import flatten, type_ids
 
 POSITIONAL = b"raysl.positional"  # schema metadata: the table's column names mean nothing
+_MAY_BE_INFINITE = {pa.float32().id, pa.float64().id, pa.list_(pa.float32(), 1).id}
 
 
 class CellTypeError(InputError, TypeError):
@@ -69,6 +70,10 @@ def require_finite_cells(rows: Matrix, source: str, locate: Callable[[int], str]
 def find_infinite(rows: Matrix) -> tuple[int, Any] | None:
     """The row and column of an infinite value."""
     if is_arrow(rows):
+        if not type_ids(rows.schema) & _MAY_BE_INFINITE:
+            return None
+        if (matrix := as_matrix(rows)) is not None and not np.isinf(matrix).any():
+            return None
         for name, column in zip(rows.column_names, rows.columns, strict=True):
             if pa.types.is_floating(column.type) and column.type != pa.float16():
                 infinite = np.isinf(to_numpy(column, "number"))
@@ -178,15 +183,21 @@ def positional(columns: list[pa.Array]) -> pa.Table:
     return pa.table(columns, names=names, metadata={POSITIONAL: b""})
 
 
+def matrix_of(frame: Any) -> NDArray[Any] | None:
+    """A data frame's numbers, if all are of one of NumPy's types."""
+    first, *others = set(frame.dtypes)
+    alike = not others and isinstance(first, np.dtype) and first.kind in "iuf"
+    return frame.to_numpy() if alike else None
+
+
 def _from_pandas(frame: Any) -> Matrix:
     if not frame.shape[1]:
         return np.empty(frame.shape)
     if all(type(dtype).__name__ == "SparseDtype" for dtype in frame.dtypes):
         frame = frame.sparse.to_dense()
-    first, *others = set(frame.dtypes)
-    if not others and isinstance(first, np.dtype) and first.kind in "iuf":
+    if (matrix := matrix_of(frame)) is not None:
         # pandas takes far longer to make a series of each column.
-        columns = [pa.array(values, from_pandas=True) for values in frame.to_numpy().T]
+        columns = [pa.array(values, from_pandas=True) for values in matrix.T]
     else:
         columns = [to_column(series, name) for name, series in frame.items()]
     if not any(isinstance(name, str) for name in frame.columns):

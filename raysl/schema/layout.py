@@ -6,7 +6,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,16 +18,14 @@ from raysl.core.limits import check_limit
 from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
 from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
-from raysl.schema.cells import BadCell, NotANumber, Notation, is_text
+from raysl.schema.cells import Notation
+from raysl.schema.conform import Locate, conformed, names_of
 from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
 from raysl.schema.nested import no_rows
 from raysl.schema.read_options import ReadOptions
-from raysl.schema.strays import StrayWord
 
 _METADATA = b"raysl.layout"
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
-_PLAIN_NUMBERS = {pa.from_numpy_dtype(np.dtype(code)).id for code in "fdbhiqBHIQ"}
-Locate = Callable[[int], str]  # a row's position -> "line 12"
 
 
 @stored("layout")
@@ -116,7 +114,7 @@ class Layout:
         if not is_sparse(X):
             check_limit("columns", n)
         if inputs.is_frame(X):
-            names = _names_of(X)
+            names = names_of(X)
             return Layout("frame", n, names and _distinct(names), ("other",) * n, (1,) * n)
         if is_sparse(X):
             return Layout("sparse", n)
@@ -126,7 +124,7 @@ class Layout:
             return Layout("array" if X.ndim == 2 else "text", n)
         if (known := _attached(X)) and list(known.column_names) == X.column_names:
             return known
-        names = _names_of(X)
+        names = names_of(X)
         found = [
             ("other", 1) if raw else columns.kind_of(column, name, Notation())
             for name, column in zip(X.column_names, X.columns, strict=True)
@@ -152,7 +150,7 @@ class Layout:
     def match(self, found: Sequence[str], source: str) -> list[int | None]:
         """Where each column is among ``found``, by name despite order, case and stray spaces."""
         if self.names is None:
-            self._require_width(len(found), source)
+            self.require_width(len(found), source)
             return list(range(len(found)))
         if tuple(found) == self.names:
             return list(range(len(found)))
@@ -262,22 +260,7 @@ class Layout:
         notation: Notation | None = None,
     ) -> Matrix:
         """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
-        if not is_arrow(rows):
-            rows = inputs.convert(rows, raw=self.is_raw)
-        if inputs.is_frame(rows):
-            names = _names_of(rows)
-            if names is None or self.names is None:
-                self._require_width(rows.shape[1], source)
-                return rows
-            rows = rows if names == self.names else rows.iloc[:, self.match(names, source)]
-            return rows.set_axis(list(self.names), axis=1)
-        if not is_arrow(rows):
-            self._require_width(count_columns(rows), source)
-            if set(self.kinds) <= {"number", "boolean", "sparse", "other"}:
-                return rows
-            dense = rows.toarray() if is_sparse(rows) else rows
-            rows = inputs.positional([pa.array(column) for column in dense.T])
-        return self._conform_table(rows, source, locate, notation or Notation(self.read))
+        return conformed(self, rows, source, locate, notation)
 
     def as_table(self, rows: Matrix) -> Matrix:
         """Conformed dense rows as Arrow's, so that those of any source can be stacked."""
@@ -286,55 +269,7 @@ class Layout:
         table = inputs.positional([pa.array(column) for column in rows.T])
         return table.rename_columns(list(self.names)) if self.names else table
 
-    def _conform_table(
-        self, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
-    ) -> pa.Table:
-        found = rows.column_names
-        plain = set(self.kinds) == {"number"} and not notation.options.missing
-        if (
-            plain
-            and tuple(found) == self.names
-            and {t.id for t in rows.schema.types} <= _PLAIN_NUMBERS
-        ):
-            return rows.replace_schema_metadata()  # nothing to match or cast
-        if self.container == "sparse" and rows.schema.types == [columns.SPARSE]:
-            return rows
-        used = [name for name, kind, _ in self.columns() if kind != "unused"]
-        if _names_of(rows) is None and self.names and len(found) == len(used) == 1:
-            found = used  # a list of texts or images, for a model of one column
-        elif _names_of(rows) is None:
-            self._require_width(len(found), source)
-            found = self.column_names
-        elif self.names is None and len(found) == 1 < self.n_columns:
-            rows = self._spread(rows, source)
-            found = rows.column_names
-        cast = []
-        for (name, kind, width), at in zip(self.columns(), self.match(found, source), strict=True):
-            try:
-                if kind == "unused":
-                    cast.append(pa.nulls(rows.num_rows))
-                else:
-                    column = pa.nulls(rows.num_rows) if at is None else rows.column(at)
-                    column = columns.cast(column, name, kind, width, notation)
-                    cast.append(_anchored(column, source) if kind == "image" else column)
-            except BadCell as bad:
-                row, problem = bad.args
-                where = locate(row) if locate else f"row {row}"
-                error = StrayWord if isinstance(bad, NotANumber) else InputError
-                raise error(f"{source}, {where}, column {name!r}: {problem}") from None
-        metadata = None if self.names else {inputs.POSITIONAL: b""}
-        return type(rows).from_arrays(cast, names=list(self.column_names), metadata=metadata)
-
-    def _spread(self, rows: pa.Table, source: str) -> pa.Table:
-        """One column of embeddings as the columns of the matrix that the model was fitted on."""
-        name = rows.column_names[0]
-        if not columns.is_vector(rows.schema.types[0]):
-            return rows
-        vectors = Layout("table", 1, (name,), ("vector",), (self.n_columns,)).conform(rows, source)
-        matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
-        return type(rows).from_arrays(list(map(pa.array, matrix)), names=list(self.column_names))
-
-    def _require_width(self, width: int, source: str) -> None:
+    def require_width(self, width: int, source: str) -> None:
         if width != self.n_features:
             hint = "" if self.names else " It was fitted without column names, so they go by order."
             raise InputError(
@@ -378,30 +313,12 @@ def _shape(given: Any) -> tuple[int, ...]:
     return tuple(map(int, re.split("[x,]", text)))
 
 
-def _anchored(column: pa.Array, source: str) -> pa.Array:
-    """Paths of images, which are relative to the table's file or else to the working folder."""
-    if not is_text(column.type):
-        return column
-    paths = [path and path.strip() for path in column.to_pylist()]
-    loose = dict.fromkeys(own for own in paths if own and "://" not in own and own[0] != "/")
-    folder = source.rpartition("/")[0]
-    found = "://" in folder or any(os.path.exists(f"{folder}/{path}") for path in [*loose][:20])
-    folder = folder if folder and found else os.getcwd()
-    return pa.array([f"{folder}/{path}" if path in loose else path for path in paths], pa.string())
-
-
 def _all(values: Any, type_: type, length: int | None) -> bool:
     return (
         isinstance(values, tuple)
         and length in (None, len(values))
         and all(type(value) is type_ for value in values)
     )
-
-
-def _names_of(X: Any) -> tuple[str, ...] | None:
-    if is_arrow(X):
-        return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
-    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:

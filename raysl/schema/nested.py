@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,21 @@ _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _MOST_DENSE = 100_000  # a wider Spark vector stays a record, and is left out
 
 
+_WRAPPED = {pa.struct([]).id, pa.uuid().id}  # all extension types share one id
+
+
+def type_ids(schema: pa.Schema) -> frozenset[int]:
+    """Remembered, since Python takes longer over a wide schema than Arrow over a block's rows."""
+    return _type_ids(schema.remove_metadata().serialize().to_pybytes())
+
+
+@lru_cache(8)
+def _type_ids(schema: bytes) -> frozenset[int]:
+    return frozenset(type.id for type in pa.ipc.read_schema(pa.py_buffer(schema)).types)
+
+
 def _is_wrapped(type: pa.DataType) -> bool:
-    return pa.types.is_struct(type) or isinstance(type, pa.BaseExtensionType)
+    return type.id in _WRAPPED
 
 
 def no_rows(schema: pa.Schema) -> pa.Table:
@@ -23,7 +37,7 @@ def no_rows(schema: pa.Schema) -> pa.Table:
 
 def flatten(table: pa.Table) -> pa.Table:
     """A column for each field of a record, named as in ``size.width``."""
-    if not any(map(_is_wrapped, table.schema.types)):
+    if not type_ids(table.schema) & _WRAPPED:
         return table
     table = pa.table(table) if len(table) else no_rows(table.schema)
     pairs = zip(table.column_names, table.columns, strict=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
 import zipfile
@@ -42,16 +41,15 @@ class Format:
         check_limit("model_bytes", sum(array.nbytes for array in writer.arrays))
         text = json.dumps(manifest).encode()
         check_limit("manifest_bytes", len(text))
-        with location.writing() as file, zipfile.ZipFile(file, "w") as archive:
-
-            def add(name: str, data: bytes | memoryview) -> None:
-                archive.writestr(zipfile.ZipInfo(name), data, self.compression, compresslevel=1)
-
-            add("manifest.json", text)
+        with (
+            location.writing() as file,
+            zipfile.ZipFile(file, "w", self.compression, compresslevel=1) as archive,
+        ):
+            with archive.open("manifest.json", "w") as entry:
+                entry.write(text)
             for number, array in enumerate(writer.arrays):
-                data = io.BytesIO()
-                np.save(data, array, allow_pickle=False)
-                add(f"{number}.npy", data.getbuffer())
+                with archive.open(f"{number}.npy", "w", force_zip64=array.nbytes > 2**30) as entry:
+                    np.save(entry, array, allow_pickle=False)
 
     @contextmanager
     def open(self, location: Location) -> Iterator[Contents]:

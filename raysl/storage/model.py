@@ -16,6 +16,7 @@ from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.stored import require, stored
 from raysl.data.features.encoder import Encoder
 from raysl.io.locations import Location
+from raysl.jit.probabilities import top_class
 from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
 
@@ -46,7 +47,7 @@ class Model:
         return self.output(X), self._in_blocks(predictor.spread, X)
 
     def labels(self, output: Floats) -> NDArray[Any]:
-        return output if self.classes is None else self.classes[output.argmax(axis=1)]
+        return output if self.classes is None else self.classes[top_class(output)[0]]
 
     @staticmethod
     def _in_blocks(function: Any, X: Matrix) -> Floats:

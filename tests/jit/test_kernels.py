@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax as scipy_softmax
 
 from raysl.jit.probabilities import powered, softmax, top_class
-from raysl.jit.products import padded_squares, products
+from raysl.jit.products import Affine, padded_squares, products
 from raysl.learners.linear.projection import NormalScores
 
 
@@ -48,3 +48,13 @@ def test_normal_scores_interpolate_like_numpy():
     for column, at in enumerate(map(slice, ranks.starts[:-1], ranks.starts[1:])):
         expected = np.interp(new[:, column], ranks.knots[at], ranks.scores[at])
         np.testing.assert_allclose(ranks(new)[:, column], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [1, 16, 64, 70, 150])
+def test_a_product_is_the_same_among_any_points_and_rows(count):
+    rng = np.random.default_rng(count)
+    X, coef = rng.normal(size=(13, 21)), rng.normal(size=(count, 21))
+    found = Affine(coef, 0.5, floor=0.0)(X)
+    np.testing.assert_allclose(found, (X @ coef.T + 0.5).clip(0), atol=1e-5)
+    alone = [[products(row[None], own[None], 0.5)[0, 0] for own in coef] for row in X]
+    np.testing.assert_array_equal(found, np.clip(alone, 0, None))

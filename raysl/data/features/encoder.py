@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from raysl.schema.cells import Notation
 from raysl.schema.columns import NUMERIC
 from raysl.schema.layout import Layout
 from raysl.schema.names import listing, name_key
+
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**22, 2048
 
 
 @stored("encoder")
@@ -98,6 +100,16 @@ class Encoder:
         found = [block(own) for block, own in zip(self.blocks, cells, strict=True)]
         return media.beside(self.structured(rows), found)
 
+    def in_blocks(self, rows: Any) -> Iterator[Matrix]:
+        """`transform`, in blocks that stay in the processor's cache where the rows are dense."""
+        if self.raw or self.layout.is_sparse or self.blocks:
+            yield self.transform(rows)
+            return
+        rows = self.layout.conform(rows, "X")
+        step = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // self.n_outputs)
+        for start in range(0, rows.shape[0], step):
+            yield self.structured(take_rows(rows, slice(start, start + step)))
+
     def structured(self, rows: Any) -> Matrix:
         """The outputs of the numbers and the categories of conformed rows."""
         out = np.empty((rows.shape[0], self.n_structured), np.float32)
@@ -131,7 +143,7 @@ class Encoder:
     def sources(self) -> Ints:
         """For each output, the input column that it comes from."""
         layout = self.layout
-        plain = not (layout.kinds or layout.image_shape)
+        plain = set(layout.kinds) <= {"number"} and not (layout.image_shape or self.blocks)
         if plain or layout.is_sparse or (self.raw and not _is_matrix(layout)):
             return np.arange(self.n_outputs)
         numeric = [] if layout.image_shape else self._places(*NUMERIC)
@@ -155,13 +167,6 @@ class Encoder:
         some = take_rows(rows, evenly_spaced(rows.shape[0], 2000))
         X = self.structured(self.layout.conform(some, "X"))
         return replace(self, usual_shares=surprises.shares(self, X, fitting=True))
-
-    def surprises(self, X: Matrix) -> Floats | None:
-        """`surprises.shares` of preprocessed rows, if their columns were looked into."""
-        if self.raw or self.layout.is_sparse:
-            return None
-        X = X[evenly_spaced(X.shape[0], surprises.LOOKED_AT)][:, : self.n_structured]
-        return surprises.shares(self, X.toarray() if is_sparse(X) else X)
 
     def words(self) -> Ints | None:
         """The outputs that weigh the words of text columns."""
@@ -302,6 +307,8 @@ def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
     if not is_arrow(rows):
         return [rows.toarray() if is_sparse(rows) else rows]
     kinds = layout.kinds or ("number",) * layout.n_columns
+    if set(kinds) == {"number"} and (matrix := columns.as_matrix(rows)) is not None:
+        return [matrix]
     pairs = zip(rows.columns, kinds, strict=True)
     return [columns.to_numpy(column, kind) for column, kind in pairs if kind in NUMERIC]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,26 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix
+from raysl.jit.columns import TYPES, doubles_at, turn
 from raysl.jit.compile import frozen, kernel
+from raysl.jit.lanes import (
+    LANES,
+    as_float32,
+    filled,
+    if_less,
+    less_bits,
+    minus,
+    prefetch,
+    spread,
+    store,
+    times,
+)
+from raysl.jit.simd import aligned_zeros
 from raysl.schema.inputs import INFINITE
 
-_BLOCK_VALUES, _COLUMN_ROWS = 2**16, 4096
+_BLOCK_VALUES, _TILE_ROWS = 2**16, 17 * LANES  # an odd count spreads a tile over the cache's sets
+_CODES = {dtype: code for code, dtype in enumerate(TYPES)}
+_LARGEST = float(np.finfo(np.float64).max)
 _LIMIT = 1e15  # standard deviations; sums of their squares still fit a float32
 
 
@@ -43,67 +60,100 @@ def _standardized(x: float, center: float, scale: float) -> float:
 
 
 @kernel(unroll=True, _nrt=False)
-def _from_rows(values: Any, center: Any, scale: Any, out: Any) -> int:
-    """Fill the first columns of ``out``, and count the infinite values."""
+def _from_rows(values: Any, center: Any, scale: Any, out: Any, at: int) -> int:
+    """Fill the columns of ``out`` from ``at`` on, and count the infinite values."""
     infinite = 0
     for row in range(len(values)):
+        own = out[row, at:]
         for j in range(len(center)):
             infinite += abs(values[row, j]) == np.inf
-            out[row, j] = _standardized(values[row, j], center[j], scale[j])
+            own[j] = _standardized(values[row, j], center[j], scale[j])
     return infinite
 
 
 @kernel(_nrt=False)
-def _turn(columns: Any, out: Any) -> None:
-    for first in range(0, len(out), 16):
-        for j in range(len(columns)):
-            for row in range(first, min(first + 16, len(out))):
-                out[np.uintp(row), j] = columns[j, np.uintp(row)]
-
-
-@kernel(unroll=True, _nrt=False)
-def _in_columns(columns: Any, count: int, center: Any, scale: Any) -> int:
-    """Standardise ``count`` values of each in place, up to the first that has an infinite one."""
-    for j in range(len(columns)):
-        infinite, values, middle, factor = 0, columns[j], center[j], scale[j]
-        for row in range(count):
-            infinite += abs(values[row]) == np.inf
-            values[row] = _standardized(values[row], middle, factor)
-        if infinite:
-            return j
-    return -1
+def _from_columns(
+    columns: Any, center: Any, scale: Any, out: Any, at: int, tile: Any, places: Any
+) -> int:
+    """The same for ``columns``, each an address and a type, and for at least sixteen rows."""
+    infinite, width = 0, out.shape[1]
+    most, least = filled(center, _LARGEST), filled(center, -_LARGEST)
+    high, low = filled(tile, _LIMIT), filled(tile, -_LIMIT)
+    lowest, zero = filled(tile, -np.inf), filled(tile, 0)
+    for start in range(0, len(out), _TILE_ROWS):
+        stop = min(start + _TILE_ROWS, len(out))
+        for group in range(0, len(center), LANES):
+            size = min(LANES, len(center) - group)
+            for j in range(group, group + size):
+                middle, factor = spread(center, j), spread(scale, j)
+                address, code = columns[j, 0], columns[j, 1]
+                for row in range(start, stop, LANES):
+                    x = doubles_at(address, code, min(row, stop - LANES))  # the last ones overlap
+                    # Rows lie too far apart for the processor to foresee where they are written.
+                    prefetch(out, (row + j - group) * width + at + group + LANES - 1)
+                    infinite |= less_bits(most, x) | less_bits(x, least)
+                    z = as_float32(times(minus(x, middle), factor))
+                    z = if_less(z, low, low, if_less(high, z, high, z))
+                    store(tile, (j - group) * _TILE_ROWS + row - start, if_less(lowest, z, z, zero))
+            for row in range(start, stop, LANES):
+                first = min(row, stop - LANES)
+                if size == LANES:
+                    turn(tile, row - start, _TILE_ROWS, out, first * width + at + group, places)
+                    continue
+                for j in range(size):
+                    for i in range(LANES):
+                        value = tile[np.uintp(j), np.uintp(row - start + i)]
+                        out[np.uintp(first + i), np.uintp(at + group + j)] = value
+    return infinite
 
 
 def apply(parts: list[NDArray[Any]], center: Floats, scale: Floats, out: Matrix) -> int | None:
-    """Fill the first columns of ``out``, with 0 for a missing value.
+    """Fill the first columns of ``out``, which is C-ordered, with 0 for a missing value.
 
     Returns the column of an infinite value, if any. The arithmetic is in float64 for every input
     type, so the container never changes a result.
     """
-    count, width = len(out), len(center)
-    if not (count and width):
+    if not (len(out) and len(center)):
         return None
-    dtype = np.float32 if all(np.can_cast(part.dtype, "f4") for part in parts) else np.float64
-    center, scale, step = frozen(center), frozen(scale), max(_BLOCK_VALUES // width, 16)
-    if len(parts) == 1:
-        for start in range(0, count, step):
-            block = frozen(parts[0][start : start + step].reshape(-1, width), dtype)
-            if _from_rows(block, center, scale, out[start : start + step]):
-                return int(np.isinf(block).any(axis=0).argmax())
-        return None
-    step = min(count, max(step, _COLUMN_ROWS))
-    # A cache line beyond a multiple of two keeps a row's values out of the same cache sets.
-    buffer = np.empty((width, step // 32 * 32 + 48), dtype)
-    for start in range(0, count, step):
-        at, size = 0, min(step, count - start)
-        for part in parts:
-            columns = 1 if part.ndim == 1 else part.shape[1]
-            buffer[at : at + columns, :size] = part[start : start + step].T
-            at += columns
-        if (infinite := _in_columns(buffer, size, center, scale)) >= 0:
-            return infinite
-        _turn(buffer, out[start : start + step])
+    if len(out) < LANES:
+        parts = [np.column_stack(parts)]
+    at = 0
+    for in_columns, group in groupby(parts, lambda own: len(own) >= LANES and _is_by_column(own)):
+        run = list(group)
+        for some in [run] if in_columns else ([own] for own in run):
+            stop = at + sum(own.size for own in some) // len(out)
+            fill = _fill_from_columns if in_columns else _fill_from_rows
+            if fill(some, frozen(center[at:stop]), frozen(scale[at:stop]), out, at):
+                return at + int(np.isinf(np.column_stack(some)).any(axis=0).argmax())
+            at = stop
     return None
+
+
+def _is_by_column(part: NDArray[Any]) -> bool:
+    return part.ndim == 1 or part.strides[0] == part.itemsize
+
+
+def _fill_from_rows(parts: list[Any], center: Floats, scale: Floats, out: Matrix, at: int) -> bool:
+    (part,), step = parts, max(_BLOCK_VALUES // len(center), 16)
+    dtype = np.float32 if np.can_cast(part.dtype, "f4") else np.float64
+    blocks = (slice(start, start + step) for start in range(0, len(out), step))
+    return any(_from_rows(frozen(part[own], dtype), center, scale, out[own], at) for own in blocks)
+
+
+def _fill_from_columns(
+    parts: list[Any], center: Floats, scale: Floats, out: Matrix, at: int
+) -> bool:
+    parts = [  # this list keeps alive what the addresses point to
+        own if own.dtype in _CODES and own.strides[0] == own.itemsize else own.astype("d", "F")
+        for own in parts
+    ]
+    columns = np.empty((len(center), 2), np.int64)
+    widths = [own.size // len(out) for own in parts]
+    columns[:] = np.repeat([(own.ctypes.data, _CODES[own.dtype]) for own in parts], widths, axis=0)
+    places = np.arange(len(center)) - np.repeat(np.cumsum(widths) - widths, widths)
+    columns[:, 0] += places * np.repeat([own.strides[-1] for own in parts], widths)
+    tile, rows = aligned_zeros(LANES, _TILE_ROWS, dtype=np.float32), np.arange(LANES) * out.shape[1]
+    return bool(_from_columns(columns, center, scale, out, at, tile, rows))
 
 
 def fit_sparse(X: Matrix) -> Floats:

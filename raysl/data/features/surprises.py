@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raysl.core.rows import Floats, Matrix
+from raysl.core.errors import RayslWarning
+from raysl.core.rows import Floats, Matrix, evenly_spaced, is_sparse
 
 if TYPE_CHECKING:
     from raysl.data.features.encoder import Encoder
@@ -36,9 +39,32 @@ def shares(encoder: Encoder, X: Matrix, fitting: bool = False) -> Floats:
     return found
 
 
-def warnings_of(encoder: Encoder, found: Floats, n_rows: int) -> list[str]:
-    if n_rows < FEWEST_ROWS:
-        return []
+@dataclass(frozen=True, eq=False)
+class Surprises:
+    """`shares` as counts, which add up over blocks."""
+
+    counts: Any = 0
+    n_rows: int = 0
+
+    @staticmethod
+    def among(encoder: Encoder, X: Matrix) -> Surprises:
+        """Judged from a few of the preprocessed rows, if their columns were looked into."""
+        if encoder.raw or encoder.layout.is_sparse:
+            return Surprises()
+        some = X[evenly_spaced(X.shape[0], LOOKED_AT)][:, : encoder.n_structured]
+        found = shares(encoder, some.toarray() if is_sparse(some) else some)
+        return Surprises(found * X.shape[0], X.shape[0])
+
+    def __add__(self, other: Surprises) -> Surprises:
+        return Surprises(self.counts + other.counts, self.n_rows + other.n_rows)
+
+    def warn(self, encoder: Encoder, stacklevel: int = 1) -> None:
+        if self.n_rows >= FEWEST_ROWS:
+            for message in _messages(encoder, self.counts / self.n_rows, self.n_rows):
+                warnings.warn(message, RayslWarning, stacklevel=stacklevel + 1)
+
+
+def _messages(encoder: Encoder, found: Floats, n_rows: int) -> list[str]:
     excess = found - (0 if encoder.usual_shares is None else encoder.usual_shares)
     worst = np.argsort(-excess, axis=None, kind="stable")[:MOST_COLUMNS]
     kinds = (*KINDS[:2], f"missing, or {KINDS[2]}")

@@ -15,8 +15,8 @@ from raysl.data.labels.split import label_key
 from raysl.io.csv_writer import spell
 from raysl.schema import columns
 from raysl.schema.cells import MISSING, BadCell, Notation, count, is_text, looks_numeric
+from raysl.schema.conform import Locate
 from raysl.schema.inputs import INFINITE
-from raysl.schema.layout import Locate
 
 TASKS = ("classification", "regression")
 _PLAIN_MARKS = ("", "?", "unlabeled", "unlabelled")

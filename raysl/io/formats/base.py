@@ -20,7 +20,8 @@ from raysl.core.errors import InputError
 from raysl.core.limits import LIMITS
 from raysl.io.locations import Location, blame_store, redact
 from raysl.schema.cells import Notation
-from raysl.schema.layout import Layout, Locate
+from raysl.schema.conform import Locate
+from raysl.schema.layout import Layout
 from raysl.schema.read_options import ReadOptions
 
 HEAD_BYTES = 2**20

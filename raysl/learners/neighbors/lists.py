@@ -22,8 +22,8 @@ from raysl.jit.lanes import (
     spread,
     store,
 )
-from raysl.jit.products import tiled
 from raysl.jit.simd import aligned_zeros
+from raysl.learners.matrices import row_blocks
 
 RUN = 1024  # distances of a row that are computed before any is looked at
 SIZE = RUN + LANES  # and after them, the least of each lane
@@ -95,11 +95,15 @@ class Lists(NamedTuple):
         starts = np.array([0, len(points)]) if starts is None else starts.astype(np.int64)
         sizes = np.diff(starts)
         places = np.concatenate([[0], (-(-sizes // LANES) * LANES).cumsum()])
-        if len(sizes) > 1:
-            spaced = np.full((places[-1], points.shape[1]), np.inf, points.dtype)
-            spaced[np.arange(len(points)) + np.repeat((places - starts)[:-1], sizes)] = points
-            points = spaced
-        return Lists(tiled(points, np.inf), places, starts)
+        sources = np.full((places[-1] // LANES, LANES), -1)
+        everyone = np.arange(len(points))
+        sources.flat[everyone + np.repeat((places - starts)[:-1], sizes)] = everyone
+        tiles = aligned_zeros(len(sources), points.shape[1], LANES, dtype=points.dtype)
+        for own in row_blocks(len(tiles), 8 * LANES * points.shape[1]):  # turned in the cache
+            block = points[sources[own]]
+            block[sources[own] < 0] = np.inf
+            tiles[own] = block.transpose(0, 2, 1)
+        return Lists(frozen(tiles), places, starts)
 
     def start(self, count: int, k: int) -> tuple[Ints, NDArray[Any]]:
         """Room for the ``k`` nearest points of ``count`` rows, and their squared distances."""

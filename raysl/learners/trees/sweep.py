@@ -1,4 +1,4 @@
-"""Small trees, by taking 64 rows through every split at once. No step waits for a lookup.
+"""Small trees, by taking 128 rows through every split at once. No step waits for a lookup.
 
 That is more work than following each row down, and faster up to some hundreds of splits.
 """
@@ -9,50 +9,72 @@ from typing import Any
 
 import numpy as np
 
+from raysl.jit.columns import turn
 from raysl.jit.compile import frozen, kernel
-from raysl.jit.lanes import LANES, add_four, if_equal, if_less, load, spread, store
+from raysl.jit.lanes import (
+    LANES,
+    add_four,
+    filled,
+    if_equal,
+    if_less,
+    less_bits,
+    load,
+    spread,
+    store,
+)
 from raysl.jit.simd import aligned_zeros
 
-ROWS = 4 * LANES
+ROWS = 8 * LANES
 MOST_SPLITS = 400  # of a tree, on average
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
-def _step(nodes: Any, block: Any, at: int, split: Any) -> Any:
-    """Move the rows that are at this split's node to a child."""
-    threshold, node, left, right = split
-    return if_equal(nodes, node, if_less(threshold, load(block, at), right, left), nodes)
+def _step(leaves: Any, block: Any, at: int, split: Any) -> Any:
+    """A row is known by the leftmost leaf below its node, which changes only on going right."""
+    threshold, left, right = split
+    return if_equal(leaves, left, if_less(threshold, load(block, at), right, leaves), leaves)
+
+
+@kernel(inner=True, _nrt=False, forceinline=True)
+def _fill(block: Any, X: Any, first: int, columns: Any, groups: Any) -> bool:
+    """Put a block's values of each used column side by side. False if one is missing."""
+    count, width = min(ROWS, len(X) - first), X.shape[1]
+    turned = count // LANES * LANES if len(groups) else 0
+    for row in range(0, turned, LANES):
+        for group in groups:
+            turn(X, (first + row) * width + group[LANES], width, block, row, group)
+    for j in range(len(columns)):
+        for i in range(turned, count):
+            block[j, np.uintp(i)] = X[np.uintp(first + i), np.uintp(columns[j])]
+    known, low, high = -1, filled(block, -1), filled(block, 1)
+    for at in range(0, len(columns) * ROWS, LANES):
+        x = load(block, at)
+        known &= less_bits(low, x) | less_bits(x, high)
+    return known & (2**LANES - 1) == 2**LANES - 1
 
 
 @kernel(_nrt=False)
-def _sweep(X: Any, columns: Any, plan: Any, block: Any, reached: Any, scores: Any) -> bool:
+def _sweep(
+    X: Any, columns: Any, groups: Any, plan: Any, block: Any, reached: Any, scores: Any
+) -> bool:
     """False, and unfinished, if a value is missing."""
-    roots, outputs, ends, splits, thresholds, value = plan
+    starts, outputs, ends, splits, thresholds, value = plan
     width, size = value.shape[1], scores.shape[1]
     for first in range(0, len(X), ROWS):
-        count, whole = min(ROWS, len(X) - first), True
-        for j in range(len(columns)):
-            for i in range(count):
-                x = block[j, i] = X[np.uintp(first + i), np.uintp(columns[j])]
-                whole &= x == x
-        if not whole:
+        count = min(ROWS, len(X) - first)
+        if not _fill(block, X, first, columns, groups):
             return False
-        for tree in range(len(roots)):
-            a = b = c = d = spread(roots, tree)
+        for tree in range(len(starts)):
+            a = b = c = d = e = f = g = h = spread(starts, tree)
             for s in range(ends[tree], ends[tree + 1]):
-                split = (
-                    spread(thresholds, s),
-                    spread(splits, 4 * s),
-                    spread(splits, 4 * s + 1),
-                    spread(splits, 4 * s + 2),
-                )
-                at = splits[np.uintp(s), 3]
+                split = spread(thresholds, s), spread(splits, 3 * s), spread(splits, 3 * s + 1)
+                at = splits[np.uintp(s), 2]
                 a, b = _step(a, block, at, split), _step(b, block, at + 16, split)
                 c, d = _step(c, block, at + 32, split), _step(d, block, at + 48, split)
-            store(reached, 0, a)
-            store(reached, 16, b)
-            store(reached, 32, c)
-            store(reached, 48, d)
+                e, f = _step(e, block, at + 64, split), _step(f, block, at + 80, split)
+                g, h = _step(g, block, at + 96, split), _step(h, block, at + 112, split)
+            for k, leaves in enumerate((a, b, c, d, e, f, g, h)):
+                store(reached, k * LANES, leaves)
             if width == 1:
                 for i in range(count):
                     leaf = value[np.uintp(reached[i]), 0]
@@ -70,7 +92,12 @@ class Sweep:
     def __init__(self, trees: Any) -> None:
         nodes = np.flatnonzero(trees.feature >= 0)
         self.used, places = np.unique(trees.feature[nodes], return_inverse=True)
-        splits = np.column_stack([nodes, trees.children[nodes], places * ROWS]).astype(np.int32)
+        leftmost = np.arange(len(trees.feature), dtype=np.int32)
+        leftmost[nodes] = trees.children[nodes, 0]
+        while ((further := leftmost[leftmost]) != leftmost).any():
+            leftmost = further
+        sides = leftmost[trees.children[nodes]]
+        splits = np.column_stack([sides, places * ROWS]).astype(np.int32)
         ends = np.searchsorted(nodes, np.append(trees.roots, len(trees.feature)))
         with np.errstate(over="ignore"):
             cuts = trees.threshold[nodes].astype(np.float32)
@@ -80,7 +107,7 @@ class Sweep:
         self.spare = -width % 4 if width > 1 else 0
         value = np.zeros((len(trees.value), width + self.spare))
         value[:, :width] = trees.value
-        self.plan = trees.roots, trees.outputs, ends, splits, cuts, value
+        self.plan = leftmost[trees.roots], trees.outputs, ends, splits, cuts, value
 
     @staticmethod
     def suits(trees: Any) -> bool:
@@ -92,7 +119,22 @@ class Sweep:
         scores = np.zeros((len(X), len(bias) + self.spare))
         if bias.any():
             scores[:, : len(bias)] = bias
-        block = aligned_zeros(len(self.used), ROWS, dtype=np.float32)
+        block = aligned_zeros(len(self.used) + 1, ROWS, dtype=np.float32)
         plan, reached = tuple(map(frozen, self.plan)), np.empty(ROWS, np.int32)
-        done = _sweep(frozen(X, np.float32), columns[self.used], plan, block, reached, scores)
+        X, columns = frozen(X, np.float32), columns[self.used]
+        done = _sweep(X, columns, _groups(columns, X.shape[1]), plan, block, reached, scores)
         return np.ascontiguousarray(scores[:, : len(bias)]) if done else None
+
+
+def _groups(columns: Any, width: int) -> Any:
+    """Runs of sixteen columns that cover ``columns``: each one's place in a block, and the first.
+
+    Unused ones go to a spare place. Narrow rows and repeated columns have no groups.
+    """
+    if width < LANES or len(np.unique(columns)) < len(columns):
+        return np.empty((0, LANES + 1), np.int64)
+    starts = np.minimum(columns // LANES * LANES, width - LANES)
+    firsts, group = np.unique(starts, return_inverse=True)
+    groups = np.full((len(firsts), LANES + 1), len(columns) * ROWS)
+    groups[group, columns - starts], groups[:, LANES] = np.arange(len(columns)) * ROWS, firsts
+    return groups

@@ -11,28 +11,24 @@ import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from raysl.backends.local import LocalBackend
 from raysl.backends.open import open_backend
-from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.identity import Added, code_digest
 from raysl.core.method import Method, Outcome
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, Matrix, count_columns, count_rows, take_rows
+from raysl.core.rows import Floats, Ints, count_columns
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
-from raysl.data.features.surprises import warnings_of
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
@@ -40,14 +36,13 @@ from raysl.engine.loop import Control, Progress, run
 from raysl.ensemble.label_shift import anchors
 from raysl.io.locations import Location
 from raysl.methods.base import checks
+from raysl.methods.base.fitted import Fitted
 from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.parameters import unset_additions
-from raysl.methods.base.predicting import over_dataset, values_and_spread
 from raysl.methods.base.specs import to_spec
-from raysl.methods.base.training import Training, known_labels, prepare
-from raysl.schema.inputs import as_rows, is_dataset
+from raysl.methods.base.training import Training, prepare
 from raysl.storage.checkpoint import Checkpoint, is_of_first_release
 from raysl.storage.model import Model, write_model
 
@@ -58,7 +53,7 @@ DRIFT_ROWS = 2000
 DEFINED: dict[tuple[str, str], type[CommitteeEstimator]] = {}
 
 
-class CommitteeEstimator(BaseEstimator):
+class CommitteeEstimator(Fitted):
     _name: ClassVar[str] = "unnamed"  # its name in job files; setting it registers the class
     _task: ClassVar[str]
     # What `raysl sweep` searches when it is given no space, written as in a job file.
@@ -71,10 +66,7 @@ class CommitteeEstimator(BaseEstimator):
     # Set while it resumes a run of raysl 0.1, which must end as it would have there.
     _first_release = False
 
-    # Every subclass takes these parameters.
-    preprocess: Any
-    missing_label: Any
-    backend: Any
+    # Every subclass takes these parameters, and those of `Fitted`.
     random_state: Any
     verbose: Any
 
@@ -297,33 +289,6 @@ class CommitteeEstimator(BaseEstimator):
             params["random_state"] = None
         return to_spec(params)
 
-    def _restore(self, model: Model, about: dict[str, Any]) -> None:
-        """Set the fitted attributes, after a fit or from a model file."""
-        self._model, self._about = model, about
-        layout = model.encoder.layout
-        self.n_features_in_ = layout.n_features
-        self.__dict__.pop("feature_names_in_", None)
-        if layout.names is not None:
-            self.feature_names_in_ = np.array(layout.names, dtype=object)
-        labels = about["labels"]
-        named = pa.array(labels["label"])
-        if model.classes is not None:
-            self.classes_ = model.classes
-            named = pa.array(model.classes).take(named)
-        self.history_ = about["history"]
-        self.n_iter_ = len(self.history_)
-        self.termination_condition_ = about["termination_condition"]
-        self.pseudo_labels_ = pa.table(
-            {
-                "source": pa.array(["unlabeled", "X"]).take(labels["in_X"].astype(np.int8)),
-                "row": labels["row"],
-                "label": named,
-                **{name: labels[name] for name in ("round", "member", "score")},
-            }
-        )
-        for name, value in about["details"].items():
-            setattr(self, f"{name}_", value)
-
     def save(self, path: Any, *, trust: bool = False) -> None:
         """Write the model file, atomically. `raysl.load` reads it.
 
@@ -350,33 +315,6 @@ class CommitteeEstimator(BaseEstimator):
             return super().set_params(**params)
         except ValueError as error:
             raise InputError(str(error)) from error
-
-    def _encoded(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        encoder = self._model.encoder
-        with one_thread():
-            X = encoder.transform(as_rows(X, self.preprocess))
-        if (found := encoder.surprises(X)) is not None:
-            for message in warnings_of(encoder, found, count_rows(X)):
-                warnings.warn(message, RayslWarning, stacklevel=4)
-        return X
-
-    def _output(self, X: Any, spread: bool = False) -> Floats:
-        check_is_fitted(self)
-        output = partial(values_and_spread, self._model) if spread else self._model.output
-        if is_dataset(X):
-            return over_dataset(output, self._model.encoder, X, self.backend)
-        X = self._encoded(X)
-        with one_thread():
-            return output(X)
-
-    def _labeled(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any, Any]:
-        check_is_fitted(self)
-        X = as_rows(X, self.preprocess)
-        known, truth = known_labels(y, self._model.classes, self.missing_label)
-        if len(known) != count_rows(X):
-            raise InputError(f"X has {count_rows(X)} rows and y has {len(known)}.")
-        return take_rows(X, known), truth, None if weights is None else np.asarray(weights)[known]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,44 +1,45 @@
-"""A model's outputs for a dataset, computed where its shards lie."""
+"""A model's outputs, a block at a time. Those of a dataset are computed where its shards lie."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raysl.backends.open import open_backend
-from raysl.core.errors import InputError, RayslWarning
-from raysl.core.rows import Floats, Matrix, count_rows
+from raysl.core.errors import InputError
+from raysl.core.rows import Floats, Matrix, stack_rows
 from raysl.data.features.encoder import Encoder
-from raysl.data.features.surprises import warnings_of
+from raysl.data.features.surprises import Surprises
 from raysl.data.pool.open import open_pool
 
+Output = Callable[[Matrix], Floats]
 
-def over_dataset(output: Callable[[Matrix], Floats], encoder: Encoder, X: Any, choice: Any) -> Any:
+
+def outputs_of(
+    output: Output, encoder: Encoder, blocks: Iterable[Matrix]
+) -> tuple[Floats, Surprises]:
+    """For blocks of preprocessed rows."""
+    return _joined((output(X), Surprises.among(encoder, X)) for X in blocks)
+
+
+def over_dataset(output: Output, encoder: Encoder, X: Any, choice: Any) -> tuple[Floats, Surprises]:
     pool = open_pool(X, encoder.layout, "X")
     if not pool.n_rows:
         raise InputError("The dataset has no rows.")
     with open_backend(choice, seconds=1e-5 * pool.n_rows) as backend:
-        outputs, counts = zip(
-            *backend.map(partial(_of_shard, output, encoder), pool.shards), strict=True
-        )
-    odd: Any = sum(counts)
-    if np.ndim(odd):
-        for message in warnings_of(encoder, odd / pool.n_rows, pool.n_rows):
-            warnings.warn(message, RayslWarning, stacklevel=4)
-    return np.concatenate(outputs)
+        return _joined(backend.map(partial(_of_shard, output, encoder), pool.shards))
 
 
-def _of_shard(output: Callable[[Matrix], Floats], encoder: Encoder, shard: Any) -> tuple[Any, Any]:
-    outputs, odd = [], []
-    for X in map(encoder.transform, shard.blocks()):
-        outputs.append(output(X))
-        if (found := encoder.surprises(X)) is not None:
-            odd.append(found * count_rows(X))
-    return np.concatenate(outputs), sum(odd)
+def _of_shard(output: Output, encoder: Encoder, shard: Any) -> tuple[Floats, Surprises]:
+    return outputs_of(output, encoder, map(encoder.transform, shard.blocks()))
+
+
+def _joined(parts: Iterable[tuple[Floats, Surprises]]) -> tuple[Floats, Surprises]:
+    outputs, surprises = zip(*parts, strict=True)
+    return stack_rows(outputs), sum(surprises, Surprises())
 
 
 def values_and_spread(model: Any, X: Matrix) -> Floats:

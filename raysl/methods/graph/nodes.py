@@ -69,7 +69,7 @@ def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
             break
     order = np.argsort(nodes.ids)
     points = context.gather(partial(_points_at, nodes.ids[order]), derived)
-    return replace(nodes, points=np.concatenate(points)[np.argsort(order)])
+    return replace(nodes, points=_taken(points, np.argsort(order)))
 
 
 def _hashes(points: Points) -> Ints:
@@ -99,15 +99,24 @@ def _merged(budget: int, a: list[Nodes], b: list[Nodes]) -> list[Nodes]:
 
 
 def _lowest(budget: int, parts: list[Nodes]) -> Nodes:
-    priorities, hashes, ids, copies, points = (
-        np.concatenate(columns)
-        for columns in zip(*(vars(own).values() for own in parts), strict=True)
-    )
+    small = ((own.priorities, own.hashes, own.ids, own.copies) for own in parts)
+    priorities, hashes, ids, copies = map(np.concatenate, zip(*small, strict=True))
     order = np.lexsort((hashes, priorities))
     starts = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
     kept = order[starts[:budget]]  # the sort is stable, so these are the first copies
     copies = np.add.reduceat(copies[order], starts)[:budget]
-    return Nodes(priorities[kept], hashes[kept], ids[kept], copies, points[kept])
+    points = _taken([own.points for own in parts], kept)
+    return Nodes(priorities[kept], hashes[kept], ids[kept], copies, points)
+
+
+def _taken(parts: list[Points], rows: Ints) -> Points:
+    """``np.concatenate(parts)[rows]`` for distinct rows, in half the memory."""
+    ends = np.cumsum([len(own) for own in parts])
+    places, out = np.full(ends[-1], -1), np.empty((len(rows), parts[0].shape[1]), np.float32)
+    places[rows] = np.arange(len(rows))
+    for own, to in zip(parts, np.split(places, ends[:-1]), strict=True):
+        out[to[to >= 0]] = own[to >= 0]
+    return out
 
 
 def _points_at(ids: Ints, rows: Rows) -> Points:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,12 +17,12 @@ from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
 from raysl.backends.threads import in_threads, one_thread, usable_cpus
-from raysl.core.errors import InputError, RayslWarning
+from raysl.core.errors import InputError
 from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.core.version import __version__
-from raysl.data.features.surprises import warnings_of
+from raysl.data.features.surprises import Surprises
 from raysl.data.pool.open import id_type, open_pool
 from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.listing import list_files
@@ -58,14 +57,14 @@ class Scorer:
     def __call__(self, item: tuple[Any, int, Location | None]) -> tuple[pa.Buffer | None, Any]:
         """The part, unless it was written to its place, and the counts of surprising values."""
         shard, first, place = item
-        counts: list[Floats] = []
+        counts: list[Surprises] = []
         format = "arrow" if self.format == "parquet" and not self.is_folder else self.format
         part = encode(self._tables(shard, first, counts), format, self.is_folder or not first)
         if place is not None:
             place.write_bytes(part)
-        return part if place is None else None, sum(counts)
+        return part if place is None else None, sum(counts, Surprises())
 
-    def _tables(self, shard: Any, first: int, counts: list[Floats]) -> Iterator[pa.Table]:
+    def _tables(self, shard: Any, first: int, counts: list[Surprises]) -> Iterator[pa.Table]:
         step = OUTPUT_CELLS // (1 if self.model.classes is None else len(self.model.classes))
         for block, ids in shard.blocks_with_ids(self.id_type is not None):
             count = count_rows(block)
@@ -76,8 +75,7 @@ class Scorer:
                 part = slice(start, start + step)
                 named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
                 X = self.model.encoder.transform(take_rows(block, part))
-                if (found := self.model.encoder.surprises(X)) is not None:
-                    counts.append(found * count_rows(X))
+                counts.append(Surprises.among(self.model.encoder, X))
                 yield pa.table(named | self.columns(X))
 
     def columns(self, X: Matrix) -> dict[str, Any]:
@@ -233,15 +231,14 @@ def _fill(
         else:
             each = backend.map(partial(_each, scorer), tasks, parts.check, embeds)
             results = chain.from_iterable(each)
-        odd: Any = 0
+        odd = Surprises()
         for number, (part, counts) in zip(parts.missing, results, strict=True):
             odd += counts
             if part is not None:
                 parts.place(number).write_bytes(part)
             done += pool.shards[number].n_rows
             listener.advance("rows", done, pool.n_rows)
-        for message in warnings_of(scorer.model.encoder, odd / left, left) if np.ndim(odd) else ():
-            warnings.warn(message, RayslWarning, stacklevel=2)
+        odd.warn(scorer.model.encoder)
         return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
 

@@ -84,3 +84,24 @@ def test_a_committee_of_trees_walks_them_together_to_the_same_bits(n_classes, su
     )
     assert committee._fused is not None
     np.testing.assert_array_equal(committee.predict(X), sum(committee.outputs(X)) / 3)
+
+
+@pytest.mark.parametrize(("width", "count"), [(5, 300), (16, 128), (20, 15), (45, 411)])
+@pytest.mark.parametrize("columns", ["all", "some", "repeated"])
+def test_a_tree_ends_where_following_its_splits_does(width, count, columns):
+    rng = np.random.default_rng(width)
+    X = rng.integers(9, size=(400 + count, width)).astype(np.float32)
+    columns = {"some": rng.permutation(width)[:4], "repeated": np.array([4, 1, 4])}.get(columns)
+    member = FitJob(TreeLearner(1), X[:400], rng.integers(5, size=400), 5, 0, columns)()
+    tree, new = member.predictor, X[400:] + rng.choice([0, 0.5], X[400:].shape).astype("f4")
+
+    def followed(row):
+        node, row = 0, row if columns is None else row[columns]
+        while (j := tree.feature[node]) >= 0:
+            right = tree.missing_right[node] if np.isnan(row[j]) else row[j] > tree.threshold[node]
+            node = tree.children[node, int(right)]
+        return tree.value[node]
+
+    for gaps in 0, 1:
+        new[: gaps * count : 7, 1] = np.nan
+        np.testing.assert_array_equal(member.predict(new), list(map(followed, new)))

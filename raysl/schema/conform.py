@@ -1,0 +1,121 @@
+"""Brings rows of any container into a layout: its columns, in its order, of its kinds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.errors import InputError
+from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
+from raysl.schema import columns, inputs
+from raysl.schema.cells import BadCell, NotANumber, Notation, is_text
+from raysl.schema.nested import type_ids
+from raysl.schema.strays import StrayWord
+
+if TYPE_CHECKING:
+    from raysl.schema.layout import Layout
+
+Locate = Callable[[int], str]  # a row's position -> "line 12"
+
+
+def conformed(
+    layout: Layout, rows: Any, source: str, locate: Locate | None, notation: Notation | None
+) -> Matrix:
+    if not is_arrow(rows):
+        rows = inputs.convert(rows, raw=layout.is_raw)
+    if inputs.is_frame(rows):
+        names = names_of(rows)
+        if names is None or layout.names is None:
+            layout.require_width(rows.shape[1], source)
+            return rows
+        rows = rows if names == layout.names else rows.iloc[:, layout.match(names, source)]
+        return rows.set_axis(list(layout.names), axis=1)
+    if not is_arrow(rows):
+        layout.require_width(count_columns(rows), source)
+        if set(layout.kinds) <= {"number", "boolean", "sparse", "other"}:
+            return rows
+        dense = rows.toarray() if is_sparse(rows) else rows
+        rows = inputs.positional([pa.array(column) for column in dense.T])
+    return _conform_table(layout, rows, source, locate, notation or Notation(layout.read))
+
+
+def _fits_as_it_is(layout: Layout, names: Iterable[str], marks: tuple[str, ...]) -> bool:
+    """Whether plain numbers under these names have nothing to match, cast or blank out."""
+    return set(layout.kinds) == {"number"} and not marks and tuple(names) == layout.names
+
+
+def unwrapped(layout: Layout, X: Any) -> Any:
+    """The matrix of a data frame that fits and holds finite numbers of one type, or else ``X``."""
+    if not (inputs.is_frame(X) and _fits_as_it_is(layout, X.columns, layout.read.missing)):
+        return X
+    matrix = inputs.matrix_of(X)
+    return X if matrix is None or inputs.find_infinite(matrix) else matrix
+
+
+def _conform_table(
+    layout: Layout, rows: pa.Table, source: str, locate: Locate | None, notation: Notation
+) -> pa.Table:
+    found, numbers = rows.schema.names, type_ids(rows.schema) <= columns.PLAIN_NUMBERS.keys()
+    if numbers and _fits_as_it_is(layout, found, notation.options.missing):
+        return rows.replace_schema_metadata() if rows.schema.metadata else rows
+    if layout.container == "sparse" and rows.schema.types == [columns.SPARSE]:
+        return rows
+    used = [name for name, kind, _ in layout.columns() if kind != "unused"]
+    if names_of(rows) is None and layout.names and len(found) == len(used) == 1:
+        found = used  # a list of texts or images, for a model of one column
+    elif names_of(rows) is None:
+        layout.require_width(len(found), source)
+        found = layout.column_names
+    elif layout.names is None and len(found) == 1 < layout.n_columns:
+        rows = _spread(layout, rows, source)
+        found = rows.column_names
+    cast = []
+    for (name, kind, width), at in zip(layout.columns(), layout.match(found, source), strict=True):
+        try:
+            if kind == "unused":
+                cast.append(pa.nulls(rows.num_rows))
+            else:
+                column = pa.nulls(rows.num_rows) if at is None else rows.column(at)
+                column = columns.cast(column, name, kind, width, notation)
+                cast.append(_anchored(column, source) if kind == "image" else column)
+        except BadCell as bad:
+            row, problem = bad.args
+            where = locate(row) if locate else f"row {row}"
+            error = StrayWord if isinstance(bad, NotANumber) else InputError
+            raise error(f"{source}, {where}, column {name!r}: {problem}") from None
+    metadata = None if layout.names else {inputs.POSITIONAL: b""}
+    return type(rows).from_arrays(cast, names=list(layout.column_names), metadata=metadata)
+
+
+def _spread(layout: Layout, rows: pa.Table, source: str) -> pa.Table:
+    """One column of embeddings as the columns of the matrix that the model was fitted on."""
+    name = rows.column_names[0]
+    if not columns.is_vector(rows.schema.types[0]):
+        return rows
+    vectors = type(layout)("table", 1, (name,), ("vector",), (layout.n_columns,)).conform(
+        rows, source
+    )
+    matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
+    return type(rows).from_arrays(list(map(pa.array, matrix)), names=list(layout.column_names))
+
+
+def _anchored(column: pa.Array, source: str) -> pa.Array:
+    """Paths of images, which are relative to the table's file or else to the working folder."""
+    if not is_text(column.type):
+        return column
+    paths = [path and path.strip() for path in column.to_pylist()]
+    loose = dict.fromkeys(own for own in paths if own and "://" not in own and own[0] != "/")
+    folder = source.rpartition("/")[0]
+    found = "://" in folder or any(os.path.exists(f"{folder}/{path}") for path in [*loose][:20])
+    folder = folder if folder and found else os.getcwd()
+    return pa.array([f"{folder}/{path}" if path in loose else path for path in paths], pa.string())
+
+
+def names_of(X: Any) -> tuple[str, ...] | None:
+    if is_arrow(X):
+        return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
+    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
