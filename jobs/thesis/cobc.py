@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
+from common import header, line
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import raysl
@@ -99,8 +100,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=4)
     parser.add_argument("--tables", nargs="+", choices=ROWS, default=list(ROWS), help="chapters")
     options = parser.parse_args()
-    print("| test error %, ours (thesis) |", " | ".join(VIEWS), "|\n|" + " --- |" * 5)
     for chapter in options.tables:
+        header({"9": "Tables 9.1 and 9.3(c)", "10": "Tables 10.2 and 10.4"}[chapter], *VIEWS)
         for member in THESIS:
             for row in ROWS[chapter]:
                 cells = []
@@ -109,7 +110,7 @@ def main() -> None:
                         options.data, view, options.runs, 0.1 if chapter == "9" else 0.05
                     )
                     cells.append(f"{mean_error(fitter(member, row), cases):.2f} ({published:.2f})")
-                print(f"| {member}, {row} |", " | ".join(cells), "|", flush=True)
+                line(f"{'1-NN' if member == 'knn' else 'trees'}, {row}", *cells)
 
 
 if __name__ == "__main__":

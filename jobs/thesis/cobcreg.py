@@ -106,7 +106,7 @@ def tables(runs):
 
 def caveats():
     print(
-        f"| function | pool 50 | pool 1,500 | best of {STARTS:,} starts, no pool | SVR, no pool |"
+        f"| test RMSE | pool 50 | pool 1,500 | best of {STARTS:,} starts, no pool | SVR, no pool |"
     )
     print("| --- " * 5 + "|")
     for name, noisy in [("Friedman 1", False), ("Gabor", False), ("Friedman 1", True)]:

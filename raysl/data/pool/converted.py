@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import shutil
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from raysl.core.errors import InputError, RunError
 from raysl.core.version import __version__
 from raysl.data.pool.shards import (
     SHARD_ROWS,
@@ -31,11 +33,11 @@ from raysl.data.pool.shards import (
 from raysl.io import readers
 from raysl.io.cache_folder import MOST_BYTES, cache_folder, trim
 from raysl.io.listing import Part
-from raysl.io.locations import Location
 from raysl.schema.layout import Layout
 
 KEPT_BYTES = 2**23  # smaller pools are converted again in a moment
 CHUNK_BYTES = 2**24
+GROWTH = 8  # a cell of one character becomes eight bytes, before compression
 
 
 class Converted(NamedTuple):
@@ -47,6 +49,7 @@ class Converted(NamedTuple):
 
 
 def convert(parts: list[Part], layout: Layout) -> tuple[list[SpilledShard], Converted]:
+    stamps = _stamps(parts)
     kept = _place(parts, layout)
     if kept and (found := _load(kept)):
         spill, converted = found
@@ -54,9 +57,10 @@ def convert(parts: list[Part], layout: Layout) -> tuple[list[SpilledShard], Conv
             source, opened = readers.open_like(part, layout, constants=part.constants)
             readers.number_places(opened, layout, str(source))
     else:
-        converted = _read(parts, layout, spill := Spill())
-        if kept and kept == _place(parts, layout):  # or else a file has changed meanwhile
-            _keep(kept, spill, converted)
+        with _draft(kept, sum(part.size or 0 for part in parts)) as draft:
+            converted = _read(parts, layout, spill := Spill(draft, "r+b"))
+            if kept and draft and stamps == _stamps(parts):  # or else a file has changed meanwhile
+                _keep(draft, kept, spill, converted)
     name, shards = str(parts[0].file) + (" or a file after it" if len(parts) > 1 else ""), []
     for place, count, block, schema in converted.pieces:
         schema = unpack(bytes.fromhex(schema)).schema if schema else None
@@ -111,6 +115,14 @@ def _cut(tables: Iterable[pa.Table], layout: Layout) -> Iterator[tuple[pa.Table,
                 yield rows, block_rows(row_bytes)
 
 
+def _stamps(parts: list[Part]) -> list[Any]:
+    """They move with any write, even one that puts the old time of modification back."""
+    with suppress(OSError):
+        found = [os.stat(part.file.path) for part in parts if part.file.is_local]
+        return [(own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for own in found]
+    return []
+
+
 def _place(parts: list[Part], layout: Layout) -> Path | None:
     """Named after every byte of the files, since a time or a size can outlive a change."""
     plain = all(part.size and part.file.is_local and not part.of_images for part in parts)
@@ -134,19 +146,33 @@ def _digest(file: Any, size: int) -> bytes:
         return hashlib.sha256(b"".join(threads.map(of_chunk, range(0, size, CHUNK_BYTES)))).digest()
 
 
-def _keep(file: Path, spill: Spill, converted: Converted) -> None:
-    """The shards, their description, its length, and a digest of all that."""
+@contextmanager
+def _draft(kept: Path | None, size: int) -> Iterator[Path | None]:
+    """A new file in the cache, if that has ample room. `trim` removes a killed run's in time."""
+    draft = None
+    with suppress(OSError):
+        if kept:
+            kept.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if kept and shutil.disk_usage(kept.parent).free > GROWTH * size:
+            handle, name = tempfile.mkstemp(".raysl", dir=kept.parent)
+            os.close(handle)
+            draft = Path(name)
+    try:
+        yield draft
+    finally:
+        if draft:
+            draft.unlink(missing_ok=True)
+
+
+def _keep(draft: Path, file: Path, spill: Spill, converted: Converted) -> None:
+    """After the shards go their description, its length, and a digest of all that."""
     text = json.dumps(converted).encode()
     size = sum(spill.append(pa.py_buffer(text + len(text).to_bytes(8, "little"))))
-    if size > MOST_BYTES:
-        return
-    with suppress(InputError, RunError, OSError):  # a full or read-only cache only costs time
-        file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with Location.of(file).writing() as copy:
-            for start in range(0, size, CHUNK_BYTES):
-                copy.write(spill.read_at(CHUNK_BYTES, start))
-            copy.write(_digest(spill, size))
-        trim(file.parent)
+    if size <= MOST_BYTES:
+        spill.append(pa.py_buffer(_digest(spill, size)))
+        with suppress(OSError):
+            draft.replace(file)
+            trim(file.parent)
 
 
 def _load(file: Path) -> tuple[Spill, Converted] | None:

@@ -154,10 +154,12 @@ class Spill:
     Or else a ``kept`` one, which stays readable even if it is deleted.
     """
 
-    def __init__(self, kept: Path | None = None) -> None:
-        self._where = Location.of(tempfile.gettempdir()) / "(the converted pool)"
+    def __init__(self, kept: Path | None = None, mode: str = "rb") -> None:
+        self._where = (
+            Location.of((kept and kept.parent) or tempfile.gettempdir()) / "(the converted pool)"
+        )
         if kept:
-            self._file: Any = kept.open("rb")
+            self._file: Any = kept.open(mode)
         else:
             with self._where.writing_errors():
                 self._file = tempfile.TemporaryFile(prefix="raysl-pool-")  # noqa: SIM115

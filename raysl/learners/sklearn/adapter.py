@@ -71,7 +71,7 @@ class SklearnLearner:
         previous: Any = None,
     ) -> Predictor:
         recipe = FitJob(self, X, y, n_classes, seed, weights=weights)
-        options, storable = {}, self.storable
+        options, storable = dict[str, Any](), self.storable
         if storable:
             X = as_numbers(X)
         if weights is not None:
@@ -87,6 +87,8 @@ class SklearnLearner:
         model = self._clone(seed, len(y))
         if storable and type(model).__name__.startswith("KNeighbors") and self._is_valid:
             return convert(model, as_finite(X), y, n_classes)  # its fit only builds a search tree
+        if storable and type(model).__name__.startswith("DecisionTree") and _is_clean(X):
+            options["check_input"] = False  # which would take a sixth of a small fit
         present = np.unique(y).astype(np.int64) if n_classes else None
         if present is not None and library_of(model) == "xgboost":  # it takes no gaps in the codes
             y = np.searchsorted(present, y)
@@ -130,6 +132,10 @@ class SklearnLearner:
         for name in [name for name in changes if is_plain and "__" not in name]:
             setattr(model, name, changes.pop(name))
         return model.set_params(**changes) if changes else model
+
+
+def _is_clean(X: Matrix) -> bool:
+    return not is_sparse(X) and X.dtype == np.float32 and bool(np.isfinite(X).all())
 
 
 def _weight_parameter(model: Any) -> str | None:

@@ -26,6 +26,7 @@ from raysl.jit.simd import aligned_zeros
 
 ROWS = 8 * LANES
 MOST_SPLITS = 400  # of a tree, on average
+TURNED_CELLS = 2**15  # fewer are copied one by one sooner than their groups are planned
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
@@ -122,16 +123,20 @@ class Sweep:
         block = aligned_zeros(len(self.used) + 1, ROWS, dtype=np.float32)
         plan, reached = tuple(map(frozen, self.plan)), np.empty(ROWS, np.int32)
         X, columns = frozen(X, np.float32), columns[self.used]
-        done = _sweep(X, columns, _groups(columns, X.shape[1]), plan, block, reached, scores)
+        done = _sweep(X, columns, _groups(columns, *X.shape), plan, block, reached, scores)
         return np.ascontiguousarray(scores[:, : len(bias)]) if done else None
 
 
-def _groups(columns: Any, width: int) -> Any:
+def _groups(columns: Any, count: int, width: int) -> Any:
     """Runs of sixteen columns that cover ``columns``: each one's place in a block, and the first.
 
-    Unused ones go to a spare place. Narrow rows and repeated columns have no groups.
+    Unused ones go to a spare place. Few or narrow rows, and repeated columns, have no groups.
     """
-    if width < LANES or len(np.unique(columns)) < len(columns):
+    if (
+        width < LANES
+        or count * len(columns) < TURNED_CELLS
+        or len(np.unique(columns)) < len(columns)
+    ):
         return np.empty((0, LANES + 1), np.int64)
     starts = np.minimum(columns // LANES * LANES, width - LANES)
     firsts, group = np.unique(starts, return_inverse=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.csv
 import pytest
 
+from raysl.core.errors import InputError
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.io import readers
 from tests.data.pool.test_pool import LAYOUT, read, rows
@@ -71,3 +72,11 @@ def test_a_cache_that_cannot_be_written_only_costs_time(pool):
     file, _ = pool
     (file.parent / "cache").touch()
     assert_holds(open_pool(file, LAYOUT), COUNT)
+
+
+def test_a_faulty_file_leaves_nothing_in_the_cache(pool, tmp_path):
+    file, _ = pool
+    file.write_text(file.read_text() + "1,2,3,4,5,6,7,8,9\n")
+    with pytest.raises(InputError):
+        open_pool(file, LAYOUT)
+    assert not list(tmp_path.rglob("*.raysl"))

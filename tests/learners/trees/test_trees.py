@@ -86,7 +86,7 @@ def test_a_committee_of_trees_walks_them_together_to_the_same_bits(n_classes, su
     np.testing.assert_array_equal(committee.predict(X), sum(committee.outputs(X)) / 3)
 
 
-@pytest.mark.parametrize(("width", "count"), [(5, 300), (16, 128), (20, 15), (45, 411)])
+@pytest.mark.parametrize(("width", "count"), [(5, 300), (16, 2304), (20, 15), (45, 8300)])
 @pytest.mark.parametrize("columns", ["all", "some", "repeated"])
 def test_a_tree_ends_where_following_its_splits_does(width, count, columns):
     rng = np.random.default_rng(width)
