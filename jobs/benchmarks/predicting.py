@@ -4,7 +4,8 @@
     python jobs/benchmarks/predicting.py --data LARGE TABLES --cache p.jsonl --run auto
 
 The splits and the draws are those of whole_pool.py. A time is the least of five calls of
-``predict`` on a data frame of 50,000 pool rows, preprocessing included.
+``predict`` on a data frame of 50,000 pool rows, preprocessing included. The models are kept beside
+the cache, so that the two versions can take further turns (--turn) without fitting again.
 """
 
 import argparse
@@ -44,14 +45,24 @@ def distilled(model, pool, draw):
         return raysl.load("small")
 
 
-def measure(path, draw, run):
-    pool, y, *test = load(path)
+def fitted(pool, y, draw):
     labeled, regression = draw_labels(y, draw), y.dtype.kind == "f"
     kind = raysl.AutoCommitteeRegressor if regression else raysl.AutoCommitteeClassifier
-    model = kind(backend="local", random_state=draw).fit(pool.iloc[labeled], y[labeled], pool)
-    models = {run: model}
+    return kind(backend="local", random_state=draw).fit(pool.iloc[labeled], y[labeled], pool)
+
+
+def kept(file, make, *arguments):
+    if not file.exists():
+        make(*arguments).save(file)
+    return raysl.load(file)
+
+
+def measure(path, draw, run, folder):
+    pool, y, *test = load(path)
+    name = f"{path.stem}-{draw}.raysl"
+    models = {run: kept(folder / run / name, fitted, pool, y, draw)}
     if run == "auto" and path.stem in DISTILLED:
-        models["student"] = distilled(model, pool, draw)
+        models["student"] = kept(folder / "student" / name, distilled, models[run], pool, draw)
     return {"found": {name: scored(own, pool, *test) for name, own in models.items()}}
 
 
@@ -62,6 +73,7 @@ def report(results):
         for name, values in row["found"].items()
     ]
     found = pd.DataFrame(rows, columns=["table", "draw", "run", "error", "speed"])
+    found = found.groupby(["table", "draw", "run"], as_index=False).max()
     for old, new, tables in ("before", "auto", DISTILLED + OTHERS), ("auto", "student", DISTILLED):
         lines = []
         for table in tables:
@@ -84,12 +96,14 @@ def main():
     parser.add_argument("--run", nargs="*", default=[], choices=["before", "auto"])
     parser.add_argument("--tables", nargs="+", default=DISTILLED + OTHERS)
     parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--turn", type=int, default=0, help="the best of all turns counts")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     paths = {path.stem: path.resolve() for own in args.data for path in own.glob("*.parquet")}
     results = Measured(args.cache.resolve())
     for draw, table, run in product(range(args.draws), args.tables, args.run):
-        results.ensure((table, draw, run), measure, paths[table], draw, run)
+        key, models = (table, draw, run, args.turn), results.path.with_suffix(".models")
+        results.ensure(key, measure, paths[table], draw, run, models)
     report(results)
 
 

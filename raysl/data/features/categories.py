@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -27,11 +28,13 @@ def _words(column: pa.Array, options: ReadOptions) -> pa.Array:
     return blank_missing(column, MISSING + options.missing).fill_null("")
 
 
+@lru_cache(4096)  # every block asks about the same categories
 def _key(word: str) -> str:
     """Equal despite case, spaces, a full stop and how accents are stored, and for 2 and 2.0."""
     return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", name_key(word))
 
 
+@lru_cache(4096)
 def _value(word: str) -> object:
     """Equal for one value in the spellings of several types: 01067 and 1067, true and 1."""
     key = _key(word)

@@ -25,7 +25,7 @@ from raysl.schema.columns import NUMERIC
 from raysl.schema.layout import Layout
 from raysl.schema.names import listing, name_key
 
-BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**22, 2048
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**21, 4096
 
 
 @stored("encoder")

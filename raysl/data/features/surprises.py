@@ -47,11 +47,12 @@ class Surprises:
     n_rows: int = 0
 
     @staticmethod
-    def among(encoder: Encoder, X: Matrix) -> Surprises:
+    def among(encoder: Encoder, X: Matrix, is_first: bool = True) -> Surprises:
         """Judged from a few of the preprocessed rows, if their columns were looked into."""
         if encoder.raw or encoder.layout.is_sparse:
             return Surprises()
-        some = X[evenly_spaced(X.shape[0], LOOKED_AT)][:, : encoder.n_structured]
+        most = LOOKED_AT if is_first else LOOKED_AT // 4  # the samples of many blocks add up
+        some = X[evenly_spaced(X.shape[0], most)][:, : encoder.n_structured]
         found = shares(encoder, some.toarray() if is_sparse(some) else some)
         return Surprises(found * X.shape[0], X.shape[0])
 

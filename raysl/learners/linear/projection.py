@@ -38,7 +38,8 @@ class Projection:
         X, columns = with_columns(X, self.columns, self.axes.shape[1])
         X = X if self.columns is None else X[:, columns]
         if np.array_equal(self.axes, np.diag(stretch := self.axes.diagonal())):
-            return X * stretch.astype("f4") + self.shift.astype("f4")
+            stretched = X * stretch.astype("f4")
+            return stretched + self.shift.astype("f4") if self.shift.any() else stretched
         return products(X, self.axes, self.shift)
 
     def first(self, count: int) -> Projection:

@@ -22,7 +22,7 @@ def outputs_of(
     output: Output, encoder: Encoder, blocks: Iterable[Matrix]
 ) -> tuple[Floats, Surprises]:
     """For blocks of preprocessed rows."""
-    return _joined((output(X), Surprises.among(encoder, X)) for X in blocks)
+    return _joined((output(X), Surprises.among(encoder, X, not n)) for n, X in enumerate(blocks))
 
 
 def over_dataset(output: Output, encoder: Encoder, X: Any, choice: Any) -> tuple[Floats, Surprises]:

@@ -75,7 +75,7 @@ class Scorer:
                 part = slice(start, start + step)
                 named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
                 X = self.model.encoder.transform(take_rows(block, part))
-                counts.append(Surprises.among(self.model.encoder, X))
+                counts.append(Surprises.among(self.model.encoder, X, not counts))
                 yield pa.table(named | self.columns(X))
 
     def columns(self, X: Matrix) -> dict[str, Any]:
