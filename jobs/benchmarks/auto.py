@@ -199,7 +199,7 @@ def report(results):
         frame.insert(
             4, "pool used", auto.uses_pool.agg(lambda used: f"{sum(used):.0f}/{len(used)}")
         )
-        show(f"Test error (%) or RMSE, {half} tables", frame)
+        show(f"Test error (%) or RMSE, {half} tables", frame.rename(columns={"no-pool": "no pool"}))
         ranked = errors.loc[names, shown].drop(columns="no-pool").dropna().rank(axis=1)
         ranks[half] = ranked.mean().round(2)
     show("Average rank, classification", pd.DataFrame(ranks).T)

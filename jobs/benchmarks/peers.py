@@ -1,7 +1,6 @@
 """Each method beside sslearn, LAMDA-SSL and mvlearn, with the same members and splits.
 
-    PEERS/bin/python jobs/benchmarks/peers.py --data TABLES --cache peers.jsonl --run peers
-    python jobs/benchmarks/peers.py --data TABLES --cache peers.jsonl --run same built-in
+    PEERS/bin/python jobs/benchmarks/peers.py --data TABLES --cache p.jsonl --run peers same ...
 
 "same" gives raysl the very scikit-learn estimators that the peer gets, and "built-in" its own
 members of the same kind. The time is one thread's CPU time to fit and predict.
@@ -11,6 +10,7 @@ import argparse
 import time
 import warnings
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -86,10 +86,13 @@ def tables_of(method, peer=""):
     return BINARY if peer.endswith("(2)") else BINARY + MANY_CLASSES
 
 
-def run(results, folder, method, side, tables):
-    keys = [(method, side, name, seed) for name in tables for seed in range(SPLITS.get(method, 10))]
-    if missing := [key for key in keys if key not in results.rows]:
-        measure(folder, *missing[0])  # imports and compiles
+def run(results, folder, method, sides):
+    """The sides, each with its tables, take turns, since the machine's speed drifts."""
+    splits = product(tables_of(method), range(SPLITS.get(method, 10)), sides)
+    keys = [(method, side, name, seed) for name, seed, side in splits if name in sides[side]]
+    missing = [key for key in keys if key not in results.rows]
+    for key in {key[1]: key for key in missing}.values():
+        measure(folder, *key)  # imports and compiles
     with threadpool_limits(1):
         for key in missing:
             results.ensure(key, measure, folder, *key)
@@ -123,10 +126,10 @@ def main():
     results = Measured(args.cache)
     warnings.simplefilter("ignore")
     pairs = [(method, peer) for method in args.methods for peer in peer_models.PEERS[method]]
-    for side in args.run:
-        for method, peer in pairs:
-            library = peer.split()[0] if side == "peers" else side
-            run(results, args.data, method, library, tables_of(method, peer))
+    for method in args.methods:
+        peers = peer_models.PEERS[method] if "peers" in args.run else []
+        sides = [*peers, *(side for side in args.run if side != "peers")]
+        run(results, args.data, method, {own.split()[0]: tables_of(method, own) for own in sides})
     header = ["method", "peer", "tables", "splits", "error: peer", "same", "built-in"]
     header += ["same less peer", "CPU ms: peer", "same", "built-in"]
     print_table(header, [compare(results, *pair) for pair in pairs])
