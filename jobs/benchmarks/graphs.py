@@ -121,7 +121,8 @@ def on_cores(count):
 
 def measure(folder, name, draw):
     data, side = RUNS[name]
-    pool, y, test, y_test = data(folder)
+    with threadpool_limits(1):  # the count changes the last bits of the rows
+        pool, y, test, y_test = data(folder)
     labeled = draw_labels(mnist(folder)[1], draw)
     with threadpool_limits(1), on_cores(1 if name == "ray-1-cpu" else None):
         if name.startswith("ray"):  # loads the kernels, and starts Ray if it is used

@@ -5,6 +5,7 @@ That is more work than following each row down, and faster up to some hundreds o
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -123,20 +124,20 @@ class Sweep:
         block = aligned_zeros(len(self.used) + 1, ROWS, dtype=np.float32)
         plan, reached = tuple(map(frozen, self.plan)), np.empty(ROWS, np.int32)
         X, columns = frozen(X, np.float32), columns[self.used]
-        done = _sweep(X, columns, _groups(columns, *X.shape), plan, block, reached, scores)
+        few = X.size < TURNED_CELLS
+        groups = _groups(b"" if few else columns.astype(np.int64).tobytes(), X.shape[1])
+        done = _sweep(X, columns, groups, plan, block, reached, scores)
         return np.ascontiguousarray(scores[:, : len(bias)]) if done else None
 
 
-def _groups(columns: Any, count: int, width: int) -> Any:
-    """Runs of sixteen columns that cover ``columns``: each one's place in a block, and the first.
+@lru_cache(16)
+def _groups(used: bytes, width: int) -> Any:
+    """Runs of sixteen columns that cover the ``used``: each one's place in a block, and the first.
 
-    Unused ones go to a spare place. Few or narrow rows, and repeated columns, have no groups.
+    Unused ones go to a spare place. Narrow rows and repeated columns have no groups.
     """
-    if (
-        width < LANES
-        or count * len(columns) < TURNED_CELLS
-        or len(np.unique(columns)) < len(columns)
-    ):
+    columns = np.frombuffer(used, np.int64)
+    if width < LANES or len(np.unique(columns)) < len(columns):
         return np.empty((0, LANES + 1), np.int64)
     starts = np.minimum(columns // LANES * LANES, width - LANES)
     firsts, group = np.unique(starts, return_inverse=True)
