@@ -8,16 +8,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from raysl.core.errors import InputError
 from raysl.core.identity import changes
 from raysl.core.members import FitJob
+from raysl.core.rows import Floats
 from raysl.io.locations import Location
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.fitted import FittedSklearn
-from raysl.storage.archive import Format, Refused
+from raysl.storage.archive import Contents, Format, Refused
 
 CHECKPOINT_FILE = "checkpoint.raysl"
 FORMAT = Format("checkpoint", 2, zipfile.ZIP_STORED)
+LABELED = "the labelled data"
+ROUNDING = 0.01  # in a sketch. Processors differ by about 0.0002, and two images by about 2.
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,11 @@ class Checkpoint:
     identity: dict[str, str]  # the data and parameters that a resume must find unchanged
 
     first_release: bool = False  # whether raysl 0.1 began the run
+    # Of labeled rows with text or images, whose features each type of CPU rounds in its own way.
+    sketches: Floats | None = None
 
     def write(self, progress: Any) -> None:
-        content = {"identity": self.identity, "progress": progress}
+        content = {"identity": self.identity, "sketches": self.sketches, "progress": progress}
         FORMAT.write(self.location, content | {"first_release": self.first_release}, _recipe)
 
     def read(self, method: Any) -> Any:
@@ -50,8 +57,17 @@ class Checkpoint:
             return FitJob(found[0], X, y, n_classes, seed, weights=weights)().predictor
 
         with FORMAT.open(self.location) as contents:
-            refuse_changes(contents.read("identity"), self.identity, str(self.location))
+            before = contents.read("identity")
+            if self._has_same_sketches(contents):
+                before[LABELED] = self.identity[LABELED]
+            refuse_changes(before, self.identity, str(self.location))
             return contents.read("progress", refit)
+
+    def _has_same_sketches(self, contents: Contents) -> bool:
+        before = contents.read("sketches") if "sketches" in contents.tree else None
+        if before is None or self.sketches is None or before.shape != self.sketches.shape:
+            return False
+        return bool(np.abs(before - self.sketches).max() <= ROUNDING)
 
 
 def is_of_first_release(path: Any) -> bool:

@@ -27,7 +27,8 @@ def shares(encoder: Encoder, X: Matrix, fitting: bool = False) -> Floats:
     start = len(encoder.scale)
     numbers, own = X[:, :start], sources[:start]
     widths = np.bincount(own, minlength=found.shape[1]).clip(1)
-    missing = (numbers == 0).mean(axis=0) * (encoder.scale != 0)  # they were given the mean
+    # Missing values were given the mean. Among counts, which are not centered, 0 is no sign of one.
+    missing = (numbers == 0).mean(axis=0) * ((encoder.scale != 0) & (encoder.center != 0))
     for kind, share in enumerate((missing, (np.abs(numbers) > FAR).mean(axis=0))):
         found[kind] = np.bincount(own, share, found.shape[1]) / widths
     for known in encoder.categories:

@@ -29,7 +29,7 @@ from raysl.core.rows import Floats, Ints, count_columns
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
-from raysl.data.labels.known_rows import KnownRows
+from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
 from raysl.engine.loop import Control, Progress, run
@@ -206,7 +206,11 @@ class CommitteeEstimator(Fitted):
             coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
         method = coded._method(data)
         if checkpoint is not None:
-            saved = Checkpoint(Location.of(checkpoint), self._identity(data), self._first_release)
+            place, sketches = (
+                Location.of(checkpoint),
+                sketch(data.X) if data.encoder.blocks else None,
+            )
+            saved = Checkpoint(place, self._identity(data), self._first_release, sketches)
             control = replace(control, checkpoint=saved)
         pool, facts = data.encoded_pool(), dict[str, Any](sample=None)
         with open_backend(self.backend, seconds=self._seconds(method, data)) as backend:

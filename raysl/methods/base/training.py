@@ -27,6 +27,7 @@ from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, unifo
 from raysl.methods.base.embedding_stage import Progress, embed_pool
 from raysl.methods.base.pool_encoder import fit_on_pool
 from raysl.schema.inputs import as_rows, is_blank
+from raysl.storage.checkpoint import LABELED
 
 _MARKED = "the rows without a label"
 
@@ -91,9 +92,12 @@ class Training:
     def identity(self) -> dict[str, str]:
         """What a resume compares."""
         classes = None if self.classes is None else self.classes.tolist()
+        encoder = self.encoder
+        beside = f"digest {digest(self.X[:, : encoder.n_structured])}" if encoder.blocks else "none"
         return {
             "the seed": str(self.seed),
-            "the labelled data": f"{len(self.y)} rows (digest {digest(self.X)})",
+            LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
+            Added("the labeled data beside text and images"): beside,
             # Standardised rows are the same in any units, and their encoding of the pool is not.
             Added("the labeled data's units"): f"digest {digest(*self._units())}",
             **({} if self.groups is None else {"the groups": f"digest {digest(self.groups)}"}),
@@ -135,7 +139,8 @@ def prepare(
         ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
         rows = [layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
         encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, layout, finds_text=False)
-    encoder = estimator._adjusted(encoder)
+    if (adjusted := estimator._adjusted(encoder)) is not encoder:
+        encoder = adjusted.used_to(known)
     with one_thread():
         survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
         X = encoder.transform(known)

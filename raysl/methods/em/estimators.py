@@ -95,7 +95,7 @@ class EMClassifier(CommitteeClassifier):
         if encoder.raw or not (self.distribution == "multinomial" or encoder.layout.is_sparse):
             return encoder
         count = len(encoder.scale)
-        return replace(encoder, center=np.zeros(count), scale=np.ones(count), usual_shares=None)
+        return replace(encoder, center=np.zeros(count), scale=np.ones(count))
 
     def _method(self, data: Training) -> EM:
         require_numbers(data, "em")

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_digits
 
 import raysl
+from raysl.data.media import histograms
 from raysl.data.media.histograms import Histograms, describe
 from raysl.data.media.pictures import open_image
 
@@ -126,3 +128,21 @@ def test_pixel_columns_are_views_and_a_wrong_shape_is_named():
     assert model.fit(X[:10], y[:10], X).score(X, y) == 1
     with pytest.raises(raysl.InputError, match="20x21 has 420 values, and a row has 400"):
         model.set_params(preprocess__image_shape="20x21").fit(X, y)
+
+
+def test_a_resume_allows_another_cpus_rounding_but_no_other_image(tmp_path, monkeypatch):
+    X, y = load_digits(return_X_y=True)
+    model = raysl.CoForestClassifier(
+        n_estimators=3, max_iter=1, random_state=0, preprocess=raysl.Features(image_shape=(8, 8))
+    )
+
+    def fit(labeled):
+        return model.fit(labeled, y[:50], X[50:300], checkpoint=tmp_path / "checkpoint")
+
+    features, history = fit(X[:50])._encoded(X[:50]), model.history_
+    windows = histograms._windows
+    monkeypatch.setattr(histograms, "_windows", lambda *own: np.nextafter(windows(*own), 1))
+    assert fit(X[:50]).history_ == history
+    assert not np.array_equal(model._encoded(X[:50]), features)
+    with pytest.raises(raysl.InputError, match="the labelled data was"):
+        fit(X[[1000, *range(1, 50)]])

@@ -52,3 +52,11 @@ def test_the_model_that_made_the_data_is_recovered():
     best = (COUNTS @ np.log(TOPICS).T).argmax(axis=1)
     assert np.mean(model.predict(COUNTS) == best) > 0.98
     assert model.termination_condition_ == "converged"
+
+
+@pytest.mark.filterwarnings("error::raysl.RayslWarning")
+def test_counts_of_zero_or_of_many_are_no_surprise():
+    counts = np.column_stack([COUNTS, 40 + COUNTS[:, 0]])
+    model = raysl.EMClassifier(distribution="multinomial").fit(counts[:200], Y[:200], counts[200:])
+    assert model.score(counts, Y) > 0.8
+    assert model.fit(counts[:9], Y[:9], counts[9:]).score(counts, Y) > 0.8
