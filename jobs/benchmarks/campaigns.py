@@ -130,7 +130,7 @@ def speed(args, results):
     loop = results.rows[*key, "serial"]
     times = f"{ours['seconds']:.1f}", f"{loop['seconds'] / ours['seconds']:.2f}"
     print_table(
-        ["", "seconds", "speed-up", "CPUs busy", "seconds with refit and report"],
+        ["", "seconds", "speed-up", "CPUs busy", "seconds with refit, comparisons and report"],
         [
             ["serial Optuna loop", f"{loop['seconds']:.1f}", "1.00", "", ""],
             ["`raysl sweep`", *times, f"{ours['busy']:.1%}", f"{ours['total']:.1f}"],
@@ -204,7 +204,8 @@ def tables(args, results):
             run = results.rows["tables", args.trials, name, seed]
             errors = (f"{100 * run[column]:.2f}" for column in columns)
             rows.append([name, seed, run["params"]["estimator"], *errors])
-    tested = ["best trial", "defaults", "best trial, labels only", "baseline"]
+    models = "best trial", "defaults", "best trial without the pool", "baseline"
+    tested = (f"{model}, test" for model in models)
     print_table(["table", "seed", "members chosen", "best trial, cross-validated", *tested], rows)
 
 

@@ -7,15 +7,17 @@ answer with empty work, or for "scan" with a result of the size that CoBC's scan
 """
 
 import argparse
-import time
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
+from statistics import median
 
 import generate
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
-from measured import print_table
+from measured import cpu_seconds, print_table
 
 import raysl
 from raysl.backends.local import LocalBackend
@@ -50,18 +52,36 @@ def answer(size, _):
     return np.zeros(size, np.uint8)
 
 
+def answer_with(*_):
+    return None
+
+
 def first(a, b):
     return a
 
 
-def passes(context, shards):
+def carried(_, rows):
+    return rows
+
+
+def passes(context, shards, encoder):
     return {
         "scan": lambda: context.scan(partial(answer, RESULT_BYTES), first),
         "sum": lambda: context.sum(partial(answer, 1000), first),
         "predict": lambda: list(
-            context.backend.map(partial(answer, 0), in_tasks(shards, context.cpus))
+            context.backend.map(partial(answer_with, encoder), in_tasks(shards, context.cpus))
         ),
     }
+
+
+def encoders(folder):
+    """What a pass's tasks must be told, with rows as it encodes them: little, and a vocabulary."""
+    table = pq.read_table(generate.labeled(folder)[0]).select(generate.FEATURES)
+    words = np.random.default_rng(0).integers(20_000, size=(5_000, 30))
+    texts = pa.table({"text": [" ".join(f"word{n}" for n in own) for own in words]})
+    for name, rows in ("20 columns", table), ("20,000 words", texts):
+        encoder = Encoder.fit(rows, "auto")
+        yield name, encoder, encoder.transform(rows[:1000])
 
 
 def main():
@@ -69,23 +89,24 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cores", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--shards", type=int, default=4000)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    table = pq.read_table(generate.labeled(args.data)[0]).select(generate.FEATURES)
-    encoder = Encoder.fit(table, "auto")
-    real = open_pool(generate.pool(args.data, 1_000_000), encoder.layout).shards[0]
+    kinds = list(encoders(args.data))
+    real = open_pool(generate.pool(args.data, 1_000_000), kinds[0][1].layout).shards[0]
     shards = tuple(EmptyShard(replace(real)) for _ in range(args.shards))
-    X, backend, rows = encoder.transform(table), Simulated(raysl.RayOptions(cpus=2)), []
+    backend, rows = Simulated(raysl.RayOptions(cpus=2)), []
     list(backend.map(partial(answer, 0), shards[:100]))  # starts the workers
-    for backend.cpus in args.cores:
-        pool = EncodedPool(Pool(shards), encoder.transform, X, 0)
-        context = RunContext(X, np.zeros(len(X)), 0, pool, backend, LocalBackend, (0,))
-        for name, run in passes(context, shards).items():
-            tasks, began = backend.counts()["tasks"], time.process_time()
-            run()
-            seconds, tasks = time.process_time() - began, backend.counts()["tasks"] - tasks
+    for backend.cpus, (kind, encoder, X) in product(args.cores, kinds):
+        pool = EncodedPool(Pool(shards), partial(carried, encoder), X, 0)
+        context = RunContext(X, np.zeros(1000), 0, pool, backend, LocalBackend, (0,))
+        for name, run in passes(context, shards, encoder).items():
+            tasks, spent = backend.counts()["tasks"], []
+            for _ in range(args.repeats):
+                spent.append(cpu_seconds(run))
+            seconds, tasks = median(spent), (backend.counts()["tasks"] - tasks) // args.repeats
             costs = f"{seconds:.2f}", f"{1000 * seconds / tasks:.2f}"
-            rows.append([name, f"{backend.cpus:,}", f"{tasks:,}", *costs])
-    print_table(["pass", "cores", "tasks", "driver CPU s", "ms a task"], rows)
+            rows.append([name, kind, f"{backend.cpus:,}", f"{tasks:,}", *costs])
+    print_table(["pass", "rows of", "cores", "tasks", "driver CPU s", "ms a task"], rows)
 
 
 if __name__ == "__main__":

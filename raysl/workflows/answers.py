@@ -40,7 +40,7 @@ def copies_in_pool(dataset: Dataset, data: Training, known: KnownRows, choice: A
     search = partial(_search, data.encoder, known, themselves)
     found: dict[int, int] = {}
     with open_backend(choice, seconds=1e-8 * data.pool.n_rows * data.encoder.n_outputs) as backend:
-        for copies in backend.map(search, data.pool.placed()):
+        for copies in backend.map(search, list(data.pool.placed())):
             found = copies | found
     return np.array(sorted(found.values()), np.int64)
 

@@ -20,13 +20,14 @@ from raysl.backends.options import RayOptions
 from raysl.backends.ray import session, worker
 from raysl.backends.ray.calls import Call, Calls
 from raysl.backends.ray.nodes import Nodes, on_node
-from raysl.backends.ray.packing import Packed, pack
+from raysl.backends.ray.packing import Common, Packed, pack
 from raysl.backends.ray.tree import merge_tree
 from raysl.core.backend import Poll, Readable
 from raysl.core.rows import Rows
 
 T = TypeVar("T")
 R = TypeVar("R")
+MANY_TASKS = 16  # from which it pays to look for what their items share
 
 
 @cache
@@ -88,14 +89,22 @@ class RayBackend:
         capped = self._options.cpus and not self.embedded
         return min(2 * self.cpus, self._options.cpus or 0) if capped else 2 * self.cpus
 
-    def _pack(self, value: Any) -> Packed:
-        packed = pack(value, same_machine=self.embedded)
+    def _pack(self, value: Any, without: Common | None = None) -> Packed:
+        packed = pack(value, same_machine=self.embedded, without=without)
         self._counts.bytes_from_driver += packed.n_bytes
         return packed
 
-    def _code(self, function: Any) -> Any:
-        code = worker.Code(secrets.randbits(63) + 1, self._pack(function), self._environment)
-        return ray.put(code) if code.function.n_bytes > self._session.inline_bytes else code
+    def _code(self, function: Any, common: Common | None = None) -> Any:
+        packed = self._pack((function, common.values if common else []))
+        code = worker.Code(secrets.randbits(63) + 1, packed, self._environment)
+        return ray.put(code) if packed.n_bytes > self._session.inline_bytes else code
+
+    def _for_pass(self, function: Any, items: Iterable[T]) -> tuple[Any, Callable[[T], Packed]]:
+        """The code, and how to pack an item for it."""
+        common = None
+        if isinstance(items, Sequence) and len(items) >= MANY_TASKS:
+            common = Common([items[0], items[-1]])
+        return self._code(function, common), partial(self._pack, without=common)
 
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         if not jobs:
@@ -136,8 +145,9 @@ class RayBackend:
     ) -> Generator[R, None, None]:
         self.nodes.require(poll)
         gpus = int(accelerated and self.nodes.total("GPU") > 0)
-        launch = partial(_task(worker.call, 1, gpus).remote, self._code(function))
-        yield from self._calls.in_order((Call(partial(launch, self._pack(i))) for i in items), poll)
+        code, packed = self._for_pass(function, items)
+        launch = partial(_task(worker.call, 1, gpus).remote, code)
+        yield from self._calls.in_order((Call(partial(launch, packed(i))) for i in items), poll)
 
     def scan(
         self,
@@ -204,11 +214,19 @@ class RayBackend:
         store = self.nodes.total("object_store_memory")
         # A cluster's store may serve other jobs too, and does not fill evenly.
         self._cache.capacity = int(store / (2 if self.embedded else 3))
-        shards, code = list(shards), self._code(function)
+        shards = list(shards)
+        code, packed = self._for_pass(function, shards)
         current = {shard.key for shard in shards}
-        return (self._scan(code, shard, current, in_tree) for shard in shards)
+        return (self._scan(code, packed, shard, current, in_tree) for shard in shards)
 
-    def _scan(self, code: Any, shard: Readable, current: set[str], in_tree: bool) -> Call:
+    def _scan(
+        self,
+        code: Any,
+        packed: Callable[[Readable], Packed],
+        shard: Readable,
+        current: set[str],
+        in_tree: bool,
+    ) -> Call:
         cache, counts, kept = self._cache, self._counts, None
 
         def launch() -> Any:
@@ -222,7 +240,7 @@ class RayBackend:
                 small = shard.n_bytes < 2 * self._session.inline_bytes  # the driver would keep it
                 if keep := not small and cache.make_room(shard, current):
                     cache.put(shard, None)  # holds its room
-            source = self._pack(shard) if kept is None else kept
+            source = packed(shard) if kept is None else kept
             if in_tree:
                 reply, call.value, blocks = _task(worker.leaf, 3).remote(code, source, keep)
             elif keep:

@@ -9,6 +9,7 @@ import pickle
 import site
 import sys
 import sysconfig
+from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import PathFinder
 from types import FunctionType, ModuleType
@@ -38,8 +39,17 @@ class Packed(NamedTuple):
     def n_bytes(self) -> int:
         return len(self.data) + sum(buffer.nbytes for buffer in self.buffers)
 
-    def open(self) -> Any:
-        return pickle.loads(self.data, buffers=self.buffers)
+    def open(self, common: Sequence[Any] = ()) -> Any:
+        reader = _Unpickler(io.BytesIO(self.data), buffers=self.buffers)
+        reader.common = common
+        return reader.load()
+
+
+class _Unpickler(pickle.Unpickler):
+    common: Sequence[Any]
+
+    def persistent_load(self, place: int) -> Any:
+        return self.common[place]
 
 
 @cache
@@ -67,8 +77,11 @@ def _workers_lack(name: str, same_machine: bool) -> bool:
 class _Pickler(cloudpickle.CloudPickler):
     same_machine: bool
     registered: list[ModuleType]
+    met: dict[int, Any] | None
 
     def reducer_override(self, value: Any) -> Any:
+        if self.met is not None:
+            self.met[id(value)] = value
         if isinstance(value, type | FunctionType | ModuleType):
             name = value.__name__ if isinstance(value, ModuleType) else value.__module__
             if str(name).startswith("raysl.") and "<" not in getattr(value, "__qualname__", "<"):
@@ -83,8 +96,40 @@ class _Pickler(cloudpickle.CloudPickler):
         return super().reducer_override(value)
 
 
-def pack(value: Any, *, same_machine: bool = True, copy: bool = False) -> Packed:
-    """With ``copy`` the opened value owns its memory, and so can outlive Ray."""
+class _Leaving(_Pickler):
+    places: dict[int, int]
+
+    def persistent_id(self, value: Any) -> int | None:
+        return self.places.get(id(value))
+
+
+class Common:
+    """The objects that the items of a pass share, such as their preprocessing and their classes.
+
+    They travel once, with the function. Each item then only refers to them.
+    """
+
+    def __init__(self, examples: Sequence[Any]) -> None:
+        met: list[dict[int, Any]] = [{} for _ in examples]
+        for example, own in zip(examples, met, strict=True):
+            pack(example, met=own)
+        shared = {at: v for own in met[:1] for at, v in own.items() if all(at in o for o in met)}
+        self.values = list(shared.values())
+        self.places = {at: place for place, at in enumerate(shared)}
+
+
+def pack(
+    value: Any,
+    *,
+    same_machine: bool = True,
+    copy: bool = False,
+    without: Common | None = None,
+    met: dict[int, Any] | None = None,
+) -> Packed:
+    """With ``copy`` the opened value owns its memory, and so can outlive Ray.
+
+    ``met`` receives the objects in it by their ids, other than those of Python's plain types.
+    """
     buffers: list[Any] = []
 
     def in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -94,8 +139,10 @@ def pack(value: Any, *, same_machine: bool = True, copy: bool = False) -> Packed
         return False
 
     file = io.BytesIO()
-    pickler = _Pickler(file, protocol=5, buffer_callback=in_band)
+    places = without.places if without else {}
+    pickler: Any = (_Leaving if places else _Pickler)(file, protocol=5, buffer_callback=in_band)
     pickler.same_machine, pickler.registered = same_machine, []
+    pickler.met, pickler.places = met, places
     try:
         pickler.dump(value)
     finally:

@@ -47,7 +47,7 @@ class Code(NamedTuple):
     """A function, shipped once for many tasks."""
 
     key: int
-    function: Packed
+    function: Packed  # and the values that are common to its items
     environment: bytes  # pickled once, and not with every task
 
 
@@ -61,7 +61,7 @@ class Reply(NamedTuple):
 
 
 _followed = b""
-_opened: tuple[int, Any] = (0, None)
+_opened: tuple[int, Any, list[Any]] = (0, None, [])
 _pinned = one_thread()
 
 
@@ -108,7 +108,8 @@ def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
         try:
             _follow(code.environment)
             if _opened[0] != code.key:
-                _opened = (code.key, code.function.open())
+                function, common = code.function.open()
+                _opened = (code.key, function, common)
             value = pack(use(_opened[1]), copy=True)
         except (Exception, SystemExit) as error:
             failure = capture(error)
@@ -121,12 +122,16 @@ def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
     return Reply(value, failure, said, time.perf_counter() - start, os.getpid(), node)
 
 
+def _item(packed: Packed) -> Any:
+    return packed.open(_opened[2])
+
+
 def call(code: Code, *args: Packed) -> Reply:
-    return _answer(code, lambda function: function(*(arg.open() for arg in args)))
+    return _answer(code, lambda function: function(*map(_item, args)))
 
 
 def scan(code: Code, shard: Packed) -> Reply:
-    return _answer(code, lambda function: function(iter(shard.open().read())))
+    return _answer(code, lambda function: function(iter(_item(shard).read())))
 
 
 def scan_and_keep(code: Code, shard: Packed) -> tuple[Reply, list[Any]]:
@@ -134,7 +139,7 @@ def scan_and_keep(code: Code, shard: Packed) -> tuple[Reply, list[Any]]:
     blocks: list[Any] = []
 
     def use(function: Any) -> Any:
-        blocks.extend(shard.open().read())
+        blocks.extend(_item(shard).read())
         return function(iter(blocks))
 
     return _answer(code, use), blocks

@@ -118,7 +118,7 @@ def most_informative(
     search: Search, pool: Pool, count: int, backend: Backend, listener: Listener
 ) -> Shortlist:
     best = search.empty()
-    shortlists = backend.map(search, pool.placed())
+    shortlists = backend.map(search, list(pool.placed()))
     for done, shortlist in enumerate(shortlists, 1):
         best = best.joined(shortlist, search.radius, search.keep)
         listener.advance("shard", done, len(pool.shards))

@@ -129,3 +129,25 @@ def test_the_host_program_can_still_use_runtime_environments(ray_backend):
     assert ray_backend.cpus == 2
     task = ray.remote(runtime_env={"env_vars": {"SET_BY": "ray"}})(lambda: os.environ["SET_BY"])
     assert ray.get(task.remote(), timeout=120) == "ray"
+
+
+def looked_up(item):
+    table, word = item
+    return table[word]
+
+
+def test_what_the_items_of_a_pass_share_travels_once(ray_backend):
+    table, other = np.arange(10_000), -np.arange(10_000)
+    items = [(other if word == 7 else table, word) for word in range(40)]
+    before = ray_backend.counts()["bytes_from_driver"]
+    found = list(ray_backend.map(looked_up, items))
+    assert found == [-7 if word == 7 else word for word in range(40)]
+    assert ray_backend.counts()["bytes_from_driver"] - before < 3 * table.nbytes
+
+
+def test_passes_that_take_turns_keep_their_own_shared_values(ray_backend):
+    passes = [
+        ray_backend.map(looked_up, [(table, word) for word in range(40)])
+        for table in (np.arange(40), -np.arange(40))
+    ]
+    assert list(zip(*passes, strict=True)) == [(word, -word) for word in range(40)]
