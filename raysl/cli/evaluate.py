@@ -10,7 +10,7 @@ from raysl.cli import options
 from raysl.cli.progress import Display
 
 # The flags of a job's ``evaluate`` section that `raysl sweep` takes too.
-FOLD_FLAGS = ("folds", "repeats", "labeled_fraction", "group", "metrics", "fan_out")
+FOLD_FLAGS = ("folds", "repeats", "labeled_fraction", "group", "time", "metrics", "fan_out")
 fold_options = options.together(
     click.option("--folds", type=int, metavar="K", help="Folds.  [default: 5]"),
     click.option("--repeats", type=int, metavar="N", help="Times to split afresh.  [default: 1]"),
@@ -20,7 +20,6 @@ fold_options = options.together(
         metavar="F",
         help="Keep this fraction of the training labels, and move the other rows to the pool.",
     ),
-    click.option("--group", metavar="COLUMN", help="Rows that share its value share a fold."),
     click.option(
         "--also",
         "metrics",

@@ -14,7 +14,6 @@ from raysl.cli.progress import Display
 @options.job_options
 @options.method_option
 @options.prior_option
-@click.option("--group", metavar="COLUMN", help="Rows that share its value share a fold.")
 @options.resume_option
 def command(job_file: str | None, **flags: Any) -> None:
     """Train a model on labeled rows and an unlabeled pool.
@@ -45,8 +44,7 @@ def result_lines(summary: dict[str, Any]) -> list[str]:
         f"{summary['method']}: {summary['labeled_rows']:,} labeled rows, {used}, "
         f"{summary['n_iter']} rounds ({summary['termination_condition']})."
     ]
-    if verdict := summary["details"].get("selection", {}).get("verdict"):
-        lines.append(verdict)
+    lines += summary["verdict"]
     if scores := summary["scores"]:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
         lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, summary, form)
@@ -56,10 +54,7 @@ def result_lines(summary: dict[str, Any]) -> list[str]:
 
 
 def _table(title: str, values: dict[str, Any], summary: dict[str, Any], form: str) -> list[str]:
-    scores, used = (
-        summary["scores"],
-        summary["pseudo_labeled_rows"] or values["final"] != values["labels_only"],
-    )
+    scores, used = summary["scores"], summary["outcome"]["pool"] not in ("unused", "no_pool")
     rows = {
         "labels_only": "before, on the labels alone",
         "final": "after, with the pool" if used else "after, with no pseudo-label accepted",

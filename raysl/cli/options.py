@@ -29,12 +29,26 @@ def _option(flag: str, metavar: str, help: str, *name: str, **more: Any) -> Deco
     return click.option(flag, *name, metavar=metavar, help=help, **more)
 
 
+def once_option(flag: str, metavar: str, help: str, **more: Any) -> Decorator:
+    """A flag that names data. Given twice, the first would be lost without a word."""
+
+    def only(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+        if len(set(values)) > 1:
+            raise InputError(
+                f"{flag} takes one value, and was given {' and '.join(map(repr, values))}."
+                + " Fit one model for each target, and --drop the others." * (flag == "--target")
+            )
+        return values[0] if values else None
+
+    return _option(flag, metavar, help, multiple=True, callback=only, **more)
+
+
 def _many(flag: str, metavar: str, help: str, *name: str) -> Decorator:
     return _option(flag, metavar, f"{help} Repeatable.", *name, multiple=True)
 
 
 read_option = _many("--read", "NAME=VALUE", "Settle how files are read, as in decimal=','.")
-id_option = _option("--id", "COLUMN", "The column that names rows; never a feature.")
+id_option = once_option("--id", "COLUMN", "The column that names rows; never a feature.")
 positive_option = _option(
     "--positive", "CLASS", "The class that f1 and its like score.  [default: yes, 1, or the rarer]"
 )
@@ -72,9 +86,9 @@ job_options = together(
     click.argument("job_file", metavar="[JOB.yaml]", required=False),
     _many("--labeled", "FILE", "The labeled table; it may hold unlabeled rows too."),
     _many("--unlabeled", "SOURCE", "The pool: a file, folder, glob or URI."),
-    _option("--target", "COLUMN", "The column to predict, by name or by number from 1."),
+    once_option("--target", "COLUMN", "The column to predict, by name or by number from 1."),
     _option("--out", "RUN", "The run folder, or its URI."),
-    _option("--test", "FILE", "Labeled rows to score on; never trained on."),
+    once_option("--test", "FILE", "Labeled rows to score on; never trained on."),
     _many("--set", "NAME=VALUE", "A parameter of the method; the value is YAML.", "params"),
     click.option(
         "--task",
@@ -82,6 +96,8 @@ job_options = together(
         help="By default it follows the method or the target.",
     ),
     id_option,
+    once_option("--group", "COLUMN", "Rows that share its value share a fold."),
+    once_option("--time", "COLUMN", "Held-out rows are later than those trained on."),
     drop_option,
     media_options,
     _option("--missing-label", "TEXT", "The mark of an unlabeled row, in place of the usual ones."),

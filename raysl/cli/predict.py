@@ -25,9 +25,7 @@ from raysl.cli.progress import Display
     type=click.Choice(["parquet", "csv", "csv.gz"]),
     help="The format of a folder's parts.  [default: parquet]",
 )
-@click.option(
-    "--checked", metavar="FILE", help="Labeled random rows of the source, not trained on."
-)
+@options.once_option("--checked", "FILE", "Labeled random rows of the source, not trained on.")
 @click.option(
     "--precision",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

@@ -14,15 +14,19 @@ from raysl.cli.query import report
 @click.command("sample")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--count", type=click.IntRange(1, 100_000), default=50, show_default=True)
-@click.option(
-    "--target", metavar="COLUMN", required=True, help="The name of the column to fill in."
-)
+@options.once_option("--target", "COLUMN", "The name of the column to fill in.", required=True)
 @click.option("--out", metavar="FILE", required=True, help="A .csv, .parquet or .json file.")
 @click.option(
     "--strategy",
     metavar="NAME",
     default="coverage",
     help="coverage (the default), or random for a fair sample.",
+)
+@click.option(
+    "--exclude",
+    metavar="FILE",
+    multiple=True,
+    help="Rows to avoid, such as an earlier sample or the labeled file. Repeatable.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Another gives other rows.")
 @options.media_options
@@ -42,5 +46,6 @@ def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **fla
 
     job = options.job_from(None, flags)
     with Display(flags["quiet"], flags["verbose"]) as display:
-        written = sample_files(sources, out, job, count, strategy, flags["overwrite"], display)
+        asked = {name: flags[name] for name in ("exclude", "overwrite")}
+        written = sample_files(sources, out, job, count, strategy, listener=display, **asked)
     report(*written, count, out)

@@ -118,6 +118,9 @@ class Context(Protocol):
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
         """Up to ``count`` distinct pool rows, uniformly and in random order."""
 
+    def encoded(self, rows: Rows, transform: Callable[[Matrix], Matrix]) -> Matrix:
+        """Rows from `draw`, preprocessed by ``transform`` instead."""
+
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Parallel tasks. ``function`` is a module's function, a partial or a dataclass."""
 

@@ -3,64 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, NoSuchColumn
+from raysl.core.rows import Floats, Ints, take_rows
 from raysl.data import roles
+from raysl.data.labels import sheets
 from raysl.data.labels.classes import read_classes
-from raysl.data.labels.corrections import corrected_rows
+from raysl.data.labels.corrections import superseded
 from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import bare_id, join
+from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes, read_times
 from raysl.data.labels.targets import TASKS, Target, choose_task
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.io.listing import Part, list_parts
 from raysl.io.locations import Location
-from raysl.schema.cells import MISSING, blank_missing
+from raysl.schema.cells import MISSING, BadCell, blank_missing
 from raysl.schema.columns import is_empty
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY, Finder, listing, name_key
 from raysl.schema.read_options import ReadOptions
 
 
+class FoldColumns(NamedTuple):
+    group: str | None = None
+    time: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Every row of the labeled files, in order."""
 
-    X: pa.Table  # the feature columns, carrying the layout
+    X: pa.Table  # the feature columns
     y: NDArray[Any]  # None or NaN where a row is unlabeled
-    ids: pa.ChunkedArray | None
     task: str
     layout: Layout
-    notes: tuple[str, ...]
-    files: tuple[str, ...]
-    file_index: NDArray[np.int32]  # each row's place in ``files``
+    provenance: Provenance
+    files: tuple[str, ...] = ("X",)
+    notes: tuple[str, ...] = ()
     classes: tuple[Any, ...] = ()
     missing_label: str | None = None
-    groups: Any = None  # each row's value in the group column, or None
+    fold_columns: FoldColumns = FoldColumns()  # noqa: RUF009
+    group_names: NDArray[Any] | None = None
+    # (2, rows): where each row stood, counted from 0, in all the files together and in its own.
+    positions: Ints | None = None
 
     @property
     def labeled(self) -> NDArray[np.bool_]:
         return np.not_equal(self.y, None) if self.y.dtype == object else self.y == self.y  # type: ignore[call-overload]
 
-    def refuse_doubtful_minus_one(self) -> None:
-        """For a fit with no pool: stop if -1, a class in files, was likely meant as a mark."""
-        names = {str(label).removesuffix(".0").lstrip("+") for label in self.classes}
-        doubtful = "-1" in names and names != {"-1", "1"} and self.missing_label is None
-        if doubtful and self.labeled.all():
+    @property
+    def ids(self) -> pa.ChunkedArray | None:
+        return self.provenance.ids
+
+    def take(self, rows: Ints) -> Dataset:
+        return replace(
+            self,
+            X=take_rows(self.X, rows),
+            y=self.y[rows],
+            provenance=self.provenance.take(rows),
+            group_names=None if self.group_names is None else self.group_names[rows],
+            positions=None if self.positions is None else self.positions[:, rows],
+        )
+
+    def refuse_doubtful_minus_one(self, settled: Sequence[Any] = ()) -> None:
+        """Stop if -1 could be a class or a mark. It is a class among the ``settled`` classes,
+        beside +1 alone, and in a file that marks its unlabeled rows in another way."""
+        names = {_spelled(label): label for label in (*settled, *self.classes)}
+        if "-1" not in names or names.keys() == {"-1", "1"} or self.missing_label is not None:
+            return
+        files = self.provenance.files
+        holding = set(files[self.y == names["-1"]].tolist())
+        if "-1" not in map(_spelled, settled) and not holding & {*files[~self.labeled].tolist()}:
             raise InputError(
-                f"{self.files[0]}: the target {self.layout.target!r} holds -1, and no row is "
-                "unlabeled. If -1 marks the unlabeled rows, pass --missing-label=-1. If it is a "
-                "class, pass --missing-label ''."
+                f"{self.files[min(holding)]}: the target {self.layout.target!r} holds -1, which "
+                "could be a class or a mark. If -1 marks the unlabeled rows, pass "
+                "--missing-label=-1. If it is a class, pass --missing-label ''."
             )
+
+
+def _spelled(label: Any) -> str:
+    return str(label).removesuffix(".0").lstrip("+")
 
 
 @dataclass
@@ -70,9 +104,10 @@ class _Part:
     X: pa.Table
     target: Target
     ids: pa.ChunkedArray | None
-    groups: Any
+    groups: NDArray[Any]
+    times: Floats
+    strategies: list[Any] | None  # of a sheet that has kept its raysl_ columns
     notes: list[str]
-    chosen: bool
 
 
 def load_dataset(
@@ -85,6 +120,7 @@ def load_dataset(
     missing_label: Any = None,
     read: Mapping[str, Any] | None = None,
     group: str | int | None = None,
+    time: str | int | None = None,
     features: Any = None,
     pool: Sequence[Any] = (),
 ) -> Dataset:
@@ -92,15 +128,26 @@ def load_dataset(
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
-    files, asked = _list(paths), _asked(roles.Asked.of(target, id, drop, group), features)
+    files, asked = _list(paths), _asked(roles.Asked.of(target, id, drop, group, time), features)
     options = ReadOptions.of(read)
     while len(files) > 1 and not _has_rows(files[0], asked, options):
         files.pop(0)
-    layout, grouped, first = _read_first(files, replace(asked, pool=tuple(pool)), options, features)
-    parts = [first, *(_read_further(file, layout, grouped, pool) for file in files[1:])]
-    dataset = _joined(files, parts, layout, task, mark, ())
-    groups = np.concatenate([part.groups for part in parts]) if grouped else None
-    return _corrected(replace(dataset, groups=groups))
+    layout, folding, first = _read_first(files, replace(asked, pool=tuple(pool)), options, features)
+    parts = [first, *(_read_further(file, layout, folding, pool) for file in files[1:])]
+    dataset = _joined(files, parts, layout, folding, task, mark, ())
+    _require_times(dataset, parts)
+    return _once_each(dataset)
+
+
+def _require_times(data: Dataset, parts: list[_Part]) -> None:
+    times, files = data.provenance.times, data.provenance.files
+    if times is not None and (lacking := data.labeled & np.isnan(times)).any():
+        assert data.positions is not None
+        target, row = parts[files[lacking][0]].target, data.positions[1, lacking][0]
+        raise InputError(
+            f"{target.source}, {target.locate(row)}: the row has a label and no "
+            f"{data.fold_columns.time!r}, which --time needs."
+        )
 
 
 def _asked(asked: roles.Asked, features: Any) -> roles.Asked:
@@ -119,7 +166,7 @@ def layout_of_pool(
 ) -> tuple[Layout, pa.Table]:
     """The columns of unlabeled files, and the first rows, from which they were decided."""
     asked = replace(
-        _asked(roles.Asked.of(target, id, drop, None), features),
+        _asked(roles.Asked.of(target, id, drop), features),
         needs_target=False,
         keeps_target=keep_labels,
     )
@@ -133,35 +180,43 @@ def layout_of_pool(
     return layout, layout.conform(named, str(source), opened.locate, opened.notation)
 
 
-def _corrected(data: Dataset) -> Dataset:
-    if data.ids is None or len(data.files) < 2:
+def _once_each(data: Dataset) -> Dataset:
+    if data.ids is None:
         return data
-    if not len(old := corrected_rows(data.X, data.y, data.ids, data.file_index)):
-        return data
-    named = listing([str(name) for name in data.ids.take(old).to_pylist()], 3)
-    kept = np.delete(np.arange(len(data.y)), old)
-    return replace(
-        data,
-        X=data.X.take(kept),
-        y=data.y[kept],
-        ids=data.ids.take(kept),
-        file_index=data.file_index[kept],
-        groups=None if data.groups is None else data.groups[kept],
-        notes=(*data.notes, f"A later file corrects the label of {len(old):,} rows: {named}."),
-    )
+    old, repeats = superseded(data.X, data.y, np.flatnonzero(data.labeled), data.provenance)
+    names = data.ids.cast(pa.string())
+    found = {
+        f"A later file corrects the label of {len(old):,} rows": old,
+        f"{len(repeats):,} rows repeat another's id and values, and count once": repeats,
+    }
+    notes = [
+        f"{what}: {listing(names.take(rows).to_pylist(), 3)}."
+        for what, rows in found.items()
+        if len(rows)
+    ]
+    kept = np.delete(np.arange(len(data.y)), np.r_[old, repeats])
+    return replace(data.take(kept), notes=(*data.notes, *notes)) if notes else data
 
 
 def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
-    files = _list(paths)
-    parts = [_read_further(file, like.layout, None, pool) for file in files]
-    return _joined(files, parts, like.layout, like.task, like.missing_label, like.classes)
+    files, folding = _list(paths), FoldColumns(like.fold_columns.group)
+    parts = [_read_further(file, like.layout, folding, pool) for file in files]
+    data = _joined(files, parts, like.layout, folding, like.task, like.missing_label, like.classes)
+    return _once_each(data)
+
+
+def load_rows(path: Any, layout: Layout, pool: Sequence[Any]) -> tuple[pa.Table, Any]:
+    """The features and ids of files whose labels do not matter, and may be missing."""
+    parts = [_read_further(file, layout, FoldColumns(), pool, False) for file in _list(path)]
+    return pa.concat_tables([p.X for p in parts], promote_options="permissive"), _join_ids(parts)
 
 
 def _joined(
     listed: list[Part],
     parts: list[_Part],
     layout: Layout,
+    folding: FoldColumns,
     task: str | None,
     mark: str | None,
     known_classes: tuple[Any, ...],
@@ -182,27 +237,38 @@ def _joined(
     else:
         y, classes, merged = read_classes(targets, layout.read.labels == "exact", known_classes)
         notes += marks + merged
-    if any(part.chosen for part in parts):
-        layout = replace(layout, chosen=True)
-        notes.append(
-            "raysl chose labeled rows, so they are no fair sample: cross-validation on them "
-            "misjudges the error, and their class shares, which guide the model, need not be the "
-            "pool's. Check the model on rows from `raysl sample --strategy random`."
-        )
-    X = pa.concat_tables([part.X for part in parts], promote_options="permissive")
-    index = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.X) for part in parts])
+    sizes, groups = [len(part.X) for part in parts], np.concatenate([p.groups for p in parts])
+    provenance = Provenance(
+        np.concatenate([_origins(*pair) for pair in zip(files, parts, strict=True)]),
+        np.repeat(np.arange(len(parts), dtype=np.int32), sizes),
+        _join_ids(parts),
+        group_codes(groups) if folding.group else None,
+        np.concatenate([part.times for part in parts]) if folding.time else None,
+    )
     return Dataset(
-        X=layout.attach(X),
+        X=pa.concat_tables([part.X for part in parts], promote_options="permissive"),
         y=y,
-        ids=_join_ids(parts),
         task=task,
         layout=layout,
-        notes=tuple(notes),
+        provenance=provenance,
         files=tuple(map(str, files)),
-        file_index=index,
+        notes=tuple(notes),
         classes=tuple(classes),
         missing_label=mark,
+        fold_columns=folding,
+        group_names=groups if folding.group else None,
+        positions=np.array([np.arange(len(y)), np.concatenate(list(map(np.arange, sizes)))]),
     )
+
+
+def _origins(file: Location, part: _Part) -> NDArray[np.int8]:
+    """By the sheet's own column or, if that was removed, by the records of sheets."""
+    if part.strategies is not None:
+        return np.array(list(map(sheets.origin_of, part.strategies)), np.int8)
+    if part.ids is None or not len(part.ids):
+        return np.full(len(part.X), UNKNOWN, np.int8)
+    answered = part.ids.filter(part.target.column.is_valid())
+    return sheets.origins_of(part.ids, sheets.answered_sheets(file, answered))
 
 
 def _list(paths: Any) -> list[Part]:
@@ -219,16 +285,15 @@ def _has_rows(part: Part, asked: roles.Asked, options: ReadOptions) -> bool:
 
 def _read_first(
     files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any
-) -> tuple[Layout, str | None, _Part]:
-    """The layout, the name of the group column, and the rows of the first file."""
-    source, opened, layout, tables, group = _first_file(files, asked, options, features, None)
-    part = _collect(source, opened, layout, tables, group)
-    return layout.having_seen(opened.notation), group, part
+) -> tuple[Layout, FoldColumns, _Part]:
+    source, opened, layout, tables, folding = _first_file(files, asked, options, features, None)
+    part = _collect(source, opened, layout, tables, folding)
+    return layout.having_seen(opened.notation), folding, part
 
 
 def _first_file(
     files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any, most: int | None
-) -> tuple[Source, Opened, Layout, list[pa.Table], str | None]:
+) -> tuple[Source, Opened, Layout, list[pa.Table], FoldColumns]:
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
@@ -238,14 +303,17 @@ def _first_file(
         opened.images = leading[-1:]
     elif (
         asked.pool
-        and (name := bare_id(opened.names, asked.target))
+        and (name := bare_id(opened.names, asked.target, asked.fold_columns))
         and (name in pictured or roles.names_rows(name, asked))
     ):
         given: dict[str, Any] = {"target": asked.target, "drop": asked.drop, "read": options}
         layout, _ = layout_of_pool(
             asked.pool, id=name, features=features, keep_labels=False, **given
         )
+        folded = {*map(name_key, asked.fold_columns)}
+        layout = layout.with_columns([c for c in layout.columns() if name_key(c[0]) not in folded])
         opened = join(source, opened, name, open_pool(list(asked.pool), layout))
+        opened = _with_fold_columns(source, opened, layout, asked.fold_columns, asked.pool)
         asked = replace(asked, id=name, drop=())
     # A folder such as run=3/ above all the files is no column of theirs.
     constants = {
@@ -276,27 +344,48 @@ def _first_file(
     layout, notes = roles.decide_layout(source, opened, plan, tables, elsewhere)
     if leading and not layout.id_column and "id" not in map(name_key, opened.names):
         layout = replace(layout, id_column="id")  # so that predictions name the folder's files
-    group = None if plan.group is None else opened.names[plan.group]
+    folding = FoldColumns(
+        *(None if at is None else opened.names[at] for at in (plan.group, plan.time))
+    )
     opened.remarks = notes
-    return source, opened, layout.with_features(features), tables, group
+    return source, opened, layout.with_features(features), tables, folding
 
 
-def _read_further(part: Part, layout: Layout, group: str | None, pool: Sequence[Any] = ()) -> _Part:
-    source, opened = readers.open_like(part, layout, True, part.constants)
-    name = bare_id(opened.names, layout.target)
+def _with_fold_columns(
+    source: Source, opened: Opened, layout: Layout, names: Sequence[str], pool: Sequence[Any]
+) -> Opened:
+    """A sheet that lacks the group or the time finds them in the pool by id, if they are there."""
+    finder, id_name = Finder(opened.names, str(source)), layout.find_id(opened.names)
+    lacking = [(name, "category", 1) for name in names if finder.find(name) is None]
+    if lacking and pool and id_name:
+        plain = replace(layout.with_columns(lacking), optional=(), image_shape=(), embed=None)
+        with suppress(InputError):
+            if id_type(rows := open_pool(list(pool), plain)) is not None:
+                return join(source, opened, id_name, rows)
+    return opened
+
+
+def _read_further(
+    part: Part, layout: Layout, folding: FoldColumns, pool: Sequence[Any], needs_target: bool = True
+) -> _Part:
+    source, opened = readers.open_like(part, layout, needs_target, part.constants)
+    if not needs_target:
+        readers.add_constants(opened, {str(layout.target): None})
+    name = bare_id(opened.names, str(layout.target), layout.fold_columns)
     if pool and name and name_key(name) == name_key(layout.id_column):
         if id_type(rows := open_pool(list(pool), layout)) is None:
             raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
         opened = join(source, opened, name, rows)
+    opened = _with_fold_columns(source, opened, layout, [*filter(None, folding)], pool)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
     ]
-    return _collect(source, opened, layout, tables, group)
+    return _collect(source, opened, layout, tables, folding)
 
 
 def _collect(
-    source: Source, opened: Opened, layout: Layout, tables: list[pa.Table], group: str | None
+    source: Source, opened: Opened, layout: Layout, tables: list[pa.Table], folding: FoldColumns
 ) -> _Part:
     name = str(layout.target)
     at = Finder(opened.names, str(source)).find(name)
@@ -313,14 +402,23 @@ def _collect(
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
     X = pa.concat_tables([features for _, features in pairs], promote_options="permissive")
-    strategies = column(CHOSEN_BY).unique().to_pylist() if CHOSEN_BY in opened.names else []
-    chosen = bool({*strategies} - {"random", None, ""})
-    groups = np.empty(0, object)
-    if group is not None:
-        place = Finder(opened.names, str(source)).find(group)
-        words = pa.nulls(len(X)) if place is None else column(place)
-        groups = blank_missing(words, MISSING).to_numpy(zero_copy_only=False)
-    return _Part(X, target, ids, groups, readers.notes_of(source, opened) + opened.remarks, chosen)
+    strategies = column(CHOSEN_BY).to_pylist() if CHOSEN_BY in opened.names else None
+    notes = readers.notes_of(source, opened) + opened.remarks
+    finder, groups, times = Finder(opened.names, str(source)), np.full(len(X), None), np.empty(0)
+    if folding.group and (place := finder.find(folding.group)) is not None:
+        words = pc.replace_substring_regex(blank_missing(column(place), MISSING), r"\.0$", "")
+        groups = words.to_numpy(zero_copy_only=False)
+    elif folding.group:
+        notes.append(f"{source} has no column {folding.group!r}, so its rows are in no group.")
+    if folding.time:
+        if (place := finder.find(folding.time)) is None:
+            raise NoSuchColumn(f"{source} has no column {folding.time!r}, which --time names.")
+        try:
+            times = read_times(column(place), folding.time, opened.notation) if len(X) else times
+        except BadCell as bad:
+            where = f"{source}, {opened.locate(bad.args[0])}, column {folding.time!r}"
+            raise InputError(f"{where}: {bad.args[1]}") from None
+    return _Part(X, target, ids, groups, times, strategies, notes)
 
 
 def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysl.core.errors import InputError, suggest
+from raysl.core.errors import InputError, NoSuchColumn, suggest
 from raysl.io.formats.base import Opened, Source
 from raysl.schema import columns
 from raysl.schema.cells import count, is_text, looks_numeric
@@ -30,6 +30,7 @@ class Asked:
     id: str | None
     drop: tuple[str, ...]
     group: str | None
+    time: str | None
     media: tuple[str, ...] = ()  # text and images, which are features whatever they look like
     needs_target: bool = True
     keeps_target: bool = False  # as a column like any other
@@ -40,17 +41,22 @@ class Asked:
         target: str | int | None,
         id: str | int | None,
         drop: Sequence[str | int],
-        group: str | int | None,
+        group: str | int | None = None,
+        time: str | int | None = None,
     ) -> Asked:
-        target, id, group = (None if name is None else str(name) for name in (target, id, group))
+        given = target, id, group, time
+        target, id, group, time = (None if name is None else str(name) for name in given)
         dropped = [drop] if isinstance(drop, str | int) else drop
-        return Asked(target, id, tuple(map(str, dropped)), group)
+        return Asked(target, id, tuple(map(str, dropped)), group, time)
 
     @property
     def names(self) -> list[str]:
-        return [
-            name for name in (self.target, self.id, self.group, *self.drop, *self.media) if name
-        ]
+        named = self.target, self.id, *self.fold_columns, *self.drop, *self.media
+        return [name for name in named if name]
+
+    @property
+    def fold_columns(self) -> list[str]:
+        return [name for name in (self.group, self.time) if name]
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Plan:
     target: int | None
     id: int | None
     group: int | None
+    time: int | None
     candidates: list[int]  # for features
     categorical: set[int]
     numbers: set[int]  # columns whose first cells are all plain numbers
@@ -79,9 +86,9 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
         if at is None and flag == "--target" and opened.first_index is not None:
             at = 0  # a libsvm file's label has no name, so any will do
         if at is None and opened.has_header:
-            raise InputError(f"{source} has no column {name!r} ({flag}). {suggest(name, names)}")
+            raise NoSuchColumn(f"{source} has no column {name!r} ({flag}). {suggest(name, names)}")
         if at is None:
-            raise InputError(
+            raise NoSuchColumn(
                 f"{source} has no column {name!r} ({flag}). It seems to have no header: give a "
                 f"number from 1 to {len(names)}, or pass --read header=yes."
             )
@@ -94,9 +101,12 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
     target = None if wanted is None or absent or asked.keeps_target else place(wanted, "--target")
     id = None if asked.id is None else place(asked.id, "--id")
     group = None if asked.group is None else place(asked.group, "--group")
-    dropped = {id, group, *(place(name, "--drop") for name in asked.drop)}
+    time = None if asked.time is None else place(asked.time, "--time")
+    dropped = {id, group, time, *(place(name, "--drop") for name in asked.drop)}
     if target is not None and target in dropped:
-        raise InputError(f"The target {names[target]!r} cannot also be --id, --group or --drop.")
+        raise InputError(
+            f"The target {names[target]!r} cannot also be --id, --group, --time or --drop."
+        )
     categorical = {place(name, "--read categorical") for name in source.options.categorical}
     categorical |= {at for at, name in enumerate(names) if name in opened.categorical}
     categorical |= {at for at in map(finder.find, (*asked.media, *opened.images)) if at is not None}
@@ -112,7 +122,7 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
     if opened.sample is not None:  # ids must keep their spelling, so they are read as text
         plain = [at for at in candidates if at not in categorical and not _named_id(names[at])]
         numbers = {at for at in plain if _all_numbers(opened.sample.column(at), opened)}
-    return Plan(target, id, group, candidates, categorical, numbers)
+    return Plan(target, id, group, time, candidates, categorical, numbers)
 
 
 def names_rows(name: str, asked: Asked) -> bool:
@@ -183,6 +193,7 @@ def decide_layout(
         has_header=opened.has_header,
         first_index=opened.first_index,
         optional=tuple(name for name, kind, _ in features if kind == "other"),
+        fold_columns=tuple(names[at] for at in (plan.group, plan.time) if at not in (None, id)),
     )
     return layout, notes
 

@@ -92,6 +92,9 @@ class RunContext:
         self.meter.rows += len(positions)
         return sample.take(positions)
 
+    def encoded(self, rows: Rows, transform: Callable[[Matrix], Matrix]) -> Matrix:
+        return rows.X if transform == self.pool.transform else self.pool.again(rows.ids, transform)
+
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         self._poll()
         with noted(f"in round {self.round}"):

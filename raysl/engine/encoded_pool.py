@@ -122,6 +122,18 @@ class EncodedPool:
             self.seconds += time.perf_counter() - began
         return self._samples[size]
 
+    def again(self, ids: Ints, transform: Callable[[Matrix], Matrix]) -> Matrix:
+        """Rows of one of the samples, in the order of ``ids``, under another ``transform``."""
+        samples = (self.pool.samples[self.seed, size] for size in self._samples)
+        sampled, parts = next(sample for sample in samples if np.isin(ids, sample[0]).all())
+        positions, first, found = np.searchsorted(sampled, np.sort(ids)), 0, []
+        for part in parts:
+            start, end = np.searchsorted(positions, [first, first + count_rows(part)])
+            if end > start:
+                found.append(transform(take_rows(part, positions[start:end] - first)))
+            first += count_rows(part)
+        return take_rows(stack_rows(found), np.argsort(np.argsort(ids))) if found else None
+
 
 def read_rows(pool: Pool, ids: Ints, backend: Backend, poll: Poll | None = None) -> list[Matrix]:
     """The rows at sorted ``ids`` before preprocessing, one part for each shard that has some."""

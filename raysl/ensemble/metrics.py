@@ -34,15 +34,21 @@ class Metric(str):
     label: Any
 
 
+def named_class(classes: Sequence[Any], name: Any, flag: str) -> int:
+    """The code of the class that ``flag`` names, in any spelling."""
+    if name in classes:
+        return classes.index(name)
+    keys = [class_key(str(label)) for label in classes]
+    if class_key(str(name)) not in keys:
+        raise InputError(f"{flag} {name!r} is not a class. {suggest(name, classes)}")
+    return keys.index(class_key(str(name)))
+
+
 def positive_class(classes: Sequence[Any], y: NDArray[Any], asked: Any = None) -> int | None:
     """The code of the class asked for; else of two, the conventional one or the rarer."""
-    keys = [class_key(str(name)) for name in classes]
     if asked is not None:
-        if asked in classes:
-            return classes.index(asked)
-        if class_key(str(asked)) not in keys:
-            raise InputError(f"--positive {asked!r} is not a class. {suggest(asked, classes)}")
-        return keys.index(class_key(str(asked)))
+        return named_class(classes, asked, "--positive")
+    keys = [class_key(str(name)) for name in classes]
     if len(classes) != 2:
         return None
     for pair in _CONVENTIONS:

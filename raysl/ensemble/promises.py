@@ -47,16 +47,22 @@ def conformal_quantile(scores: Floats, coverage: float) -> float:
     return float(np.sort(scores)[rank - 1]) if rank <= len(scores) else math.inf
 
 
-def class_shares(pool_mean: Floats, outputs: Floats, y: Ints) -> Floats:
+def class_shares(pool_mean: Floats, outputs: Floats, y: Ints, n_missing: int = 0) -> Floats:
     """Each class's share with its 95% interval, (classes, 3), by prediction-powered inference.
 
-    The mean probability over the pool is corrected by its mean error on the checked rows.
+    The mean probability over the pool is corrected by its mean error on the checked rows. A row
+    with -1 in ``y``, or one of ``n_missing`` further rows, may be of any class: the interval covers
+    both extremes.
     """
     from scipy.stats import t
 
-    errors = (y[:, None] == np.arange(outputs.shape[1])) - outputs
-    share = pool_mean + errors.mean(axis=0)
-    # One mistake more than was seen, or a sample without any would claim to be exact.
-    variance = errors.var(axis=0, ddof=1) + 1 / len(y)
-    margin = t.ppf(1 - RISK / 2, len(y) - 1) * np.sqrt(variance / len(y))
-    return np.column_stack([share, share - margin, share + margin]).clip(0, 1)
+    truth, blank = y[:, None] == np.arange(outputs.shape[1]), (y < 0)[:, None]
+    ends = []
+    for side, filled in (-1, 0), (1, 1):
+        errors = np.where(blank, filled, truth) - outputs
+        # One mistake more than was seen, or a sample without any would claim to be exact.
+        variance = errors.var(axis=0, ddof=1) + 1 / len(y)
+        margin = t.ppf(1 - RISK / 2, len(y) - 1) * np.sqrt(variance / len(y))
+        ends.append(pool_mean + errors.mean(axis=0) + side * (margin + n_missing / len(y)))
+    share = pool_mean + np.where(blank, 0, truth - outputs).mean(axis=0)
+    return np.column_stack([share, *ends]).clip(0, 1)

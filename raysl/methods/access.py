@@ -11,8 +11,10 @@ from typing import Any
 from raysl.core.method import Method
 from raysl.engine.loop import Control
 from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.result import FitResult
 from raysl.methods.base.training import Training
 from raysl.storage.model import Model
+from raysl.storage.record import FitRecord
 
 Class = type[CommitteeEstimator]
 
@@ -54,14 +56,9 @@ def scans(estimator: CommitteeEstimator, data: Training) -> bool:
     return estimator._scans(data.pool)
 
 
-def as_first_release(estimator: CommitteeEstimator, resuming: bool) -> None:
-    """Let a run that raysl 0.1 began go on with that release's candidates."""
-    estimator._first_release = resuming
-
-
 def train(
     estimator: CommitteeEstimator, data: Training, control: Control, **options: Any
-) -> dict[str, Any]:
+) -> FitResult:
     """Fit on prepared data. `CommitteeEstimator._train` has the options."""
     return estimator._train(data, control, **options)
 
@@ -70,10 +67,9 @@ def model(estimator: CommitteeEstimator) -> Model:
     return estimator._model
 
 
-def about(estimator: CommitteeEstimator) -> dict[str, Any]:
-    """What is saved beside the model: history, pseudo-labels, counts and details."""
-    return estimator._about
+def record(estimator: CommitteeEstimator) -> FitRecord:
+    return estimator._record
 
 
-def restore(estimator: CommitteeEstimator, fitted: Model, facts: dict[str, Any]) -> None:
-    estimator._restore(fitted, facts)
+def restore(estimator: CommitteeEstimator, fitted: Model, fit_record: FitRecord) -> None:
+    estimator._restore(fitted, fit_record)

@@ -68,5 +68,5 @@ def combine(model: Any, X: Any, y: Any, combiner: str = "rbf", n_templates: int 
         learnt = learn_combiner(*settings, profile, codes, len(classes), 0)
     combined = copy.copy(model)
     predictor = Combined(committee, combiner, learnt)
-    combined._restore(replace(model._model, predictor=predictor), model._about)
+    combined._restore(replace(model._model, predictor=predictor), model._record)
     return combined

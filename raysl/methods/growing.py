@@ -37,11 +37,6 @@ class Growing:
     pool_size: PoolSize
     growth: int
 
-    @property
-    def roster(self) -> CommitteeSpec:
-        """The name of ``committee`` in raysl 0.1, which subclasses outside raysl may use."""
-        return self.committee
-
     def start(self, context: Context) -> Grown:
         return Grown(self.committee.fit(context), Picks.none(context.X, context.y))
 

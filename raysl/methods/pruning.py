@@ -153,10 +153,10 @@ def _our_subset(model: Any, kept: Ints) -> Any:
     changes = {"members": tuple(predictor.members[member] for member in order)}
     if weights is not None:
         changes["weights"] = weights[order]
-    details = model._about["details"] | {"kept_members": kept.tolist()}
+    details = model._record.details | {"kept_members": kept.tolist()}
     pruned = copy.copy(model)
     smaller = replace(model._model, predictor=replace(predictor, **changes))
-    pruned._restore(smaller, model._about | {"details": details})
+    pruned._restore(smaller, replace(model._record, details=details))
     return pruned
 
 

@@ -70,14 +70,14 @@ def load(path: Any, *, trust: bool = False) -> CommitteeEstimator:
         Allow members that were saved as pickles. Loading those runs code.
     """
     _import_all()  # registers the predictors that methods define
-    model, about = read_model(path, trust)
+    model, record = read_model(path, trust)
     try:
-        params = {name: _rebuilt(spec, trust) for name, spec in about["params"].items()}
-        if cls := DEFINED.get((about["method"], about["task"])):
+        params = {name: _rebuilt(spec, trust) for name, spec in record.params.items()}
+        if cls := DEFINED.get((record.method, record.task)):
             estimator = cls().set_params(**params)
         else:
-            estimator = _stand_in(about["method"], about["task"], params)
-        estimator._restore(model, about)
+            estimator = _stand_in(record.method, record.task, params)
+        estimator._restore(model, record)
     except Exception as error:
         raise InputError(f"{path} is damaged or comes from a newer raysl: {error}") from error
     return estimator

@@ -59,6 +59,7 @@ class Job(Settings):
     image_shape: str | list[int] | None = None
     embed: str | None = None
     group: str | None = None
+    time: str | None = None
     prior: str | None = None
     method: str = "auto"
     params: dict[str, Any] = {}

@@ -23,6 +23,7 @@ from raysl.data.pool.shards import pack, unpack
 from raysl.io import csv_writer
 from raysl.io.locations import Location, partial_of
 from raysl.runs.locks import hold
+from raysl.storage import migrations
 from raysl.storage.checkpoint import refuse_changes
 
 FORMAT = 1
@@ -157,9 +158,10 @@ class Parts:
         target, plan = self.target, _read(self.work / PLAN)
         finished = target.is_folder and (target.location / SUCCESS).exists()
         earlier = plan or (_read(target.location / MARKER) if finished else {})
-        same = bool(earlier) and not changes(earlier["identity"], self._identity)
+        before = migrations.upgraded_identity(earlier.get("identity", {}))
+        same = bool(earlier) and not changes(before, self._identity)
         if resume and earlier and (plan or not overwrite):
-            refuse_changes(earlier["identity"], self._identity, str(target.location))
+            refuse_changes(before, self._identity, str(target.location))
         if (
             resume
             and same

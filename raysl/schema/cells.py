@@ -40,6 +40,10 @@ class NotANumber(BadCell):
     pass
 
 
+class WrongType(BadCell):
+    """The whole column is of a type that its kind cannot hold."""
+
+
 def is_text(type: pa.DataType) -> bool:
     return type in (pa.string(), pa.large_string(), pa.string_view())
 

@@ -17,6 +17,7 @@ from raysl.schema.cells import (
     MISSING,
     BadCell,
     Notation,
+    WrongType,
     blank_missing,
     count,
     first,
@@ -177,7 +178,7 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
             raise BadCell(row, f"the list has {lengths[row]} values, but the others have {width}.")
         values = type.value_type if _is_plain_number(type.value_type) else pa.float64()
         return column.cast(pa.list_(values, width))
-    raise BadCell(first(column.is_valid()), misfit(type, kind, width))
+    raise WrongType(first(column.is_valid()), misfit(type, kind, width))
 
 
 def can_hold(type: pa.DataType, kind: str) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import warnings
@@ -24,7 +23,6 @@ from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, 
 from raysl.schema.nested import no_rows
 from raysl.schema.read_options import ReadOptions
 
-_METADATA = b"raysl.layout"
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
 
 
@@ -48,7 +46,7 @@ class Layout:
     optional: tuple[str, ...] = ()  # columns that a later file may lack, and then has no values of
     image_shape: tuple[int, ...] = ()  # if the numeric columns are pixels
     embed: str | None = None  # the pretrained model for its text or images
-    chosen: bool = False  # whether raysl chose labeled rows, which then are no fair sample
+    fold_columns: tuple[str, ...] = ()  # the group and the time, which are no features
 
     @property
     def has_media(self) -> bool:
@@ -122,8 +120,6 @@ class Layout:
             if X.ndim == 2 and X.dtype.kind not in "biuf":
                 return Layout("array", n, None, ("other",) * n, (1,) * n)
             return Layout("array" if X.ndim == 2 else "text", n)
-        if (known := _attached(X)) and list(known.column_names) == X.column_names:
-            return known
         names = names_of(X)
         found = [
             ("other", 1) if raw else columns.kind_of(column, name, Notation())
@@ -132,10 +128,10 @@ class Layout:
         kinds, widths = zip(*found, strict=True)
         return Layout("table", n, names and _distinct(names), kinds, widths)
 
-    def attach(self, table: pa.Table) -> pa.Table:
-        """``table`` carrying this layout, which slicing and `take` preserve."""
-        text = json.dumps(vars(self) | {"read": self.read.given()})
-        return table.replace_schema_metadata({_METADATA: text})
+    def with_columns(self, columns: Sequence[tuple[str, str, int]]) -> Layout:
+        """For reading other columns of the same files, each given by name, kind and width."""
+        names, kinds, widths = zip(*columns, strict=True)
+        return replace(self, n_columns=len(names), names=names, kinds=kinds, widths=widths)
 
     def with_read(self, read: dict[str, Any] | None, id_column: str | None = None) -> Layout:
         """This layout for files that need further read options, or have another id column."""
@@ -171,10 +167,10 @@ class Layout:
             listed = ", ".join(map(repr, lacking[:5]))
             more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
             spare = [name for j, name in enumerate(found) if j not in set(places)]
-            hint = suggest(lacking[0], spare) if spare else ""
+            hint = suggest(lacking[0], spare, "It has instead") if spare else ""
             raise InputError(
                 f"{source} lacks the column{'s' * (len(lacking) > 1)} {listed}{more}, which the "
-                f"labeled rows have. {hint.replace('Choose from', 'It has instead')}".strip()
+                f"labeled rows have. {hint}".strip()
             )
         return places
 
@@ -298,6 +294,7 @@ class Layout:
         require(_all(self.optional, str, None), "the names of optional columns")
         require(_shape(self.image_shape) == self.image_shape, "the shape of an image")
         require(isinstance(self.embed, str | None), "the name of a pretrained model")
+        require(_all(self.fold_columns, str, None), "the names of the group and the time")
         require(_all(self.file_columns, str, None), "the names of the file's columns")
         require(
             type(self.has_header) is bool and self.first_index in (None, 0, 1), "valid switches"
@@ -326,13 +323,3 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in names:
         finder.find(name)
     return names
-
-
-def _attached(table: pa.Table) -> Layout | None:
-    text = (table.schema.metadata or {}).get(_METADATA)
-    if text is None:
-        return None
-    values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
-    layout = Layout(**values | {"read": ReadOptions.of(values["read"])})
-    layout.check()
-    return layout

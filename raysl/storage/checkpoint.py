@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,18 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.identity import changes
 from raysl.core.members import FitJob
 from raysl.core.rows import Floats
 from raysl.io.locations import Location
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.fitted import FittedSklearn
+from raysl.storage import migrations
 from raysl.storage.archive import Contents, Format, Refused
 
 CHECKPOINT_FILE = "checkpoint.raysl"
-FORMAT = Format("checkpoint", 2, zipfile.ZIP_STORED)
-LABELED = "the labelled data"
+FORMAT = Format("checkpoint", 3, zipfile.ZIP_STORED)
+# The facts of an identity that depend on how the labeled rows are prepared.
+PREPARED = LABELED, BESIDE_MEDIA, UNITS, GROUPS, TARGET = (
+    "the labelled data",
+    "the labeled data beside text and images",
+    "the labeled data's units",
+    "the groups",
+    "the target",
+)
 ROUNDING = 0.01  # in a sketch. Processors differ by about 0.0002, and two images by about 2.
 
 
@@ -30,13 +39,13 @@ class Checkpoint:
     location: Location
     identity: dict[str, str]  # the data and parameters that a resume must find unchanged
 
-    first_release: bool = False  # whether raysl 0.1 began the run
     # Of labeled rows with text or images, whose features each type of CPU rounds in its own way.
     sketches: Floats | None = None
+    is_plain_table: bool = True  # whether every release prepared such rows in the same way
 
     def write(self, progress: Any) -> None:
         content = {"identity": self.identity, "sketches": self.sketches, "progress": progress}
-        FORMAT.write(self.location, content | {"first_release": self.first_release}, _recipe)
+        FORMAT.write(self.location, content, _recipe)
 
     def read(self, method: Any) -> Any:
         """The saved progress, or None. Members that are not arrays are refitted by ``method``'s
@@ -60,6 +69,14 @@ class Checkpoint:
             before = contents.read("identity")
             if self._has_same_sketches(contents):
                 before[LABELED] = self.identity[LABELED]
+            prepared = {name: value for name, value in self.identity.items() if name in PREPARED}
+            as_now = {name: value for name, value in before.items() if name not in PREPARED}
+            is_anew = not self.is_plain_table and bool(changes(before, as_now | prepared))
+            if migrations.is_outdated(contents.version, [before["the method"]], is_anew):
+                refuse_changes(as_now | prepared, self.identity, str(self.location))
+                message = migrations.RESTARTED.format(self.location)
+                warnings.warn(f"{message}, so it starts its rounds again.", RayslWarning, 2)
+                return None
             refuse_changes(before, self.identity, str(self.location))
             return contents.read("progress", refit)
 
@@ -68,13 +85,6 @@ class Checkpoint:
         if before is None or self.sketches is None or before.shape != self.sketches.shape:
             return False
         return bool(np.abs(before - self.sketches).max() <= ROUNDING)
-
-
-def is_of_first_release(path: Any) -> bool:
-    if not (location := Location.of(path)).exists():
-        return False
-    with FORMAT.open(location) as contents:
-        return contents.version == 1 or bool(contents.read("first_release"))
 
 
 def refuse_changes(before: dict[str, str], now: dict[str, str], where: str) -> None:
@@ -98,6 +108,8 @@ def _learners(value: Any) -> Iterator[SklearnLearner]:
         yield value
     if dataclasses.is_dataclass(value):
         value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, dict):
+        value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
             yield from _learners(item)

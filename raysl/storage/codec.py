@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.rows import is_sparse
 from raysl.core.stored import TAGS, TYPES, require
+from raysl.storage import migrations
 
 # Stands in for a value that is not plain data, or gets that value back from its stand-in.
 Hook = Callable[[Any], Any]
@@ -109,6 +110,7 @@ class Reader:
             tag in TYPES,
             f"a known type, not {tag!r}. If a plugin defines it, name that in RAYSL_PLUGINS",
         )
+        fields = migrations.upgraded_fields(tag, fields)
         value = TYPES[tag](**{name: self.read(node) for name, node in fields.items()})
         if hasattr(value, "check"):
             value.check()

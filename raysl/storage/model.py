@@ -19,9 +19,10 @@ from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
 from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.archive import Format, Refused
+from raysl.storage.record import FitRecord
 
 MODEL_FILE = "model.raysl"
-FORMAT = Format("model", 2, zipfile.ZIP_DEFLATED, merges_equal_arrays=True)
+FORMAT = Format("model", 3, zipfile.ZIP_DEFLATED, merges_equal_arrays=True)
 BLOCK_ROWS = 8192  # keeps the members' outputs in the processor's cache
 
 
@@ -61,9 +62,7 @@ class Model:
             require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
 
 
-def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> None:
-    """Save ``model`` beside ``about``: its method, parameters and history."""
-
+def write_model(path: Any, model: Model, record: FitRecord, trust: bool) -> None:
     def opaque(value: Any) -> Any:
         if not isinstance(value, FittedSklearn):
             raise InputError(f"A {type(value).__name__} cannot be saved in a model file.")
@@ -75,10 +74,10 @@ def write_model(path: Any, model: Model, about: dict[str, Any], trust: bool) -> 
         pickled = np.frombuffer(pickle.dumps(value.estimator), np.uint8)
         return pickled, value.n_classes, value.classes
 
-    FORMAT.write(Location.of(path), {"about": about, "model": model}, opaque)
+    FORMAT.write(Location.of(path), {"about": vars(record), "model": model}, opaque)
 
 
-def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
+def read_model(path: Any, trust: bool = False) -> tuple[Model, FitRecord]:
     """Load a model file, or the one in a run folder."""
     location, pickles = find_model_file(path), []
 
@@ -96,11 +95,11 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, dict[str, Any]]:
         return FittedSklearn(pickles[-1], n_classes, classes=classes, recipe=None)
 
     with FORMAT.open(location) as contents:
-        model, about = contents.read("model", opaque), contents.read("about")
-        require(isinstance(model, Model) and isinstance(about, dict), "a model")
+        model, record = contents.read("model", opaque), FitRecord(**contents.read("about"))
+        require(isinstance(model, Model), "a model")
         if not pickles:
             _try_out(model)
-    return model, about
+    return model, record
 
 
 def describe_model(path: Any) -> dict[str, Any]:
@@ -112,8 +111,8 @@ def describe_model(path: Any) -> dict[str, Any]:
         return FittedSklearn(None, 0, classes=None, recipe=None)
 
     with FORMAT.open(find_model_file(path)) as contents:
-        model, about = contents.read("model", opaque), contents.read("about")
-        layout, history = model.encoder.layout, about["history"]
+        model, record = contents.read("model", opaque), FitRecord(**contents.read("about"))
+        layout, about = model.encoder.layout, vars(record)
         return {
             **{name: about[name] for name in ("method", "task", "params")},
             "target": layout.target,
@@ -122,16 +121,12 @@ def describe_model(path: Any) -> dict[str, Any]:
             "columns": layout.names and list(layout.names),
             "classes": None if model.classes is None else model.classes.tolist(),
             **{name: about[name] for name in ("labeled_rows", "unlabeled_rows")},
-            "pseudo_labeled_rows": pseudo_labeled_rows(history),
-            "n_iter": len(history),
+            "pseudo_labeled_rows": record.pseudo_labeled_rows,
+            "n_iter": len(record.history),
             **{name: about[name] for name in ("termination_condition", "details", "raysl")},
             "format": contents.version,
             "needs_trust": bool(pickles),
         }
-
-
-def pseudo_labeled_rows(history: list[dict[str, Any]]) -> int:
-    return history[-1]["pseudo_labeled_rows"] if history else 0
 
 
 def find_model_file(path: Any) -> Location:

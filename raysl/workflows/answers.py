@@ -1,4 +1,4 @@
-"""A person's answers to `raysl query` come back as a further labeled file, and leave the pool."""
+"""Finding labeled rows in a pool: answers to `raysl query` leave it, and checked rows are of it."""
 
 from __future__ import annotations
 
@@ -7,53 +7,57 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysl.backends.open import open_backend
+from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_rows, take_rows
-from raysl.data.dataset import Dataset
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.known_rows import KnownRows
 from raysl.methods.base.training import Training
 
 
-def seen_rows(dataset: Dataset, data: Training) -> Ints:
-    """The rows that a person has seen: those with a label, and all of the later files."""
-    seen = np.ones(len(dataset.y), bool)
-    seen[data.marked] = dataset.file_index[data.marked] > 0
-    return np.flatnonzero(seen)
-
-
-def known_rows(dataset: Dataset, data: Training) -> KnownRows:
-    rows = seen_rows(dataset, data)
-    ids = None if dataset.ids is None else pa.array(dataset.ids).take(rows)
-    return KnownRows.of(data.encoder.transform(take_rows(dataset.X, rows)), ids)
-
-
-def copies_in_pool(dataset: Dataset, data: Training, known: KnownRows, choice: Any) -> Ints:
-    """For each known row, its first copy in the pool, found in one pass.
+def answered_in_pool(data: Training, choice: Any) -> Ints:
+    """For a fit on several labeled files, the first copy in the pool of each row in them.
 
     A row that was asked for and left blank stays unlabeled, but is in the pool only once.
     """
-    if len(dataset.files) < 2 or not data.pool.n_rows:
+    labeled = data.labeled
+    if not (labeled.table_provenance.files.any() and data.pool.n_rows):
         return np.empty(0, np.int64)
-    themselves = np.flatnonzero(np.isin(data.marked, seen_rows(dataset, data)))
-    search = partial(_search, data.encoder, known, themselves)
-    found: dict[int, int] = {}
-    with open_backend(choice, seconds=1e-8 * data.pool.n_rows * data.encoder.n_outputs) as backend:
-        for copies in backend.map(search, list(data.pool.placed())):
-            found = copies | found
+    themselves = np.flatnonzero(np.isin(data.marked, labeled.seen))
+    known = labeled.known(data.encoder)
+    found = find_in_pool(data.pool, data.encoder, known, choice, themselves)
     return np.array(sorted(found.values()), np.int64)
 
 
+def find_in_pool(
+    pool: Pool, encoder: Encoder, known: KnownRows, choice: Any, passed_over: Ints | None = None
+) -> dict[int, int]:
+    """For each known row that the pool has, its first place there, found in one pass."""
+    skipped = np.empty(0, np.int64) if passed_over is None else passed_over
+    found: dict[int, int] = {}
+    with open_backend(choice, seconds=1e-8 * pool.n_rows * encoder.n_outputs) as backend:
+        for copies in backend.map(partial(_search, encoder.main, known, skipped), [*pool.placed()]):
+            found = copies | found
+    return found
+
+
 def _search(
-    encoder: Encoder, known: KnownRows, themselves: Ints, item: tuple[Any, int]
+    encoder: Encoder, known: KnownRows, skipped: Ints, item: tuple[Any, int]
 ) -> dict[int, int]:
     shard, first = item
     copies: dict[int, int] = {}
     for rows, ids in shard.blocks_with_ids():
-        which = known.find(encoder.transform(rows), ids, by_id=True)
-        places = np.setdiff1d(first + np.flatnonzero(which >= 0), themselves)
-        numbers, earliest = np.unique(which[places - first], return_index=True)
-        copies = dict(zip(numbers.tolist(), places[earliest].tolist(), strict=True)) | copies
-        first += count_rows(rows)
+        places, first = first + np.arange(count_rows(rows)), first + count_rows(rows)
+        wanted = ~np.isin(places, skipped)
+        if ids is not None and known.is_named:  # only these are worth preprocessing
+            named = pc.is_in(ids.cast(pa.string()), pa.array(known.ids, pa.string()))
+            wanted &= named.to_numpy(zero_copy_only=False)
+        if wanted.any():
+            X = encoder.transform(take_rows(rows, wanted))
+            which = known.find(X, None if ids is None else ids.filter(wanted), by_id=True)
+            numbers, earliest = np.unique(which[which >= 0], return_index=True)
+            places = places[wanted][which >= 0][earliest]
+            copies = dict(zip(numbers.tolist(), places.tolist(), strict=True)) | copies
     return copies

@@ -48,7 +48,7 @@ def distill_files(
     """Write a run folder with the student as its model, and return the summary."""
     began, places, folder = time.monotonic(), list(map(Location.of, sources)), Location.of(out)
     import_plugins()
-    teacher, about = read_model(model_path, trust)
+    teacher, record = read_model(model_path, trust)
     if find_model_file(model_path) == folder / MODEL_FILE:
         raise InputError("--out would replace the model that is being distilled.")
     if read_marker(folder) and not overwrite:
@@ -73,19 +73,32 @@ def distill_files(
         X, said = stack_rows([own for own, _ in taught]), np.concatenate([own for _, own in taught])
         listener.say(f"The model has labeled {size:,} rows. Training the student.")
         held, rest = np.split(rng.permutation(size), [min(CHECKED_ROWS, size // 10)])
-        train = partial(_train, take_rows(X, rest), said[rest], teacher.classes is not None, seed)
-        students = [replace(teacher, predictor=own) for own in opened.map(train, UNITS)]
+        encoder = teacher.encoder.main  # one encoding of a row is enough for a student
+        train = partial(
+            _train,
+            take_rows(X, rest)[:, : encoder.n_outputs],
+            said[rest],
+            teacher.classes is not None,
+            seed,
+        )
+        students = [Model(encoder, own, teacher.classes) for own in opened.map(train, UNITS)]
         tried = [_compared(teacher, own, take_rows(X, held), said[held]) for own in students]
     chosen = 0 if _as_good(*tried) else 1
     student, facts = students[chosen], tried[chosen] | {"hidden_units": UNITS[chosen]}
     # The teacher's rounds and pseudo-labels are not the student's.
-    labels = {name: values[:0] for name, values in about["labels"].items()}
-    own = {"history": [], "labels": labels, "unlabeled_rows": size, "raysl": __version__}
-    about |= own | {"termination_condition": "distilled", "details": {"distillation": facts}}
-    summary = {"format": SUMMARY_FORMAT, "command": "distill", "method": about["method"], **facts}
+    record = replace(
+        record,
+        history=[],
+        labels={name: values[:0] for name, values in record.labels.items()},
+        unlabeled_rows=size,
+        termination_condition="distilled",
+        details={"distillation": facts},
+        raysl=__version__,
+    )
+    summary = {"format": SUMMARY_FORMAT, "command": "distill", "method": record.method, **facts}
     summary |= {"unlabeled_rows": size, "verdict": _verdict(facts), "versions": versions()}
     with RunFolder.open(folder, overwrite=overwrite) as run:
-        write_model(run / MODEL_FILE, student, about, trust=False)
+        write_model(run / MODEL_FILE, student, record, trust=False)
         finish(run, summary | {"timings": {"total": time.monotonic() - began}})
     return summary
 
@@ -106,13 +119,14 @@ def _as_good(small: dict[str, Any], large: dict[str, Any]) -> bool:
 
 
 def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[str, Any]:
-    def seconds(model: Model) -> float:
+    def seconds(model: Model, X: Matrix) -> float:
         model.output(take_rows(X, slice(0, 1)))  # loads the kernels
         start = time.process_time()
         model.output(X)
         return max(time.process_time() - start, 1e-6)
 
-    facts = {"compared_rows": count_rows(X), "speedup": seconds(teacher) / seconds(student)}
+    slow, X = seconds(teacher, X), X[:, : student.encoder.n_outputs].copy()
+    facts = {"compared_rows": count_rows(X), "speedup": slow / seconds(student, X)}
     if teacher.classes is None:
         return facts | {
             "rmse_to_teacher": float(np.sqrt(np.mean((student.output(X) - said[:, 0]) ** 2)))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from numpy.typing import NDArray
 from scipy import stats
 from sklearn.metrics import confusion_matrix
 
-from raysl.core.errors import InputError
-from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Matrix, evenly_spaced, take_rows
+from raysl.core.errors import InputError, RayslWarning
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
 from raysl.data.dataset import Dataset
+from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
+from raysl.ensemble import gains
 from raysl.ensemble.metrics import score_outputs, titled
-from raysl.methods.base.training import Training
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.storage.model import Model
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
@@ -25,17 +27,34 @@ PLOTTED_ROWS, CURVE_POINTS = 2000, 80
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    data: Training
-    X: Matrix
+    rows: Matrix  # before preprocessing
     y: NDArray[Any]  # values, or codes into ``classes``
     classes: list[Any]  # the model's, then those that only the test rows have
+    units: Ints  # rows of one group err together
+    n_trained_on: int  # the rows that were left out
+    _encoded: dict[Encoder, Matrix] = field(default_factory=dict)
 
     @staticmethod
-    def of(test: Dataset, data: Training) -> Holdout:
-        labels = split_labels(test.y, task=data.task, training=False)
-        X = data.encoder.transform(take_rows(test.X, labels.labeled))
+    def of(test: Dataset, training: Dataset, data: LabeledRows) -> Holdout:
+        test = test.take(np.flatnonzero(test.labeled))
+        X, known = data.encoder.transform(test.X), data.known(data.encoder, data.places)
+        if (trained_on := known.among(X, test.ids, data.encoder)).all():
+            raise InputError(
+                f"Every row of {test.files[0]} is also a labeled row, so none can test the model. "
+                "Give test rows that are not trained on, or cross-validate with `raysl evaluate`."
+            )
+        test = test.take(np.flatnonzero(~trained_on))
+        _warn_of_shared_groups(test, training)
+        if test.provenance.is_chosen:
+            message = f"raysl chose the rows of {test.files[0]}, so their score is not the pool's."
+            warnings.warn(message, RayslWarning, stacklevel=2)
+        labels = split_labels(test.y, task=test.task, missing_label=np.nan, training=False)
+        units, groups = np.arange(len(test.y)), test.provenance.groups
+        if groups is not None and len(np.unique(groups)) >= gains.FEWEST_UNITS:
+            units = np.where(groups < 0, -1 - units, groups)
+        holdout = Holdout(test.X, labels.y, [], units, int(trained_on.sum()))
         if data.classes is None or labels.classes is None:
-            return Holdout(data, X, labels.y, [])
+            return holdout
         classes = list(dict.fromkeys([*data.classes.tolist(), *labels.classes.tolist()]))
         if len(classes) == data.n_classes + len(labels.classes):
             raise InputError(
@@ -43,7 +62,7 @@ class Holdout:
                 f"rows' ({data.classes.tolist()[:5]})."
             )
         codes = np.array([classes.index(name) for name in labels.classes.tolist()])
-        return Holdout(data, X, codes[labels.y], classes)
+        return replace(holdout, y=codes[labels.y], classes=classes)
 
     @property
     def metric(self) -> str:
@@ -52,10 +71,18 @@ class Holdout:
     def part(self, most: int = WATCHED_ROWS) -> Holdout:
         """At most ``most`` rows, evenly spaced."""
         every = evenly_spaced(len(self.y), most)
-        return Holdout(self.data, take_rows(self.X, every), self.y[every], self.classes)
+        if len(self.y) <= most:
+            return self
+        some = take_rows(self.rows, every), self.y[every], self.classes, self.units[every]
+        return Holdout(*some, self.n_trained_on)
 
-    def output(self, predictor: Predictor) -> Floats:
-        return Model(self.data.encoder, predictor, self.data.classes).output(self.X)
+    def encoded(self, encoder: Encoder) -> Matrix:
+        if encoder not in self._encoded:
+            self._encoded[encoder] = encoder.transform(self.rows)
+        return self._encoded[encoder]
+
+    def output(self, model: Model) -> Floats:
+        return model.output(self.encoded(model.encoder))
 
     def loss(self, output: Floats) -> float:
         return self._overall(self._losses(output).mean())
@@ -67,26 +94,42 @@ class Holdout:
         return float(mean if self.classes else np.sqrt(max(mean, 0)))
 
     def compare(self, outputs: dict[str, Floats], metric: str | None) -> dict[str, Any]:
-        """The loss of each output, and what "final" gains on "labels_only" with a 95% interval
-        from the paired differences of the rows."""
+        """The loss of each output, and what "final" gains on "labels_only" and on "baseline",
+        with 95% intervals. "chosen" holds the same by ``metric``."""
         scores: dict[str, Any] = {"metric": self.metric, "test_rows": len(self.y)}
+        scores |= {"trained_on_rows": self.n_trained_on}
         scores |= {name: self.loss(output) for name, output in outputs.items()}
-        before, after = self._losses(outputs["labels_only"]), self._losses(outputs["final"])
-        scores["gain"] = scores["labels_only"] - scores["final"]
-        if len(before) > 1:
-            margin = stats.t.ppf(0.975, len(before) - 1) * stats.sem(before - after)
-            ends = [self._overall(after.mean() + side * margin) for side in (1, -1)]
-            scores["gain_interval"] = [scores["labels_only"] - end for end in ends]
+        chosen: dict[str, Any] = {"metric": metric, "title": titled(metric)}
         if metric:
-            scores["chosen"] = {"metric": metric, "title": titled(metric)} | {
-                name: self.score(metric, output) for name, output in outputs.items()
-            }
-        return scores
+            chosen |= {name: self.score(metric, output) for name, output in outputs.items()}
+        for rival, key in ("labels_only", "gain"), ("baseline", "gain_on_baseline"):
+            if rival in outputs:
+                pair = outputs[rival], outputs["final"]
+                scores |= {
+                    key: scores[rival] - scores["final"],
+                    f"{key}_interval": self._ends(*pair),
+                }
+                if metric:
+                    old, new = map(self._padded, pair)
+                    ends = gains.gain_interval(metric, self.y, old, new, self.units)
+                    chosen |= {key: chosen["final"] - chosen[rival], f"{key}_interval": ends}
+        return scores | ({"chosen": chosen} if metric else {})
+
+    def _ends(self, old: Floats, new: Floats) -> gains.Interval:
+        """Of the loss that ``new`` saves, from the paired differences of the rows."""
+        before, after, count = self._losses(old), self._losses(new), len(np.unique(self.units))
+        if count < 2:
+            return None
+        error = gains.standard_error(before - after, self.units) * np.sqrt(count / (count - 1))
+        margin = stats.t.ppf(0.975, count - 1) * error
+        return [self.loss(old) - self._overall(after.mean() + side * margin) for side in (1, -1)]
 
     def score(self, metric: str, output: Floats) -> float:
-        if self.classes:
-            output = np.pad(output, [(0, 0), (0, len(self.classes) - output.shape[1])])
-        return float(score_outputs(metric, self.y, output))
+        return float(score_outputs(metric, self.y, self._padded(output)))
+
+    def _padded(self, output: Floats) -> Floats:
+        extra = len(self.classes) - output.shape[-1]
+        return np.pad(output, [(0, 0), (0, extra)]) if self.classes else output
 
     def picture(self, output: Floats) -> dict[str, Any]:
         """What the report plots: a confusion matrix (rows are the truth), or pairs of values."""
@@ -125,3 +168,15 @@ class Holdout:
             ],
             "precision_recall": rare,
         }
+
+
+def _warn_of_shared_groups(test: Dataset, training: Dataset) -> None:
+    if test.group_names is not None and training.group_names is not None:
+        seen = set(training.group_names[training.labeled]) - {None}
+        if count := sum(name in seen for name in test.group_names):
+            warnings.warn(
+                f"{count:,} of the {len(test.y):,} test rows share a group with labeled rows, so "
+                "the test score is for known groups. The folds' score is for new ones.",
+                RayslWarning,
+                stacklevel=3,
+            )

@@ -15,6 +15,7 @@ from raysl.data.pool.open import open_pool
 from raysl.learners.names import make_learner
 from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.methods.base.members import listed
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
@@ -28,34 +29,51 @@ class Inputs:
     pool: Pool | None
     test: Dataset | None
 
-    def introduce(self, encoder: Encoder, listener: Listener) -> None:
+    def notes(self, encoder: Encoder, labeled: LabeledRows, has_folds: bool) -> list[str]:
+        notes = [*self.dataset.notes, *encoder.all_notes()]
+        if labeled.provenance.is_chosen:
+            notes.append(
+                "raysl chose labeled rows, so they are no fair sample: cross-validation on them "
+                "misjudges the error, and their class shares, which guide the model, need not be "
+                "the pool's. Check the model on rows from `raysl sample --strategy random`."
+            )
+        if has_folds and (count := labeled.n_near_copies):
+            notes.append(f"{count:,} labeled rows have copies or near-copies, which share a fold.")
+        return notes
+
+    def introduce(self, encoder: Encoder, notes: list[str], listener: Listener) -> None:
         """Say what was read, before any training."""
         for line in describe(self.dataset, encoder):
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]
-        for note in (*self.dataset.notes, *encoder.notes, *others):
+        for note in (*notes, *others):
             listener.say(f"Note: {note}")
         if self.pool:
             listener.say(f"Pool: {self.pool.n_rows:,} rows.")
 
 
-def load_inputs(job: Job, group: str | None = None) -> Inputs:
+def load_inputs(job: Job) -> Inputs:
     """Read the labeled and test files, and check the pool's schemas."""
     job.need("labeled", "target")
     check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
-    dataset = load_labeled(job, group)
+    dataset = load_labeled(job)
+    dataset.refuse_doubtful_minus_one()
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
-    return Inputs(dataset, pool, load_like(job.test, dataset, job.unlabeled) if job.test else None)
+    test = load_like(job.test, dataset, job.unlabeled) if job.test else None
+    if test:
+        test.refuse_doubtful_minus_one(dataset.classes)
+    return Inputs(dataset, pool, test)
 
 
-def load_labeled(job: Job, group: str | None = None) -> Dataset:
+def load_labeled(job: Job) -> Dataset:
     tasks = list(registry.tasks_of(job.method))
     task = job.task or (tasks[0] if len(tasks) == 1 else None)
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
     dataset = load_dataset(
         job.labeled,
         task=task,
-        group=group or job.group,
+        group=job.evaluate.get("group") or job.group,
+        time=job.evaluate.get("time") or job.time,
         features=job,
         pool=job.unlabeled,
         **options,
@@ -68,7 +86,7 @@ def load_labeled(job: Job, group: str | None = None) -> Dataset:
 def _without_need_of_unused(dataset: Dataset) -> Dataset:
     """A column that the model leaves out need not be in the pool or the test file."""
     layout = settled(dataset.layout, dataset.X.filter(dataset.labeled))
-    return replace(dataset, layout=layout, X=layout.attach(dataset.X))
+    return replace(dataset, layout=layout)
 
 
 def pool_layout(sources: Any, job: Job, keep_labels: bool = False) -> tuple[Layout, Any]:

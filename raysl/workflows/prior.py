@@ -11,10 +11,11 @@ from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.ensemble.label_shift import estimate
-from raysl.ensemble.metrics import positive_class
+from raysl.ensemble.metrics import named_class
 from raysl.learners.combine.calibration import Reweighted
 from raysl.methods.base.survey import survey_of
 from raysl.storage.model import Model
+from raysl.storage.record import FitRecord
 
 
 def check_prior(prior: str, classes: Any) -> dict[int, float]:
@@ -32,10 +33,7 @@ def check_prior(prior: str, classes: Any) -> dict[int, float]:
             share = -1
         if not (name and 0 < share < 1):
             raise InputError(f"--prior is labels, pool, or shares as in fraud=0.01, not {prior!r}.")
-        try:
-            given[int(positive_class(classes.tolist(), np.empty(0), name.strip()) or 0)] = share
-        except InputError as error:
-            raise InputError(str(error).replace("--positive", "In --prior,")) from None
+        given[named_class(classes.tolist(), name.strip(), "In --prior,")] = share
     total = sum(given.values())
     if abs(total - 1) > 0.01 if len(given) == len(classes) else total >= 1:
         raise InputError(
@@ -44,13 +42,13 @@ def check_prior(prior: str, classes: Any) -> dict[int, float]:
     return given
 
 
-def with_prior(model: Model, prior: str, about: dict[str, Any], pool: Pool) -> tuple[Model, str]:
+def with_prior(model: Model, prior: str, record: FitRecord, pool: Pool) -> tuple[Model, str]:
     """The model for those shares, and a sentence that states them."""
     given = check_prior(prior, model.classes)
     power = 1.0
-    if (counts := about.get("labeled_by_class")) is None:
+    if (counts := record.labeled_by_class) is None:
         raise InputError(
-            "--prior needs the labels' class shares, which raysl 0.1 did not save. Fit again."
+            "--prior needs the labels' class shares, which this model file lacks. Fit again."
         )
     if isinstance(model.predictor, Reweighted):
         model = replace(model, predictor=model.predictor.predictor)
@@ -61,7 +59,7 @@ def with_prior(model: Model, prior: str, about: dict[str, Any], pool: Pool) -> t
         with one_thread():
             parts = survey_of(pool, model.encoder.layout)
             outputs = np.concatenate([model.output(model.encoder.transform(own)) for own in parts])
-        shares, power = estimate(outputs, trained, about.get("anchors"))
+        shares, power = estimate(outputs, trained, record.anchors)
     elif given:
         shares = trained.copy()
         shares[list(given)] = 0

@@ -45,7 +45,7 @@ def load(folder, content, target="y", name="table.csv", **options):
 
 def encoder_of(dataset):
     labels = split_labels(dataset.y, task=dataset.task)
-    return Encoder.fit(dataset.X.filter(labels.labeled), "auto")
+    return Encoder.fit(dataset.X.filter(labels.labeled), "auto", dataset.layout)
 
 
 def as_pool(path, encoder):

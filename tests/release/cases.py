@@ -1,4 +1,4 @@
-"""What `make.py` ran under the first release, and the tests run again. Public interface only."""
+"""What `make.py` ran under each release, and the tests run again. Public interface only."""
 
 import inspect
 from pathlib import Path
@@ -11,7 +11,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import raysl
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parent / "samples"  # a folder a release
+RELEASES = ["66970a5", "f2e63d8"]
 MODELS = Path(__file__).parents[1] / "samples" / "1"  # a model and a checkpoint of every method
 LABELED, POOL = 24, 60
 
@@ -32,6 +33,15 @@ COMMANDS = {
     "evaluate": ["evaluate", "job.yaml", "--out", "evaluate"],
     "sweep": ["sweep", "job.yaml", "--out", "sweep"],
     "predict": ["predict", "model.raysl", *POOLS, "--probabilities", "--out", "predictions.csv"],
+}
+# From f2e63d8 on: runs whose preprocessing came from the pool, and the default method.
+TEXT = ["--labeled", "notes.csv", "--target", "kind", "--backend", "local"]
+SMALL = ["--set", "n_estimators=3"]
+TEXT_COMMANDS = {
+    "auto-fit": ["fit", *TEXT, *SMALL, "--out", "auto-fit"],
+    "em-fit": ["fit", *TEXT, "--method", "em", "--out", "em-fit"],
+    "auto-evaluate": ["evaluate", *TEXT, *SMALL, "--folds", "2", "--out", "auto-evaluate"],
+    "auto-sweep": ["sweep", *TEXT, *SMALL, "--folds", "2", "--trials", "2", "--out", "auto-sweep"],
 }
 
 

@@ -1,8 +1,9 @@
-"""Wrote `samples/`, with the package of commit 66970a5 first on the path:
+"""Wrote `samples/f2e63d8`, with the package of that commit first on the path:
 
     PYTHONPATH=OLD_CHECKOUT:. python -P -m tests.release.make
 
-The samples stand for what users have on their disks. Never write them with later code.
+The samples stand for what users have on their disks. Never write them with later code. For a new
+release, adapt this file and add a folder.
 """
 
 import inspect
@@ -16,13 +17,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import joblib
+import numpy as np
 import pandas as pd
 from click.testing import CliRunner
-from raysl.estimators import registry
-from raysl.estimators.training import prepare
-from raysl.experiments.crossval.ledger import Ledger
-from raysl.experiments.predicting import Scorer
-from raysl.experiments.run_folder import RunFolder
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -30,15 +27,26 @@ from sklearn.preprocessing import FunctionTransformer
 import raysl
 from raysl.cli.main import program
 from raysl.engine.loop import Control
+from raysl.methods import registry
+from raysl.methods.base.training import prepare
+from raysl.runs.run_folder import RunFolder
+from raysl.workflows.evaluate.fold_cache import FoldCache
+from raysl.workflows.predict.run import Scorer
 from tests.release import cases
-from tests.release.cases import COMMANDS, MODELS, SAMPLES, numbers, output, rows
+from tests.release.cases import COMMANDS, MODELS, TEXT_COMMANDS, numbers, output, rows
+
+SAMPLES = cases.SAMPLES / "f2e63d8"
 
 # Ctrl-C arrives at this call of this function.
 STOPS = {
     "fit": (RunFolder, "append_history", 2),
-    "evaluate": (Ledger, "put", 7),
-    "sweep": (Ledger, "put", 6),
+    "evaluate": (FoldCache, "put", 7),
+    "sweep": (FoldCache, "put", 6),
     "predict": (Scorer, "__call__", 3),
+    "auto-fit": (RunFolder, "append_history", 2),
+    "em-fit": (RunFolder, "append_history", 2),
+    "auto-evaluate": (FoldCache, "put", 6),
+    "auto-sweep": (FoldCache, "put", 6),
 }
 
 
@@ -114,6 +122,10 @@ def write_inputs():
     pool[60:80].to_csv("second.csv", index=False)
     pool[80:].to_parquet("third.parquet", index=False)
     Path("job.yaml").write_text(cases.JOB)
+    rng, kinds = np.random.default_rng(0), np.arange(90) % 2
+    notes = [" ".join(f"w{n}" for n in rng.integers(0, 12, 6) + 9 * kind) for kind in kinds]
+    labels = [("ant", "bee")[kind] for kind in kinds[:24]] + [None] * 66
+    pd.DataFrame({"note": notes, "kind": labels}).to_csv("notes.csv", index=False)
 
 
 def write_stopped_runs():
@@ -126,7 +138,7 @@ def write_stopped_runs():
             return original(*arguments)
 
         with patch.object(cls, method, stopping):
-            run(*COMMANDS[name], status=1)
+            run(*(COMMANDS | TEXT_COMMANDS)[name], status=1)
 
 
 def write_finished_folds():

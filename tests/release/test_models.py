@@ -1,4 +1,4 @@
-"""Models, checkpoints and pickles of the first release give the values that they gave there."""
+"""Models, checkpoints and pickles of each release give the values that they gave there."""
 
 import json
 import shutil
@@ -13,14 +13,17 @@ from sklearn.base import clone
 import raysl
 from tests.release.cases import MODELS, SAMPLES, output, own_members, rows
 
-PARAMETERS = json.loads((SAMPLES / "parameters.json").read_text())
+PARAMETERS = json.loads((SAMPLES / "66970a5" / "parameters.json").read_text())
 STORED = json.loads((MODELS / "expected.json").read_text())
-PICKLED = json.loads((SAMPLES / "expected.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
 
 
 def assert_same(values, expected, name=""):
     np.testing.assert_allclose(values, expected, rtol=1e-4, atol=1e-4, err_msg=name)
+
+
+def pickled(release):
+    return json.loads((release / "expected.json").read_text())
 
 
 def build(name):
@@ -48,7 +51,12 @@ def test_checkpoint_resumes_to_the_same_model(name, tmp_path):
     checkpoint = shutil.copy(MODELS / f"{name}.checkpoint", tmp_path)
     with pytest.raises(raysl.InputError, match="seed"):  # so the file is not just ignored
         fitted_output(build(name).set_params(random_state=1), checkpoint=checkpoint)
-    assert_same(fitted_output(build(name), checkpoint=checkpoint), STORED[name])
+    if name.startswith("Auto"):
+        with pytest.warns(raysl.RayslWarning, match="starts its rounds again"):
+            resumed = fitted_output(build(name), checkpoint=checkpoint)
+        assert_same(resumed, fitted_output(build(name)))
+    else:
+        assert_same(fitted_output(build(name), checkpoint=checkpoint), STORED[name])
 
 
 def test_checkpoint_of_mixed_members_resumes(tmp_path):
@@ -59,30 +67,34 @@ def test_checkpoint_of_mixed_members_resumes(tmp_path):
         assert resumed.pseudo_labels_[column] == stored.pseudo_labels_[column]
 
 
-def test_members_that_hold_our_classes_load_and_resume(tmp_path):
+def test_members_that_hold_our_classes_load_and_resume(release, tmp_path):
     with pytest.raises(raysl.InputError, match="trust"):
-        raysl.load(SAMPLES / "own_members.raysl")
-    model = raysl.load(SAMPLES / "own_members.raysl", trust=True)
-    assert_same(output(model, rows(model)[2]), PICKLED["own_members"])
-    checkpoint = shutil.copy(SAMPLES / "own_members.checkpoint", tmp_path)
-    assert_same(fitted_output(own_members(), checkpoint=checkpoint), PICKLED["own_members"])
+        raysl.load(release / "own_members.raysl")
+    model = raysl.load(release / "own_members.raysl", trust=True)
+    assert_same(output(model, rows(model)[2]), pickled(release)["own_members"])
+    checkpoint = shutil.copy(release / "own_members.checkpoint", tmp_path)
+    assert_same(
+        fitted_output(own_members(), checkpoint=checkpoint), pickled(release)["own_members"]
+    )
 
 
-def test_estimators_saved_with_joblib_predict_and_can_be_saved_again(tmp_path):
-    fitted = joblib.load(SAMPLES / "fitted.joblib")
-    assert fitted.keys() == PICKLED.keys()
+def test_estimators_saved_with_joblib_predict_and_can_be_saved_again(release, tmp_path):
+    fitted = joblib.load(release / "fitted.joblib")
+    assert fitted.keys() == pickled(release).keys()
     for name, (model, X) in fitted.items():
-        assert_same(output(model, X), PICKLED[name], name)
+        assert_same(output(model, X), pickled(release)[name], name)
         assert repr(clone(model)) == repr(model)  # both read every parameter, new ones too
         if hasattr(model, "save"):
             model.save(tmp_path / name, trust=True)
-            assert_same(output(raysl.load(tmp_path / name, trust=True), X), PICKLED[name], name)
+            assert_same(
+                output(raysl.load(tmp_path / name, trust=True), X), pickled(release)[name], name
+            )
 
 
-def test_a_pickle_loads_in_a_program_that_has_not_imported_raysl(tmp_path):
+def test_a_pickle_loads_in_a_program_that_has_not_imported_raysl(release, tmp_path):
     code = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer)"
     code += "; print(m.predict_proba(X).tolist())"
     printed = subprocess.check_output(
-        [sys.executable, "-c", code], input=(SAMPLES / "fitted.pickle").read_bytes(), cwd=tmp_path
+        [sys.executable, "-c", code], input=(release / "fitted.pickle").read_bytes(), cwd=tmp_path
     )
-    assert_same(json.loads(printed), PICKLED["CoBCClassifier"])
+    assert_same(json.loads(printed), pickled(release)["CoBCClassifier"])

@@ -1,4 +1,4 @@
-"""Commands that were stopped under the first release resume to the result that it gave."""
+"""Commands that were stopped under a release resume, with the work that still holds."""
 
 import json
 import shutil
@@ -9,12 +9,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.release.cases import COMMANDS, SAMPLES
+from tests.release.cases import COMMANDS, TEXT_COMMANDS
 
 
 @pytest.fixture(autouse=True)
-def stopped(tmp_path, monkeypatch):
-    copy = shutil.copytree(SAMPLES / "stopped", tmp_path / "copy", copy_function=shutil.copyfile)
+def stopped(release, tmp_path, monkeypatch):
+    copy = shutil.copytree(release / "stopped", tmp_path / "copy", copy_function=shutil.copyfile)
+    shutil.copytree(release / "results", copy / "results")
     monkeypatch.chdir(copy)
 
 
@@ -25,7 +26,7 @@ def in_subprocess(*arguments):
 
 def assert_same(file, result):
     """Later releases may add columns."""
-    expected = pd.read_csv(SAMPLES / "results" / result).drop(columns="seconds", errors="ignore")
+    expected = pd.read_csv(f"results/{result}").drop(columns="seconds", errors="ignore")
     pd.testing.assert_frame_equal(pd.read_csv(file)[expected.columns], expected, atol=1e-4)
 
 
@@ -65,11 +66,27 @@ def test_evaluate_resumes_and_keeps_finished_folds(cli):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-def test_no_finished_fold_of_any_method_runs_again(task, cli):
+def test_only_folds_of_methods_that_have_changed_run_again(task, cli):
     before = fold_seconds(task)
-    cli("evaluate", f"{task}.yaml", "--out", task, "--resume")
-    assert fold_seconds(task) == before
-    assert set(reported_seconds(task)) == set(before)
+    done = cli("evaluate", f"{task}.yaml", "--out", task, "--resume")
+    folds = pd.read_csv(f"{task}/folds.csv")
+    again = folds[~pd.Series(reported_seconds(task)).isin(before)]
+    assert {"auto"} <= {name.split()[0] for name in again["method"]} <= {"auto", "s3vm"}
+    assert "earlier release" in done.err
+
+
+@pytest.mark.parametrize("release", ["f2e63d8"], indirect=True)
+@pytest.mark.parametrize("name", TEXT_COMMANDS)
+def test_runs_that_were_prepared_differently_start_again_and_say_so(name, cli):
+    assert "earlier release" in cli(*TEXT_COMMANDS[name], "--resume").err
+    cli(*TEXT_COMMANDS[name], "--out", "fresh")
+    if name.endswith("fit"):
+        assert Path(name, "model.raysl").read_bytes() == Path("fresh/model.raysl").read_bytes()
+    elif name.endswith("sweep"):  # its finished trials stay in the study
+        assert len(pd.read_csv(f"{name}/trials.csv")) == 2
+    else:
+        resumed, fresh = (pd.read_csv(f"{run}/folds.csv")["score"] for run in (name, "fresh"))
+        assert resumed.tolist() == fresh.tolist()
 
 
 def test_sweep_resumes_and_keeps_finished_folds(cli):

@@ -18,6 +18,7 @@ from raysl.cli.submission.columns import check_columns
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import FILE, INPUTS, Request
 from raysl.core.errors import InputError
+from raysl.data.labels import sheets
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 from raysl.runs.job import PATHS, read_job
@@ -29,7 +30,17 @@ JOB_FILE = "job.yaml"
 NO_PATHS = ("params", "read", "sweep")  # sections of a job file whose keys are the user's
 # The parameters of commands that are paths.
 WRITTEN = ("out", "run")
-READ = ("model", "path", "labeled", "datasets", "test", "exclude", "unlabeled", "sources")
+READ = (
+    "model",
+    "path",
+    "labeled",
+    "datasets",
+    "test",
+    "checked",
+    "exclude",
+    "unlabeled",
+    "sources",
+)
 MODELS = ("model", "path")  # a model file, or a run folder of which only that file is needed
 _SHARE = "an object store such as s3://bucket/, or an absolute path that the cluster mounts"
 
@@ -39,6 +50,7 @@ class Bundle:
         self.request = request
         self._say = say
         self._files: dict[str, int] = {}
+        self._records: dict[str, str] = {}  # by their names in the archive
         self._job = ""
         self._absolute: set[str] = set()  # paths written in full, which the cluster may share
 
@@ -99,6 +111,8 @@ class Bundle:
                 raise
             return path  # it may exist on the cluster alone
         if (size := self._try_adding(files)) is None:
+            if files and not is_model:
+                self._add_sheet_records(files[0][0])
             return INPUTS + source.path
         problem = (
             f"{source} is too large to upload ({size / 2**20:,.0f} MiB, and a job takes "
@@ -110,6 +124,11 @@ class Bundle:
         unseen = f"{problem}, and the cluster does not see it. Put it in {_SHARE}."
         self.request.expected[files[0][0].path] = unseen
         return path
+
+    def _add_sheet_records(self, file: Location) -> None:
+        """They tell how a file's rows were picked, so each goes where the job will look for it."""
+        for record in sheets.records_near(file):
+            self._records[f"{INPUTS}{file.parent.path}/{sheets.FOLDER}/{record.name}"] = record.path
 
     def _try_adding(self, files: list[tuple[Location, int]]) -> int | None:
         """None if the files were added, or else their size."""
@@ -174,6 +193,8 @@ class Bundle:
             archive.writestr(JOB_FILE, self._job)
             for file in self._files:
                 archive.write(file, INPUTS + file)
+            for name, record in self._records.items():
+                archive.write(record, name)
 
     def remove_probe(self) -> None:
         with suppress(OSError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from raysl.cli.options import job_from
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, NoSuchColumn
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 
@@ -21,11 +21,12 @@ def check_columns(flags: dict[str, Any]) -> None:
         job = job_from(flags.get("job_file"), flags)
         if job.target and 0 < _size(job.labeled) <= MOST_BYTES:
             if job.unlabeled and not _size(job.unlabeled):  # the other columns may be the pool's
-                job = job.changed(unlabeled=[], drop=[], text=[], image=[], group=None)
+                job = job.changed(unlabeled=[], drop=[], text=[], image=[], group=None, time=None)
             load_labeled(job)
-    except InputError as error:
-        if "no column" in str(error):
-            raise
+    except NoSuchColumn:
+        raise
+    except InputError:
+        return
 
 
 def _size(sources: Any) -> int:

@@ -93,6 +93,14 @@ def choose(column: pa.Array, options: ReadOptions) -> tuple[tuple[str, ...], str
     return tuple(sorted(kept, key=lambda word: (_key(word), word))), note
 
 
+def united(
+    pooled: tuple[str, ...], labeled: tuple[str, ...], options: ReadOptions
+) -> tuple[str, ...]:
+    """The pool's categories, and those of the labeled rows that it lacks."""
+    lacking = codes(pa.array(labeled, pa.string()), pooled, options) < 0
+    return (*pooled, *(word for word, is_new in zip(labeled, lacking, strict=True) if is_new))
+
+
 def codes(column: pa.Array, categories: tuple[str, ...], options: ReadOptions) -> Ints:
     """Each row's place in ``categories``, by its exact spelling or else a like one, or -1."""
     if isinstance(column, pa.ChunkedArray):

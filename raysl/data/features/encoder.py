@@ -7,6 +7,7 @@ import math
 import numbers
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.data.features import categories, scaling, surprises
+from raysl.data.features.fences import LABELED_REACH
 from raysl.data.media import blocks as media
 from raysl.data.media.blocks import Block
 from raysl.schema import columns, inputs
@@ -26,6 +28,7 @@ from raysl.schema.layout import Layout
 from raysl.schema.names import listing, name_key
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**21, 4096
+UNIX_SECONDS = (9e8, 2.5e9)  # the years 1998 to 2049
 
 
 @stored("encoder")
@@ -35,7 +38,7 @@ class Encoder:
 
     Numbers are standardised and missing ones take the mean; they come first, in their order.
     Indicator columns for the categories follow, and then the blocks of text and images. Sparse
-    rows are only scaled.
+    rows are only scaled. The outputs of ``labels_only``, if there is one, come last.
     """
 
     layout: Layout
@@ -47,58 +50,87 @@ class Encoder:
     usual_shares: Floats | None = None  # `surprises.shares` of the rows that it was fitted on
     shared: bool = False  # whether most outputs have one scale, as pixels do
     blocks: tuple[Block, ...] = ()
+    bounds: Floats | None = None  # (2, numbers): values beyond these count as these
+    left_out: tuple[str, ...] = ()  # the notes on columns that it cannot use
+    # Beside preprocessing from the pool, that of the members which take nothing from the pool.
+    labels_only: Encoder | None = None
 
     @staticmethod
     def fit(
-        X: Any,
-        preprocess: Any,
-        layout: Layout | None = None,
-        finds_text: bool = True,
-        with_blocks: bool = True,
+        X: Any, preprocess: Any, layout: Layout | None = None, with_blocks: bool = True
     ) -> Encoder:
         """Learn from the labeled rows, whose ``layout`` is worked out unless it is given.
 
         Without ``with_blocks`` it only settles what each column is, which costs little.
         """
         X = inputs.as_rows(X, preprocess)
-        layout = layout or Layout.of(X, raw=preprocess is None).with_features(preprocess)
+        layout = (layout or Layout.of(X, raw=preprocess is None)).with_features(preprocess)
         if preprocess is None:
             return Encoder(layout, raw=True)
         notation = Notation(layout.read)
         X = layout.conform(X, "X", notation=notation)
         layout = layout.having_seen(notation)
         if layout.is_sparse:
-            scale = scaling.fit_sparse(_to_sparse(X, layout))
+            scale = scaling.fit_sparse(to_sparse(X, layout))
             return Encoder(layout, False, np.zeros(len(scale)), scale)
-        layout, chosen, notes = _choose_categories(X, layout, finds_text)
-        center, scale = scaling.fit([] if layout.image_shape else _numeric_parts(X, layout))
+        layout, chosen, notes, left_out = _choose_categories(X, layout)
+        parts = [] if layout.image_shape else numeric_parts(X, layout)
+        center, scale, fences = scaling.fit(parts, LABELED_REACH)
         blocks = media.fit_blocks(X, pixels_of(X, layout), layout) if with_blocks else ()
         encoder = Encoder(layout, False, center, scale, chosen, notes, blocks=blocks)
         if not (encoder.n_outputs or (layout.has_media and not with_blocks)):
             raise InputError(
-                f"No column can serve as a feature. {' '.join(notes)} Name text with --text."
+                f"No column can serve as a feature. {' '.join(left_out)} Name text with --text."
             )
-        encoder = encoder.used_to(X)
-        if constant := encoder.constant_columns():
-            note = f"Constant in the labeled rows, so ignored: {listing(constant)}."
-            return replace(encoder, notes=(*notes, note))
-        return encoder
+        bounds = encoder._needed_bounds(parts, fences) if len(scale) else None
+        return replace(encoder, bounds=bounds, left_out=left_out).used_to(X)
+
+    def _needed_bounds(self, parts: list[NDArray[Any]], fences: Floats) -> Floats | None:
+        """The fences of columns that hold wild values, and the labeled range of times."""
+        numbers = np.column_stack(parts)
+        seen = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)], np.float64)
+        is_wild, is_time = (seen[0] < fences[0]) | (seen[1] > fences[1]), self.is_time(seen)
+        if not (is_wild | is_time).any():
+            return None
+        bounds = np.where(is_wild, fences, [[-np.inf], [np.inf]])
+        return np.where(is_time & ~np.isnan(seen), seen.clip(*bounds), bounds)
+
+    def is_time(self, ranges: Floats) -> NDArray[np.bool_]:
+        """Which numbers are dates, or by their ``ranges`` Unix times in any usual unit."""
+        kinds = np.array([kind for _, kind, _ in self.layout.columns()])
+        units = 1000.0 ** np.arange(4)[:, None]
+        is_unix = (ranges[0] >= UNIX_SECONDS[0] * units) & (ranges[1] <= UNIX_SECONDS[1] * units)
+        return (kinds[self.sources()[: len(self.scale)]] == "date") | is_unix.any(axis=0)
+
+    def all_notes(self) -> list[str]:
+        """What the user should know about the columns."""
+        constant = self.constant_columns()
+        ignored = [f"Constant in the labeled rows, so ignored: {listing(constant)}."]
+        return [*self.left_out, *self.notes, *ignored * bool(constant)]
+
+    @cached_property
+    def main(self) -> Encoder:
+        """This encoder without `labels_only`."""
+        return self if self.labels_only is None else replace(self, labels_only=None)
+
+    @cached_property
+    def _limits(self) -> NDArray[np.float32]:
+        return scaling.limits(self.center, self.scale, self.bounds)
 
     def transform(self, rows: Any) -> Matrix:
         """A C-ordered float32 matrix, or CSR for sparse rows, or with ``raw`` the rows as given."""
         rows = self.layout.conform(rows, "X")
-        if self.raw:
-            return _restore(rows, self.layout)
-        if self.layout.is_sparse:
-            return scaling.apply_sparse(_to_sparse(rows, self.layout), self.scale)
-        if not self.blocks:
-            return self.structured(rows)
-        pixels, layout = pixels_of(rows, self.layout), self.layout
-        cells = (
-            media.cells_of(own.place, own.features, rows, pixels, layout) for own in self.blocks
-        )
-        found = [block(own) for block, own in zip(self.blocks, cells, strict=True)]
-        return media.beside(self.structured(rows), found)
+        return _restore(rows, self.layout) if self.raw else media.beside(self._parts(rows, {}))
+
+    def _parts(self, rows: Matrix, shared: dict[Any, Any]) -> list[Matrix]:
+        """The outputs of conformed rows. ``shared`` holds what `labels_only` can reuse."""
+        layout = self.layout
+        if layout.is_sparse:
+            parts = [scaling.apply_sparse(to_sparse(rows, layout), self.scale, self._limits)]
+        else:
+            parts, pixels = [self.structured(rows)], pixels_of(rows, layout)
+            parts += (block.of_rows(rows, pixels, layout, shared) for block in self.blocks)
+        return parts + (self.labels_only._parts(rows, shared) if self.labels_only else [])
 
     def in_blocks(self, rows: Any) -> Iterator[Matrix]:
         """`transform`, in blocks that stay in the processor's cache where the rows are dense."""
@@ -108,14 +140,15 @@ class Encoder:
         rows = self.layout.conform(rows, "X")
         step = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // self.n_outputs)
         for start in range(0, rows.shape[0], step):
-            yield self.structured(take_rows(rows, slice(start, start + step)))
+            yield media.beside(self._parts(take_rows(rows, slice(start, start + step)), {}))
 
     def structured(self, rows: Any) -> Matrix:
         """The outputs of the numbers and the categories of conformed rows."""
         out = np.empty((rows.shape[0], self.n_structured), np.float32)
         start = len(self.center)
-        parts = _numeric_parts(rows, self.layout) if start else []
-        if (infinite := scaling.apply(parts, self.center, self.scale, out)) is not None:
+        parts = numeric_parts(rows, self.layout) if start else []
+        infinite = scaling.apply(parts, self.center, self.scale, self._limits, out)
+        if infinite is not None:
             name = self.layout.column_names[self.sources()[infinite]]
             raise InputError(f"Column {name!r}: {inputs.INFINITE}")
         if self.categories:
@@ -131,7 +164,8 @@ class Encoder:
     def n_outputs(self) -> int:
         if self.raw:
             return sum(self.layout.widths) if _is_matrix(self.layout) else self.layout.n_features
-        return self.n_structured + sum(block.width for block in self.blocks)
+        further = self.labels_only.n_outputs if self.labels_only else 0
+        return self.n_structured + sum(block.width for block in self.blocks) + further
 
     @property
     def n_structured(self) -> int:
@@ -143,6 +177,8 @@ class Encoder:
     def sources(self) -> Ints:
         """For each output, the input column that it comes from."""
         layout = self.layout
+        if self.labels_only:
+            return np.concatenate([self.main.sources(), self.labels_only.sources()])
         plain = set(layout.kinds) <= {"number"} and not (layout.image_shape or self.blocks)
         if plain or layout.is_sparse or (self.raw and not _is_matrix(layout)):
             return np.arange(self.n_outputs)
@@ -228,7 +264,11 @@ class Encoder:
         layout = self.layout
         require(isinstance(layout, Layout) and type(self.raw) is bool, "an encoder's layout")
         require(isinstance(self.notes, tuple | list), "notes to be a list")
-        require(all(isinstance(note, str) for note in self.notes), "notes to be text")
+        notes = (*self.notes, *self.left_out)
+        require(all(isinstance(note, str) for note in notes), "notes to be text")
+        if self.labels_only is not None:
+            require(isinstance(self.labels_only, Encoder), "a second encoder")
+            require(self.labels_only.layout == layout, "both encoders to read the same columns")
         if self.raw:
             n_numeric = n_categorical = 0
         else:
@@ -242,6 +282,8 @@ class Encoder:
         require(all(isinstance(b, Block) and b.place in places for b in self.blocks), "blocks")
         if self.usual_shares is not None:
             require_array(self.usual_shares, "shares", np.float64, (3, layout.n_columns))
+        if self.bounds is not None:
+            require_array(self.bounds, "bounds", np.float64, (2, n_numeric))
         for name, values in ("center", self.center), ("scale", self.scale):
             require_array(values, name, np.float64, (n_numeric,))
             require(np.isfinite(values).all(), f"{name} to be finite")
@@ -257,7 +299,7 @@ class Encoder:
 def pixels_of(rows: Matrix, layout: Layout) -> Matrix:
     if not layout.image_shape:
         return None
-    pixels = np.column_stack(_numeric_parts(rows, layout) or [np.empty((rows.shape[0], 0))])
+    pixels = np.column_stack(numeric_parts(rows, layout) or [np.empty((rows.shape[0], 0))])
     if pixels.shape[1] != math.prod(layout.image_shape):
         shape = "x".join(map(str, layout.image_shape))
         raise InputError(
@@ -268,17 +310,17 @@ def pixels_of(rows: Matrix, layout: Layout) -> Matrix:
 
 
 def _choose_categories(
-    X: Matrix, layout: Layout, finds_text: bool
-) -> tuple[Layout, tuple, tuple[str, ...]]:
-    """The layout with free text and unusable columns marked, the categories, and the notes."""
-    kinds, chosen, notes = list(layout.kinds), [], []
+    X: Matrix, layout: Layout
+) -> tuple[Layout, tuple[tuple[str, ...], ...], tuple[str, ...], tuple[str, ...]]:
+    """The layout with free text and unusable columns marked, the categories, and the notes on
+    the columns that are used and on those that are not."""
+    kinds, chosen, notes, left_out = list(layout.kinds), [], list[str](), list[str]()
     for place, kind in enumerate(layout.kinds):
         name = layout.column_names[place]
-        if kind == "text" and name in layout.optional and not finds_text:
-            kind = kinds[place] = "category"
-        declared = name_key(name) in map(name_key, layout.read.categorical)
-        asks = kind == "category" and finds_text and not declared
-        if asks and categories.is_free_text(X.column(place), layout.read):
+        may_be_text = kind == "category" and name_key(name) not in map(
+            name_key, layout.read.categorical
+        )
+        if may_be_text and categories.is_free_text(X.column(place), layout.read):
             kinds[place], layout = "text", replace(layout, optional=(*layout.optional, name))
             continue
         if kind not in ("category", "other"):
@@ -293,8 +335,8 @@ def _choose_categories(
         else:
             kinds[place] = "unused"
         if note:
-            notes.append(f"Column {X.column_names[place]!r} {note}.")
-    return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes)
+            (notes if known else left_out).append(f"Column {X.column_names[place]!r} {note}.")
+    return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes), tuple(left_out)
 
 
 def _is_matrix(layout: Layout) -> bool:
@@ -302,7 +344,7 @@ def _is_matrix(layout: Layout) -> bool:
     return bool(layout.kinds) and set(layout.kinds) <= set(NUMERIC)
 
 
-def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
+def numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
     """The numbers in conformed rows, as single columns and 2-D blocks."""
     if not is_arrow(rows):
         return [rows.toarray() if is_sparse(rows) else rows]
@@ -313,20 +355,20 @@ def _numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
     return [columns.to_numpy(column, kind) for column, kind in pairs if kind in NUMERIC]
 
 
-def _to_sparse(rows: Matrix, layout: Layout) -> Matrix:
+def to_sparse(rows: Matrix, layout: Layout) -> Matrix:
     from scipy import sparse
 
     if is_sparse(rows):
         return rows
     if is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
         return columns.to_csr(rows.column(0), layout.n_features)
-    return sparse.csr_matrix(np.column_stack(_numeric_parts(rows, layout)))
+    return sparse.csr_matrix(np.column_stack(numeric_parts(rows, layout)))
 
 
 def _restore(rows: Matrix, layout: Layout) -> Matrix:
     """Conformed rows in the container that the members were fitted on."""
     if layout.is_sparse:
-        return _to_sparse(rows.to_numpy() if inputs.is_frame(rows) else rows, layout)
+        return to_sparse(rows.to_numpy() if inputs.is_frame(rows) else rows, layout)
     if layout.container == "frame":
         if inputs.is_frame(rows):
             return rows
@@ -340,7 +382,7 @@ def _restore(rows: Matrix, layout: Layout) -> Matrix:
     if is_arrow(rows) and "other" in (kind for _, kind, _ in layout.columns()):
         rows = np.column_stack([np.array(column.to_pylist(), object) for column in rows.columns])
     elif is_arrow(rows):
-        rows = np.column_stack(_numeric_parts(rows, layout))
+        rows = np.column_stack(numeric_parts(rows, layout))
     rows = rows.toarray() if is_sparse(rows) else np.asarray(rows)
     return rows.reshape(len(rows)) if layout.container == "text" else rows
 

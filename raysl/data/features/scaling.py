@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix
+from raysl.data.features.fences import fences
 from raysl.jit.columns import TYPES, doubles_at, turn
 from raysl.jit.compile import frozen, kernel
 from raysl.jit.lanes import (
@@ -29,17 +30,20 @@ from raysl.schema.inputs import INFINITE
 
 _BLOCK_VALUES, _TILE_ROWS = 2**16, 17 * LANES  # an odd count spreads a tile over the cache's sets
 _CODES = {dtype: code for code, dtype in enumerate(TYPES)}
+Constants = tuple[Any, Any, Any, Any]  # of each column: its center, scale, and two limits
 _LARGEST = float(np.finfo(np.float64).max)
 _LIMIT = 1e15  # standard deviations; sums of their squares still fit a float32
 
 
-def fit(parts: list[NDArray[Any]]) -> tuple[Floats, Floats]:
-    """Each column's mean, and the factor that gives it unit variance, or 0 if it is constant."""
+def fit(parts: list[NDArray[Any]], reach: float) -> tuple[Floats, Floats, Floats]:
+    """Each column's mean, the factor that gives it unit variance (0 if it is constant), and its
+    `fences`. Values beyond those take no part in the mean and the variance."""
     columns = [c for part in parts for c in (part.T if part.ndim == 2 else [part])]
     center, scale = np.zeros(len(columns)), np.zeros(len(columns))
+    bounds = fences(np.column_stack(parts), reach) if columns else np.empty((2, 0))
     for j, column in enumerate(columns):
         values = column.astype(np.float64)  # a contiguous copy: one order of summation for all
-        values = values[np.isfinite(values)]
+        values = values[np.isfinite(values) & (values >= bounds[0, j]) & (values <= bounds[1, j])]
         if not len(values):
             continue
         # Dividing by a power of two is exact, and keeps the squares within range.
@@ -48,37 +52,54 @@ def fit(parts: list[NDArray[Any]]) -> tuple[Floats, Floats]:
         center[j] = values.mean() * unit
         if np.ptp(values) > 1e-14:  # less is rounding noise, as between 0.1 + 0.2 and 0.3
             scale[j] = 1 / (values.std() * unit)
-    return center, scale
+    return center, scale, bounds
+
+
+def limits(center: Floats, scale: Floats, bounds: Floats | None = None) -> NDArray[np.float32]:
+    """The lowest and highest standardised value of each column, (2, columns)."""
+    widest = np.repeat([[-_LIMIT], [_LIMIT]], len(center), axis=1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = widest if bounds is None else (bounds - center) * scale
+    return np.where(np.isnan(found), widest, found).clip(-_LIMIT, _LIMIT).astype(np.float32)
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
-def _standardized(x: float, center: float, scale: float) -> float:
+def _standardized(x: float, center: float, scale: float, low: float, high: float) -> float:
     z = (x - center) * scale
-    z = _LIMIT if z > _LIMIT else z
-    z = -_LIMIT if z < -_LIMIT else z
+    z = high if z > high else z
+    z = low if z < low else z
     return z if z == z else 0.0
 
 
 @kernel(unroll=True, _nrt=False)
-def _from_rows(values: Any, center: Any, scale: Any, out: Any, at: int) -> int:
+def _from_rows(
+    values: Any, center: Any, scale: Any, lows: Any, highs: Any, out: Any, at: int
+) -> int:
     """Fill the columns of ``out`` from ``at`` on, and count the infinite values."""
     infinite = 0
     for row in range(len(values)):
         own = out[row, at:]
         for j in range(len(center)):
             infinite += abs(values[row, j]) == np.inf
-            own[j] = _standardized(values[row, j], center[j], scale[j])
+            own[j] = _standardized(values[row, j], center[j], scale[j], lows[j], highs[j])
     return infinite
 
 
 @kernel(_nrt=False)
 def _from_columns(
-    columns: Any, center: Any, scale: Any, out: Any, at: int, tile: Any, places: Any
+    columns: Any,
+    center: Any,
+    scale: Any,
+    lows: Any,
+    highs: Any,
+    out: Any,
+    at: int,
+    tile: Any,
+    places: Any,
 ) -> int:
     """The same for ``columns``, each an address and a type, and for at least sixteen rows."""
     infinite, width = 0, out.shape[1]
     most, least = filled(center, _LARGEST), filled(center, -_LARGEST)
-    high, low = filled(tile, _LIMIT), filled(tile, -_LIMIT)
     lowest, zero = filled(tile, -np.inf), filled(tile, 0)
     for start in range(0, len(out), _TILE_ROWS):
         stop = min(start + _TILE_ROWS, len(out))
@@ -86,6 +107,7 @@ def _from_columns(
             size = min(LANES, len(center) - group)
             for j in range(group, group + size):
                 middle, factor = spread(center, j), spread(scale, j)
+                low, high = spread(lows, j), spread(highs, j)
                 address, code = columns[j, 0], columns[j, 1]
                 for row in range(start, stop, LANES):
                     x = doubles_at(address, code, min(row, stop - LANES))  # the last ones overlap
@@ -107,7 +129,13 @@ def _from_columns(
     return infinite
 
 
-def apply(parts: list[NDArray[Any]], center: Floats, scale: Floats, out: Matrix) -> int | None:
+def apply(
+    parts: list[NDArray[Any]],
+    center: Floats,
+    scale: Floats,
+    limits: NDArray[np.float32],
+    out: Matrix,
+) -> int | None:
     """Fill the first columns of ``out``, which is C-ordered, with 0 for a missing value.
 
     Returns the column of an infinite value, if any. The arithmetic is in float64 for every input
@@ -123,7 +151,9 @@ def apply(parts: list[NDArray[Any]], center: Floats, scale: Floats, out: Matrix)
         for some in [run] if in_columns else ([own] for own in run):
             stop = at + sum(own.size for own in some) // len(out)
             fill = _fill_from_columns if in_columns else _fill_from_rows
-            if fill(some, frozen(center[at:stop]), frozen(scale[at:stop]), out, at):
+            constants = frozen(center[at:stop]), frozen(scale[at:stop])
+            lows, highs = (frozen(side[at:stop], np.float32) for side in limits)
+            if fill(some, (*constants, lows, highs), out, at):
                 return at + int(np.isinf(np.column_stack(some)).any(axis=0).argmax())
             at = stop
     return None
@@ -133,42 +163,41 @@ def _is_by_column(part: NDArray[Any]) -> bool:
     return part.ndim == 1 or part.strides[0] == part.itemsize
 
 
-def _fill_from_rows(parts: list[Any], center: Floats, scale: Floats, out: Matrix, at: int) -> bool:
-    (part,), step = parts, max(_BLOCK_VALUES // len(center), 16)
+def _fill_from_rows(parts: list[Any], constants: Constants, out: Matrix, at: int) -> bool:
+    (part,), step = parts, max(_BLOCK_VALUES // len(constants[0]), 16)
     dtype = np.float32 if np.can_cast(part.dtype, "f4") else np.float64
     blocks = (slice(start, start + step) for start in range(0, len(out), step))
-    return any(_from_rows(frozen(part[own], dtype), center, scale, out[own], at) for own in blocks)
+    return any(_from_rows(frozen(part[own], dtype), *constants, out[own], at) for own in blocks)
 
 
-def _fill_from_columns(
-    parts: list[Any], center: Floats, scale: Floats, out: Matrix, at: int
-) -> bool:
+def _fill_from_columns(parts: list[Any], constants: Constants, out: Matrix, at: int) -> bool:
+    count = len(constants[0])
     parts = [  # this list keeps alive what the addresses point to
         own if own.dtype in _CODES and own.strides[0] == own.itemsize else own.astype("d", "F")
         for own in parts
     ]
-    columns = np.empty((len(center), 2), np.int64)
+    columns = np.empty((count, 2), np.int64)
     widths = [own.size // len(out) for own in parts]
     columns[:] = np.repeat([(own.ctypes.data, _CODES[own.dtype]) for own in parts], widths, axis=0)
-    places = np.arange(len(center)) - np.repeat(np.cumsum(widths) - widths, widths)
+    places = np.arange(count) - np.repeat(np.cumsum(widths) - widths, widths)
     columns[:, 0] += places * np.repeat([own.strides[-1] for own in parts], widths)
     tile, rows = aligned_zeros(LANES, _TILE_ROWS, dtype=np.float32), np.arange(LANES) * out.shape[1]
-    return bool(_from_columns(columns, center, scale, out, at, tile, rows))
+    return bool(_from_columns(columns, *constants, out, at, tile, rows))
 
 
-def fit_sparse(X: Matrix) -> Floats:
-    """Factors that bring each column within [-1, 1]. Centring would fill the matrix."""
-    largest = np.zeros(X.shape[1])
-    np.fmax.at(largest, X.indices, np.abs(X.data.astype(np.float64)))
+def fit_sparse(X: Matrix, most: float = np.inf) -> Floats:
+    """Factors that bring values up to ``most`` within [-1, 1]. Centring would fill the zeros."""
+    largest, sizes = np.zeros(X.shape[1]), np.abs(X.data.astype(np.float64))
+    np.fmax.at(largest, X.indices, np.where(sizes <= most, sizes, 0))
     return 1 / np.where(largest > 1e-300, largest, largest.max() or 1)
 
 
-def apply_sparse(X: Matrix, scale: Floats) -> Matrix:
+def apply_sparse(X: Matrix, scale: Floats, limits: NDArray[np.float32]) -> Matrix:
     from scipy import sparse
 
     if np.isinf(X.data).any():
         raise InputError(f"In a sparse matrix, {INFINITE}")
-    values = np.nan_to_num(X.data * scale[X.indices]).clip(-_LIMIT, _LIMIT).astype(np.float32)
+    values = np.nan_to_num(X.data * scale[X.indices]).clip(*limits[:, X.indices]).astype(np.float32)
     scaled = sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), X.shape)
     scaled.sum_duplicates()
     return scaled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,12 +16,13 @@ from raysl.io.formats.base import Opened, Source
 from raysl.schema.names import OWN_PREFIX, listing, name_key
 
 
-def bare_id(names: Sequence[str], target: str | None) -> str | None:
-    """The only column of a file beside the target, if there is just one."""
+def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = ()) -> str | None:
+    """The only column of a file beside the target and the ``ignored``, if there is just one."""
+    passed_over = {*map(name_key, [target, *ignored])}
     others = [
         name
         for name in names
-        if name_key(name) != name_key(target) and not name.startswith(OWN_PREFIX)
+        if name_key(name) not in passed_over and not name.startswith(OWN_PREFIX)
     ]
     return (
         others[0]
@@ -45,7 +47,8 @@ def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
         lost = listing([repr(name) for name in wanted.filter(places.is_null()).to_pylist()], 3)
         raise source.error(f"it has only ids and labels, and the pool has no {id_name} {lost}.")
     if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        counts = Counter(names)
+        twice = next(name for name in names if counts[name] > 1)
         raise source.error(
             f"it has only ids and labels, and the pool has {id_name} {twice!r} twice."
         )
@@ -53,6 +56,7 @@ def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
     whole = pa.table([*table.columns, *found.columns], [*table.column_names, *found.column_names])
     images = [name for name, kind, _ in shards[0].layout.columns() if kind == "image"]
     notes = [*opened.notes, f"Its rows were found in the pool by {id_name!r}."]
+    images, notes = [*opened.images, *images], list(dict.fromkeys(notes))
     return replace(
         opened,
         names=whole.column_names,

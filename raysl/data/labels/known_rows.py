@@ -14,11 +14,14 @@ from numpy.typing import NDArray
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, is_numeric, take_rows
 from raysl.core.seeds import keyed_uniform
 from raysl.core.stored import require, require_array, stored
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels import chance
 
 WIDTH = 16
 # How far two sketches may differ in a coordinate, as a share of their size. An equal id needs
 # only a rough check, against files that each number their rows from 0.
 TOLERANCE, TOLERANCE_WITH_ID = 1e-4, 0.05
+COMMON = 3  # a value that new rows have this many times as often as known ones is just frequent
 
 
 def sketch(X: Matrix, width: int = WIDTH) -> Floats:
@@ -59,18 +62,23 @@ class KnownRows:
         ids = [name for rows in (self, other) for name in rows.ids or [None] * len(rows.sketches)]
         return KnownRows(np.concatenate([self.sketches, other.sketches]), ids)
 
+    @property
+    def is_named(self) -> bool:
+        return self.ids is not None and None not in self.ids
+
+    @property
+    def n_distinct(self) -> int:
+        return len(chance.equal_rows(self.sketches.round(4) + np.float32(0))[0])
+
     def find(self, X: Matrix, ids: pa.ChunkedArray | None, by_id: bool = False) -> Ints:
         """Which known row each row is, or -1. With ``by_id``, equal values under another id
         make another row."""
         found = np.full(count_rows(X), -1)
         if not (len(found) and len(self.sketches)):
             return found
-        if ids is not None and self.ids is not None:
-            names = pa.array(self.ids, pa.string())
-            index = pc.index_in(ids.cast(pa.string()), names, skip_nulls=True)
-            self._confirm(X, index.fill_null(-1).to_numpy(), TOLERANCE_WITH_ID, found)
-            if by_id and not names.null_count:
-                return found
+        self._find_by_id(X, ids, found)
+        if by_id and ids is not None and self.is_named:
+            return found
         order = np.argsort(self.sketches[:, 0], kind="stable")
         firsts, own = self.sketches[order, 0], sketch(X, 1)[:, 0]
         reach = self._reach(TOLERANCE).max()
@@ -79,6 +87,24 @@ class KnownRows:
             near = order[np.minimum(low + step, len(order) - 1)]
             self._confirm(X, np.where(low + step < high, near, -1), TOLERANCE, found)
         return found
+
+    def among(self, X: Matrix, ids: pa.ChunkedArray | None, encoder: Encoder) -> NDArray[np.bool_]:
+        """Which of further labeled rows are known ones: by id, or by values too rare to recur."""
+        found = self.find(X, None)
+        values = chance.equal_rows(self.sketches)[1]
+        times_known, times_new = np.bincount(values)[values], np.bincount(found + 1)[found + 1]
+        by_values, expected = (found >= 0) & (times_new <= COMMON * times_known[found]), 0
+        if by_values.any() and is_numeric(X) and X.shape[1] <= chance.MOST_COLUMNS:
+            expected = (self.find(chance.shuffled(chance.as_points(X), encoder), None) >= 0).sum()
+        by_id = np.full(len(found), -1)
+        self._find_by_id(X, ids, by_id)
+        return (by_id >= 0) | (by_values & ((found >= 0).sum() > 2 * (expected + expected**0.5)))
+
+    def _find_by_id(self, X: Matrix, ids: pa.ChunkedArray | None, found: Ints) -> None:
+        if ids is not None and self.ids is not None:
+            names = pa.array(self.ids, pa.string())
+            index = pc.index_in(ids.cast(pa.string()), names, skip_nulls=True)
+            self._confirm(X, index.fill_null(-1).to_numpy(), TOLERANCE_WITH_ID, found)
 
     def _reach(self, tolerance: float) -> Floats:
         return tolerance * (np.abs(self.sketches).mean(axis=1) + 1e-3)

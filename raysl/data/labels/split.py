@@ -61,6 +61,19 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
     return Labels(~unlabeled, codes.astype(np.int64), classes)
 
 
+def refuse_doubtful_minus_one(y: Any, labels: Labels, has_pool: bool) -> None:
+    """Ask what -1 means, if it was taken for a mark and the call suggests a class as well."""
+    classes = [] if labels.classes is None else labels.classes.tolist()
+    if labels.labeled.all() or not classes or isinstance(classes[0], str):
+        return
+    if (has_pool or classes[0] < -1) and not _blanks(_vector(y)).any():
+        beside = "other negative classes" if classes[0] < -1 else "rows that are given as unlabeled"
+        raise InputError(
+            f"y holds -1 beside {beside}, so it could be a class or a mark. If it marks unlabeled "
+            "rows, set missing_label=-1. If it is a class, set missing_label=float('nan')."
+        )
+
+
 def _vector(y: Any) -> NDArray[Any]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")

@@ -14,7 +14,16 @@ from raysl.core.errors import InputError
 from raysl.data.labels.split import label_key
 from raysl.io.csv_writer import spell
 from raysl.schema import columns
-from raysl.schema.cells import MISSING, BadCell, Notation, count, is_text, looks_numeric
+from raysl.schema.cells import (
+    MISSING,
+    BadCell,
+    NotANumber,
+    Notation,
+    WrongType,
+    count,
+    is_text,
+    looks_numeric,
+)
 from raysl.schema.conform import Locate
 from raysl.schema.inputs import INFINITE
 
@@ -80,9 +89,11 @@ class Target:
             column = columns.cast(self.column, self.name, "number", 1, self.notation)
         except BadCell as bad:
             row, problem = bad.args
-            if "--read missing" in problem or "labeled rows hold" in problem:
+            cell = str(self.column[row].as_py())
+            is_word = isinstance(bad, NotANumber) and not count(looks_numeric(pa.array([cell])))
+            if is_word or isinstance(bad, WrongType):
                 problem = (
-                    f"{str(self.column[row].as_py())[:60]!r} is not a number, as regression needs. "
+                    f"{cell[:60]!r} is not a number, as regression needs. "
                     "Correct it, or pass --missing-label if it marks unlabeled rows, or "
                     "--task classification."
                 )

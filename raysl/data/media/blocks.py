@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.data.media.embedding import Embedding
 from raysl.data.media.histograms import Histograms
-from raysl.data.media.words import Words
+from raysl.data.media.words import Words, split_terms
 from raysl.schema.layout import Layout
 
 PIXELS = -1  # in place of a column: the numeric columns together
@@ -48,10 +49,19 @@ class Block:
     def width(self) -> int:
         return sum(self.features.views().values())
 
-    def __call__(self, cells: Any) -> Matrix:
-        if isinstance(self.features, Words):
-            return (self.features(cells) * LENGTH).astype(np.float32)
-        return np.nan_to_num((self.features(cells) - self.center) * self.scale).astype(np.float32)
+    def of_rows(self, rows: Any, pixels: Any, layout: Layout, shared: dict[Any, Any]) -> Matrix:
+        """``shared`` keeps the terms and vectors of these rows for other blocks of the column."""
+        features = self.features
+        cells = cells_of(self.place, features, rows, pixels, layout)
+        if isinstance(features, Words):
+            if (key := (self.place, features.pairs)) not in shared:
+                shared[key] = split_terms(cells, features.pairs)
+            terms, places = shared[key]
+            return (features.weigh(terms, places, len(cells)) * LENGTH).astype(np.float32)
+        if (self.place, features) not in shared:
+            shared[self.place, features] = features(cells)
+        values = shared[self.place, features]
+        return np.nan_to_num((values - self.center) * self.scale).astype(np.float32)
 
     def check(self) -> None:
         require(isinstance(self.features, Words | Histograms | Embedding), "features of a column")
@@ -94,8 +104,11 @@ def embedded_places(layout: Layout) -> tuple[Embedding | None, list[int]]:
     return embedding, places
 
 
-def fit_blocks(rows: Any, pixels: Any, layout: Layout) -> tuple[Block, ...]:
-    """The dense blocks, then the words."""
+def fit_blocks(
+    rows: Any, pixels: Any, layout: Layout, vocabulary: Callable[[int], Words] | None = None
+) -> tuple[Block, ...]:
+    """The dense blocks, then the words: all of them, or the ``vocabulary`` of each place."""
+    vocabulary = vocabulary or (lambda place: Words.fit(rows.column(place)))
     embedding, places = embedded_places(layout)
     found: list[tuple[int, Any]] = [(place, embedding) for place in places]
     for place, kind in enumerate(layout.kinds):
@@ -104,14 +117,16 @@ def fit_blocks(rows: Any, pixels: Any, layout: Layout) -> tuple[Block, ...]:
     if layout.image_shape:
         found.append((PIXELS, Histograms.fit(pixels, layout.image_shape)))
     for place, kind in enumerate(layout.kinds):
-        if kind == "text" and len((words := Words.fit(rows.column(place))).weights):
+        if kind == "text" and len((words := vocabulary(place)).weights):
             found.append((place, words))
     return tuple(Block.fit(at, own, cells_of(at, own, rows, pixels, layout)) for at, own in found)
 
 
-def beside(columns: Matrix, blocks: list[Matrix]) -> Matrix:
-    if all(isinstance(block, np.ndarray) for block in blocks):
-        return np.hstack([columns, *blocks])
+def beside(parts: list[Matrix]) -> Matrix:
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.hstack(parts)
     from scipy import sparse
 
-    return sparse.hstack(list(map(sparse.csr_matrix, [columns, *blocks])), "csr", np.float32)
+    return sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr", np.float32)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
 from raysl.core.stored import require, require_array, stored
+from raysl.data.features.fences import POOL_REACH, fences
 from raysl.data.media import vector_cache
 from raysl.data.media.pictures import identity, open_image
 
@@ -96,7 +97,7 @@ class Histograms:
 
     @staticmethod
     def fit(cells: Any, shape: tuple[int, ...] | None) -> Histograms:
-        low, high = (np.nanmin(cells), np.nanmax(cells)) if shape else (0, 255)
+        low, high = _plausible_range(cells) if shape else (0, 255)
         plain = Histograms(shape, float(low), float(high), True, np.empty((0, 0), np.float32), {})
         images, known = plain._images(cells[:: 1 + len(cells) // 3000])
         colored = bool(np.ptp(images, axis=3).max() > 0.05)
@@ -136,6 +137,13 @@ class Histograms:
     def check(self) -> None:
         require_array(self.axes, "axes", np.float32, (None, None))
         require(self.shape is None or len(self.shape) in (2, 3), "the shape of an image")
+
+
+def _plausible_range(pixels: NDArray[Any]) -> tuple[float, float]:
+    some = pixels[:: 1 + pixels.size // 2**20]
+    low, high = fences(some.reshape(-1, 1), POOL_REACH)[:, 0]
+    plausible = pixels[(pixels >= low) & (pixels <= high)]
+    return (plausible.min(), plausible.max()) if len(plausible) else (0, 1)
 
 
 def _batches(images: Images) -> list[Images]:

@@ -14,7 +14,10 @@ from raysl.core.rows import Floats, Ints
 from raysl.core.stored import require, require_array, stored
 
 MOST_CHARACTERS = 20_000  # of a text; the rest is not read
-MOST_TERMS, COMMONEST = 2**16, 0.3
+MOST_TERMS = 2**16
+# From this many texts on, a pool's term must be in at least so many and at most this share.
+MANY_TEXTS, FEWEST_TEXTS, COMMONEST = 1000, 3, 0.3
+CHANCE = 0.01  # that any common term which says nothing of the target is kept
 STEM = 5  # characters
 # These scripts have no spaces, so each character is a word, and the pairs do the rest.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -45,7 +48,8 @@ def _words(text: pa.Array) -> tuple[pa.Array, Ints]:
     return words.filter(filled), rows[filled]
 
 
-def _terms(text: pa.Array, pairs: bool) -> tuple[pa.Array, Ints]:
+def split_terms(text: pa.Array, pairs: bool) -> tuple[pa.Array, Ints]:
+    """All terms, and the row of each."""
     words, rows = _words(text)
     if not (pairs and len(words)):
         return words, rows
@@ -65,6 +69,13 @@ def _counts(codes: Ints, rows: Ints, shape: tuple[int, int]) -> Any:
     return sparse.csr_matrix((np.ones(len(codes)), (rows, codes)), shape)
 
 
+@dataclass(frozen=True, eq=False)
+class LabeledTexts:
+    text: pa.Array
+    y: Any  # class codes, or values
+    keeps_all: bool  # whether a pool's vocabulary takes in their rare terms too
+
+
 @stored("words")
 @dataclass(frozen=True, eq=False)
 class Words:
@@ -76,20 +87,28 @@ class Words:
 
     @staticmethod
     def fit(text: pa.Array) -> Words:
-        some = text[:: 1 + len(text) // 500]
-        unspaced = pc.mean(pc.match_substring_regex(some, f"[{_UNSPACED}]")).as_py() or 0
-        pairs = len(_words(some)[0]) <= _SHORT_TEXT * len(some) or unspaced > 0.2
-        terms, rows = _terms(text, pairs)
-        coded = terms.dictionary_encode()
-        counts = _counts(coded.indices.to_numpy(), rows, (len(text), len(coded.dictionary)))
-        texts = np.bincount(counts.indices, minlength=counts.shape[1])
-        many = len(text) >= 1000
-        useful = (texts >= (3 if many else 1)) & (texts <= (COMMONEST if many else 1) * len(text))
-        order = pc.sort_indices(coded.dictionary).to_numpy()
-        order = order[useful[order]] if useful.any() else order
-        kept = order[np.sort(np.argsort(-texts[order], kind="stable")[:MOST_TERMS])]
-        weights = np.log((1 + len(text)) / (1 + texts[kept])) + 1
-        return Words("\n".join(coded.dictionary.take(kept).to_pylist()), weights, bool(pairs))
+        """Every term of the labeled texts."""
+        pairs = _takes_pairs(text)
+        terms, counts = _term_counts(text, pairs)
+        return _commonest(terms, _frequencies(counts), np.ones(len(terms), bool), len(text), pairs)
+
+    @staticmethod
+    def of_pool(text: pa.Array, labeled: LabeledTexts | None) -> Words:
+        """The pool's terms that are neither rare nor common, and those that the labels need."""
+        pairs = _takes_pairs(text)
+        both = _chunks(text) + ([] if labeled is None else _chunks(labeled.text))
+        terms, counts = _term_counts(pa.concat_arrays(both), pairs)
+        in_pool, in_labeled = _frequencies(counts[: len(text)]), counts[len(text) :]
+        is_large = len(text) >= MANY_TEXTS
+        common = is_large & (in_pool > COMMONEST * len(text))
+        useful = (in_pool >= (FEWEST_TEXTS if is_large else 1)) & ~common
+        needed = np.zeros(len(terms), bool)
+        if labeled:
+            if labeled.keeps_all or not useful.any():
+                needed = (_frequencies(in_labeled) > 0) & ~common
+            needed[common] = _tell_the_target(in_labeled[:, common].toarray() > 0, labeled.y)
+        wanted = useful | needed if (useful | needed).any() else np.ones(len(terms), bool)
+        return _commonest(terms, in_pool, wanted, len(text), pairs, needed)
 
     @cached_property
     def _vocabulary(self) -> pa.Array:
@@ -99,14 +118,66 @@ class Words:
         return {"words": len(self.weights)}
 
     def __call__(self, text: pa.Array) -> Any:
-        terms, rows = _terms(text, self.pairs)
+        return self.weigh(*split_terms(text, self.pairs), len(text))
+
+    def weigh(self, terms: pa.Array, rows: Ints, n_texts: int) -> Any:
+        """The matrix of texts that `split_terms` has split."""
         codes = pc.index_in(terms, self._vocabulary).fill_null(-1).to_numpy()
-        X = _counts(codes[codes >= 0], rows[codes >= 0], (len(text), len(self.weights)))
+        X = _counts(codes[codes >= 0], rows[codes >= 0], (n_texts, len(self.weights)))
         X.data = (1 + np.log(X.data)) * self.weights[X.indices]
-        own = np.repeat(np.arange(len(text)), np.diff(X.indptr))
-        X.data /= np.sqrt(np.bincount(own, X.data**2, len(text)))[own]
+        own = np.repeat(np.arange(n_texts), np.diff(X.indptr))
+        X.data /= np.sqrt(np.bincount(own, X.data**2, n_texts))[own]
         return X
 
     def check(self) -> None:
         require(isinstance(self.terms, str), "a vocabulary")
         require_array(self.weights, "weights", np.float64, (self.terms.count("\n") + 1,))
+
+
+def _chunks(text: pa.Array) -> list[pa.Array]:
+    return [chunk.cast(pa.large_string()) for chunk in getattr(text, "chunks", [text])]
+
+
+def _takes_pairs(text: pa.Array) -> bool:
+    some = text[:: 1 + len(text) // 500]
+    unspaced = pc.mean(pc.match_substring_regex(some, f"[{_UNSPACED}]")).as_py() or 0
+    return len(_words(some)[0]) <= _SHORT_TEXT * len(some) or unspaced > 0.2
+
+
+def _term_counts(text: pa.Array, pairs: bool) -> tuple[pa.Array, Any]:
+    """The distinct terms, and how often each text has each, (texts, terms)."""
+    terms, rows = split_terms(text, pairs)
+    coded = terms.dictionary_encode()
+    shape = len(text), len(coded.dictionary)
+    return coded.dictionary, _counts(coded.indices.to_numpy(), rows, shape)
+
+
+def _frequencies(counts: Any) -> Ints:
+    """The number of texts that have each term."""
+    return np.bincount(counts.indices, minlength=counts.shape[1])
+
+
+def _tell_the_target(present: Any, y: Any) -> Any:
+    """Which columns of ``present``, (texts, terms), go with ``y`` by a chi-squared test."""
+    from scipy.special import chdtri
+
+    if y.dtype.kind == "f":
+        y = y > np.median(y)
+    _, classes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    seen = np.zeros((len(sizes), present.shape[1]))
+    np.add.at(seen, classes, present)
+    share = present.mean(axis=0)
+    gaps = np.square(seen - sizes[:, None] * share) / sizes[:, None]
+    statistic = gaps.sum(axis=0) / (share * (1 - share) + 1e-12)
+    return statistic > chdtri(max(len(sizes) - 1, 1), CHANCE / max(present.shape[1], 1))
+
+
+def _commonest(
+    terms: pa.Array, texts: Ints, wanted: Any, n_texts: int, pairs: bool, first: Any = 0
+) -> Words:
+    """Up to `MOST_TERMS` of the ``wanted`` terms: the ``first`` ones, then by their ``texts``."""
+    order = pc.sort_indices(terms).to_numpy()
+    order, rank = order[wanted[order]], texts + (n_texts + 1) * first
+    kept = order[np.sort(np.argsort(-rank[order], kind="stable")[:MOST_TERMS])]
+    weights = np.log((1 + n_texts) / (1 + texts[kept])) + 1
+    return Words("\n".join(terms.take(kept).to_pylist()), weights, bool(pairs))

@@ -51,7 +51,7 @@ def cold_start(
                 "To start without labels, give the rows in X, with None for every y. For a pool "
                 "in files, `raysl sample` picks the first rows to label."
             )
-        layout = Encoder.fit(X, estimator.preprocess, None, True, with_blocks=False).layout
+        layout = Encoder.fit(X, estimator.preprocess, with_blocks=False).layout
         pool = open_pool(unlabeled, layout)
     size = len(free) if unlabeled is None else pool.n_rows
     rng, batch = keyed_rng(seed_of(estimator.random_state), "cold start"), estimator.n_queries

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from raysl.core.errors import InputError
 from raysl.core.method import Outcome
 from raysl.core.rows import Ints
+from raysl.data.labels.provenance import from_python
 from raysl.ensemble.informativeness import AMBIGUITY, CO_TESTING, COMMITTEE, RANDOM
 from raysl.methods.active.cold_start import ColdStart, cold_start
 from raysl.methods.active.new_classes import with_new_classes
@@ -23,6 +24,7 @@ from raysl.methods.base.training import Training
 from raysl.methods.base.views import view_committee
 from raysl.methods.cobc.estimators import make_cobc
 from raysl.methods.views.estimators import CoEMClassifier, make_co_em
+from raysl.schema.inputs import as_rows
 
 _SHARED = """max_iter : int, default=10
         Rounds of queries.
@@ -65,6 +67,7 @@ class _ActiveEstimator(CommitteeEstimator):
         checkpoint: Any = None,
         time_limit: float | None = None,
         groups: Any = None,
+        time: Any = None,
     ) -> Self:
         """Train as `CoBCClassifier.fit` does, asking ``oracle`` for labels.
 
@@ -74,14 +77,15 @@ class _ActiveEstimator(CommitteeEstimator):
         rows. A checkpoint does not hold those rounds, so a resumed fit asks for them again.
         """
         checks.whole("max_iter", self.max_iter, 0), checks.whole("n_queries", self.n_queries)
+        X, _ = from_python(as_rows(X, self.preprocess), groups, time)  # these methods have no folds
         cold = cold_start(self, X, y, unlabeled, oracle) if oracle else None
         if cold is None:
-            return self._fit(X, y, unlabeled, checkpoint, time_limit, oracle, groups)
+            data = self._prepared(X, y, unlabeled, None, None)
+            return self._fit(data, checkpoint, time_limit, oracle=oracle)
         self._cold = cold
         try:
-            return self._fit(
-                cold.X, cold.y, unlabeled, checkpoint, time_limit, oracle, barred=cold.barred
-            )
+            data = self._prepared(cold.X, cold.y, unlabeled, None, None)
+            return self._fit(data, checkpoint, time_limit, oracle=oracle, barred=cold.barred)
         finally:
             del self._cold
 

@@ -49,4 +49,4 @@ def with_new_classes(
         history=list(map(recounted, outcome.history)),
         labels=outcome.labels | {"label": codes[outcome.labels["label"]]},
     )
-    return outcome, replace(data, classes=classes, y=codes[data.y])
+    return outcome, replace(data, labeled=replace(data.labeled, classes=classes, y=codes[data.y]))

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Learner, Predictor
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Matrix
+from raysl.ensemble.validation import Folds, Mask
 from raysl.learners.linear.projection import Projection
 
-FINAL = -2  # the fold that holds nothing out
+
+class Name(NamedTuple):
+    """The variants of a family share one default weight."""
+
+    family: str
+    variant: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.family}, {self.variant}" if self.variant else self.family
 
 
-def fold_numbers(folds: Ints) -> list[int]:
-    return [*range(folds.max() + 1), FINAL]
-
-
-def in_row_order(outputs: list[Floats], folds: Ints) -> Floats:
-    """The folds' outputs for their held-out rows, in the order of the labeled rows."""
-    return np.concatenate(outputs)[np.argsort(np.argsort(folds[folds >= 0], kind="stable"))]
+def training_rows(folds: Folds) -> list[tuple[Mask, Mask | None]]:
+    """Each fold's training and held-out rows, and last all the rows, with none held out."""
+    return [*folds, (np.ones(len(folds.held_in), bool), None)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,6 @@ class Fold:
     pool: Matrix = None  # a sample, dense and narrow
     axes: Projection | None = None  # its principal axes
     beliefs: Floats | None = None  # what this fold's earlier models make of each of its rows
-    light: bool = False  # whether models may be approximate where that makes them faster
 
     def train(self, learner: Learner, X: Matrix, y: Any, weights: Any = None) -> Predictor:
         with warnings.catch_warnings():

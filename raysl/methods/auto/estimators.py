@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
-import numpy as np
-
-from raysl.core.errors import InputError, RayslWarning
+from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
 from raysl.core.pool import Pool
-from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.learners.names import make_learner
 from raysl.methods.auto import media, whole_pool
-from raysl.methods.auto.candidate import Supervised
-from raysl.methods.auto.inputs import Standardized
+from raysl.methods.auto.candidate import Name, Supervised
+from raysl.methods.auto.encodings import Encodings
 from raysl.methods.auto.method import Auto
-from raysl.methods.auto.near_duplicates import near_duplicate_warning
 from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.parameters import added, parameters
+from raysl.methods.base.result import HeldOut
 from raysl.methods.base.rounds import whole_pool_size
 from raysl.methods.base.training import Training
 
@@ -36,6 +32,7 @@ POOL_SIZE = 5_000
 @parameters
 class _AutoCommittee(CommitteeEstimator):
     _labels_pool = False  # declining the pool is a result, not a failure
+    _keeps_labeled_words = False  # the candidates of the labels alone have their own vocabulary
     _space: ClassVar[dict[str, Any]] = {
         "pool_size": {"low": 500, "high": 10_000},
         "max_iter": {"low": 0, "high": 3},
@@ -58,27 +55,29 @@ class _AutoCommittee(CommitteeEstimator):
         scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
         try_metric(scoring, data.y, data.n_classes)
         size, whole, views = whole_pool_size(self.pool_size, data), {}, data.encoder.views()
-        scaling: Any = media.main_view(views)
         if views and data.survey is not None:
             whole = media.whole_pool(views, data.n_classes)
         elif self._learns_from(data.pool):
             whole = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
-            if not data.encoder.shared:
-                scaling = Standardized.of(data.X, len(data.encoder.scale))
-        sample = size if self._first_release and self.pool_size != "auto" else min(size, POOL_SIZE)
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
         whole = {
-            name: replace(own, chosen=data.encoder.layout.chosen)
+            name: replace(own, chosen=data.is_chosen)
             if isinstance(own, whole_pool.OnGraph)
             else own
             for name, own in whole.items()
         }
-        on_views = tuple(media.labels_only(views, data.n_classes, trees))
-        own, light = self._own_candidates(data), not self._first_release
         return Auto(
-            rounds, sample, trees, scoring, whole, size, scaling, on_views, data.groups, own, light
+            max_iter=rounds,
+            pool_size=min(size, POOL_SIZE),
+            n_trees=trees,
+            scoring=scoring,
+            encodings=Encodings.of(data),
+            ties=data.ties,
+            whole=whole,
+            whole_rows=size,
+            given=self._own_candidates(data),
         )
 
     def _own_candidates(self, data: Training) -> Candidates:
@@ -87,25 +86,24 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError('candidates must name each estimator, as in {"mine": estimator}.')
         classes = [] if data.classes is None else data.classes.tolist()
         return {
-            f"{name} (yours)": Supervised(make_learner(with_coded_weights(own, classes), data.task))
+            Name(f"{name} (yours)"): Supervised(
+                make_learner(with_coded_weights(own, classes), data.task)
+            )
             for name, own in given.items()
         }
 
     def _learns_from(self, pool: Pool) -> bool:
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows
         enough = min(int(size), pool.n_rows) >= whole_pool.FEWEST_ROWS
-        return enough and self.max_iter != 0 and not self._first_release
+        return enough and self.max_iter != 0
 
-    def _held_out(self, outcome: Outcome) -> Any:
-        selection = outcome.state.selection
+    def _held_out(self, outcome: Outcome, data: Training) -> HeldOut:
+        selection, folds = outcome.state.selection, outcome.state.folds
         outputs = selection.with_pool if selection.uses_pool else selection.without_pool
-        return np.flatnonzero(outcome.state.folds >= 0), outputs
+        return HeldOut(folds.scored, outputs, folds.has_seen_class(data.y))
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
-        if message := near_duplicate_warning(data.X, outcome.state.folds):
-            warnings.warn(message, RayslWarning, stacklevel=5)
-        rng = keyed_rng(data.seed, "gain")
-        return {"selection": account(outcome.state, data.y, method.scoring, data.pool.n_rows, rng)}
+        return {"selection": account(outcome.state, data, method.scoring)}
 
     def _seconds(self, method: Any, data: Training) -> float:
         sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0

@@ -5,11 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
-from raysl.core.stored import require_array, stored
+from raysl.core.stored import require, require_array, stored
 from raysl.data.features import scaling
+from raysl.data.features.encoder import Encoder
 from raysl.learners.matrices import as_numbers, dense
+
+# How far a value may lie beyond the labeled range, in widths of that range. A trend has more room.
+CLASS_MARGIN, VALUE_MARGIN = 0.5, 2.0
+SPARSE_BOUND = 100.0  # times a column's largest labeled value
 
 
 @stored("selected")
@@ -27,30 +33,70 @@ class Selected:
         require_array(self.columns, "columns", np.int64, (None,), below=2**31)
 
 
+@stored("span")
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The outputs of one of a model's two encoders."""
+
+    start: int
+    stop: int
+    densely: bool
+
+    def __call__(self, X: Matrix) -> Matrix:
+        part = X[:, self.start : self.stop]
+        return np.ascontiguousarray(dense(part)) if self.densely else part
+
+    def check(self) -> None:
+        require(type(self.start) is type(self.stop) is int, "a span of whole numbers")
+
+
+@stored("bounded")
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """Holds numbers near the labeled range. The labels say nothing of what lies far beyond it, and
+    one such column would otherwise take over every distance and linear score."""
+
+    low: NDArray[np.float32]
+    high: NDArray[np.float32]
+
+    @staticmethod
+    def of(X: Matrix, encoder: Encoder, n_classes: int) -> Bounded | None:
+        if not (count := len(encoder.scale)):
+            return None
+        low, high = (np.full(X.shape[1], side, np.float32) for side in (-np.inf, np.inf))
+        if encoder.layout.is_sparse:
+            return Bounded(low.clip(-SPARSE_BOUND), high.clip(max=SPARSE_BOUND))
+        numbers = dense(X[:, :count])
+        margin = (CLASS_MARGIN if n_classes else VALUE_MARGIN) * np.ptp(numbers, axis=0)
+        low[:count], high[:count] = numbers.min(axis=0) - margin, numbers.max(axis=0) + margin
+        return Bounded(low, high)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = as_numbers(X, len(self.low))
+        if not is_sparse(X):
+            raised = np.maximum(X, self.low)
+            return np.minimum(raised, self.high, out=raised)
+        X = X.copy()
+        X.data = X.data.clip(self.low[X.indices], self.high[X.indices])
+        return X
+
+    def check(self) -> None:
+        require_array(self.low, "low", np.float32, (None,))
+        require_array(self.high, "high", np.float32, self.low.shape)
+
+
 @stored("standardized")
 @dataclass(frozen=True, eq=False)
 class Standardized:
-    """Scales by the labeled rows. The pool's scales suit a graph, but with heavy tails they hide
-    from a kernel or a linear model the differences that the labels do have."""
+    """Rescales rows in model files of version 2."""
 
     center: Floats
     scale: Floats
 
-    @staticmethod
-    def of(X: Matrix, n_numbers: int) -> Standardized | None:
-        """The columns after the first ``n_numbers`` are indicators, and stay as they are."""
-        if is_sparse(X) or not n_numbers:
-            return None
-        center, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
-        numbers = X[:, :n_numbers].astype(np.float64)
-        varies = np.ptp(numbers, axis=0) > 0
-        center[:n_numbers] = numbers.mean(axis=0)
-        scale[:n_numbers] = varies / np.where(varies, numbers.std(axis=0), 1)
-        return Standardized(center, scale)
-
     def __call__(self, X: Matrix) -> Matrix:
         X = as_numbers(X, len(self.scale))
-        scaling.apply([X], self.center, self.scale, out := np.empty(X.shape, np.float32))
+        out, limits = np.empty(X.shape, np.float32), scaling.limits(self.center, self.scale)
+        scaling.apply([X], self.center, self.scale, limits, out)
         return out
 
     def check(self) -> None:

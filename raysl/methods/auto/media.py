@@ -8,7 +8,7 @@ from raysl.core.rows import Ints
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
-from raysl.methods.auto.candidate import Supervised
+from raysl.methods.auto.candidate import Name, Supervised
 from raysl.methods.auto.inputs import Selected
 from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.whole_pool import ByEM, OnGraph
@@ -31,29 +31,29 @@ def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Select
     found: list[tuple[Selected, Candidates]] = []
     linear = Supervised(PresetLearner("linear"))
     if "words" in views:
-        on_words: Candidates = {"linear model of words": linear} if len(views) > 1 else {}
+        on_words: Candidates = {Name("linear model of words"): linear} if len(views) > 1 else {}
         if n_classes:
-            on_words["naive Bayes of words"] = Supervised(SklearnLearner(ComplementNB()))
+            on_words[Name("naive Bayes of words")] = Supervised(SklearnLearner(ComplementNB()))
         found.append((Selected(views["words"], False), on_words))
     if "columns" in views:
         trees = TreeLearner("sqrt", 1, laplace=False, n_trees=n_trees, random_cuts=True)
         on_columns: Candidates = {
-            "trees of columns": Supervised(trees),
-            "linear model of columns": linear,
+            Name("trees of columns"): Supervised(trees),
+            Name("linear model of columns"): linear,
         }
         found.append((Selected(views["columns"], True), on_columns))
     return found
 
 
-def whole_pool(views: Views, n_classes: int) -> dict[str, OnGraph | ByEM]:
+def whole_pool(views: Views, n_classes: int) -> dict[Name, OnGraph | ByEM]:
     # A graph of raw pixels is worse than one of edges, by less than a few labels can show.
     dense: list[str] = [name for name in ("embedding", "orientation", "color") if name in views]
-    found: dict[str, OnGraph | ByEM] = {
-        f"whole-pool graph of {name}": OnGraph("angles", views[name])
+    found: dict[Name, OnGraph | ByEM] = {
+        Name(f"whole-pool graph of {name}"): OnGraph("angles", views[name])
         for name in dense[:2] or ["words"]
     }
     if n_classes and "embedding" in views:
-        found["whole-pool EM of embedding"] = ByEM("angles", views["embedding"])
+        found[Name("whole-pool EM of embedding")] = ByEM("angles", views["embedding"])
     if "words" in views and 0 < n_classes * len(views["words"]) <= MOST_WORD_WEIGHTS:
-        found["whole-pool EM of words"] = ByEM(None, views["words"])
+        found[Name("whole-pool EM of words")] = ByEM(None, views["words"])
     return found

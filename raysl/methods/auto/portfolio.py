@@ -14,7 +14,7 @@ from raysl.learners.linear.discriminants import DiscriminantLearner
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
-from raysl.methods.auto.candidate import Candidate, Supervised
+from raysl.methods.auto.candidate import Candidate, Name, Supervised
 from raysl.methods.auto.pseudo_labels import Relabeling
 from raysl.methods.auto.regression import Logged, Ranked, Taught
 from raysl.methods.auto.sample_graph import Spreading
@@ -23,7 +23,7 @@ NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
 GP_COLUMNS, GP_ROWS = 100, 2_000
 KERNEL_ROWS = 10_000
 
-Candidates = dict[str, Candidate]
+Candidates = dict[Name, Candidate]
 
 
 @dataclass(frozen=True)
@@ -46,30 +46,30 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
     n_rows = X.shape[0]
     near = neighbors.KNeighborsClassifier if n_classes else neighbors.KNeighborsRegressor
     found: Candidates = {
-        "extra trees": Supervised(_extra_trees(X, n_classes, n_trees)),
-        "SVM": Supervised(PresetLearner("svm"), KERNEL_ROWS),
-        "neighbours": Supervised(SklearnLearner(near(5, weights="distance")), KERNEL_ROWS),
+        Name("extra trees"): Supervised(_extra_trees(X, n_classes, n_trees)),
+        Name("SVM"): Supervised(PresetLearner("svm"), KERNEL_ROWS),
+        Name("neighbours"): Supervised(SklearnLearner(near(5, weights="distance")), KERNEL_ROWS),
     }
     if not is_sparse(X) and X.shape[1] <= 1_000 and n_rows >= 40 and n_classes <= 30:
-        found["boosting"] = Supervised(_boosting(n_rows, n_classes, n_trees))
+        found[Name("boosting")] = Supervised(_boosting(n_rows, n_classes, n_trees))
     if n_classes:
-        found["logistic regression"] = Supervised(PresetLearner("linear"))
-        found["kernel ridge"] = Supervised(KernelRidgeLearner(), KERNEL_ROWS)
+        found[Name("logistic regression")] = Supervised(PresetLearner("linear"))
+        found[Name("kernel ridge")] = Supervised(KernelRidgeLearner(), KERNEL_ROWS)
         if not is_sparse(X):
-            found["LDA"] = Supervised(PresetLearner("lda"))
+            found[Name("LDA")] = Supervised(PresetLearner("lda"))
         if is_narrow(X):
             for metric in "relevance", "discriminant":
                 learner = KernelRidgeLearner(ridge=0.1, metric=metric)
-                found[f"kernel ridge, {metric} metric"] = Supervised(learner, KERNEL_ROWS)
+                found[Name("kernel ridge", f"{metric} metric")] = Supervised(learner, KERNEL_ROWS)
         return found
     ridge = linear_model.RidgeCV(np.logspace(-3, 3, 13))
     tuned = n_rows >= 5 and (n_rows <= GP_ROWS or is_narrow(X))
-    found["ridge"] = Supervised(SklearnLearner(ridge) if tuned else PresetLearner("linear"))
+    found[Name("ridge")] = Supervised(SklearnLearner(ridge) if tuned else PresetLearner("linear"))
     if is_narrow(X, GP_COLUMNS):
         process = Supervised(GaussianProcessLearner(), GP_ROWS)
-        found["Gaussian process"] = process
-        found["Gaussian process, ranks"] = Ranked(process)
-        found["Gaussian process, ranks, log target"] = Ranked(Logged(process))
+        found[Name("Gaussian process")] = process
+        found[Name("Gaussian process", "ranks")] = Ranked(process)
+        found[Name("Gaussian process", "ranks, log target")] = Ranked(Logged(process))
     return found
 
 
@@ -101,21 +101,21 @@ def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
         Supervised(PresetLearner("linear")),
     )
     gaussians: Candidates = {
-        "self-trained LDA": Relabeling(((lda, None),)),
-        "self-trained QDA": Relabeling(((qda, axes),)),
+        Name("self-trained LDA"): Relabeling(((lda, None),)),
+        Name("self-trained QDA"): Relabeling(((qda, axes),)),
     }
     if X.shape[1] > (few := axes // 3):
-        gaussians["self-trained QDA, leading axes"] = Relabeling(((qda, few),))
+        gaussians[Name("self-trained QDA", "leading axes")] = Relabeling(((qda, few),))
     graphs: Candidates = {
-        "graph": Spreading(k=7, reach=0.99),
-        "graph, relevance metric": Spreading("relevance"),
-        "graph, discriminant metric": Spreading("discriminant"),
+        Name("graph"): Spreading(k=7, reach=0.99),
+        Name("graph", "relevance metric"): Spreading("relevance"),
+        Name("graph", "discriminant metric"): Spreading("discriminant"),
     }
     mixed = Relabeling(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
     return [
         Stage("self-training", gaussians, teachers),
-        Stage("graphs", graphs, (teachers[0], gaussians["self-trained QDA"])),
-        Stage("co-training", {"co-trained committee": mixed}),
+        Stage("graphs", graphs, (teachers[0], gaussians[Name("self-trained QDA")])),
+        Stage("co-training", {Name("co-trained committee"): mixed}),
     ]
 
 
@@ -126,11 +126,11 @@ def _for_values(X: Matrix) -> list[Stage]:
     if is_narrow(X, GP_COLUMNS):
         smooth = Ranked(process)
         ranked: Candidates = {
-            "Gaussian process, pool ranks": smooth,
-            "Gaussian process, pool ranks, log target": Ranked(Logged(process)),
+            Name("Gaussian process", "pool ranks"): smooth,
+            Name("Gaussian process", "pool ranks, log target"): Ranked(Logged(process)),
         }
         found.append(Stage("ranks", ranked))
-    taught: Candidates = {"co-trained extra trees": Taught(_extra_trees(X, 0, 40, leaf=2))}
+    taught: Candidates = {Name("co-trained extra trees"): Taught(_extra_trees(X, 0, 40, leaf=2))}
     teachers = smooth, Supervised(_boosting(X.shape[0], 0, 100))
     return [*found, Stage("co-training", taught, teachers)]
 

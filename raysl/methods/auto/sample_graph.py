@@ -80,4 +80,4 @@ class Spreading:
         mass = diffuse(neighbor_graph(points, self.k), sources, self.reach).clip(0) + 1e-12
         probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, priors)
         exact = SoftNeighbors(points, probabilities.astype(np.float32), self.k)
-        return exact.indexed() if fold.light and len(points) >= INDEXED_NODES else exact
+        return exact.indexed() if len(points) >= INDEXED_NODES else exact

@@ -9,38 +9,60 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
-from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
+from raysl.ensemble.gains import gain, standard_error
+from raysl.ensemble.metrics import metric_name, weighs_classes_equally
 from raysl.learners.combine.calibration import ErrorBars, Tempered, temper
 from raysl.learners.combine.committee import Committee
 from raysl.methods.auto import blend
+from raysl.methods.auto.candidate import Name
+from raysl.methods.auto.encodings import Encodings
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
-FEW_ROWS = 3  # over the number of rows, added to that: few rows misjudge their own noise
+# Extra standard errors required, divided by the number of labels: small samples underestimate
+# their variance.
+FEW_ROWS = 3
+RARE_ROWS, RARE_SHARE = 5, 0.1  # a rare class has fewer labels, and at most this of the largest's
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The held-out rows: their labels, the part that each is blended in, and their units."""
+
+    y: NDArray[Any]
+    parts: Ints
+    units: Ints
+    scoring: str | None
+    has_rare_class: bool = False
 
 
 @stored("auto-trial")
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A candidate fitted on all the labels, and what its folds said of their held-out rows."""
+    """A candidate fitted on all the labels, and its folds' outputs for their held-out rows."""
 
-    name: str  # the part before any comma is its family, which shares one default weight
+    name: str
+    family: str
     uses_pool: bool
+    on_pool_scales: bool
     predictor: Predictor
     outputs: Floats
 
     @staticmethod
     def calibrated(
-        name: str, uses_pool: bool, predictor: Predictor, outputs: Floats, y: NDArray[Any]
+        name: Name,
+        uses_pool: bool,
+        on_pool_scales: bool,
+        validated: tuple[Predictor, Floats],
+        y: NDArray[Any],
     ) -> Trial:
-        if outputs.ndim == 1:
-            return Trial(name, uses_pool, predictor, outputs)
-        power = blend.fit_power(outputs, y)
-        tempered = Tempered(predictor, power)
-        return Trial(name, uses_pool, tempered, temper(outputs, power))
+        predictor, outputs = validated
+        if outputs.ndim == 2:
+            power = blend.fit_power(outputs, y)
+            predictor, outputs = Tempered(predictor, power), temper(outputs, power)
+        return Trial(str(name), name.family, uses_pool, on_pool_scales, predictor, outputs)
 
 
 @stored("auto-selection")
@@ -59,27 +81,35 @@ class Selection:
     model: Predictor
 
 
-def select(
-    trials: Sequence[Trial], y: NDArray[Any], folds: Ints, scoring: str | None, thin: bool = False
-) -> Selection:
-    """``y`` and ``folds`` are of the held-out rows."""
+def has_rare_class(y: NDArray[Any], n_classes: int) -> bool:
+    counts = np.bincount(y) if n_classes else np.zeros(1)
+    return bool(((counts > 0) & (counts < RARE_ROWS) & (counts <= RARE_SHARE * counts.max())).any())
+
+
+def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) -> Selection:
+    y, folds, scoring = evidence.y, evidence.parts, evidence.scoring
     outputs = np.array([trial.outputs for trial in trials])
     errors = blend.residuals(outputs, y)
     pooled = np.array([trial.uses_pool for trial in trials])
-    families = [(trial.name.partition(",")[0], trial.uses_pool) for trial in trials]
+    families = [(trial.family, trial.uses_pool) for trial in trials]
     default = np.where(pooled, blend.POOL_TRUST, 1.0) / [families.count(own) for own in families]
     absolute = "absolute" in (scoring or "")
+    # Too few rows of a rare class are held out to show that the pool over-predicts it.
+    hedges = evidence.has_rare_class and metric_name(scoring, outputs.ndim - 2) == "accuracy"
 
     def weigh(allowed: NDArray[np.bool_], rows: Any) -> Floats:
         weights = np.zeros(len(trials))
         weights[allowed] = blend.stack(errors[allowed][:, rows], default[allowed], absolute)
+        if hedges and (allowed & pooled).any():
+            return (weights + weigh(~pooled, rows)) / 2
         return weights
 
     def cross_fitted(allowed: NDArray[np.bool_]) -> Floats:
         blended = np.empty_like(outputs[0])
         for fold in np.unique(folds):
             held = folds == fold
-            blended[held] = np.tensordot(weigh(allowed, ~held), outputs[:, held], 1)
+            others = held if held.all() else ~held
+            blended[held] = np.tensordot(weigh(allowed, others), outputs[:, held], 1)
         if blended.ndim == 1:
             return blended
         return temper(blended, *_finish(blended, y, scoring))
@@ -87,32 +117,21 @@ def select(
     everything = np.ones(len(trials), bool)
     without_pool = cross_fitted(~pooled)
     with_pool = cross_fitted(everything) if pooled.any() else None
-    earned = with_pool is not None and _is_better(with_pool, without_pool, y, scoring)
-    weights = weigh(everything if earned else ~pooled, slice(None))
-    weights = blend.thinned(errors, weights) if thin else weights
+    earned = with_pool is not None and _is_better(with_pool, without_pool, evidence)
+    weights = blend.thinned(errors, weigh(everything if earned else ~pooled, slice(None)))
 
-    kept = np.flatnonzero(weights)
-    committee = Committee(tuple(trials[i].predictor for i in kept.tolist()), weights[kept])
+    kept = np.flatnonzero(weights).tolist()
+    sides = [trials[i].on_pool_scales for i in kept]
+    members = encodings.placed([trials[i].predictor for i in kept], sides)
+    committee = Committee(members, weights[kept])
     model: Predictor
     if outputs.ndim == 2:
         model = ErrorBars.of(committee, outputs[kept], y)
     else:
-        model = Tempered(committee, *_finish(np.tensordot(weights, outputs, 1), y, scoring))
+        model = Tempered(
+            committee, *_finish(np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
+        )
     return Selection(weights, bool(weights[pooled].any()), without_pool, with_pool, model)
-
-
-def score(scoring: str | None, y: NDArray[Any], outputs: Floats) -> float | None:
-    """None where the metric is undefined, as for rows that lack a class."""
-    try:
-        value = score_outputs(scoring, y, outputs)
-    except InputError:
-        return None
-    return value if np.isfinite(value) else None
-
-
-def gain(scoring: str | None, y: NDArray[Any], old: Floats, new: Floats) -> float | None:
-    before, after = score(scoring, y, old), score(scoring, y, new)
-    return None if before is None or after is None else after - before
 
 
 def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
@@ -121,13 +140,14 @@ def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[floa
     return power, blend.class_factors(temper(blended, power), y, scoring)
 
 
-def _is_better(new: Floats, old: Floats, y: NDArray[Any], scoring: str | None) -> bool:
+def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
     """No worse by the metric, and better by squared error, which is far less noisy."""
+    y, scoring, units = evidence.y, evidence.scoring, evidence.units
     if (gain(scoring, y, old, new) or 0) < 0:
         return False
     before, after = (np.square(blend.residuals(own, y)).sum(axis=1) for own in (old, new))
     if weighs_classes_equally(scoring) and new.ndim == 2:
         before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
-    needed = (EVIDENCE + FEW_ROWS / len(y)) * gains.std() / np.sqrt(len(y))
+    needed = (EVIDENCE + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)
     return bool(gains.mean() > max(needed, 1e-3 * before.mean()))

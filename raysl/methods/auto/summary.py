@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from raysl.ensemble import gains
+from raysl.ensemble.gains import gain, score
 from raysl.ensemble.metrics import metric_name, titled
 from raysl.methods.auto.method import State
-from raysl.methods.auto.selection import gain, score
+from raysl.methods.base.training import Training
+from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
 
-RESAMPLES = 200
 FEW_ROWS = 30  # held-out rows below which an interval is not worth quoting
 
 
-def account(
-    state: State, y: NDArray[Any], scoring: str | None, pool_rows: int, rng: np.random.Generator
-) -> dict[str, Any]:
+def account(state: State, data: Training, scoring: str | None) -> dict[str, Any]:
     """Scores are scikit-learn's, so higher is better, and a positive gain is an improvement."""
-    y, selection = y[state.folds >= 0], state.selection
+    rows, selection = state.folds.scored, state.selection
+    y, units = data.y[rows], data.ties.units[rows]
     candidates = [
         {
             "name": trial.name,
@@ -43,37 +41,51 @@ def account(
         pair = selection.without_pool, selection.with_pool
         facts["with_pool_score"] = score(scoring, y, selection.with_pool)
         facts["gain"] = gain(scoring, y, *pair)
-        draws = rng.integers(len(y), size=(RESAMPLES * (len(y) >= FEW_ROWS), len(y)))
+        if len(y) >= FEW_ROWS:
+            facts["gain_interval"] = gains.gain_interval(scoring, y, *pair, units)
         if state.curve:
             points = [(0, pair[0]), *((point.rows, point.outputs) for point in state.curve)]
-            facts["pool_curve"] = [_point(scoring, y, *point, draws) for point in points]
-        gains = [gain(scoring, y[rows], pair[0][rows], pair[1][rows]) for rows in draws]
-        if known := [value for value in gains if value is not None]:
-            facts["gain_interval"] = np.quantile(known, [0.025, 0.975]).tolist()
-    return facts | {"verdict": _verdict(facts, pool_rows)}
+            facts["pool_curve"] = [_point(scoring, y, units, *point) for point in points]
+    outcome, choice = _choice(facts, data.pool.n_rows)
+    sentences = choice, _evidence(facts), _caveat(data), _blend(candidates)
+    evidence = " ".join(filter(None, sentences))
+    verdict = f"{HEADLINES[outcome]} {evidence}"
+    return facts | {"evidence": evidence, "verdict": verdict}
 
 
-def _point(scoring: str | None, y: NDArray[Any], rows: int, outputs: Any, draws: Any) -> Any:
-    scores = [score(scoring, y[own], outputs[own]) for own in draws[: RESAMPLES // 2]]
-    known = [value for value in scores if value is not None]
-    low, high = np.quantile(known, [0.025, 0.975]).tolist() if known else (None, None)
+def _point(scoring: str | None, y: Any, units: Any, rows: int, outputs: Any) -> dict[str, Any]:
+    ends = None
+    if len(y) >= FEW_ROWS:
+        ends = gains.interval(lambda drawn: score(scoring, y[drawn], outputs[drawn]), units)
+    low, high = ends or (None, None)
     return {"pool_rows": rows, "score": score(scoring, y, outputs), "low": low, "high": high}
 
 
-def _verdict(facts: dict[str, Any], pool_rows: int) -> str:
-    chosen = sorted((c for c in facts["candidates"] if c["weight"]), key=lambda c: -c["weight"])
-    leaders = "; ".join(f"{c['name']} ({c['weight']:.0%})" for c in chosen[:3])
-    blend = f"The model blends {len(chosen)} of {len(facts['candidates'])} candidates, led by: "
+def _choice(facts: dict[str, Any], pool_rows: int) -> tuple[str, str]:
+    """The outcome by cross-validation, and what the model makes of the pool."""
     if facts["uses_pool"]:
-        sure = facts["gain_interval"] and facts["gain_interval"][0] > 0
-        opening = "The pool helped." if sure else "The pool is used, but its gain is uncertain."
-    elif any(c["uses_pool"] for c in facts["candidates"]):
-        opening = "The pool gave no clear gain, so the model uses the labels alone."
-    elif pool_rows:
-        opening = "The run ended before it tried the pool, so the model uses the labels alone."
-    else:
-        opening = "There is no pool, so the model uses the labels alone."
-    return " ".join(filter(None, [opening, _evidence(facts), f"{blend}{leaders}."]))
+        outcome = POOL_OUTCOMES[gains.outcome(facts["gain_interval"])]
+        return outcome, "The model uses the pool."
+    if any(c["uses_pool"] for c in facts["candidates"]):
+        return "unused", "It earned no place, so the model uses the labels alone."
+    if pool_rows:
+        return (
+            "unused",
+            "The run ended before it tried the pool, so the model uses the labels alone.",
+        )
+    return "no_pool", ""
+
+
+def _caveat(data: Training) -> str:
+    if data.is_chosen:
+        return "raysl chose labeled rows, so this is no estimate of the score on the pool."
+    return "" if data.ties.times is None else "Each fold was later than its training rows."
+
+
+def _blend(candidates: list[dict[str, Any]]) -> str:
+    chosen = sorted((c for c in candidates if c["weight"]), key=lambda c: -c["weight"])
+    leaders = "; ".join(f"{c['name']} ({c['weight']:.0%})" for c in chosen[:3])
+    return f"The model blends {len(chosen)} of {len(candidates)} candidates, led by: {leaders}."
 
 
 def _evidence(facts: dict[str, Any]) -> str:

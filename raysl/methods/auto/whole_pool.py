@@ -12,8 +12,9 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, is_sparse
 from raysl.core.stored import stored
+from raysl.ensemble.validation import Folds, Mask
 from raysl.learners.linear.projection import Transformed
-from raysl.methods.auto.candidate import FINAL, fold_numbers, in_row_order
+from raysl.methods.auto.candidate import Name, training_rows
 from raysl.methods.em.densities import Gaussians
 from raysl.methods.em.estimators import for_weighted_words
 from raysl.methods.em.method import EM
@@ -44,21 +45,23 @@ class OnGraph:
     columns: Ints | None = None
     chosen: bool = False
 
-    def validate(self, context: Context, folds: Ints) -> Validated:
+    def validate(self, context: Context, folds: Folds) -> Validated:
         budget = min(NODES, MOST_NODE_VALUES // max(context.n_classes, 1))
         graph = pool_graph(context, self.geometry, NEIGHBORS, budget, self.columns)
         spreading = Spreading(chosen=self.chosen) if context.n_classes else Spreading(0.9)
         labeled = graph.geometry(context.X), context.y, context.n_classes
-        task = partial(_spread, spreading, graph, labeled, folds)
-        *outputs, values = context.map(task, fold_numbers(folds))
+        task = partial(_spread, spreading, graph, labeled)
+        *outputs, values = context.map(task, training_rows(folds))
         model = NodeValues.light(graph.index, values, context.n_classes)
-        return Transformed(graph.geometry, model), in_row_order(outputs, folds)
+        return Transformed(graph.geometry, model), folds.in_row_order(outputs)
 
 
-def _spread(spreading: Spreading, graph: Graph, labeled: Any, folds: Ints, number: int) -> Any:
-    (points, y, n_classes), held = labeled, folds == number
-    values = spreading(graph, points[~held], y[~held], n_classes)
-    if number == FINAL:
+def _spread(
+    spreading: Spreading, graph: Graph, labeled: Any, rows: tuple[Mask, Mask | None]
+) -> Any:
+    (points, y, n_classes), (train, held) = labeled, rows
+    values = spreading(graph, points[train], y[train], n_classes)
+    if held is None:
         return values
     return NodeValues.light(graph.index, values, n_classes).predict(points[held])
 
@@ -70,36 +73,34 @@ class ByEM:
     geometry: str | None
     columns: Ints | None = None
 
-    def validate(self, context: Context, folds: Ints) -> Validated:
+    def validate(self, context: Context, folds: Folds) -> Validated:
         X, sample, placed = context.X, context.survey()[::4], None
         if self.geometry is None:
             method = for_weighted_words(context.survey(), WORD_ROUNDS, self.columns)
         else:
             placed = geometry.of_pool(context, self.geometry, self.columns)
             X, sample = placed(X), placed(sample)
-            weight = min(1.0, POOL_SAY * len(folds) / context.pool_rows)
+            weight = min(1.0, POOL_SAY * len(context.y) / context.pool_rows)
             method = EM(
                 GAUSSIAN_ROUNDS, Gaussians.of(sample, 5.0), pool_weight=weight, balance=True
             )
-        statistics, numbers = method.density(X), fold_numbers(folds)
-        labels = [(statistics[folds != n], context.y[folds != n]) for n in numbers]
+        statistics = method.density(X)
+        labels = [(statistics[train], context.y[train]) for train, _ in training_rows(folds)]
         models = [method.first(labeled, context.n_classes) for labeled in labels]
         derived = placed.derived() if placed else None
         for _ in range(method.max_iter):
             models = method.improve(context, models, labels, sample, derived)
-        outputs = [
-            model.predict(X[folds == n]) for model, n in zip(models, numbers[:-1], strict=False)
-        ]
+        outputs = [model.predict(X[held]) for model, (_, held) in zip(models, folds, strict=False)]
         final = Transformed(placed, models[-1]) if placed else models[-1]
-        return final, in_row_order(outputs, folds)
+        return final, folds.in_row_order(outputs)
 
 
-def candidates(X: Any, n_classes: int, shared: bool) -> dict[str, OnGraph | ByEM]:
+def candidates(X: Any, n_classes: int, shared: bool) -> dict[Name, OnGraph | ByEM]:
     names = geometry.suited(X, shared)
-    found: dict[str, OnGraph | ByEM] = {
-        f"whole-pool graph, {name}": OnGraph(name) for name in names
+    found: dict[Name, OnGraph | ByEM] = {
+        Name("whole-pool graph", name): OnGraph(name) for name in names
     }
     if n_classes:
         counts = is_sparse(X) and np.min(X.data, initial=0) >= 0
-        found["whole-pool EM"] = ByEM(None if counts else names[0])
+        found[Name("whole-pool EM")] = ByEM(None if counts else names[0])
     return found

@@ -6,11 +6,11 @@ import inspect
 import json
 import math
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from time import monotonic
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,11 +25,12 @@ from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.identity import Added, code_digest
 from raysl.core.method import Method, Outcome
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, count_columns
+from raysl.core.rows import Floats, Ints, Rows, count_columns
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
-from raysl.data.labels.known_rows import KnownRows, sketch
+from raysl.data.labels.known_rows import sketch
+from raysl.data.labels.provenance import from_python
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
 from raysl.engine.loop import Control, Progress, run
@@ -41,10 +42,13 @@ from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.parameters import unset_additions
+from raysl.methods.base.result import FitResult, HeldOut
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, prepare
-from raysl.storage.checkpoint import Checkpoint, is_of_first_release
-from raysl.storage.model import Model, write_model
+from raysl.schema.inputs import as_rows
+from raysl.storage.checkpoint import Checkpoint
+from raysl.storage.model import write_model
+from raysl.storage.record import FitRecord
 
 DRIFT_ROWS = 2000
 
@@ -63,8 +67,8 @@ class CommitteeEstimator(Fitted):
     # Parameters that make it small and quick, for the contracts that every method must pass.
     _small: ClassVar[dict[str, Any]] = {}
 
-    # Set while it resumes a run of raysl 0.1, which must end as it would have there.
-    _first_release = False
+    # Whether a vocabulary from the pool takes in every word of the labeled texts.
+    _keeps_labeled_words: ClassVar[bool] = True
 
     # Every subclass takes these parameters, and those of `Fitted`.
     random_state: Any
@@ -92,8 +96,8 @@ class CommitteeEstimator(Fitted):
         """Further fitted attributes as JSON values, named without the closing underscore."""
         return {}
 
-    def _held_out(self, outcome: Outcome) -> tuple[Ints, Floats] | None:
-        """For a method that cross-validates: labeled rows, and what it said of them unseen."""
+    def _held_out(self, outcome: Outcome, data: Training) -> HeldOut | None:
+        """For a method that cross-validates."""
         return None
 
     def _concluded(self, outcome: Outcome, data: Training) -> tuple[Outcome, Training]:
@@ -138,6 +142,7 @@ class CommitteeEstimator(Fitted):
         checkpoint: Any = None,
         time_limit: float | None = None,
         groups: Any = None,
+        time: Any = None,
     ) -> Self:
         """Train on the labeled rows of ``X`` and on the pool.
 
@@ -146,43 +151,38 @@ class CommitteeEstimator(Fitted):
         X : array, data frame, Arrow table or sparse matrix of shape (n_rows, n_features)
         y : array of shape (n_rows,)
             None, NaN and NA mark unlabeled rows. For classifiers so does the integer -1,
-            unless ``y`` holds blanks or only -1 and +1.
+            unless ``y`` holds blanks or only -1 and +1. Beside ``unlabeled``, say what -1 means
+            with ``missing_label``.
         unlabeled : like ``X``, or a path, folder, glob or URI, optional
             Further unlabeled rows. Files may be far larger than memory.
         checkpoint : path or URI, optional
             A file that is rewritten after each round. If it exists, the fit goes on from it.
         time_limit : float, optional
             Seconds after which the fit ends with its last whole round.
-        groups : array of shape (n_rows,), optional
+        groups : array of shape (n_rows,) or column name, optional
             Where a method cross-validates, the rows of a group stay in one fold.
+        time : array of shape (n_rows,) or column name, optional
+            Dates or numbers. Held-out rows are then later than those trained on. A column that
+            is named as ``groups`` or ``time`` is no feature.
         """
-        return self._fit(X, y, unlabeled, checkpoint, time_limit, groups=groups)
+        return self._fit(self._prepared(X, y, unlabeled, groups, time), checkpoint, time_limit)
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        unlabeled: Any,
-        checkpoint: Any,
-        time_limit: Any,
-        oracle: Any = None,
-        groups: Any = None,
-        barred: Ints | None = None,
-    ) -> Self:
+    def _prepared(self, X: Any, y: Any, unlabeled: Any, groups: Any, time: Any) -> Training:
+        X, provenance = from_python(as_rows(X, self.preprocess), groups, time)
+        data = prepare(self, X, y, unlabeled, provenance)
+        outer = outer_warnings(self, unlabeled is not None, len(data.marked) > 0)
+        for message in (*outer, *data.encoder.left_out):
+            warnings.warn(message, RayslWarning, stacklevel=3)
+        return data
+
+    def _fit(self, data: Training, checkpoint: Any, time_limit: Any, **options: Any) -> Self:
         control = Control(report=_print_round if self.verbose else None)
         if time_limit is not None:
-            deadline = time.monotonic() + checks.number("time_limit", time_limit)
+            deadline = monotonic() + checks.number("time_limit", time_limit)
             control = replace(control, deadline=deadline)
         if checkpoint is not None and not isinstance(self.random_state, int | np.integer):
             raise InputError("A fit can only be resumed with a fixed seed: set random_state.")
-        self._first_release = checkpoint is not None and is_of_first_release(checkpoint)
-        data = prepare(self, X, y, unlabeled).with_groups(groups)
-        for message in outer_warnings(self, unlabeled is not None, len(data.marked) > 0):
-            warnings.warn(message, RayslWarning, stacklevel=3)
-        for note in data.encoder.notes:
-            if "left out" in note:
-                warnings.warn(note, RayslWarning, stacklevel=3)
-        self._train(data, control, checkpoint=checkpoint, oracle=oracle, barred=barred)
+        self._train(data, control, checkpoint=checkpoint, **options)
         return self
 
     def _train(
@@ -192,27 +192,20 @@ class CommitteeEstimator(Fitted):
         *,
         checkpoint: Any = None,
         oracle: Callable[[Ints], Any] | None = None,
-        known: KnownRows | None = None,
         barred: Ints | None = None,
         warn: bool = True,
-    ) -> dict[str, Any]:
-        """Fit, and return facts about the run that are not part of the model.
-
-        ``known`` are the rows that `raysl query` must not ask for, by default the labeled
-        ones, and ``barred`` the pool rows that have left it.
-        """
+    ) -> FitResult:
+        """``barred`` are the pool rows that have left it."""
         coded: Any = copy(self)
         if data.classes is not None and hasattr(coded, "estimator"):
             coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
         method = coded._method(data)
         if checkpoint is not None:
-            place, sketches = (
-                Location.of(checkpoint),
-                sketch(data.X) if data.encoder.blocks else None,
-            )
-            saved = Checkpoint(place, self._identity(data), self._first_release, sketches)
+            sketches = sketch(data.X) if data.encoder.blocks else None
+            place, identity = Location.of(checkpoint), self._identity(data)
+            saved = Checkpoint(place, identity, sketches, data.is_plain_table)
             control = replace(control, checkpoint=saved)
-        pool, facts = data.encoded_pool(), dict[str, Any](sample=None)
+        pool, drawn = data.encoded_pool(), list[Rows]()
         with open_backend(self.backend, seconds=self._seconds(method, data)) as backend:
             context = RunContext(
                 data.X, data.y, data.n_classes, pool, backend, LocalBackend, (data.seed,)
@@ -222,51 +215,46 @@ class CommitteeEstimator(Fitted):
                 context.barred = barred
 
             def look_at_pool() -> None:
-                rows = context.draw(DRIFT_ROWS, "drift")
-                facts["sample"] = rows.X
-                if warn and (message := drift_warning(data.X, rows.X, data.encoder)):
+                drawn.append(context.draw(DRIFT_ROWS, "drift"))
+                if warn and (message := drift_warning(data.X, drawn[0].X, data.encoder)):
                     warnings.warn(message, RayslWarning, stacklevel=2)
 
             if pool.n_rows:
                 control = replace(control, prepare=look_at_pool)
             outcome = run(method, context, context.meter, control)
-            if control.report and pool.n_rows and facts["sample"] is None and outcome.history:
+            if control.report and pool.n_rows and not drawn and outcome.history:
                 context.meter.deadline = math.inf
                 look_at_pool()  # a resumed run that had no round left
             outcome, data = self._concluded(outcome, data)
-            details = self._details(method, outcome, data)
-            facts["held_out"] = self._held_out(outcome)
+            details, held_out = self._details(method, outcome, data), self._held_out(outcome, data)
             counts = {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
 
-        in_X, rows = data.origin(outcome.labels["row"])
-        about = {
-            "history": outcome.history,
-            "labels": outcome.labels | {"row": rows, "in_X": in_X},
-            "termination_condition": outcome.reason,
-            "labeled_rows": len(data.y),
-            "labeled_by_class": None
-            if data.classes is None
-            else np.bincount(data.y, minlength=data.n_classes),
-            "unlabeled_rows": pool.n_rows - len(context.barred),
-            "details": details,
-            "known": known or KnownRows.of(data.X),
-        }
-        if (held := facts["held_out"]) and data.n_classes:
-            about["anchors"] = anchors(held[1], data.y[held[0]])
-        self._restore(Model(data.encoder, outcome.model, data.classes), about)
-        hoped = self._labels_pool and pool.n_rows and method.max_iter
-        if warn and hoped and not len(rows):
+        model, (in_X, rows) = data.model_of(outcome.model), data.origin(outcome.labels["row"])
+        record = FitRecord(
+            outcome.history,
+            outcome.labels | {"row": rows, "in_X": in_X},
+            outcome.reason,
+            labeled_rows=len(data.y),
+            unlabeled_rows=pool.n_rows - len(context.barred),
+            details=details,
+            known=data.labeled.known(model.encoder),
+        )
+        if data.n_classes:
+            anchored = anchors(held_out.outputs, data.y[held_out.rows]) if held_out else None
+            by_class = np.bincount(data.y, minlength=data.n_classes)
+            record = replace(record, labeled_by_class=by_class, anchors=anchored)
+        self._restore(model, record)
+        if warn and self._labels_pool and pool.n_rows and method.max_iter and not len(rows):
             warnings.warn(
                 f"The run accepted no pseudo-label ({outcome.reason}), so the model is the one "
                 "trained on the labels alone.",
                 RayslWarning,
                 stacklevel=4,
             )
-        return facts | {
-            "initial": outcome.initial,
-            "backend": counts,
-            "sample_seconds": pool.seconds,
-        }
+        sample = None
+        if control.report and drawn:
+            sample = context.encoded(drawn[0], model.encoder.transform)
+        return FitResult(model, record, outcome.initial, held_out, sample, counts, pool.seconds)
 
     def _identity(self, data: Training) -> dict[str, str]:
         params = self._specs()
@@ -299,8 +287,8 @@ class CommitteeEstimator(Fitted):
         Members that have no array form are saved as pickles, and only with ``trust=True``.
         """
         check_is_fitted(self)
-        named = {"method": self._file_name(), "task": self._task, "params": self._specs()}
-        write_model(path, self._model, self._about | named | {"raysl": __version__}, trust)
+        named: Any = {"method": self._file_name(), "task": self._task, "params": self._specs()}
+        write_model(path, self._model, replace(self._record, **named, raysl=__version__), trust)
 
     def set_params(self, **params: Any) -> Self:
         known = self.get_params(deep=False)

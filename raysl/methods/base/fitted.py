@@ -19,7 +19,9 @@ from raysl.methods.base.predicting import outputs_of, over_dataset, values_and_s
 from raysl.methods.base.training import known_labels
 from raysl.schema.conform import unwrapped
 from raysl.schema.inputs import as_rows, is_dataset
+from raysl.storage import migrations
 from raysl.storage.model import Model
+from raysl.storage.record import FitRecord
 
 
 class Fitted(BaseEstimator):
@@ -27,22 +29,25 @@ class Fitted(BaseEstimator):
     missing_label: Any
     backend: Any
 
-    def _restore(self, model: Model, about: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrations.upgraded_pickle(state))
+
+    def _restore(self, model: Model, record: FitRecord) -> None:
         """Set the fitted attributes, after a fit or from a model file."""
-        self._model, self._about = model, about
+        self._model, self._record = model, record
         layout = model.encoder.layout
         self.n_features_in_ = layout.n_features
         self.__dict__.pop("feature_names_in_", None)
         if layout.names is not None:
             self.feature_names_in_ = np.array(layout.names, dtype=object)
-        labels = about["labels"]
+        labels = record.labels
         named = pa.array(labels["label"])
         if model.classes is not None:
             self.classes_ = model.classes
             named = pa.array(model.classes).take(named)
-        self.history_ = about["history"]
+        self.history_ = record.history
         self.n_iter_ = len(self.history_)
-        self.termination_condition_ = about["termination_condition"]
+        self.termination_condition_ = record.termination_condition
         self.pseudo_labels_ = pa.table(
             {
                 "source": pa.array(["unlabeled", "X"]).take(labels["in_X"].astype(np.int8)),
@@ -51,7 +56,7 @@ class Fitted(BaseEstimator):
                 **{name: labels[name] for name in ("round", "member", "score")},
             }
         )
-        for name, value in about["details"].items():
+        for name, value in record.details.items():
             setattr(self, f"{name}_", value)
 
     def _encoded(self, X: Any) -> Matrix:

@@ -1,4 +1,4 @@
-"""From what a user hands to ``fit`` to what a method trains on."""
+"""The one way to set up a fit: from what a user hands over to what a method trains on."""
 
 from __future__ import annotations
 
@@ -16,51 +16,67 @@ from raysl.backends.local import LocalBackend
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.identity import Added
-from raysl.core.limits import check_limit
+from raysl.core.members import Predictor
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows, is_sparse, stack_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
-from raysl.data.labels.split import split_labels
+from raysl.data.features.pool_encoder import fit_on_pool
+from raysl.data.labels.provenance import Provenance
+from raysl.data.labels.split import Labels, refuse_doubtful_minus_one, split_labels
 from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, uniform_ids
+from raysl.ensemble.validation import Ties
 from raysl.methods.base.embedding_stage import Progress, embed_pool
-from raysl.methods.base.pool_encoder import fit_on_pool
-from raysl.schema.inputs import as_rows, is_blank
-from raysl.storage.checkpoint import LABELED
+from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.methods.base.survey import survey_of
+from raysl.schema.inputs import as_rows
+from raysl.schema.layout import Layout
+from raysl.storage import checkpoint
+from raysl.storage.model import Model
 
+ALONE_ROWS = 5_000  # the labeled rows help a smaller pool to set the scales
 _MARKED = "the rows without a label"
 
 
 @dataclass(frozen=True, eq=False)
+class Recoded:
+    """A method's predictor for rows of another encoder than the one that it trained on."""
+
+    encoder: Encoder
+    predictor: Predictor
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.predictor.predict(X)
+
+
+@dataclass(frozen=True, eq=False)
 class Training:
+    labeled: LabeledRows
     X: Matrix  # the labeled rows, preprocessed
-    y: NDArray[Any]
-    classes: NDArray[Any] | None
     encoder: Encoder
     pool: Pool  # the rows of X that had no label, then those given apart
     marked: Ints  # where the former were in X
     seed: int
     survey: Matrix = None  # the rows that the preprocessing saw, if they came from the pool
-    groups: Ints | None = None  # of the labeled rows
 
-    def with_groups(self, groups: Any) -> Training:
-        """``groups`` has a value for every row of X. A blank one makes a group by itself."""
-        if groups is None:
-            return self
-        names = np.asarray(groups, object).ravel()
-        if len(names) != len(self.y) + len(self.marked):
-            raise InputError(
-                f"groups has {len(names)} rows and X has {len(self.y) + len(self.marked)}."
-            )
-        codes: dict[Any, int] = {}
-        own = enumerate(np.delete(names, self.marked))
-        numbers = [
-            codes.setdefault((at,) if is_blank(name) else name, len(codes)) for at, name in own
-        ]
-        if len(codes) < 2:
-            raise InputError("The labeled rows are all of one group, so none can be held out.")
-        return replace(self, groups=np.array(numbers))
+    @property
+    def y(self) -> NDArray[Any]:
+        return self.labeled.y
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return self.labeled.classes
+
+    @property
+    def ties(self) -> Ties:
+        """What any cross-validation on these rows must respect."""
+        return self.labeled.ties
+
+    def model_of(self, predictor: Predictor) -> Model:
+        if isinstance(predictor, Recoded):
+            return Model(predictor.encoder, predictor.predictor, self.classes)
+        return Model(self.encoder, predictor, self.classes)
 
     @property
     def n_classes(self) -> int:
@@ -92,59 +108,118 @@ class Training:
     def identity(self) -> dict[str, str]:
         """What a resume compares."""
         classes = None if self.classes is None else self.classes.tolist()
-        encoder = self.encoder
+        encoder, groups, times = self.encoder, self.labeled.groups, self.labeled.provenance.times
         beside = f"digest {digest(self.X[:, : encoder.n_structured])}" if encoder.blocks else "none"
         return {
             "the seed": str(self.seed),
-            LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
-            Added("the labeled data beside text and images"): beside,
+            checkpoint.LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
+            Added(checkpoint.BESIDE_MEDIA): beside,
             # Standardised rows are the same in any units, and their encoding of the pool is not.
-            Added("the labeled data's units"): f"digest {digest(*self._units())}",
-            **({} if self.groups is None else {"the groups": f"digest {digest(self.groups)}"}),
-            "the target": f"digest {digest(self.y, np.array(repr(classes)))}",
+            Added(checkpoint.UNITS): f"digest {digest(*self._units())}",
+            **({} if groups is None else {checkpoint.GROUPS: f"digest {digest(groups)}"}),
+            **({} if times is None else {"the times": f"digest {digest(times)}"}),
+            checkpoint.TARGET: f"digest {digest(self.y, np.array(repr(classes)))}",
+            Added("the labeled rows' origin"): "chosen" if self.is_chosen else "not chosen",
             **self.pool.fingerprint,
         }
 
+    @property
+    def is_plain_table(self) -> bool:
+        """Whether it is numbers and categories, with nothing to bound, group or count once."""
+        known = self.labeled.provenance
+        has_more = self.encoder.bounds is not None or self.encoder.layout.has_media
+        return not has_more and known.ids is None and known.groups is None
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether raysl chose the labeled rows, which then are no fair sample."""
+        return self.labeled.provenance.is_chosen
+
 
 def prepare(
-    estimator: Any, X: Any, y: Any, unlabeled: Any, progress: Progress | None = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    unlabeled: Any,
+    provenance: Provenance | None = None,
+    layout: Layout | None = None,
+    progress: Progress | None = None,
 ) -> Training:
-    X = as_rows(X, estimator.preprocess)
-    labels = estimator._split_labels(y)
-    if len(labels.labeled) != count_rows(X):
-        raise InputError(
-            f"X and y have inconsistent numbers of samples: {count_rows(X)} and "
-            f"{len(labels.labeled)}."
-        )
-    if labels.classes is not None:
-        check_limit("classes", len(labels.classes))
-    known, marked = take_rows(X, labels.labeled), np.flatnonzero(~labels.labeled)
-    finds_text = not estimator._first_release
-    encoder = Encoder.fit(known, estimator.preprocess, None, finds_text, with_blocks=False)
-    layout, seed = encoder.layout, seed_of(estimator.random_state)
-    inside = open_pool(take_rows(X, marked) if len(marked) else None, layout, _MARKED)
-    apart = open_pool(unlabeled, layout)
-    pool, surveyed = inside + apart, list[Matrix]()
+    """``provenance`` is of every row of X, and ``layout`` is given where files decided it."""
+    X, labels = as_rows(X, estimator.preprocess), estimator._split_labels(y)
+    if estimator.missing_label is None:
+        refuse_doubtful_minus_one(y, labels, has_pool=unlabeled is not None)
+    if layout is None:
+        some = take_rows(X, labels.labeled) if len(labels.labeled) == X.shape[0] else X
+        layout = Layout.of(some, raw=estimator.preprocess is None)
+    labeled = LabeledRows.of(X, labels, layout.with_features(estimator.preprocess), provenance)
+    return _training(estimator, labeled, np.flatnonzero(~labels.labeled), unlabeled, progress)
+
+
+def without_pool(estimator: Any, data: Training) -> Training:
+    """What ``estimator`` would train on if there were no unlabeled rows at all."""
+    return replace(_training(estimator, data.labeled, data.marked[:0], None), seed=data.seed)
+
+
+def of_pool_alone(pool: Pool, layout: Layout, seed: int) -> Training:
+    """For choosing rows to label, on the scales that a fit on this pool would take."""
+    with one_thread():
+        rows = _stacked(layout, survey_of(pool, layout))
+        encoder = fit_on_pool(Encoder.fit(rows, "auto", layout, with_blocks=False), rows)
+        survey = encoder.transform(rows)
+    none = np.empty(0, np.int64)
+    labeled = LabeledRows.of(take_rows(rows, none), Labels(none > 0, none, None), layout)
+    return Training(labeled, survey[:1], encoder, pool, none, seed, survey)
+
+
+def _training(
+    estimator: Any,
+    labeled: LabeledRows,
+    marked: Ints,
+    unlabeled: Any,
+    progress: Progress | None = None,
+) -> Training:
+    seed, preprocess = seed_of(estimator.random_state), estimator.preprocess
+    encoder = Encoder.fit(labeled.rows, preprocess, labeled.layout, with_blocks=False)
+    layout, surveyed = encoder.layout, list[Matrix]()
+    inside = open_pool(take_rows(labeled.table, marked) if len(marked) else None, layout, _MARKED)
+    pool = inside + (apart := open_pool(unlabeled, layout))
     reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
     if pool.n_rows and (reads_media or estimator._learns_from(pool)):
         if pool.n_rows <= SAMPLE_ROWS[1] or estimator._scans(pool):
-            for own in inside, apart:
-                embed_pool(own, layout, estimator.backend, progress)
+            for part in inside, apart:
+                embed_pool(part, layout, estimator.backend, progress)
         with one_thread():
-            encoder, surveyed = fit_on_pool(encoder, known, pool)
-    elif layout.has_media:
-        with one_thread():
-            encoder = Encoder.fit(known, estimator.preprocess, layout, finds_text)
+            encoder, surveyed = _from_pool(encoder, labeled, pool, estimator._keeps_labeled_words)
+    elif layout.has_media and preprocess is not None:
+        encoder = labeled.encoder
     elif size := min(estimator._encoder_pool_rows(), pool.n_rows):
         ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
-        rows = [layout.conform(known, "X"), *read_rows(pool, ids, LocalBackend())]
-        encoder = Encoder.fit(stack_rows(rows), estimator.preprocess, layout, finds_text=False)
+        rows = [layout.conform(labeled.rows, "X"), *read_rows(pool, ids, LocalBackend())]
+        encoder = Encoder.fit(stack_rows(rows), preprocess, layout)
     if (adjusted := estimator._adjusted(encoder)) is not encoder:
-        encoder = adjusted.used_to(known)
+        encoder = adjusted.used_to(labeled.rows)
     with one_thread():
         survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
-        X = encoder.transform(known)
-    return Training(X, labels.y, labels.classes, encoder, pool, marked, seed, survey)
+        X = encoder.transform(labeled.rows)
+    return Training(labeled, X, encoder, pool, marked, seed, survey)
+
+
+def _from_pool(
+    plain: Encoder, labeled: LabeledRows, pool: Pool, keeps_words: bool
+) -> tuple[Encoder, list[Matrix]]:
+    """The encoder with the pool's scales, and the rows that it saw."""
+    layout, known = plain.layout, plain.layout.conform(labeled.rows, "X")
+    parts = [known] * (pool.n_rows < ALONE_ROWS) + survey_of(pool, layout)
+    if plain.raw:
+        return plain, [layout.conform(part, "the pool") for part in parts]
+    rows = _stacked(layout, parts)
+    return fit_on_pool(plain, rows, (known, labeled.y), keeps_words).used_to(known), [rows]
+
+
+def _stacked(layout: Layout, parts: list[Matrix]) -> Matrix:
+    parts = [layout.conform(part, "the pool") for part in parts]
+    return stack_rows(list(map(layout.as_table, parts)) if any(map(is_arrow, parts)) else parts)
 
 
 def known_labels(

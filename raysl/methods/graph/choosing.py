@@ -23,6 +23,7 @@ LIFT = 0.3  # a constant column, so that rows in one direction from the mean sta
 UNSURE = 1 / 7  # the share of the rows among which uncertain ones are chosen
 EXPLORING = 0.25  # the share of a batch that may go to regions without a label
 MOST_REGIONS = 500
+MOST_CLUSTERS = 4_000  # k-means costs their square, and so many rows cover a pool however chosen
 
 
 def centres(points: Points, count: int) -> Points:
@@ -88,13 +89,16 @@ class Regions:
         chosen = np.empty(0, np.int64)
         if wanted := round(explore * count):
             regions = len(labeled) + count if explore == 1 else max(len(labeled) // 3, 2 * wanted)
-            typical, _ = self.unreached(min(regions, max(MOST_REGIONS, count)), labeled)
+            most = int(np.clip(count, MOST_REGIONS, MOST_CLUSTERS))
+            typical, _ = self.unreached(min(regions, most), labeled)
             chosen = typical[free[typical]][:wanted]
         rest, left = np.setdiff1d(np.flatnonzero(free), chosen), count - len(chosen)
         if left and len(rest):
             if doubts is not None:
                 most = max(int(UNSURE * len(rest)), 3 * left)
                 rest = np.sort(rest[np.argsort(-doubts[rest], kind="stable")[:most]])
-            chosen = np.r_[chosen, self.split(left, rest)[1]]
+            if count <= MOST_CLUSTERS:
+                chosen = np.r_[chosen, self.split(left, rest)[1]]
         spare = np.setdiff1d(rest, chosen)  # k-means may leave a cluster empty
-        return np.r_[chosen, spare[:: 1 + len(spare) // count]][:count]
+        left = min(count - len(chosen), len(spare))
+        return np.r_[chosen, spare[np.arange(left) * len(spare) // max(left, 1)]]

@@ -18,6 +18,7 @@ from raysl.methods.graph.spreading import Spreading
 
 @parameters
 class _Graph(CommitteeEstimator):
+    _keeps_labeled_words = False  # its axes are the pool's, and its graph then serves any labels
     _space: ClassVar[dict[str, Any]] = {
         "geometry": list(geometry.NAMES),
         "reach": {"low": 0.8, "high": 0.995},
@@ -49,9 +50,7 @@ class _Graph(CommitteeEstimator):
             ),
             int(checks.number("max_nodes", checks.whole("max_nodes", self.max_nodes), 1, 10**7)),
             whole_pool_size(self.pool_size, data),
-            self._spreading(
-                checks.number("reach", self.reach, 0, 0.9999), data.encoder.layout.chosen
-            ),
+            self._spreading(checks.number("reach", self.reach, 0, 0.9999), data.is_chosen),
             columns,
         )
 

@@ -18,7 +18,8 @@ from sklearn.utils import check_random_state
 
 from raysl.core.rows import Matrix, is_sparse
 from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
-from raysl.ensemble.validation import deal_folds
+from raysl.ensemble.validation import Folds, Mask, Ties, deal
+from raysl.methods.base.labeled_rows import LabeledRows
 
 CHOICE_ROWS = 2_000  # the families are compared on at most this many rows
 KERNEL_ROWS = 10_000  # an SVM's cost grows with the square of its rows
@@ -30,7 +31,7 @@ class _Baseline(BaseEstimator):
         self.scoring = scoring
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Any) -> Self:
+    def fit(self, X: Matrix, y: Any, ties: Ties | None = None) -> Self:
         """Choose by five-fold cross-validation, then refit the winner on every row."""
         seed = check_random_state(self.random_state).randint(2**31)
         rng = np.random.default_rng(seed)
@@ -38,7 +39,7 @@ class _Baseline(BaseEstimator):
         X = X.astype(np.float64)
         order = rng.permutation(len(y))
         rows = order[:CHOICE_ROWS]
-        folds = deal_folds(y[rows], n_classes, rng)
+        folds = deal(y[rows], n_classes, (ties or Ties.none(len(y))).take(rows), rng)
         models = self._models(X, n_classes, seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about convergence and tiny classes
@@ -49,8 +50,10 @@ class _Baseline(BaseEstimator):
             self.scores_ = {name: score for name, score in scores.items() if np.isfinite(score)}
             self.chosen_ = max(self.scores_, key=self.scores_.__getitem__, default="constant")
             fallback = DummyClassifier() if n_classes else DummyRegressor()
-            rows = np.sort(order[:KERNEL_ROWS] if self.chosen_.startswith("SVM") else order)
-            self.model_ = models.get(self.chosen_, fallback).fit(X[rows], y[rows])
+            model = models.get(self.chosen_, fallback)
+            is_kernel = isinstance(getattr(model, "regressor", model), svm.SVC | svm.SVR)
+            rows = np.sort(order[:KERNEL_ROWS] if is_kernel else order)
+            self.model_ = model.fit(X[rows], y[rows])
         return self
 
     def output(self, X: Matrix) -> NDArray[np.float64]:
@@ -58,18 +61,18 @@ class _Baseline(BaseEstimator):
         return _outputs(self.model_, X.astype(np.float64), len(getattr(self, "classes_", ())))
 
     def _validate(
-        self, model: Any, X: Matrix, y: NDArray[Any], folds: NDArray[Any], n_classes: int
+        self, model: Any, X: Matrix, y: NDArray[Any], folds: Folds, n_classes: int
     ) -> float:
         """The score of the pooled held-out outputs, or NaN where the model cannot be fitted."""
-        outputs = np.zeros((len(y), n_classes) if n_classes else len(y))
+
+        def held_out(train: Mask, held: Mask) -> NDArray[np.float64]:
+            return _outputs(clone(model).fit(X[train], y[train]), X[held], n_classes)
+
         try:
-            for fold in np.unique(folds):
-                held = folds == fold
-                fitted = clone(model).fit(X[~held], y[~held])
-                outputs[held] = _outputs(fitted, X[held], n_classes)
+            outputs = folds.out_of_fold(held_out)
         except (ValueError, np.linalg.LinAlgError):  # too few rows or classes for this family
             return np.nan
-        return score_outputs(self.scoring, y, outputs)
+        return score_outputs(self.scoring, y[folds.scored], outputs)
 
     def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
         raise NotImplementedError
@@ -177,9 +180,18 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         return models
 
 
-def fit_baseline(X: Matrix, y: Any, task: str, scoring: str | None, seed: int) -> _Baseline:
-    kind = BaselineRegressor if task == "regression" else BaselineClassifier
-    return kind(scoring, seed).fit(X, y)
+def fit_baseline(
+    labeled: LabeledRows, scoring: str | None, seed: int, rows: Matrix
+) -> tuple[str, NDArray[np.float64]]:
+    """The winner's name, and its outputs for ``rows``. It takes nothing from a pool or a method."""
+    kind = BaselineClassifier if labeled.n_classes else BaselineRegressor
+    model = kind(scoring, seed).fit(labeled.X, labeled.y, labeled.ties)
+    X = labeled.encoder.transform(rows)
+    if not labeled.n_classes:
+        return model.chosen_, model.output(X)
+    outputs = np.zeros((X.shape[0], labeled.n_classes))
+    outputs[:, model.classes_] = model.output(X)
+    return model.chosen_, outputs
 
 
 def _boosting(X: Matrix, seed: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Ints, Picks, take_rows
 from raysl.core.stored import stored
-from raysl.ensemble.validation import deal_folds
+from raysl.ensemble.validation import Mask, Ties, deal
 from raysl.learners.combine.votes import ConfidentGroups, tally
 from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.samples import fixed_sample, unchanged, votes_on
@@ -47,6 +48,7 @@ class Democratic:
     committee: CommitteeSpec
     max_iter: int
     pool_size: int
+    ties: Ties
 
     def start(self, context: Context) -> Democracy:
         picks, mistakes = Picks.none(context.X, context.y), np.zeros(len(self.committee))
@@ -87,13 +89,13 @@ class Democratic:
         return ConfidentGroups(tuple(state.members[m] for m in kept), state.weights[kept])
 
     def _accuracies(self, context: Context) -> Floats:
-        folds = deal_folds(context.y, context.n_classes, context.rng("folds"), FOLDS)
+        folds = deal(context.y, context.n_classes, self.ties, context.rng("folds"), FOLDS)
         whole = [self.committee.job(context, member) for member in range(len(self.committee))]
-        right = np.zeros(len(whole))
-        for fold in np.unique(folds):
-            test = folds == fold
-            X, y = take_rows(context.X, ~test), context.y[~test]
+
+        def votes(train: Mask, held: Mask) -> Any:
+            X, y = take_rows(context.X, train), context.y[train]
             members = context.fit([replace(job, X=X, y=y) for job in whole])
-            votes = votes_on(context, tuple(members), take_rows(context.X, test))
-            right += (votes == context.y[test, None]).sum(axis=0)
-        return (right + 0.5) / (len(folds) + 1)  # never 0, so every vote has some weight
+            return votes_on(context, tuple(members), take_rows(context.X, held))
+
+        right = folds.out_of_fold(votes) == context.y[folds.scored, None]
+        return (right.sum(axis=0) + 0.5) / (len(right) + 1)  # never 0, so every vote has weight

@@ -160,4 +160,4 @@ class DemocraticClassifier(CommitteeClassifier):
             )
         committee = CommitteeSpec(make_learners(kinds, len(kinds), data.task))
         max_iter = checks.whole("max_iter", self.max_iter, 0)
-        return Democratic(committee, max_iter, sample_size(self.pool_size, data))
+        return Democratic(committee, max_iter, sample_size(self.pool_size, data), data.ties)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import pyarrow as pa
 
 from raysl.core.errors import InputError
+from raysl.data.labels.provenance import from_python
+from raysl.data.labels.split import refuse_doubtful_minus_one
 from raysl.data.pool.open import open_pool
 from raysl.methods import access, registry
 from raysl.methods.base import checks
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.runs.job import parse_settings
 from raysl.runs.listener import Printing, Silent
 from raysl.schema.inputs import as_rows
@@ -20,7 +23,6 @@ from raysl.schema.layout import Layout
 from raysl.workflows.evaluate import conclusions
 from raysl.workflows.evaluate.candidates import seeded, task_of
 from raysl.workflows.evaluate.comparison import Contest
-from raysl.workflows.evaluate.fold_cache import is_of_first_release
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.run import check, evaluate_into, named, open_run
 from raysl.workflows.evaluate.splitter import read_labels
@@ -58,6 +60,7 @@ def evaluate(
     overwrite: bool = False,
     verbose: int = 0,
     positive: Any = None,
+    time: Any = None,
 ) -> Evaluation:
     """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
 
@@ -67,9 +70,11 @@ def evaluate(
         A dict's keys name the methods in the results.
     X, y, unlabeled
         As for an estimator's ``fit``.
-    groups : array of shape (n_rows,), optional
+    groups : array of shape (n_rows,) or column name, optional
         No group is in both the training and the test rows of a fold.
-    datasets : dict of {name: (X, y[, unlabeled[, groups]])}, optional
+    time : array of shape (n_rows,) or column name, optional
+        Dates or numbers. Each fold's test rows are later than its training rows.
+    datasets : dict of {name: (X, y[, unlabeled[, groups[, time]]])}, optional
         Several data sets in place of ``X`` and ``y``, for win/tie/loss counts and ranks.
     folds, repeats : int, default=5 and 1
     labeled_fraction : float, optional
@@ -98,7 +103,7 @@ def evaluate(
     Evaluation
         ``summary`` is the dict of ``summary.json`` and ``folds`` the table of ``folds.csv``.
     """
-    began = time.monotonic()
+    began = monotonic()
     listed = list(methods.values()) if isinstance(methods, Mapping) else _listed(methods)
     if not listed:
         raise InputError("Give at least one method.")
@@ -106,13 +111,14 @@ def evaluate(
         raise InputError("Give either X and y, or datasets.")
     settings = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     contests = []
-    for name, data in (datasets or {"data": (X, y, unlabeled, groups)}).items():
-        if not (isinstance(data, tuple | list) and 2 <= len(data) <= 4):
-            raise InputError(f"The data set {name!r} must be (X, y[, unlabeled[, groups]]).")
+    for name, data in (datasets or {"data": (X, y, unlabeled, groups, time)}).items():
+        if not (isinstance(data, tuple | list) and 2 <= len(data) <= 5):
+            raise InputError(
+                f"The data set {name!r} must be (X, y[, unlabeled[, groups[, time]]])."
+            )
         problem = make_problem(
             str(name), data, listed, task, scoring, settings, random_state, positive
         )
-        problem = replace(problem, first_release=is_of_first_release(out, resume))
         estimators = [as_estimator(method, problem, scoring) for method in listed]
         names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
@@ -139,8 +145,8 @@ def make_problem(
     seed: Any,
     positive: Any = None,
 ) -> Problem:
-    """From ``(X, y[, unlabeled[, groups]])``, read as the estimators among ``methods`` would."""
-    X, y, unlabeled, groups = (*data, None, None)[:4]
+    """From X, y and perhaps unlabeled, groups and time, read as the ``methods`` would."""
+    X, y, unlabeled, groups, time = (*data, None, None, None)[:5]
     task = task_of(methods) if task is None else task
     estimators = [method for method in methods if not isinstance(method, str)]
     raw = any(estimator.preprocess is None for estimator in estimators)
@@ -148,17 +154,17 @@ def make_problem(
     metric, *others = _listed(scoring) or [None]
     if not all(isinstance(each, str | None) for each in (metric, *others)):
         raise InputError("scoring takes the names of scikit-learn's metrics, such as 'f1_macro'.")
-    X = as_rows(X, None if raw else "auto")
+    X, provenance = from_python(as_rows(X, None if raw else "auto"), groups, time)
+    labels = read_labels(y, task, mark)
+    if mark is None:
+        refuse_doubtful_minus_one(y, labels, has_pool=unlabeled is not None)
     layout = Layout.of(X, raw=raw)
     for estimator in [] if raw else estimators:
         layout = layout.with_features(estimator.preprocess)
     return Problem.of(
         name,
-        X,
-        read_labels(y, task, mark),
-        layout,
+        LabeledRows.of(X, labels, layout, provenance),
         pool=open_pool(unlabeled, layout),
-        groups=groups,
         metric=metric,
         positive=positive,
         protocol=parse_settings(Protocol, settings | {"metrics": others}, "the call"),

@@ -13,7 +13,7 @@ from raysl.workflows.evaluate.candidates import BASELINE, Candidate
 from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.runner import Work
-from raysl.workflows.evaluate.splitter import LABELED, Fold
+from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, Fold
 from raysl.workflows.evaluate.statistics import average_ranks, corrected_t_test, win_tie_loss
 
 COUNTS = (
@@ -79,6 +79,7 @@ class Contest:
 
     def summary(self) -> dict[str, Any]:
         problem, targets = self.problem, self.problem.targets
+        labeled = targets.provenance.take(np.flatnonzero(targets.labeled))
         entries = {candidate.name: self._entry(candidate) for candidate in self.candidates}
         scored = [entry for entry in entries.values() if entry["folds"]]
         methods = [entry for entry in scored if entry["kind"] == "method"]
@@ -101,6 +102,8 @@ class Contest:
             "loss": problem.loss,
             "labeled_rows": int(targets.labeled.sum()),
             "unlabeled_rows": problem.pool_rows(targets.whole()),
+            "labeled_by_origin": labeled.counts(),
+            "is_chosen": labeled.is_chosen,
             "features": problem.layout.n_features,
             "folds": len(self.folds),
             "labels_a_fold": round(np.mean([len(fold.rows(LABELED)) for fold in self.folds])),
@@ -113,13 +116,16 @@ class Contest:
     def versus(self, entry: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
         # Hidden labels are training rows too, as in the thesis.
         ratio = 1 / (self.problem.protocol.folds - 1)
+        if self.problem.targets.ties.times is not None:
+            sizes = [(len(f.rows(TEST)), len(f.rows(LABELED, HIDDEN))) for f in self.folds]
+            ratio = float(np.divide(*np.sum(sizes, axis=0)))
         scores, others = (np.array(each["scores"], np.float64) for each in (entry, other))
         return {"name": other["name"], **asdict(corrected_t_test(scores, others, ratio))}
 
     def _entry(self, candidate: Candidate) -> dict[str, Any]:
         results = self._results(candidate)
         good = [result for result in results if "score" in result]
-        failures = [result["failure"] for result in results if "failure" in result]
+        failures = [result for result in results if "failure" in result]
         entry: dict[str, Any] = {"name": candidate.name, "kind": candidate.kind}
         if candidate.of:
             entry["of"] = candidate.of
@@ -127,7 +133,7 @@ class Contest:
             entry |= {"method": access.name(candidate.estimator), "params": candidate.params()}
         entry |= {"folds": len(good), "failed": len(failures)}
         if failures:
-            entry["failure"] = failures[0]
+            entry |= failures[0]
         entry |= means(good) | {"scores": [result.get("score") for result in results]}
         entry["metrics"] = {
             name: _mean([result["metrics"][name] for result in good if name in result["metrics"]])

@@ -88,6 +88,8 @@ def verdict(block: dict[str, Any]) -> list[str]:
             f"{who} {_RIVAL[test['outcome']]} the best usual model on the labels alone (mostly "
             f"{usual}): {against(best, test)}" + (f" It had {spent:.0f} more labels." * bool(spent))
         )
+    if block.get("is_chosen"):
+        lines.append("raysl chose labeled rows, so these are no estimates of a score on the pool.")
     return lines + missed_classes(best and best.get("picture")) + faults(block)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,13 @@ from raysl.core.errors import InputError, OutOfTime
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
-from raysl.data.features.encoder import Encoder
 from raysl.engine.loop import Control
 from raysl.ensemble.metrics import score_outputs
 from raysl.methods import access
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.methods.base.training import Training, prepare
 from raysl.methods.supervised.baseline import fit_baseline
-from raysl.storage.model import Model, pseudo_labeled_rows
+from raysl.storage.model import Model
 from raysl.workflows.evaluate.candidates import Candidate
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold
@@ -41,8 +42,15 @@ def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, T
         roles, pool = [LABELED, HIDDEN], Pool()
     rows = fold.rows(*roles)
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
-    access.as_first_release(estimator, problem.first_release)
-    data = prepare(estimator, take_rows(problem.X, rows), problem.targets.shown(fold, rows), pool)
+    X, y = take_rows(problem.X, rows), problem.targets.shown(fold, rows)
+    data = prepare(
+        estimator,
+        X,
+        y,
+        pool,
+        problem.targets.provenance.take(rows),
+        problem.layout if problem.is_of_files else None,
+    )
     return estimator.set_params(missing_label=candidate.estimator.missing_label), data, rows
 
 
@@ -93,10 +101,16 @@ def _method(
     if samples is not None:
         data = replace(data, pool=replace(data.pool, samples=samples))
     targets, test = problem.targets, fold.rows(TEST)
-    X, widen = data.encoder.transform(take_rows(problem.X, test)), _widener(problem, data.classes)
+    encoded, widen = (
+        cache(lambda by: by.transform(take_rows(problem.X, test))),
+        _widener(problem, data.classes),
+    )
 
     def output(predictor: Predictor) -> Floats:
-        return widen(Model(data.encoder, predictor, data.classes).output(X))
+        return final_output(data.model_of(predictor))
+
+    def final_output(model: Model) -> Floats:
+        return widen(model.output(encoded(model.encoder)))
 
     def watch(predictor: Predictor) -> Result:
         return {"fold_loss": _loss(output(predictor), targets.y[test])}
@@ -105,20 +119,18 @@ def _method(
     asks = oracle(problem, candidate, rows)
     estimator.set_params(backend=backend)
     barred = _copies(problem, data, rows)
-    initial = access.train(estimator, data, control, oracle=asks, barred=barred, warn=False)[
-        "initial"
-    ]
+    result = access.train(estimator, data, control, oracle=asks, barred=barred, warn=False)
     if estimator.termination_condition_ == "time_limit":
         raise OutOfTime("the time limit has passed")
-    history, labels = estimator.history_, access.about(estimator)["labels"]
+    history, labels = result.record.history, result.record.labels
     facts: Result = {
         "unlabeled_rows": data.pool.n_rows - len(barred),
         "n_iter": len(history),
-        "pseudo_labeled_rows": pseudo_labeled_rows(history),
+        "pseudo_labeled_rows": result.record.pseudo_labeled_rows,
         **_audit(problem, fold, rows, labels, data.classes),
     }
     if candidate.watched:
-        facts["curve"] = [record["fold_loss"] for record in (initial, *history)]
+        facts["curve"] = [record["fold_loss"] for record in (result.initial, *history)]
         if candidate.is_active:
             facts["labels_spent"] = [len(data.y), *(record["labels_spent"] for record in history)]
         if any(record["accepted"] for record in history):
@@ -126,7 +138,7 @@ def _method(
             if data.n_classes:
                 counts = np.array([record["accepted_by_class"] for record in history])
                 facts["accepted_by_class"] = widen(counts).astype(int).tolist()
-    return output(access.model(estimator).predictor), facts
+    return final_output(result.model), facts
 
 
 def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:
@@ -137,20 +149,14 @@ def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:
 
 
 def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
-    rows = fold.rows(LABELED)
-    X, test = take_rows(problem.X, rows), take_rows(problem.X, fold.rows(TEST))
-    if problem.layout.container == "text":
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        encoder = TfidfVectorizer(sublinear_tf=True).fit(X)
-    else:
-        layout = None if problem.layout.is_raw or not problem.layout.has_media else problem.layout
-        encoder = Encoder.fit(X, "auto", layout, finds_text=not problem.first_release)
-    y, classes = problem.targets.y[rows], problem.targets.classes
-    model = fit_baseline(encoder.transform(X), y, problem.task, problem.metric, problem.seed)
-    widen = _widener(problem, None if classes is None else classes[model.classes_])
-    facts = {"unlabeled_rows": 0, "chosen": model.chosen_}
-    return widen(model.output(encoder.transform(test))), facts
+    targets, rows = problem.targets, fold.rows(LABELED)
+    labeled = LabeledRows(
+        problem.X, rows, targets.y[rows], targets.classes, problem.layout, targets.provenance
+    )
+    name, output = fit_baseline(
+        labeled, problem.metric, problem.seed, take_rows(problem.X, fold.rows(TEST))
+    )
+    return output, {"unlabeled_rows": 0, "chosen": name}
 
 
 def _widener(problem: Problem, classes: Any) -> Callable[[Floats], Floats]:

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.io.locations import Location
 from raysl.runs.run_folder import RunFolder
+from raysl.storage import migrations
 from raysl.storage.checkpoint import refuse_changes
 
 FOLD_CACHE_FILE = "folds.jsonl"
-FORMAT = 2  # laid out like 1, whose folds of `auto` had fewer candidates
-
-
-def is_of_first_release(out: Any, resume: bool) -> bool:
-    """Whether a command goes on with folds that raysl 0.1 began."""
-    if not (resume and out and (file := Location.of(out) / FOLD_CACHE_FILE).exists()):
-        return False
-    return file.read_bytes().startswith(b'["format", 1]')
+FORMAT = 3
 
 
 def cut_torn_line(path: Path) -> bytes:
@@ -49,11 +45,30 @@ class FoldCache:
             ) from None
         if (found := self.get("format")) is None:
             self.put("format", FORMAT)
-        elif found not in (1, FORMAT):
+        elif found not in range(1, FORMAT + 1):
             raise InputError(
                 f"{run / FOLD_CACHE_FILE} has format {found}, and this raysl reads {FORMAT}. "
                 "Upgrade raysl."
             )
+
+    def upgrade(self, is_outdated: Callable[[int, str], bool]) -> None:
+        """Forget the folds of an older format for which ``is_outdated(format, key)`` holds."""
+        if self._run is None or (found := self.get("format")) == FORMAT:
+            return
+        folds = [key for key, value in self._values.items() if isinstance(value, dict)]
+        outdated = [
+            key for key in folds if "score" in self._values[key] and is_outdated(found, key)
+        ]
+        for key in outdated:
+            del self._values[key]
+        self._values["format"] = FORMAT
+        lines = "".join(f"{json.dumps(pair)}\n" for pair in self._values.items())
+        Location.of(self._run.mirror(FOLD_CACHE_FILE)).write_bytes(lines.encode())
+        if outdated:
+            message = (
+                f"{migrations.RESTARTED.format(self._run)}, so {len(outdated):,} folds run again."
+            )
+            warnings.warn(message, RayslWarning, stacklevel=2)
 
     def get(self, key: str) -> Any:
         return self._values.get(key)

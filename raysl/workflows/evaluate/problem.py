@@ -12,10 +12,10 @@ from pydantic import Field
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.identity import Added
 from raysl.core.pool import Pool
-from raysl.core.rows import Ints, Matrix, count_rows
-from raysl.data.labels.split import Labels
+from raysl.core.rows import Ints, Matrix
 from raysl.data.pool.open import open_pool
 from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.methods.base.training import digest
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
@@ -29,6 +29,7 @@ class Protocol(Settings):
     repeats: int = Field(1, ge=1)
     labeled_fraction: Annotated[float, Field(gt=0, le=1)] | None = None
     group: str | None = None
+    time: str | None = None
     metrics: Paths = Field([])  # recorded beside the job's metric
     fan_out: bool | None = None  # whether a fold spreads its own work; by default if it is large
     # These two are for `raysl evaluate` alone.
@@ -36,7 +37,7 @@ class Protocol(Settings):
     datasets: list[str | dict[str, Any]] = Field([])
 
     def summary(self) -> dict[str, Any]:
-        return self.model_dump(include={"folds", "repeats", "labeled_fraction", "group"})
+        return self.model_dump(include={"folds", "repeats", "labeled_fraction", "group", "time"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,33 +52,39 @@ class Problem:
     seed: int
     notes: tuple[str, ...] = ()
     others: tuple[str, ...] = ()  # the protocol's metrics, with their positive class
-    first_release: bool = False  # whether its folds go on from those of raysl 0.1
+    is_plain_table: bool = True  # whether every release prepared and dealt its rows alike
     # Unlabeled copies of rows that were labeled later: their places in the table and in the pool.
     copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
 
     @staticmethod
     def of(
         name: str,
-        X: Matrix,
-        labels: Labels,
-        layout: Layout,
+        labeled: LabeledRows,
         *,
         pool: Pool | None,
-        groups: Any,
         metric: str | None,
         protocol: Protocol,
         seed: int,
         notes: Any = (),
         positive: Any = None,
     ) -> Problem:
-        targets = Targets.of(labels, count_rows(X), groups)
+        targets = Targets.of(labeled)
         first, *others = (
-            for_classes(each, labels.classes, labels.y, positive)
+            for_classes(each, labeled.classes, labeled.y, positive)
             for each in (metric_name(metric, targets.n_classes), *protocol.metrics)
         )
-        pool = pool or Pool()
         problem = Problem(
-            name, X, targets, layout, pool, first, protocol, seed, (*notes,), (*others,)
+            name,
+            labeled.table,
+            targets,
+            labeled.layout,
+            pool or Pool(),
+            first,
+            protocol,
+            seed,
+            tuple(notes),
+            tuple(others),
+            labeled.is_plain_table,
         )
         problem._check()
         return problem
@@ -85,6 +92,11 @@ class Problem:
     @property
     def task(self) -> str:
         return "classification" if self.targets.n_classes else "regression"
+
+    @property
+    def is_of_files(self) -> bool:
+        """Whether files decided the layout. Otherwise each method reads X in its own way."""
+        return bool(self.layout.file_columns)
 
     @property
     def binary(self) -> Metric | None:
@@ -148,7 +160,7 @@ class Problem:
     def identity(self) -> dict[str, str]:
         """What a resume compares. More repeats only add folds, so they are no part of it."""
         targets = self.targets
-        layout = self.layout
+        layout, groups, times = self.layout, targets.provenance.groups, targets.provenance.times
         media = [(name, kind) for name, kind, _ in layout.columns() if kind in ("text", "image")]
         labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
         settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
@@ -158,7 +170,8 @@ class Problem:
         return {
             **open_pool(self.X, self.layout, "the table").fingerprint,
             "the target": f"digest {digest(*labels)}",
-            "the groups": "none" if targets.groups is None else f"digest {digest(targets.groups)}",
+            "the groups": "none" if groups is None else f"digest {digest(groups)}",
+            **({} if times is None else {"the times": f"digest {digest(times)}"}),
             Added("the text and images"): str((media, layout.image_shape, layout.embed)),
             "the seed": str(self.seed),
             "the metric": self.metric,

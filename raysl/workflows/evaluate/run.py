@@ -13,22 +13,22 @@ from raysl.backends.open import open_backend
 from raysl.core.errors import InputError, RunError, noted
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints
-from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
 from raysl.data.pool.open import open_pool
 from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import registry
 from raysl.methods.base.embedding_stage import embed_pool
+from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.methods.base.training import prepare
 from raysl.runs.job import Job, Settings, parse_settings
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY, SUMMARY_FORMAT, RunFolder
-from raysl.workflows.answers import copies_in_pool, known_rows
+from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.evaluate import conclusions
 from raysl.workflows.evaluate.candidates import Candidate, require_known, seeded, takes, task_of
 from raysl.workflows.evaluate.comparison import Contest, across
-from raysl.workflows.evaluate.fold_cache import FoldCache, is_of_first_release
+from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.runner import Runner, Work, blame
 from raysl.workflows.inputs import Inputs, load_inputs
@@ -75,7 +75,6 @@ def evaluate_job(
     with heard_warnings() as heard:
         for name, own in _datasets(job.changed(test=None), protocol).items():
             problem, _ = load_problem(own, [c.method for c in contenders], listener, name)
-            problem = replace(problem, first_release=is_of_first_release(job.out, resume))
             contests.append(Contest.of(problem, _candidates(contenders, own, problem, trust)))
     seconds = sum(map(check, contests))
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
@@ -95,9 +94,10 @@ def _datasets(job: Job, protocol: Protocol) -> dict[str, Job]:
     for item in protocol.datasets:
         given = {"labeled": item} if isinstance(item, str) else dict(item)
         name = given.pop("name", None)
-        section = job.evaluate | {"group": given.pop("group", protocol.group)}
-        for key in given.keys() - {*_DATA_KEYS, "metric", "params"}:
-            known = ", ".join(["name", *_DATA_KEYS, "group", "metric", "params"])
+        section = job.evaluate | {key: given.pop(key) for key in ("group", "time") if key in given}
+        given |= {key: section[key] for key in ("group", "time") if key in section}
+        for key in given.keys() - {*_DATA_KEYS, "group", "time", "metric", "params"}:
+            known = ", ".join(["name", *_DATA_KEYS, "group", "time", "metric", "params"])
             raise InputError(f"A data set has no setting {key!r}. Choose from: {known}.")
         shared = job.model_dump() | {"labeled": [], "unlabeled": [], "evaluate": section}
         own = parse_settings(Job, shared | given, "datasets")
@@ -126,26 +126,23 @@ def load_problem(
 ) -> tuple[Problem, Inputs]:
     protocol = parse_settings(Protocol, job.evaluate, "the evaluate settings")
     task = job.task or task_of(methods)
-    inputs = load_inputs(job.changed(method=methods[0], task=task), group=protocol.group)
-    dataset = inputs.dataset
-    if not (inputs.pool or protocol.labeled_fraction):
-        dataset.refuse_doubtful_minus_one()
-    labeled = dataset.X.filter(dataset.labeled)
-    inputs.introduce(Encoder.fit(labeled, "auto", with_blocks=False), listener)
+    inputs = load_inputs(job.changed(method=methods[0], task=task))
+    dataset, labels = inputs.dataset, split_labels(inputs.dataset.y, task=inputs.dataset.task)
+    protocol = protocol.model_copy(update=dataset.fold_columns._asdict())
+    labeled = LabeledRows.of(dataset.X, labels, dataset.layout, dataset.provenance)
     if dataset.layout.has_media:  # once, before the folds run side by side
         for pool in open_pool(dataset.X, dataset.layout), inputs.pool or Pool():
             embed_pool(pool, dataset.layout, job.backend_choice(), listener.advance)
+    notes = inputs.notes(labeled.encoder, labeled, has_folds=True)
+    inputs.introduce(labeled.encoder, notes, listener)
     problem = Problem.of(
         name,
-        dataset.X,
-        split_labels(dataset.y, task=dataset.task),
-        dataset.layout,
+        labeled,
         pool=inputs.pool,
-        groups=dataset.groups,
         metric=job.metric,
         protocol=protocol,
         seed=job.seed,
-        notes=dataset.notes,
+        notes=notes,
         positive=job.positive,
     )
     if len(inputs.dataset.files) > 1 and problem.pool_rows(problem.targets.whole()):
@@ -157,9 +154,8 @@ def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
     """As in `raysl fit`, the answers to `raysl query` leave the pool."""
     dataset = inputs.dataset
     plain = registry.build("auto", dataset.task, {"max_iter": 0})
-    data = prepare(plain, dataset.X, dataset.y, inputs.pool)
-    copies = copies_in_pool(dataset, data, known_rows(dataset, data), job.backend_choice())
-    in_table, rows = data.origin(copies)
+    data = prepare(plain, dataset.X, dataset.y, inputs.pool, dataset.provenance, dataset.layout)
+    in_table, rows = data.origin(answered_in_pool(data, job.backend_choice()))
     return rows[in_table], rows[~in_table]
 
 
@@ -233,8 +229,9 @@ def evaluate_into(
         (run / SUMMARY).delete()
         if job_text:
             run.write_text("job.yaml", job_text)
-    works = [work for contest in contests for work in contest.works()]
-    if known := sum(fold_cache.get(work.key) is not None for work in works):
+    works = {work.key: work for contest in contests for work in contest.works()}
+    fold_cache.upgrade(lambda format, key: key not in works or works[key].is_outdated(format))
+    if known := sum(fold_cache.get(key) is not None for key in works):
         listener.say(f"Resuming with {known} of {len(works)} folds finished.")
     seconds *= 1 - known / len(works)
     with heard_warnings() as heard, open_backend(backend, seconds=seconds) as opened:
@@ -263,7 +260,7 @@ def _summary(contests: list[Contest]) -> dict[str, Any]:
     methods = [e for block in blocks for e in block["entries"] if e["kind"] == "method"]
     if not any(entry["folds"] for entry in methods):
         if failed := next((entry for entry in methods if entry["failed"]), None):
-            raise blame(failed["failure"])(f"Every fold failed. {failed['failure']}")
+            raise blame(failed["is_of_settings"])(f"Every fold failed. {failed['failure']}")
         raise RunError("No fold finished within the time limit. Raise it, and resume.")
     for block in blocks:
         block["verdict"] = conclusions.verdict(block)

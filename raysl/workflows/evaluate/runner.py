@@ -18,6 +18,7 @@ from raysl.engine.encoded_pool import SAMPLE_ROWS
 from raysl.io.locations import redact
 from raysl.methods import access
 from raysl.methods.base.training import digest
+from raysl.storage import migrations
 from raysl.workflows.evaluate.candidates import Candidate
 from raysl.workflows.evaluate.fold import Result, run_fold, training
 from raysl.workflows.evaluate.fold_cache import FoldCache
@@ -40,6 +41,12 @@ class Work:
     def key(self) -> str:
         return f"{self.problem.name}:{self.candidate.key}:{self.fold.name}"
 
+    def is_outdated(self, format: int) -> bool:
+        """Whether a result that was stored in ``format`` no longer holds."""
+        estimator = self.candidate.estimator
+        methods = [] if estimator is None else [access.name(estimator)]
+        return migrations.is_outdated(format, methods, not self.problem.is_plain_table)
+
     def check(self) -> float:
         """Refuse what can be refused before training, and guess the CPU seconds."""
         if self.candidate.estimator is None:
@@ -53,15 +60,15 @@ class Work:
         return FOLD_SECONDS + access.seconds(estimator, data)
 
 
-def blame(failure: str) -> type[Exception]:
+def blame(is_of_settings: bool) -> type[Exception]:
     """The error that ends a run in which everything failed like this."""
-    settings = ("InputError", "InvalidParameterError", "ValueError")
-    return InputError if failure.startswith(settings) else RunError
+    return InputError if is_of_settings else RunError
 
 
 def failure(error: BaseException) -> Result:
     lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
-    return {"failure": redact(" ".join(" ".join(lines).split()))[:1000]}
+    text = redact(" ".join(" ".join(lines).split()))[:1000]
+    return {"failure": text, "is_of_settings": isinstance(error, ValueError)}
 
 
 def _is_held_here(problem: Problem) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,15 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold
+from sklearn.model_selection import BaseCrossValidator
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.core.seeds import Key, keyed_rng
+from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, split_labels
-from raysl.ensemble.validation import deal_folds
+from raysl.ensemble.validation import Ties, deal
 from raysl.methods.base import checks
-from raysl.schema.inputs import convert, is_blank
+from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.schema.inputs import convert
+from raysl.schema.layout import Layout
 
 # What a row of the table is to one fold. A hidden row is in the pool, and its label is known.
 UNUSED, LABELED, HIDDEN, UNLABELED, TEST = range(5)
@@ -41,21 +43,20 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The labels and groups of every row of a table."""
+    """The labels of every row of a table, and what ties the labeled rows together."""
 
     labeled: NDArray[np.bool_]
     y: NDArray[Any]  # codes into ``classes``, or values; 0 where there is no label
     classes: NDArray[Any] | None
-    groups: Ints | None  # -1 where an unlabeled row has none
+    provenance: Provenance
+    ties: Ties
 
     @staticmethod
-    def of(labels: Labels, n_rows: int, groups: Any = None) -> Targets:
-        if len(labels.labeled) != n_rows:
-            raise InputError(f"X has {n_rows} rows and y has {len(labels.labeled)}.")
-        y = np.zeros(n_rows, labels.y.dtype)
-        y[labels.labeled] = labels.y
-        codes = None if groups is None else _group_codes(groups, labels.labeled)
-        return Targets(labels.labeled, y, labels.classes, codes)
+    def of(rows: LabeledRows) -> Targets:
+        y = np.zeros(count_rows(rows.table), rows.y.dtype)
+        y[rows.places] = rows.y
+        labeled = np.isin(np.arange(len(y)), rows.places)
+        return Targets(labeled, y, rows.classes, rows.table_provenance, rows.ties)
 
     @property
     def n_classes(self) -> int:
@@ -80,36 +81,27 @@ class Targets:
         base = (outer or self.whole()).roles
         base = np.where(base == TEST, np.int8(UNUSED), base)
         rows, folds = np.flatnonzero(base == LABELED), []
+        ties, groups = self.ties.take(np.cumsum(self.labeled)[rows] - 1), self.provenance.groups
+        if ties.n_units < count:
+            what = "groups with a labeled row" if ties.has_groups else "distinct labeled rows"
+            raise InputError(f"{count} folds need {count} {what}, and there are {ties.n_units}.")
+        if ties.times is not None and repeats > 1:
+            raise InputError("Folds that go forward in time are the same in every repeat.")
         for repeat in range(repeats):
-            dealt = self._deal(rows, count, keyed_rng(seed, "folds", within, repeat))
-            for number in range(count):
-                roles, test = base.copy(), rows[dealt == number]
-                if self.groups is not None:  # even without a label, a row betrays its group
-                    roles[np.isin(self.groups, self.groups[test])] = UNUSED
-                roles[test] = TEST
+            rng = keyed_rng(seed, "folds", within, repeat)
+            dealt = deal(self.y[rows], self.n_classes, ties, rng, count)
+            if len(dealt) < count:
+                raise InputError(
+                    f"The times of the labeled rows allow {len(dealt)} folds that go forward, and "
+                    f"not {count}. Ask for fewer folds."
+                )
+            for number, (train, held) in enumerate(dealt):
+                roles, test = base.copy(), rows[held]
+                if groups is not None:  # even without a label, a row betrays its group
+                    roles[np.isin(groups, groups[test]) & (groups >= 0)] = UNUSED
+                roles[rows[~train]], roles[test] = UNUSED, TEST
                 folds.append(Fold(roles, repeat, number, within))
         return folds
-
-    def _deal(self, rows: Ints, count: int, rng: np.random.Generator) -> Ints:
-        y = self.y[rows]
-        groups = rows if self.groups is None else self.groups[rows]
-        if (units := len(np.unique(groups))) < count:
-            what = "labeled rows" if self.groups is None else "groups with a labeled row"
-            raise InputError(f"{count} folds need {count} {what}, and there are {units}.")
-        if self.groups is None:
-            return deal_folds(y, self.n_classes, rng, count)
-        options = {"shuffle": True, "random_state": int(rng.integers(2**31))}
-        tests = []
-        # Stratifying fails, or leaves a fold empty, where classes or groups are tiny.
-        with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-            if self.n_classes:
-                tests = [t for _, t in StratifiedGroupKFold(count, **options).split(y, y, groups)]
-        if not (tests and all(map(len, tests))):
-            tests = [t for _, t in GroupKFold(count, **options).split(y, y, groups)]
-        dealt = np.empty(len(rows), np.int64)
-        for number, test in enumerate(tests):
-            dealt[test] = number
-        return dealt
 
     def hide(self, fold: Fold, fraction: float | None, *key: Key) -> Fold:
         """``fold`` with labels left on ``fraction`` of each class, and on at least one row."""
@@ -122,17 +114,6 @@ class Targets:
             alike = rows[strata == stratum]
             roles[alike[max(least, round(fraction * len(alike))) :]] = HIDDEN
         return Fold(roles, fold.repeat, fold.number, fold.within)
-
-
-def _group_codes(groups: Any, labeled: NDArray[np.bool_]) -> Ints:
-    names = groups.to_pylist() if hasattr(groups, "to_pylist") else np.asarray(groups, object)
-    if np.shape(names) != labeled.shape:
-        raise InputError(f"groups must name one group for each of the {len(labeled)} rows.")
-    seen: dict[Any, int] = {}
-    codes = np.array([-1 if is_blank(n) else seen.setdefault(n, len(seen)) for n in names])
-    if len(lacking := np.flatnonzero(labeled & (codes < 0))):
-        raise InputError(f"Row {lacking[0]}, counted from 0, has a label and no group.")
-    return codes
 
 
 def read_labels(y: Any, task: str | None, missing_label: Any, training: bool = True) -> Labels:
@@ -150,7 +131,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
     """K-fold cross-validation that tests labeled rows only, and trains on the unlabeled too.
 
     Classes are stratified. If `split` is given ``groups``, no group is on both sides: the
-    unlabeled rows of a tested group are left out of that fold.
+    unlabeled rows of a tested group are left out of that fold. Nor are copies or near-copies.
 
     Parameters
     ----------
@@ -224,5 +205,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
 
     def _folds(self, X: Any, y: Any, groups: Any) -> tuple[Targets, list[Fold]]:
         labels = read_labels(y, self.task, self.missing_label, training=False)
-        targets = Targets.of(labels, count_rows(X) if hasattr(X, "shape") else len(X), groups)
+        table = convert(X, raw=True)
+        provenance = Provenance.of(count_rows(table), groups)
+        targets = Targets.of(LabeledRows.of(table, labels, Layout.of(table, raw=True), provenance))
         return targets, targets.split(self.n_splits, self.n_repeats, self.random_state)

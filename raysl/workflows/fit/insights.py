@@ -12,7 +12,6 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import Projection
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.base.training import Training
 from raysl.methods.graph.choosing import centres
 from raysl.storage.model import Model
 
@@ -22,19 +21,19 @@ EXPECTED_LABELS = 5  # random labels miss a region that should hold this many in
 SHUFFLED_ROWS, MOST_COLUMNS, SHOWN_COLUMNS = 200, 60, 15
 
 
-def unreached(data: Training, sample: Matrix) -> list[dict[str, Any]]:
+def unreached(sample: Matrix, known: Matrix, encoder: Encoder) -> list[dict[str, Any]]:
     """Clusters of the sample without a labeled row: their shares, and what sets them apart."""
     axes = Projection.principal(sample, AXES, 0)
-    points, labeled = (np.ascontiguousarray(axes(X), np.float32) for X in (sample, data.X))
+    points, labeled = (np.ascontiguousarray(axes(X), np.float32) for X in (sample, known))
 
     def without_labels(count: int) -> list[NDArray[np.bool_]]:
         middles = centres(points, count)
         regions, reached = (nearest(middles, own, 1)[0][:, 0] for own in (points, labeled))
         empty = (regions == region for region in np.setdiff1d(regions, reached))
-        return [rows for rows in empty if rows.mean() * len(data.y) >= EXPECTED_LABELS]
+        return [rows for rows in empty if rows.mean() * len(labeled) >= EXPECTED_LABELS]
 
     splits = [without_labels(count) for count in REGIONS if 20 * count <= len(points)]
-    usual, names, found = _mean(sample), _output_names(data.encoder), []
+    usual, names, found = _mean(sample), _output_names(encoder), []
     best = max(splits, key=lambda own: sum(map(np.count_nonzero, own)), default=[])
     for rows in sorted(best, key=np.count_nonzero, reverse=True):
         gaps = _mean(sample[rows]) - usual

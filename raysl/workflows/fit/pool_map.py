@@ -7,35 +7,47 @@ from typing import Any
 import numpy as np
 
 from raysl.backends.threads import one_thread
-from raysl.core.rows import Matrix, evenly_spaced, is_numeric, is_sparse
+from raysl.core.rows import Floats, Matrix, evenly_spaced, is_numeric, is_sparse
+from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import Projection
 from raysl.methods.base.training import Training
 from raysl.storage.model import Model
 from raysl.workflows.fit.insights import importance, unreached
 
 POOL_ROWS, LABELED_ROWS = 1000, 200
+FARTHEST = 20.0  # standard deviations
 
 
 def about_pool(model: Model, data: Training, sample: Matrix) -> dict[str, Any]:
     if sample is None or not is_numeric(sample) or min(sample.shape) < 2:
         return {}
-    if not all(np.isfinite(X.data if is_sparse(X) else X).all() for X in (sample, data.X)):
-        return {}
     with one_thread():
+        labeled = model.encoder.transform(data.labeled.rows)
+        if not all(np.isfinite(X.data if is_sparse(X) else X).all() for X in (sample, labeled)):
+            return {}
+        shown = _tamed(sample, model.encoder), _tamed(labeled, model.encoder)
         return {
-            "pool_map": _pool_map(model, data, sample),
-            "unreached": unreached(data, sample),
+            "pool_map": _pool_map(*shown, model.output(sample[:POOL_ROWS]), data.y),
+            "unreached": unreached(*shown, model.encoder.main),
             "importance": {} if data.encoder.raw else importance(model, sample, data.seed),
         }
 
 
-def _pool_map(model: Model, data: Training, sample: Matrix) -> dict[str, Any]:
+def _tamed(X: Matrix, encoder: Encoder) -> Matrix:
+    """One wild value would otherwise become an axis, and a region, of its own."""
+    if encoder.raw:
+        return X
+    X = X[:, : encoder.main.n_outputs]
+    return X.minimum(FARTHEST).maximum(-FARTHEST) if is_sparse(X) else X.clip(-FARTHEST, FARTHEST)
+
+
+def _pool_map(sample: Matrix, labeled: Matrix, outputs: Floats, y: Any) -> dict[str, Any]:
     """For "pool" and "labeled", the lists of x, of y, and of class codes or values."""
-    sample, some = sample[:POOL_ROWS], evenly_spaced(len(data.y), LABELED_ROWS)
-    axes, said = Projection.principal(sample, 2, 0), model.output(sample)
-    places = [axes(X) for X in (sample, data.X[some])]
+    sample, some = sample[:POOL_ROWS], evenly_spaced(len(y), LABELED_ROWS)
+    axes = Projection.principal(sample, 2, 0)
+    places = [axes(X) for X in (sample, labeled[some])]
     low, high = np.quantile(places[0], [0.005, 0.995], axis=0)  # outliers go to the edge
     places = [((own - low) / (high - low + 1e-300)).clip(-0.05, 1.05).round(3) for own in places]
-    labels = said.argmax(axis=1) if said.ndim == 2 else said, data.y[some]
+    labels = outputs.argmax(axis=1) if outputs.ndim == 2 else outputs, y[some]
     pairs = zip(("pool", "labeled"), places, labels, strict=True)
     return {name: [*own.T.tolist(), values.tolist()] for name, own, values in pairs}

@@ -74,5 +74,8 @@ def write_pseudo_labels(run: RunFolder, table: pa.Table, inputs: Inputs) -> None
             ids = np.array([None if value is None else str(value) for value in ids], object)
         name = str(dataset.layout.id_column)
         table = table.add_column(0, "id" if name in table.column_names else name, pa.array(ids))
+    if dataset.positions is not None:  # rows that were corrected or repeated have left the table
+        rows = np.where(in_X, dataset.positions[0].take(rows, mode="clip"), rows)
+        table = table.set_column(table.column_names.index("row"), "row", pa.array(rows))
     with (run / "pseudo_labels.parquet").writing() as file:
         pq.write_table(table, file)

@@ -14,7 +14,6 @@ import numpy as np
 
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
-from raysl.core.members import Predictor
 from raysl.core.rows import Ints
 from raysl.engine.context import NO_ORACLE
 from raysl.engine.loop import Control
@@ -27,9 +26,9 @@ from raysl.methods.base.training import Training, prepare
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
-from raysl.storage.checkpoint import CHECKPOINT_FILE, is_of_first_release
-from raysl.storage.model import MODEL_FILE, pseudo_labeled_rows
-from raysl.workflows.answers import copies_in_pool, known_rows
+from raysl.storage.checkpoint import CHECKPOINT_FILE
+from raysl.storage.model import MODEL_FILE, Model
+from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.fit import suspects
 from raysl.workflows.fit.pool_map import about_pool
 from raysl.workflows.fit.prune_section import Pruning
@@ -40,6 +39,7 @@ from raysl.workflows.inputs import Inputs, load_inputs, make_estimator, require_
 from raysl.workflows.missed import missed_classes
 from raysl.workflows.prior import check_prior, with_prior
 from raysl.workflows.summary import finish, heard_warnings, versions
+from raysl.workflows.verdict import judged
 
 
 def fit_job(
@@ -57,14 +57,12 @@ def fit_job(
     if not overwrite and read_marker(out):  # refuse a taken folder before a long read
         with RunFolder.open(out, resume=resume):
             pass
-    inputs = load_inputs(job)
-    if not inputs.pool:
-        inputs.dataset.refuse_doubtful_minus_one()
-    older = resume and is_of_first_release(out / CHECKPOINT_FILE)
-    fit = Fit.of(job, inputs, trust, listener or Silent(), older)
+    with heard_warnings() as heard:
+        fit = Fit.of(job, load_inputs(job), trust, listener or Silent())
     with RunFolder.open(out, resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
         summary = fit.into(run, deadline, write_job=True)
+        summary["warnings"] = list(dict.fromkeys([*heard, *summary["warnings"]]))
         summary["timings"]["total"] = time.monotonic() - began
         finish(run, summary)
     return summary
@@ -85,15 +83,14 @@ class Fit:
     oracle: Callable[[Ints], Any] | None = None  # a sweep's hidden labels
 
     @staticmethod
-    def of(job: Job, inputs: Inputs, trust: bool, listener: Listener, older: bool = False) -> Fit:
+    def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
         dataset = inputs.dataset
         estimator = make_estimator(job, dataset.task, trust)
-        access.as_first_release(estimator, older)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
         if isinstance(own := getattr(estimator, "candidates", None), dict) and own:
             require_storable(list(own.values()), dataset.task, trust)
-        data = prepare(estimator, dataset.X, dataset.y, inputs.pool, listener.advance)
-        data = data.with_groups(dataset.groups)
+        known = dataset.provenance, dataset.layout
+        data = prepare(estimator, dataset.X, dataset.y, inputs.pool, *known, listener.advance)
         if job.prior:
             check_prior(job.prior, data.classes)
         access.method(estimator, data)
@@ -102,13 +99,19 @@ class Fit:
         metric = for_classes(job.metric, data.classes, data.y, job.positive)
         if metric:
             try_metric(metric, data.y, data.n_classes)
-        test = Holdout.of(inputs.test, data) if inputs.test else None
+        test = Holdout.of(inputs.test, dataset, data.labeled) if inputs.test else None
         pruning = Pruning.of(job, dataset, estimator)
-        inputs.introduce(data.encoder, listener)
+        job = job.changed(task=dataset.task)
+        fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
+        inputs.introduce(data.encoder, fit.notes, listener)
         if isinstance(metric, Metric):
             listener.say(f"Positive class: {metric.label} (see --positive).")
-        job = job.changed(task=dataset.task)
-        return Fit(job, inputs, estimator, data, test, trust, listener, pruning)
+        return fit
+
+    @property
+    def notes(self) -> list[str]:
+        has_folds = access.name(self.estimator) == "auto"
+        return self.inputs.notes(self.data.encoder, self.data.labeled, has_folds)
 
     @property
     def metric(self) -> str | None:
@@ -118,45 +121,34 @@ class Fit:
         """Train, write the model, history and pseudo-labels, and return the summary."""
         began, job, estimator, data = time.monotonic(), self.job, self.estimator, self.data
         report = History(run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows)
-        watch = partial(round_scores, data, self.test)
+        watch = partial(round_scores, data, self.test and self.test.part())
         control = Control(deadline=deadline, stop_after=job.stop_after, watch=watch, report=report)
-        known = known_rows(self.inputs.dataset, data)
         with heard_warnings() as heard:
-            answered = copies_in_pool(self.inputs.dataset, data, known, estimator.backend)
+            answered = answered_in_pool(data, estimator.backend)
             if count := len(answered):
                 self.listener.say(f"{count:,} rows of the labeled files have left the pool.")
-            facts = access.train(
+            result = access.train(
                 estimator,
                 data,
                 control,
                 checkpoint=run / CHECKPOINT_FILE,
                 oracle=self.oracle,
-                known=known,
                 barred=answered,
             )
-        timings = {"fit": time.monotonic() - began, "sample": facts.pop("sample_seconds")}
+        timings = {"fit": time.monotonic() - began, "sample": result.sample_seconds}
         if write_job and job.time_limit is not None:
             done = job.changed(time_limit=None, stop_after=rounds_allowed(estimator))
             run.write_text("job.yaml", done.as_yaml())
-        unpruned = None
-        if self.pruning:
-            unpruned, pruned = access.model(estimator).predictor, self.pruning(estimator)
-            access.restore(estimator, access.model(pruned), access.about(pruned))
-        if job.prior:
-            about = access.about(estimator)
-            model, said = with_prior(access.model(estimator), job.prior, about, data.pool)
-            access.restore(estimator, model, about)
-            self.listener.say(said)
+        if shares := self._adjust(estimator):
+            self.listener.say(shares)
         estimator.save(run / MODEL_FILE, trust=self.trust)
         with one_thread():
-            table, facts["suspects"] = suspects.suspects(
-                self.inputs.dataset, data, facts.pop("held_out")
-            )
+            table, shown = suspects.suspects(self.inputs.dataset, data, result.held_out)
         write_csv(run / suspects.FILE, table)
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
-        sample = facts.pop("sample")
-        facts |= about_pool(access.model(estimator), data, sample)
-        summary = self._summary(unpruned)
+        facts = {"initial": result.initial, "backend": result.backend, "suspects": shown}
+        facts |= about_pool(access.model(estimator), data, result.sample)
+        summary = self._summary(result.model if self.pruning else None)
         for message in missed_classes(summary.get("test")):
             warnings.warn(message, RayslWarning, stacklevel=2)
             heard.append(message)
@@ -164,13 +156,26 @@ class Fit:
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""
-        facts = access.train(self.estimator, self.data, Control(), oracle=self.oracle)
-        return self._summary() | {"initial": facts["initial"], "warnings": [], "timings": {}}
+        result = access.train(self.estimator, self.data, Control(), oracle=self.oracle)
+        return self._summary() | {"initial": result.initial, "warnings": [], "timings": {}}
 
-    def _summary(self, unpruned: Predictor | None = None) -> dict[str, Any]:
+    def _adjust(self, fitted: CommitteeEstimator) -> str | None:
+        """Prune the model and set its prior. Returns a sentence that states the class shares."""
+        if self.pruning:
+            pruned = self.pruning(fitted)
+            access.restore(fitted, access.model(pruned), access.record(pruned))
+        if not self.job.prior:
+            return None
+        record = access.record(fitted)
+        model, shares = with_prior(access.model(fitted), self.job.prior, record, self.data.pool)
+        access.restore(fitted, model, record)
+        return shares
+
+    def _summary(self, unpruned: Model | None = None) -> dict[str, Any]:
         estimator, data, dataset = self.estimator, self.data, self.inputs.dataset
+        fit_record = access.record(estimator)
         history = estimator.history_
-        summary = {
+        summary: dict[str, Any] = {
             "format": SUMMARY_FORMAT,
             "command": "fit",
             "method": self.job.method,
@@ -178,20 +183,25 @@ class Fit:
             "target": dataset.layout.target,
             "params": access.specs(estimator),
             "labeled_rows": len(data.y),
-            "unlabeled_rows": access.about(estimator)["unlabeled_rows"],
+            "labeled_by_origin": data.labeled.provenance.counts(),
+            "unlabeled_rows": fit_record.unlabeled_rows,
             "features": dataset.layout.n_features,
-            "pseudo_labeled_rows": pseudo_labeled_rows(history),
+            "pseudo_labeled_rows": fit_record.pseudo_labeled_rows,
             "pool_rows_used": max((own.get("pool_rows_used", 0) for own in history), default=0),
             "rows_scored": sum(record["rows_scored"] for record in history),
             "n_iter": estimator.n_iter_,
             "termination_condition": estimator.termination_condition_,
-            "details": access.about(estimator)["details"],
-            "notes": [*dataset.notes, *data.encoder.notes],
+            "details": fit_record.details,
+            "notes": self.notes,
         }
         if data.classes is not None:
             summary["classes"] = data.classes.tolist()
             summary["labeled_by_class"] = np.bincount(data.y).tolist()
         if isinstance(metric := self.metric, Metric):
             summary["positive"] = metric.label
-        scores = final_scores(estimator, self.test, metric, unpruned)
-        return summary | scores | {"versions": versions()}
+        summary |= final_scores(estimator, data, self.test, metric, self._adjust, unpruned)
+        summary |= judged(summary)
+        if selection := fit_record.details.get("selection"):
+            one_verdict = {"verdict": " ".join(summary["verdict"])}
+            summary["details"] = fit_record.details | {"selection": selection | one_verdict}
+        return summary | {"versions": versions()}

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import clone
 
 from raysl.backends.threads import one_thread
 from raysl.core.members import Predictor
-from raysl.core.pool import Pool
 from raysl.core.rows import count_rows, evenly_spaced, take_rows
 from raysl.engine.loop import Control
 from raysl.ensemble.diversity import kappa_error, summarise
 from raysl.learners.combine.committee import Committee
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator
-from raysl.methods.base.training import Training
+from raysl.methods.base.training import Training, without_pool
 from raysl.methods.supervised.baseline import fit_baseline
+from raysl.storage.model import Model
 from raysl.workflows.holdout import Holdout
 
 DIVERSITY_ROWS, PAIRED_MEMBERS = 500, 15
@@ -27,10 +27,9 @@ def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> 
     """The test loss, and the members' diversity on the test rows or else the labeled ones."""
     record: dict[str, Any] = {}
     if test:
-        test = test.part()
-        record[f"test_{test.metric}"] = test.loss(test.output(predictor))
+        record[f"test_{test.metric}"] = test.loss(test.output(data.model_of(predictor)))
     if isinstance(predictor, Committee) and len(predictor.members) > 1:
-        X = (test or data).X
+        X = test.encoded(data.encoder) if test else data.X
         rows = evenly_spaced(count_rows(X), DIVERSITY_ROWS)
         outputs = predictor.outputs(take_rows(X, rows))
         record["diversity"] = summarise(outputs, test.y[rows] if test else None)
@@ -47,27 +46,32 @@ def rounds_allowed(fitted: CommitteeEstimator) -> int | None:
 
 def final_scores(
     fitted: CommitteeEstimator,
+    data: Training,
     test: Holdout | None,
     metric: str | None,
-    unpruned: Predictor | None = None,
+    adjust: Callable[[CommitteeEstimator], Any],
+    unpruned: Model | None = None,
 ) -> dict[str, Any]:
-    """The model, the same method without the pool, and the best usual model on the labels."""
+    """The model, the same job without the pool, and the best usual model on the labels.
+
+    ``adjust`` prunes and sets the prior, so that the pool gets no credit for those.
+    """
     if test is None:
         return {"scores": {}}
-    data, plain = test.data, fitted
+    plain = fitted
     with one_thread():
         if data.pool.n_rows:
             plain = clone(plain).set_params(backend="local")
-            access.train(
-                plain, replace(data, pool=Pool()), Control(stop_after=rounds_allowed(fitted))
-            )
-        baseline = fit_baseline(data.X, data.y, data.task, metric, data.seed)
+            control = Control(stop_after=rounds_allowed(fitted))
+            access.train(plain, without_pool(plain, data), control)
+            adjust(plain)
+        name, baseline = fit_baseline(data.labeled, metric, data.seed, test.rows)
         outputs = {
-            "final": test.output(access.model(fitted).predictor),
-            "labels_only": test.output(access.model(plain).predictor),
-            "baseline": baseline.output(test.X),
+            "final": test.output(access.model(fitted)),
+            "labels_only": test.output(access.model(plain)),
+            "baseline": baseline,
         }
-        scores = test.compare(outputs, metric) | {"baseline_name": baseline.chosen_}
+        scores = test.compare(outputs, metric) | {"baseline_name": name}
         if unpruned:
             scores["unpruned"] = test.loss(test.output(unpruned))
     return {"scores": scores, "test": test.picture(outputs["final"])}

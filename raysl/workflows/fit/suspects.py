@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from raysl.core.rows import Floats, Ints, is_numeric, take_rows
+from raysl.core.errors import InputError
+from raysl.core.rows import Floats, is_numeric, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import Dataset
-from raysl.ensemble.validation import deal_folds
+from raysl.ensemble.validation import Mask, deal
 from raysl.learners.trees.learner import TreeLearner
+from raysl.methods.base.result import HeldOut
 from raysl.methods.base.training import Training
 from raysl.workflows.report.previews import previews
 
@@ -20,24 +22,32 @@ MOST_ROWS, SHOWN, TREES = 2_000, 10, 30
 FAR = 3.0  # robust standard deviations of a regression's errors
 
 
-def by_trees(data: Training) -> tuple[Ints, Floats] | None:
-    """Held-out outputs for a method that does not cross-validate by itself."""
+def by_trees(data: Training) -> HeldOut | None:
+    """For a method that does not cross-validate by itself."""
     if not is_numeric(data.X) or len(data.y) < 10 or data.n_classes == 1:
         return None
     rng = keyed_rng(data.seed, "suspects")
     rows = np.sort(rng.permutation(len(data.y))[:MOST_ROWS])
     X, y = take_rows(data.X, rows), data.y[rows]
-    folds, outputs = deal_folds(y, data.n_classes, rng), np.zeros((len(y), data.n_classes or 1))
     learner = TreeLearner("sqrt", 2, laplace=False, n_trees=TREES, random_cuts=True)
-    for held in (folds == fold for fold in np.unique(folds)):
-        model = learner.fit(X[~held], y[~held], n_classes=data.n_classes, seed=data.seed)
-        outputs[held] = model.predict(X[held]).reshape(held.sum(), -1)
-    return rows, outputs if data.n_classes else outputs[:, 0]
+
+    def held_out(train: Mask, held: Mask) -> Floats:
+        model = learner.fit(X[train], y[train], n_classes=data.n_classes, seed=data.seed)
+        return model.predict(X[held])
+
+    try:
+        folds = deal(y, data.n_classes, data.labeled.subset(rows).ties, rng)
+    except InputError:  # nothing can be held out, and this method does not need to
+        return None
+    return HeldOut(rows[folds.scored], folds.out_of_fold(held_out), folds.has_seen_class(y))
 
 
-def suspects(dataset: Dataset, data: Training, held_out: Any) -> tuple[pa.Table, list[Any]]:
+def suspects(
+    dataset: Dataset, data: Training, held_out: HeldOut | None
+) -> tuple[pa.Table, list[Any]]:
     """The file's rows, and the first few as the report shows them."""
-    rows, outputs = held_out or by_trees(data) or (np.empty(0, np.int64), None)
+    held_out = held_out or by_trees(data)
+    rows, outputs = (held_out.rows, held_out.outputs) if held_out else (np.empty(0, int), None)
     y = data.y[rows]
     if outputs is None:
         said, doubts, doubtful = y, np.empty(0), np.empty(0, bool)
@@ -48,13 +58,14 @@ def suspects(dataset: Dataset, data: Training, held_out: Any) -> tuple[pa.Table,
     else:
         said, own = outputs.argmax(axis=1), outputs[np.arange(len(y)), y]
         doubts, doubtful = outputs.max(axis=1) - own, said != y
+        doubtful &= held_out is not None and held_out.has_seen_class
     order = np.flatnonzero(doubtful)[np.argsort(-doubts[doubtful], kind="stable")]
-    places = np.delete(np.arange(len(dataset.y)), data.marked)[rows[order]]
+    places = data.labeled.places[rows[order]]
     named = [own[order] if data.classes is None else data.classes[own[order]] for own in (y, said)]
-    files = dataset.file_index[places]
+    files = dataset.provenance.files[places]
     columns = {
         "file": pa.array([dataset.files[at].rpartition("/")[2] for at in files], pa.string()),
-        "row": places - np.searchsorted(dataset.file_index, files),
+        "row": places if dataset.positions is None else dataset.positions[1, places],
         "label": pa.array(named[0].tolist()),
         "prediction": pa.array(named[1].tolist()),
         "score": doubts[order].round(4),

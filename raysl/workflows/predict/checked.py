@@ -1,145 +1,177 @@
-"""``--checked``: from labeled rows of the source to accepted rows, intervals and class shares."""
+"""``--checked``: the labeled rows that may vouch for predictions, and what stands against them."""
 
 from __future__ import annotations
 
-import math
+import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
-from raysl.core.errors import InputError
-from raysl.core.rows import Floats, Ints
+from raysl.core.errors import InputError, RayslWarning
+from raysl.core.pool import Pool
+from raysl.core.rows import Floats, Matrix, count_rows, stack_rows, take_rows
+from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import Dataset, load_like
+from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
-from raysl.ensemble import promises
-from raysl.ensemble.metrics import positive_class
+from raysl.data.labels.provenance import RANDOM, Provenance
+from raysl.data.pool.open import ids_at
+from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.io.locations import Location
 from raysl.schema.layout import Layout
 from raysl.storage.model import Model
+from raysl.workflows.answers import find_in_pool
+from raysl.workflows.predict import fairness
 
-BINS, FEWEST_IN_BIN = 5, 40
-
-
-@dataclass(frozen=True, eq=False)
-class Acceptance:
-    threshold: float
-    positive: int | None
-
-    def columns(self, output: Floats) -> dict[str, Any]:
-        wanted = True if self.positive is None else output.argmax(axis=1) == self.positive
-        return {"accepted": (output.max(axis=1) >= self.threshold) & wanted}
-
-
-@dataclass(frozen=True, eq=False)
-class Intervals:
-    """Conformal, in units of the spread, and apart for low and high predictions."""
-
-    cuts: Floats
-    factors: Floats
-    floor: float  # added to the spread
-
-    def columns(self, values: Floats, spread: Floats) -> dict[str, Any]:
-        margin = self.factors[np.searchsorted(self.cuts, values)] * (spread + self.floor)
-        return {"lower": values - margin, "upper": values + margin}
+SOURCE_ROWS, COMPARED_ROWS = 100_000, 5_000  # their error is negligible beside the checked rows'
+OF_THE_SOURCE = 0.9  # the share of the checked rows that must be found in it
+DRAW = "Draw them with `raysl sample --strategy random --exclude LABELED_FILE`."
 
 
 @dataclass(frozen=True, eq=False)
 class Checked:
     model: Model
-    X: Any
-    y: Any  # values, or codes, with -1 for a class that the model lacks
+    X: Matrix
+    y: NDArray[
+        Any
+    ]  # codes, with -1 for a blank and the ``new_classes`` after the model's; or values
+    new_classes: list[Any]
+    n_deleted: int  # rows of the sheet that were taken out of it, and count as blank
+    source_outputs: Floats | None  # of a uniform sample of the source
+    is_of_source: bool
+    lines: list[str]  # what was left out, and what counts against the promise
+
+    @property
+    def n_blank(self) -> int:
+        blank = np.isnan(self.y) if self.model.classes is None else self.y < 0
+        return int(blank.sum()) + self.n_deleted
 
     @staticmethod
-    def read(path: Any, sources: Any, model: Model, layout: Layout, known: KnownRows) -> Checked:
+    def read(
+        path: Any,
+        sources: Any,
+        pool: Pool,
+        model: Model,
+        layout: Layout,
+        known: KnownRows,
+        choice: Any,
+    ) -> Checked:
         classes = () if model.classes is None else tuple(model.classes.tolist())
-        task, none = "classification" if classes else "regression", np.empty(0, np.int32)
-        like = Dataset(None, none, None, task, layout, (), (), none, classes)
+        task = "classification" if classes else "regression"
+        like = Dataset(None, np.empty(0), task, layout, Provenance.of(0), classes=classes)
         data = load_like(path, like, sources)
-        if data.layout.chosen and not layout.chosen:
-            raise InputError(
-                f"raysl chose the rows of {data.files[0]}, so they are no fair sample. Draw the "
-                "rows to check with `raysl sample --strategy random`."
-            )
+        name, encoder = data.files[0], model.encoder.main
+        if data.provenance.is_chosen:
+            raise InputError(f"raysl chose the rows of {name}, so they are no fair sample. {DRAW}")
         with one_thread():
-            X, labels = model.encoder.transform(data.X.filter(data.labeled)), data.y[data.labeled]
-        ids = None if data.ids is None else data.ids.filter(data.labeled)
-        if len(labels) < 2 or np.mean(known.find(X, ids, by_id=True) >= 0) > 0.5:
-            raise InputError(
-                f"{data.files[0]} needs labeled rows that the model was not trained on. Draw them "
-                "with `raysl sample --strategy random`."
-            )
-        if not classes:
-            return Checked(model, X, labels)
-        return Checked(
-            model, X, np.array([classes.index(n) if n in classes else -1 for n in labels])
-        )
-
-    def output(self) -> Floats:
+            trained_on = known.among(encoder.transform(data.X), data.ids, encoder)
+        n_deleted = _deleted_rows(data, known)
+        data = data.take(np.flatnonzero(~trained_on))
+        if data.labeled.sum() < 2:
+            raise InputError(f"{name} needs labeled rows that the model was not trained on. {DRAW}")
         with one_thread():
-            return self.model.output(self.X)
+            X, own = (
+                model.encoder.transform(data.X),
+                KnownRows.of(encoder.transform(data.X), data.ids),
+            )
+        outputs, is_of_source = None, False
+        if pool.n_rows:
+            outputs = _compared_with_source(name, X, pool, model, known, choice)
+            is_of_source = _is_of_source(data, own, pool, model, choice)
+        y, new_classes = _coded(data, classes)
+        n_blank = int((~data.labeled).sum())
+        lines = _account(len(y), int(trained_on.sum()), n_blank, n_deleted)
+        lines += _new_class_lines(data.y[y >= len(classes)] if classes else [], len(y))
+        return Checked(model, X, y, new_classes, n_deleted, outputs, is_of_source, lines)
 
-    def acceptance(self, precision: float, positive: str | None) -> tuple[Acceptance, str]:
-        """The rule, and what it promises in words."""
-        if self.model.classes is None:
-            raise InputError("--precision needs a classifier. For a regressor, use --coverage.")
-        classes, output = self.model.classes.tolist(), self.output()
-        code = None if positive is None else positive_class(classes, self.y, positive)
-        among = np.ones(len(self.y), bool) if code is None else output.argmax(axis=1) == code
-        scores, right = output.max(axis=1)[among], (output.argmax(axis=1) == self.y)[among]
-        what = "rows" if code is None else f"rows predicted as {classes[code]!r}"
-        if len(scores) < (needed := promises.rows_needed(precision)):
-            total = math.ceil(needed * len(self.y) / max(len(scores), 1))
-            raise InputError(
-                f"A precision of {precision:g} needs at least {needed:,} checked {what}, all of "
-                f"them right, and there are {len(scores):,}. Check about {total:,} rows or more."
-            )
-        threshold = promises.precision_threshold(scores, right, precision)
-        if threshold == math.inf:
-            return Acceptance(threshold, code), (
-                f"No row is accepted: the {len(scores):,} checked {what} do not show a precision "
-                f"of {precision:g} at any confidence. Check more rows, or ask for less."
-            )
-        return Acceptance(threshold, code), (
-            f"Accepted are the {what} with a confidence of {threshold:.4g} or more: "
-            f"{np.mean(scores >= threshold):.0%} of the checked ones. With 95% confidence, at "
-            f"least {precision:g} of them are right."
+
+def _coded(data: Dataset, classes: tuple[Any, ...]) -> tuple[NDArray[Any], list[Any]]:
+    if not classes:
+        return data.y, []
+    codes = {label: code for code, label in enumerate(classes)}
+    y = [-1 if label is None else codes.setdefault(label, len(codes)) for label in data.y.tolist()]
+    return np.array(y), list(codes)[len(classes) :]
+
+
+def _deleted_rows(data: Dataset, known: KnownRows) -> int:
+    """Rows of a random sheet that the file lacks, though it answers later ones. A sheet is in
+    random order, so stopping early is fair, and passing over the hard rows is not."""
+    if data.ids is None:
+        return 0
+    present, count = {*data.ids.cast(pa.string()).to_pylist()}, 0
+    found = sheets.answered_sheets(Location.of(data.files[0]), data.ids)
+    random = [sheet for sheet in found if sheet.origin == RANDOM]
+    for sheet in sorted(random, key=lambda sheet: len(present ^ {*sheet.ids}))[:1]:
+        places = [place for place, name in enumerate(sheet.ids) if name in present]
+        count = len({*sheet.ids[places[0] : places[-1]]} - present - {*(known.ids or ())})
+    return count
+
+
+def _compared_with_source(
+    name: str, X: Matrix, pool: Pool, model: Model, known: KnownRows, choice: Any
+) -> Floats:
+    """Refuse rows that are detectably no fair sample. Returns the outputs for a uniform one."""
+    rng, encoder = keyed_rng("shares"), model.encoder
+    rows = uniform_ids(pool.n_rows, min(pool.n_rows, SOURCE_ROWS), rng)
+    some = np.zeros(len(rows), bool)
+    some[rng.permutation(len(rows))[:COMPARED_ROWS]] = True
+    with open_backend(choice, seconds=1e-8 * pool.n_rows * encoder.layout.n_features) as backend:
+        parts, ids = read_rows(pool, rows, backend), ids_at(pool, rows[some], backend)
+    ends = np.cumsum([count_rows(part) for part in parts])[:-1]
+    with one_thread():
+        outputs = np.concatenate([model.output(encoder.transform(part)) for part in parts])
+        pairs = zip(parts, np.split(some, ends), strict=True)
+        source = stack_rows(
+            [encoder.main.transform(take_rows(*pair)) for pair in pairs if pair[1].any()]
         )
-
-    def intervals(self, coverage: float) -> Intervals:
-        if self.model.classes is not None:
-            raise InputError("--coverage needs a regressor. For a classifier, use --precision.")
-        with one_thread():
-            values, spread = self.model.with_spread(self.X)
-        floor, needed = (
-            0.1 * float(spread.mean()) or 1.0,
-            math.ceil(coverage / (1 - coverage) - 1e-9),
+        # Rows that were trained on are not among the checked ones, so they are not compared.
+        fresh = ~known.among(source, None if ids is None else pa.chunked_array([ids]), encoder.main)
+        compared = take_rows(source, fresh), outputs[some][fresh]
+        difference = fairness.difference((X, model.output(X)), compared, encoder.main)
+    if difference:
+        raise InputError(
+            f"The rows of {name} are no fair sample of the source: they differ from it in "
+            f"{difference}. So they allow no promise about it. {DRAW}"
         )
-        if len(values) < needed:
-            raise InputError(
-                f"A coverage of {coverage:g} needs at least {needed:,} checked rows, and there "
-                f"are {len(values):,}."
-            )
-        scores = np.abs(self.y - values) / (spread + floor)
-        for count in range(
-            int(np.clip(len(values) // max(FEWEST_IN_BIN, 2 * needed), 1, BINS)), 0, -1
-        ):
-            cuts = np.unique(np.quantile(values, np.arange(1, count) / count))
-            bins: Ints = np.searchsorted(cuts, values)
-            factors = [
-                promises.conformal_quantile(scores[bins == at], coverage)
-                for at in range(len(cuts) + 1)
-            ]
-            if np.isfinite(factors).all():  # equal predictions can leave a bin too few rows
-                break
-        return Intervals(cuts, np.array(factors), floor)
+    return outputs
 
-    def share_lines(self, pool_mean: Floats) -> list[str]:
-        assert self.model.classes is not None
-        shares = promises.class_shares(pool_mean, self.output(), self.y)
-        order = np.argsort(-shares[:, 0], kind="stable")[:30]
-        lines = ["Estimated shares of the classes (95% interval):"]
-        return lines + [
-            "  {}: {:.1%} ({:.1%} to {:.1%})".format(self.model.classes[k], *shares[k])
-            for k in order
-        ]
+
+def _is_of_source(data: Dataset, own: KnownRows, pool: Pool, model: Model, choice: Any) -> bool:
+    found, name = find_in_pool(pool, model.encoder, own, choice), data.files[0]
+    n_rows = len(data.y) if own.is_named else own.n_distinct
+    if len(found) < OF_THE_SOURCE * n_rows:
+        problem = f"Only {len(found):,} of the {len(data.y):,} checked rows are in the source"
+    elif own.is_named and fairness.is_clustered(np.array([*found.values()]), pool.n_rows):
+        problem = f"The rows of {name} come from only a part of the source"
+    else:
+        return True
+    message = f"{problem}, so what they show holds for rows like them, and not for this source."
+    warnings.warn(f"{message} {DRAW}", RayslWarning, stacklevel=2)
+    return False
+
+
+def _account(n_rows: int, n_trained_on: int, n_blank: int, n_deleted: int) -> list[str]:
+    lines = []
+    if n_trained_on:
+        lines.append(f"{n_trained_on:,} checked rows were trained on, so {n_rows:,} count.")
+    if n_blank:
+        lines.append(
+            f"{n_blank:,} checked rows are blank, and count as mistakes. If the checker only "
+            "stopped early, delete the rows after the last answer."
+        )
+    if n_deleted:
+        lines.append(f"{n_deleted:,} rows were deleted from the sheet, and count as mistakes.")
+    return lines
+
+
+def _new_class_lines(labels: Any, n_rows: int) -> list[str]:
+    return [
+        f"The model lacks the class {label!r}, which {count:,} of the {n_rows:,} checked rows have."
+        for label, count in Counter(np.asarray(labels).tolist()).most_common(10)
+    ]

@@ -20,11 +20,8 @@ from raysl.backends.threads import in_threads, one_thread, usable_cpus
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
-from raysl.core.seeds import keyed_rng
-from raysl.core.version import __version__
 from raysl.data.features.surprises import Surprises
 from raysl.data.pool.open import id_type, open_pool
-from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
@@ -32,12 +29,14 @@ from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.parts import Parts, Target, digest_of, encode
 from raysl.storage.model import Model, find_model_file, read_model
-from raysl.workflows.predict.checked import Acceptance, Checked, Intervals
+from raysl.workflows.predict import promising
+from raysl.workflows.predict.checked import Checked
+from raysl.workflows.predict.promising import Acceptance, Intervals
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.prior import with_prior
 
 OUTPUT_CELLS = 2**20  # probabilities computed at once
-PROBE_ROWS, SHARE_ROWS, MOST_THREADS = 512, 100_000, 4
+PROBE_ROWS, MOST_THREADS = 512, 4
 OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper")
 
 
@@ -129,7 +128,7 @@ def predict_files(
     listener, target = listener or Silent(), Target.of(out, format)
     model_file = find_model_file(model_path)
     import_plugins()
-    model, about = read_model(model_file, trust)
+    model, record = read_model(model_file, trust)
     if checked is None and (precision or coverage):
         raise InputError(
             "--precision and --coverage need --checked, a file of labeled random rows."
@@ -155,23 +154,25 @@ def predict_files(
     name = "row" if kind is None else str(layout.id_column)
     name = "id" if name in OUTPUTS else name
     if prior:
-        model, said = with_prior(model, prior, about, pool)
+        model, said = with_prior(model, prior, record, pool)
         listener.say(said)
     scorer, lines = Scorer(model, name, kind, probabilities, target.format, target.is_folder), []
     if checked is not None:
-        rows = Checked.read(checked, places, model, replace(layout, chosen=False), about["known"])
+        rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
+        lines = list(rows.lines)
         if precision:
-            acceptance, promise = rows.acceptance(precision, positive)
-            scorer, lines = replace(scorer, acceptance=acceptance), [promise]
-        scorer = replace(scorer, intervals=rows.intervals(coverage) if coverage else None)
+            acceptance, promise = promising.acceptance(rows, precision, positive)
+            scorer, lines = replace(scorer, acceptance=acceptance), [*lines, promise]
+        if coverage:
+            intervals, promise = promising.intervals(rows, coverage)
+            scorer, lines = replace(scorer, intervals=intervals), [*lines, promise]
         if model.classes is not None and pool.n_rows:
-            lines += rows.share_lines(_mean_output(model, pool, backend))
+            lines += promising.share_lines(rows)
     rules = repr((prior, scorer.acceptance, scorer.intervals)).encode()
     decides = {"the prior and the checked rows": hashlib.sha256(rules).hexdigest()[:16]}
     with model_file.open_input() as file:
         identity = {
             "the model": f"digest {digest_of(file)[:16]}",
-            "raysl's version": __version__,
             "the id column": name if kind is None else repr(layout.id_column),
             "--probabilities": "given" if probabilities else "not given",
             **(decides if prior or precision or coverage else {}),
@@ -186,17 +187,6 @@ def predict_files(
             parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
         parts.publish()
     return {"rows": pool.n_rows, "out": str(target.location), "backend": counts, "lines": lines}
-
-
-def _mean_output(model: Model, pool: Pool, choice: Any) -> Floats:
-    """Over a uniform sample, whose error is negligible beside that of the checked rows."""
-    ids = uniform_ids(pool.n_rows, min(pool.n_rows, SHARE_ROWS), keyed_rng("shares"))
-    with open_backend(
-        choice, seconds=1e-8 * pool.n_rows * model.encoder.layout.n_features
-    ) as backend:
-        parts = read_rows(pool, ids, backend)
-    outputs = [model.output(model.encoder.transform(own)) for own in parts]
-    return np.asarray(np.concatenate(outputs).mean(axis=0))
 
 
 def refuse_replacing(sources: list[Location], out: Location) -> None:

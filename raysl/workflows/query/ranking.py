@@ -79,6 +79,7 @@ class Search:
         floor = best.scores[-1] if len(best.rows) == self.keep else -np.inf
         good = np.flatnonzero(scores > floor)
         X = take_rows(X, good)
+        X = X[:, : self.model.encoder.main.n_outputs] if self.model.encoder.labels_only else X
         fresh = self.known.find(X, None if ids is None else ids.take(good)) < 0
         new = Shortlist(rows[good][fresh], scores[good][fresh], sketch(X)[fresh])
         return best.joined(new, self.radius, self.keep) if fresh.any() else best

@@ -19,12 +19,12 @@ from raysl.engine.encoded_pool import read_rows
 from raysl.learners.neighbors.exact import nearest
 from raysl.methods.auto.whole_pool import NEIGHBORS, NODES
 from raysl.methods.base.embedding_stage import embed_pool
-from raysl.methods.base.survey import survey_of
-from raysl.methods.base.training import Training
+from raysl.methods.base.training import of_pool_alone
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.choosing import EXPLORING, Regions
 from raysl.methods.graph.geometry import likeliest
 from raysl.runs.listener import Listener
+from raysl.schema.layout import Layout
 
 # The share of a batch that goes to regions without a label.
 STRATEGIES = {"auto": EXPLORING, "coverage": 1.0, "density": 0.0}
@@ -32,43 +32,48 @@ CANDIDATES, CANDIDATE_CELLS = 40_000, 2**25
 
 
 @dataclass(frozen=True, eq=False)
+class Seen:
+    """The rows not to ask for again, with the candidates in the same terms."""
+
+    known: KnownRows
+    X: Matrix
+    ids: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Candidates:
     rows: Ints  # in the pool, in order
-    X: Matrix
+    parts: list[Matrix]  # those rows, before preprocessing
     regions: Regions
 
     @staticmethod
     def of(
-        pool: Pool, encoder: Encoder, backend: Backend, seed: int, listener: Listener
+        pool: Pool, layout: Layout, count: int, backend: Backend, seed: int, listener: Listener
     ) -> Candidates:
-        embed_pool(pool, encoder.layout, backend, listener.advance)
-        survey = stack_rows([encoder.transform(part) for part in survey_of(pool, encoder.layout)])
-        none = np.empty(0, np.int64)
-        data = Training(survey[:1], none, None, encoder, pool, none, seed, survey)
-        context = RunContext(data.X, none, 0, data.encoded_pool(), backend, LocalBackend, (seed,))
-        name, columns = likeliest(encoder, survey)
+        """Enough of them to choose ``count`` from."""
+        embed_pool(pool, layout, backend, listener.advance)
+        data = of_pool_alone(pool, layout, seed)
+        context = RunContext(data.X, data.y, 0, data.encoded_pool(), backend, LocalBackend, (seed,))
+        survey, (name, columns) = data.survey, likeliest(data.encoder, data.survey)
         graph, rng = (
             pool_graph(context, name, NEIGHBORS, NODES, columns),
             keyed_rng(seed, "regions"),
         )
         most = min(CANDIDATES, max(CANDIDATE_CELLS * survey.shape[0] // max(survey.size, 1), 2000))
-        nodes = rng.permutation(len(graph.index))[:most]
+        nodes = rng.permutation(len(graph.index))[: max(most, 2 * count)]
         nodes = nodes[np.argsort(graph.rows[nodes])]
         parts = read_rows(pool, graph.rows[nodes], backend)
-        X = stack_rows([encoder.transform(part) for part in parts])
-        return Candidates(graph.rows[nodes], X, Regions.of(graph, nodes, rng))
+        return Candidates(graph.rows[nodes], parts, Regions.of(graph, nodes, rng))
+
+    def encoded(self, encoder: Encoder) -> Matrix:
+        return stack_rows([encoder.transform(part) for part in self.parts])
 
     def choose(
-        self,
-        count: int,
-        strategy: str,
-        known: KnownRows | None,
-        doubts: Floats | None,
-        ids: Any = None,
+        self, count: int, strategy: str, seen: Seen | None, doubts: Floats | None = None
     ) -> Ints:
         """Places among the candidates."""
         labeled, free = np.empty(0, np.int64), np.ones(len(self.rows), bool)
-        if known is not None:
-            labeled = nearest(sketch(self.X).astype(np.float32), known.sketches, 1)[0][:, 0]
-            free = known.find(self.X, ids) < 0
+        if seen is not None:
+            labeled = nearest(sketch(seen.X).astype(np.float32), seen.known.sketches, 1)[0][:, 0]
+            free = seen.known.find(seen.X, seen.ids) < 0
         return self.regions.choose(count, labeled, doubts, free, STRATEGIES[strategy])

@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from raysl.backends.open import open_backend
+from raysl.core.backend import Backend
 from raysl.core.errors import InputError, suggest
-from raysl.core.rows import Floats, Matrix, stack_rows
+from raysl.core.pool import Pool
+from raysl.core.rows import Floats, Ints, Matrix, stack_rows
 from raysl.core.seeds import keyed_rng
+from raysl.data.dataset import load_rows
 from raysl.data.features.encoder import Encoder
-from raysl.data.features.shared_scale import rescaled
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import uniform_ids
 from raysl.io.locations import Location
-from raysl.methods.base.embedding_stage import embed_pool
 from raysl.methods.base.survey import survey_of
 from raysl.methods.plugins import import_plugins
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
+from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY
 from raysl.storage.model import Model, read_model
+from raysl.workflows.answers import find_in_pool
 from raysl.workflows.inputs import pool_layout
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.query import sheet
 from raysl.workflows.query.ranking import choose_strategy, most_informative, plan_search
-from raysl.workflows.query.regions import STRATEGIES, Candidates
+from raysl.workflows.query.regions import STRATEGIES, Candidates, Seen
 
 Written = tuple[int, list[str]]  # the rows, and the files beside theirs
 
@@ -54,20 +58,22 @@ def query_files(
     places = list(map(Location.of, sources))
     file = sheet.check_out(out, places, overwrite)
     import_plugins()
-    model, about = read_model(model_path, trust)
+    model, record = read_model(model_path, trust)
     strategy = choose_strategy(model, strategy, list(STRATEGIES))
     layout = model.encoder.layout.with_read(read, id)
     check_cluster(backend, pools=places, out=file)
-    pool, known = sheet.open_with_all_columns(places, layout), about["known"]
-    for shard in open_pool(list(exclude), layout).shards if exclude else ():
-        for block, ids in shard.blocks_with_ids():  # type: ignore[attr-defined]
-            known += KnownRows.of(model.encoder.transform(block), ids)
+    pool, known = sheet.open_with_all_columns(places, layout), record.known
+    if excluded := _excluded(exclude, places, model.encoder.main, layout):
+        known += excluded
     with open_backend(backend, seconds=1e-7 * pool.n_rows * layout.n_features) as opened:
         if strategy in STRATEGIES and pool.n_rows:
-            found = Candidates.of(pool, model.encoder, opened, seed, listener)
-            doubts, names = _doubts(model, found.X), ids_at(pool, found.rows, opened)
-            asked = None if strategy == "coverage" else doubts
-            at = found.choose(count, strategy, known, asked, names and pa.chunked_array([names]))
+            plain = open_pool(places, layout)
+            found = Candidates.of(
+                plain, layout, count + len(known.sketches), opened, seed, listener
+            )
+            doubts = _doubts(model, found.encoded(model.encoder))
+            seen = _seen(known, found, model.encoder.main, pool, opened)
+            at = found.choose(count, strategy, seen, None if strategy == "coverage" else doubts)
             at = at[np.argsort(-doubts[at], kind="stable")]
             rows, scores = found.rows[at], doubts[at]
         else:
@@ -86,6 +92,22 @@ def query_files(
     return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, classes)
 
 
+def _excluded(
+    files: Sequence[str], sources: Sequence[Any], encoder: Encoder, layout: Layout
+) -> KnownRows | None:
+    """The rows of sheets, which may be blank, or have come back as ids and labels alone."""
+    found = [load_rows(file, layout, sources) for file in files]
+    known = [KnownRows.of(encoder.transform(X), ids) for X, ids in found if len(X)]
+    return sum(known[1:], known[0]) if known else None
+
+
+def _seen(
+    known: KnownRows, found: Candidates, encoder: Encoder, pool: Pool, backend: Backend
+) -> Seen:
+    ids = ids_at(pool, found.rows, backend)
+    return Seen(known, found.encoded(encoder), None if ids is None else pa.chunked_array([ids]))
+
+
 def _doubts(model: Model, X: Matrix) -> Floats:
     if model.classes is None:
         return model.with_spread(X)[1]
@@ -99,6 +121,7 @@ def sample_files(
     job: Job,
     count: int,
     strategy: str,
+    exclude: Sequence[str],
     overwrite: bool,
     listener: Listener,
 ) -> Written:
@@ -111,18 +134,30 @@ def sample_files(
         )
     check_cluster(job.backend_choice(), pools=places, out=file)
     layout = pool_layout(places, job)[0]
-    pool, rng = open_pool(places, layout), keyed_rng(job.seed, "sample")
-    with open_backend(
-        job.backend_choice(), seconds=1e-7 * pool.n_rows * layout.n_features
-    ) as opened:
+    pool, known = open_pool(places, layout), None
+    if exclude:
+        rows = stack_rows(survey_of(pool, layout))
+        encoder = Encoder.fit(rows, "auto", replace(layout, embed=None))
+        known = _excluded(exclude, places, encoder, layout)
+    seconds = 1e-7 * pool.n_rows * layout.n_features
+    with open_backend(job.backend_choice(), seconds=seconds) as opened:
         if strategy == "random":
-            rows = rng.permutation(uniform_ids(pool.n_rows, min(count, pool.n_rows), rng))
+            gone = find_in_pool(pool, encoder, known, opened).values() if known else ()
+            rows = _at_random(pool.n_rows, count, np.array(sorted(gone), np.int64), job.seed)
         else:
-            embed_pool(pool, layout, opened, listener.advance)
-            survey = stack_rows(survey_of(pool, layout))
-            encoder = rescaled(Encoder.fit(survey, "auto", layout), survey)
-            found = Candidates.of(pool, encoder, opened, job.seed, listener)
-            rows = found.rows[found.choose(count, "coverage", None, None)]
+            spare = len(known.sketches) if known else 0
+            found = Candidates.of(pool, layout, count + spare, opened, job.seed, listener)
+            seen = _seen(known, found, encoder, pool, opened) if known else None
+            rows = found.rows[found.choose(count, "coverage", seen)]
+        if not len(rows):
+            raise InputError(f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for.")
         features = sheet.features_at(pool, rows, opened)
     more = {CHOSEN_BY: [strategy] * len(rows)}
     return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, None)
+
+
+def _at_random(n_rows: int, count: int, gone: Ints, seed: int) -> Ints:
+    """In random order, and none of the sorted rows ``gone``."""
+    rng, left = keyed_rng(seed, "sample"), n_rows - len(gone)
+    ranks = rng.permutation(uniform_ids(left, min(count, left), rng))
+    return ranks + np.searchsorted(gone - np.arange(len(gone)), ranks, "right")

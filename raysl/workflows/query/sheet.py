@@ -15,11 +15,13 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, stack_rows, take_rows
+from raysl.data.labels.sheets import Sheet
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import read_rows
 from raysl.io import csv_writer
 from raysl.io.locations import Location
 from raysl.schema.layout import Layout
+from raysl.schema.names import CHOSEN_BY
 from raysl.workflows.predict.run import refuse_replacing
 from raysl.workflows.query import label_studio
 from raysl.workflows.report.previews import preview_page, previews
@@ -39,11 +41,20 @@ def check_out(out: str, sources: list[Location], overwrite: bool) -> Location:
 
 def open_with_all_columns(places: list[Location], layout: Layout) -> Pool:
     """A column that the model leaves out, like a name, may be just what a person goes by."""
-    if "unused" in layout.kinds:
-        kinds = tuple("other" if kind == "unused" else kind for kind in layout.kinds)
+    if layout.kinds and layout.has_header and layout.fold_columns:  # the next fit needs these
+        further = [(name, "category", 1) for name in layout.fold_columns]
         with suppress(InputError):
-            return open_pool(places, replace(layout, kinds=kinds))
+            return open_pool(places, layout.with_columns(_readable(layout) + further))
+    if "unused" in layout.kinds:
+        with suppress(InputError):
+            return open_pool(
+                places, replace(layout, kinds=tuple(k for _, k, _ in _readable(layout)))
+            )
     return open_pool(places, layout)
+
+
+def _readable(layout: Layout) -> list[tuple[str, str, int]]:
+    return [(name, "other" if kind == "unused" else kind, n) for name, kind, n in layout.columns()]
 
 
 def features_at(pool: Pool, rows: Ints, backend: Backend) -> Any:
@@ -71,6 +82,8 @@ def write_sheet(
     columns |= dict(zip(features.column_names, features.columns, strict=True))
     table, shown = pa.table(columns | more | {"raysl_row": rows}), previews(features, layout)
     beside = {}
+    if ids is not None:
+        Sheet(more[CHOSEN_BY][0], pool.n_rows, ids.cast(pa.string()).to_pylist()).record(file)
     with file.writing() as stream:
         if file.name.lower().endswith(".parquet"):
             pq.write_table(table, stream)

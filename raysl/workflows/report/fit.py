@@ -22,6 +22,7 @@ from raysl.workflows.report.blocks import (
     predicting,
 )
 from raysl.workflows.report.plots import Plot, dendrogram, plot, series
+from raysl.workflows.verdict import judged
 
 Summary = dict[str, Any]
 History = list[dict[str, Any]]
@@ -32,9 +33,9 @@ MOST_LEAVES = 200
 
 def page(summary: Summary, history: History) -> Page:
     title = predicting(summary["method"], summary["target"])
-    return Page(
-        title, verdict(summary), sections(summary, history), facts(summary), summary["warnings"]
-    )
+    # A run folder of an earlier release has scores, and no verdict.
+    verdict = summary.get("verdict") or judged(summary)["verdict"]
+    return Page(title, verdict, sections(summary, history), facts(summary), summary["warnings"])
 
 
 def facts(summary: Summary) -> dict[str, str]:
@@ -49,59 +50,6 @@ def facts(summary: Summary) -> dict[str, str]:
         keys = {("read" if k == "pseudo-labeled" else k): v for k, v in keys.items()}
         keys["read"] = "pool_rows_used"
     return {name: number(summary[key]) for name, key in keys.items()}
-
-
-def verdict(summary: Summary) -> list[str]:
-    scores, selection = summary["scores"], summary["details"].get("selection")
-    if not summary["unlabeled_rows"]:
-        lines = ["There was no pool, so the model learned from the labels alone."]
-    elif scores:
-        lines = _judged(scores)
-    elif selection:
-        first, stop, rest = selection["verdict"].partition(". ")
-        lines = [first + stop.strip(), rest]
-    else:
-        lines = [
-            "This run cannot tell whether the pool helped.",
-            "It had no test rows. Give --test, or compare by cross-validation with "
-            "`raysl evaluate`.",
-        ]
-    if chosen := scores.get("chosen"):
-        final, alone, usual = (
-            number(chosen.get(key)) for key in ("final", "labels_only", "baseline")
-        )
-        lines.insert(
-            1,
-            f"The test {chosen.get('title', chosen['metric'])} is {final}, against {alone} "
-            f"without the pool and {usual} for the best usual model.",
-        )
-    if known(scores.get("baseline")):
-        final, usual = (loss(scores[key], scores["metric"]) for key in ("final", "baseline"))
-        did = "better" if scores["baseline"] < scores["final"] else "worse"
-        did = "the same" if final == usual else did
-        lines.append(
-            f"The best usual model on the labels alone ({scores['baseline_name']}) did {did}: "
-            f"a test {loss_name(scores['metric'])} of {usual} against this model's {final}."
-        )
-    if summary["termination_condition"] == "time_limit":
-        lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
-    return lines
-
-
-def _judged(scores: dict[str, Any]) -> list[str]:
-    metric, (low, high) = scores["metric"], scores.get("gain_interval") or (0, 0)
-    before, after = loss(scores["labels_only"], metric), loss(scores["final"], metric)
-    detail = (
-        f"On {scores['test_rows']:,} test rows the {loss_name(metric)} is {after} with the pool "
-        f"and {before} without it."
-    )
-    if low != high:
-        scale, unit = (100, " points") if metric == "error" else (1, "")
-        gain, *ends = (f"{scale * value:+.3g}" for value in (scores["gain"], low, high))
-        detail += f" The gain is {gain}{unit} (95% interval {ends[0]} to {ends[1]})."
-    if low > 0:
-        return ["The pool helped.", detail]
-    return ["The pool hurt." if high < 0 else "The pool made no clear difference.", detail]
 
 
 def sections(summary: Summary, history: History) -> list[Section]:
@@ -168,7 +116,7 @@ def _selection(selection: dict[str, Any] | None) -> Section:
     ]
     header = ["candidate", "uses the pool", selection["metric"], "weight in the model"]
     title = f"Cross-validated on {selection['validated_rows']:,} labeled rows; higher is better"
-    text = [selection["verdict"]]  # with the gain and its interval
+    text = [selection.get("evidence") or selection["verdict"]]
     return Section("What auto tried and chose", [Table(title, header, rows)], text)
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ import optuna
 import pyarrow as pa
 
 from raysl.core.errors import InputError
-from raysl.core.rows import count_rows
+from raysl.core.rows import count_rows, take_rows
 from raysl.data.dataset import Dataset
+from raysl.data.labels.provenance import Provenance
+from raysl.methods.base.training import known_labels
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Printing, Silent
 from raysl.schema.inputs import as_rows
@@ -23,10 +25,8 @@ from raysl.workflows.evaluate.api import (
     make_problem,
     to_table,
 )
-from raysl.workflows.evaluate.fold_cache import is_of_first_release
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.run import open_run
-from raysl.workflows.evaluate.splitter import Targets, read_labels
 from raysl.workflows.inputs import Inputs
 from raysl.workflows.sweep import conclusions
 from raysl.workflows.sweep.policy import Sweep
@@ -82,6 +82,7 @@ def sweep(
     trust: bool = False,
     verbose: int = 0,
     positive: Any = None,
+    time: Any = None,
 ) -> SweepResult:
     """Search an estimator's parameters with Optuna, and refit the best trial.
 
@@ -101,7 +102,7 @@ def sweep(
         Trials asked for together. The result depends on it, and not on the backend.
     sampler : {"tpe", "random", "grid"}, default="tpe"
     pruner : "median" or None, default="median"
-    groups, folds, repeats, labeled_fraction, scoring, positive, task, random_state, backend
+    groups, time, folds, repeats, labeled_fraction, scoring, positive, task, random_state, backend
         As in `raysl.evaluate`.
     test : (X, y), optional
         Rows that the search never sees, to score the refitted model on.
@@ -126,22 +127,21 @@ def sweep(
         optimistic, and ``best_params`` are its searched parameters by their names in ``study``,
         the Optuna study. ``trials``, ``folds`` and ``summary`` match the run folder's files.
     """
-    began = time.monotonic()
+    began = monotonic()
     search = {"trials": trials, "parallel": parallel, "sampler": sampler, "space": space}
     search |= {"pruner": pruner or "none", "nested": nested, "storage": storage, "study": study}
     settings = parse_settings(Sweep, search, "the call")
     require_url(storage)
     protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
-    methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups)
+    methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups, time)
     problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
-    problem = replace(problem, first_release=is_of_first_release(out, resume))
     base = as_estimator(estimator, problem, None)
     usual = type(base)(random_state=problem.seed).get_params(deep=False)
     fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(usual[k])}
 
     given = {"seed": problem.seed, "time_limit": time_limit, "metric": scoring and problem.metric}
     job = parse_settings(Job, given, "the call")
-    dataset = _dataset(problem, problem.X, problem.targets)
+    dataset = _dataset(problem)
     inputs = Inputs(dataset, problem.pool, test and _test_dataset(problem, base, test))
     refit = Refit(problem, inputs, job, trust, Printing() if verbose else Silent())
     searched, choice = Space.of(type(base), fixed, space, trust), backend_of([estimator], backend)
@@ -161,10 +161,10 @@ def sweep(
     )
 
 
-def _dataset(problem: Problem, X: Any, targets: Targets) -> Dataset:
+def _dataset(problem: Problem) -> Dataset:
+    targets = problem.targets
     y = targets.shown(targets.whole(), np.arange(len(targets.y)))
-    places = np.zeros(len(y), np.int32)
-    return Dataset(X, y, None, problem.task, problem.layout, (), ("X",), places)
+    return Dataset(problem.X, y, problem.task, problem.layout, targets.provenance)
 
 
 def _test_dataset(problem: Problem, estimator: Any, test: Any) -> Dataset:
@@ -172,5 +172,8 @@ def _test_dataset(problem: Problem, estimator: Any, test: Any) -> Dataset:
         raise InputError("test must be a pair (X, y).")
     X = as_rows(test[0], estimator.preprocess)
     problem.layout.conform(X, "the test rows")
-    labels = read_labels(test[1], problem.task, estimator.missing_label, training=False)
-    return _dataset(problem, X, Targets.of(labels, count_rows(X)))
+    known, truth = known_labels(test[1], problem.targets.classes, estimator.missing_label)
+    if len(known) != count_rows(X):
+        raise InputError(f"The test rows are {count_rows(X)}, and their labels {len(known)}.")
+    provenance, files = Provenance.of(len(truth)), ("the test rows",)
+    return Dataset(take_rows(X, known), truth, problem.task, problem.layout, provenance, files)

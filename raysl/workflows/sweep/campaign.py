@@ -34,12 +34,12 @@ class _Trial:
     results: dict[Work, Result] = field(default_factory=dict)
     scores: list[float] = field(default_factory=list)
     state: TrialState | None = None
-    error: str | None = None
+    failure: Result | None = None
 
-    def scorer(self, bars: list[float]) -> None:
+    def judge(self, bars: list[float]) -> None:
         while self.state is None and (result := self.results.get(self.works[len(self.scores)])):
             if "failure" in result:
-                self.state, self.error = TrialState.FAIL, result["failure"]
+                self.state, self.failure = TrialState.FAIL, result
                 return
             self.scores.append(result["score"])
             if len(self.scores) == len(self.works):
@@ -92,7 +92,7 @@ class Campaign:
         try:
             return _Trial(point, self.works(point))
         except InputError as error:
-            return _Trial(point, [], state=TrialState.FAIL, error=failure(error)["failure"])
+            return _Trial(point, [], state=TrialState.FAIL, failure=failure(error))
 
     def _batch(
         self,
@@ -117,7 +117,7 @@ class Campaign:
             work, result = next(results)
             trial = owners[work]
             trial.results[work] = result
-            trial.scorer(bars)
+            trial.judge(bars)
             if trial.state is not None:
                 runner.cancel(trial.works)
 
@@ -128,11 +128,11 @@ class Campaign:
         walked = self.policy.space.walk(lambda dimension: trial.point[dimension.label])
         frozen = optuna.trial.create_trial(
             state=trial.state or TrialState.FAIL,
-            value=None if trial.error else means[-1],
+            value=None if trial.failure else means[-1],
             params=trial.point,
             distributions={dimension.label: dimension.distribution for dimension, _ in walked},
             intermediate_values=dict(enumerate(means)),
-            user_attrs={"fold_scores": scores} | ({"error": trial.error} if trial.error else {}),
+            user_attrs={"fold_scores": scores} | _failure_attributes(trial.failure),
         )
         # So that its duration in Optuna is the time that its folds took.
         frozen.datetime_complete = datetime.now()
@@ -140,11 +140,17 @@ class Campaign:
         return frozen
 
 
+def _failure_attributes(failed: Result | None) -> dict[str, Any]:
+    return (
+        {"error": failed["failure"], "is_of_settings": failed["is_of_settings"]} if failed else {}
+    )
+
+
 def refuse_failures(trials: list[FrozenTrial]) -> None:
     if trials and all(trial.state == TrialState.FAIL for trial in trials):
         errors = list(dict.fromkeys(trial.user_attrs["error"] for trial in trials))
         count = "The only trial" if len(trials) == 1 else f"The first {len(trials)} trials all"
         advice = "After changing the job, start again with --overwrite."
-        raise blame(errors[0])(
+        raise blame(trials[0].user_attrs.get("is_of_settings", True))(
             "\n".join([f"{count} failed, so the campaign stops.", *errors[:3], advice])
         )

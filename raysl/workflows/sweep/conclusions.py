@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from raysl.workflows.evaluate.conclusions import measure, shown, table
+from raysl.workflows.evaluate.conclusions import faults, measure, shown, table
 
 
 def settings_text(params: dict[str, Any]) -> str:
@@ -36,6 +36,8 @@ def verdict(summary: dict[str, Any]) -> list[str]:
         lines[-1] += " For a fair score, give test rows or ask for nested cross-validation."
     if search["termination_condition"] == "time_limit":
         lines.append("The time limit ended the search. Resume the run to go on.")
+    if scores:  # the test rows outrank the folds that chose the winner
+        return [*lines, *summary["verdict"], *faults(block)]
     compared = (line[0].lower() + line[1:] for line in block["verdict"])
     return lines + [f"On the search's folds, {line}" for line in compared]
 
@@ -46,15 +48,12 @@ def _on_test(scores: dict[str, Any]) -> str:
     else:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
         values = scores
-    rivals = {
-        "defaults": "with the defaults",
-        "labels_only": "without the pool",
-        "baseline": f"for the best usual model on the labels ({scores['baseline_name']})",
-    }
-    others = [f"{values[k]:{form}} {text}" for k, text in rivals.items() if k in values]
+    rival = (
+        f", against {values['defaults']:{form}} with the defaults" if "defaults" in values else ""
+    )
     return (
         f"On {scores['test_rows']:,} test rows that the search never saw, its {name} is "
-        f"{values['final']:{form}}, against {', '.join(others[:-1])} and {others[-1]}."
+        f"{values['final']:{form}}{rival}."
     )
 
 

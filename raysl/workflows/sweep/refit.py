@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from raysl.backends.threads import one_thread
-from raysl.core.rows import take_rows
 from raysl.engine.loop import Control
 from raysl.ensemble.metrics import Metric
 from raysl.methods import access
@@ -41,13 +40,7 @@ class Refit:
         problem, dataset = self.problem, self.inputs.dataset
         whole = problem.hidden(problem.targets.whole())
         estimator, data, rows = training(problem, candidate, whole)
-        dataset = replace(
-            dataset,
-            X=take_rows(dataset.X, rows),
-            y=problem.targets.shown(whole, rows),
-            ids=None if dataset.ids is None else dataset.ids.take(rows),
-            file_index=None if dataset.file_index is None else dataset.file_index[rows],
-        )
+        dataset = replace(dataset.take(rows), y=problem.targets.shown(whole, rows))
         inputs = replace(self.inputs, dataset=dataset)
         job = self.job.changed(method=access.name(estimator), task=problem.task, stop_after=None)
         if isinstance(problem.metric, Metric):
@@ -57,7 +50,7 @@ class Refit:
             inputs,
             estimator.set_params(backend=backend),
             data,
-            Holdout.of(inputs.test, data) if inputs.test else None,
+            Holdout.of(inputs.test, dataset, data.labeled) if inputs.test else None,
             self.trust,
             self.listener,
             pruning=Pruning.of(job, dataset, estimator),
@@ -77,11 +70,12 @@ class Refit:
 
     def best_job(self, method: str, params: dict[str, Any]) -> Job:
         """A job for `raysl fit` with the settings of the best trial."""
-        group = self.problem.protocol.group
+        protocol = self.problem.protocol
         return self.job.changed(
             method=method,
             params=to_spec({k: v for k, v in params.items() if k not in NOT_SETTINGS}),
-            drop=[*self.job.drop, *([group] if group else [])],
+            group=protocol.group,
+            time=protocol.time,
             task=self.problem.task,
             sweep={},
             evaluate={},
@@ -92,11 +86,11 @@ class Refit:
 
 def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
     """Train ``defaults``, and add its test scores and what ``best`` gains on them to ``scores``."""
-    assert best.test and defaults.test
+    assert best.test
     access.train(defaults.estimator, defaults.data, Control(), oracle=defaults.oracle, warn=False)
     with one_thread():
-        before = defaults.test.output(access.model(defaults.estimator).predictor)
-        after = best.test.output(access.model(best.estimator).predictor)
+        before = best.test.output(access.model(defaults.estimator))
+        after = best.test.output(access.model(best.estimator))
     found = best.test.compare({"labels_only": before, "final": after}, best.metric)
     scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
     scores["gain_on_defaults_interval"] = found.get("gain_interval")

@@ -19,10 +19,11 @@ from raysl.methods.base.specs import from_spec
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY, RunFolder
+from raysl.storage import migrations
 from raysl.workflows.evaluate import conclusions as compared
 from raysl.workflows.evaluate.comparison import Contest, means
 from raysl.workflows.evaluate.fold import training
-from raysl.workflows.evaluate.fold_cache import FoldCache, is_of_first_release
+from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.run import compete, load_problem, table_name
 from raysl.workflows.evaluate.runner import BASELINE_SECONDS, FOLD_SECONDS, Runner, Work
 from raysl.workflows.holdout import Holdout
@@ -50,7 +51,6 @@ def sweep_job(
     require_url(settings.storage)
     methods = [*methods_in(settings.space), job.method]
     problem, inputs = load_problem(job, methods, listener, table_name(job))
-    problem = replace(problem, first_release=is_of_first_release(job.out, resume))
     base = registry.find(job.method, problem.task)
     space = Space.of(base, from_spec(job.params, trust), settings.space, trust)
     refit = Refit(problem, inputs, job, trust, listener)
@@ -92,7 +92,10 @@ class Sweeping:
             problem.folds(outer)
         if test := refit.inputs.test:
             defaults = campaign.candidate(None, "defaults")
-            Holdout.of(test, training(problem, defaults, problem.targets.whole())[1])
+            labeled = training(problem, defaults, problem.hidden(problem.targets.whole()))[
+                1
+            ].labeled
+            Holdout.of(test, refit.inputs.dataset, labeled)
         guesses = []
         for point in policy.propose([])[:4]:
             with suppress(ValueError, TypeError):  # the trial will fail, and say why
@@ -107,6 +110,9 @@ class Sweeping:
         store = Store(policy.settings, run, identity, mode)
         fold_cache = FoldCache(run)
         fold_cache.require("the campaign", identity)
+        methods = [access.name(policy.space.base), *methods_in(policy.settings.space)]
+        is_anew = not campaign.problem.is_plain_table
+        fold_cache.upgrade(lambda format, _: migrations.is_outdated(format, methods, is_anew))
         if run:
             (run / SUMMARY).delete()
             self._write_job(run, job)

@@ -1,0 +1,67 @@
+"""Preprocessing for the methods that learn from the whole pool.
+
+It takes from the labeled rows only what it must, so that one graph serves any labels.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Matrix
+from raysl.data.features import categories, scaling
+from raysl.data.features.encoder import Encoder, numeric_parts, pixels_of, to_sparse
+from raysl.data.features.fences import POOL_REACH, fences
+from raysl.data.features.shared_scale import rescaled
+from raysl.data.media.blocks import fit_blocks
+from raysl.data.media.words import LabeledTexts, Words
+
+
+def fit_on_pool(
+    plain: Encoder,
+    rows: Matrix,
+    labeled: tuple[Matrix, NDArray[Any]] | None = None,
+    keeps_words: bool = False,
+) -> Encoder:
+    """The columns of ``plain`` with the scales, categories and vocabulary of the pool's ``rows``.
+
+    ``labeled`` are conformed rows and their targets. With ``keeps_words`` the vocabulary has all
+    of their words, and otherwise only the common ones that tell the target.
+    """
+    layout = plain.layout
+    if layout.is_sparse:
+        X = to_sparse(rows, layout)
+        # Dozens of times the usual value are normal for counts, so the fence stands further out.
+        most = fences(np.abs(X.data)[:, None], POOL_REACH**2)[1, 0] if X.nnz else np.inf
+        bounds = np.repeat([[-most], [most]], len(plain.scale), axis=1)
+        return rescaled(replace(plain, scale=scaling.fit_sparse(X, most), bounds=bounds), rows)
+
+    def vocabulary(place: int) -> Words:
+        texts = labeled and LabeledTexts(labeled[0].column(place), labeled[1], keeps_words)
+        return Words.of_pool(rows.column(place), texts)
+
+    places = [place for place, kind in enumerate(layout.kinds) if kind == "category"]
+    pooled = (categories.choose(rows.column(place), layout.read)[0] for place in places)
+    pairs = zip(pooled, plain.categories, strict=True)
+    encoder = replace(
+        plain,
+        categories=tuple(categories.united(*pair, layout.read) for pair in pairs),
+        blocks=fit_blocks(rows, pixels_of(rows, layout), layout, vocabulary),
+    )
+    if not len(plain.scale):
+        return encoder
+    center, scale, bounds = scaling.fit(numeric_parts(rows, layout), POOL_REACH)
+    encoder = rescaled(replace(encoder, center=center, scale=scale, bounds=bounds), rows)
+    # Times stay within the labeled range, and a column that is flat in the pool has no scale there.
+    labeled_bounds = np.array([[-np.inf], [np.inf]]) if plain.bounds is None else plain.bounds
+    is_time = plain.is_time(labeled_bounds) & np.isfinite(labeled_bounds).all(axis=0)
+    as_labeled = is_time | ((encoder.scale == 0) & (plain.scale > 0))
+    return replace(
+        encoder,
+        center=np.where(as_labeled, plain.center, center),
+        scale=np.where(as_labeled, plain.scale, encoder.scale),
+        bounds=np.where(as_labeled, labeled_bounds, bounds),
+    )

@@ -1,0 +1,88 @@
+"""A record of the rows that `raysl sample` and `raysl query` wrote, and of how they were picked.
+
+It lies beside the sheet, so that answers which come back as ids and labels alone are recognised.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from raysl.core.errors import InputError
+from raysl.data.labels.provenance import CHOSEN, RANDOM, UNKNOWN
+from raysl.io.locations import Location
+
+FOLDER, FORMAT = ".raysl-sheets", 1
+_CHANCE = 1e-6  # that rows which come from elsewhere are taken for a sheet's
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    strategy: str
+    pool_rows: int
+    ids: list[str]  # in the sheet's order
+
+    @property
+    def origin(self) -> int:
+        return origin_of(self.strategy)
+
+    def record(self, beside: Location) -> None:
+        text = json.dumps({"format": FORMAT, **vars(self)}).encode()
+        name = hashlib.sha256(text).hexdigest()[:16]
+        (beside.parent / FOLDER / f"{name}.json").write_bytes(text)
+
+    def is_answered_by(self, ids: set[str]) -> bool:
+        """Whether they share half of the fewer ids, and more than random rows of the pool would."""
+        from scipy.stats import hypergeom
+
+        shared = len(ids.intersection(self.ids))
+        if 2 * shared < min(len(ids), len(self.ids)):
+            return False
+        drawn = min(len(ids), self.pool_rows)
+        return bool(hypergeom.sf(shared - 1, self.pool_rows, len(self.ids), drawn) < _CHANCE)
+
+
+def origin_of(strategy: object) -> int:
+    name = str(strategy or "").strip().lower()
+    return UNKNOWN if not name else RANDOM if name == "random" else CHOSEN
+
+
+def records_near(file: Location) -> list[Location]:
+    """Those in the file's folder and in the working folder."""
+    folders = dict.fromkeys([file.parent / FOLDER, Location.of(os.getcwd()) / FOLDER])
+    found: list[Location] = []
+    for folder in folders:
+        with suppress(InputError):  # a store may let us read a file and not list its folder
+            found += [entry for entry, info in folder.entries() if info.is_file]
+    return found
+
+
+def answered_sheets(file: Location, ids: pa.ChunkedArray) -> list[Sheet]:
+    """The recorded sheets that ``file``, whose answered rows have ``ids``, came from."""
+    records = records_near(file)
+    names = set(ids.cast(pa.string()).to_pylist()) if records else set()
+    return [sheet for sheet in map(_read, records) if sheet and sheet.is_answered_by(names)]
+
+
+def origins_of(ids: pa.ChunkedArray, sheets: list[Sheet]) -> NDArray[np.int8]:
+    """A row of a random sheet is random, even if another sheet chose it too."""
+    origins = np.full(len(ids), UNKNOWN, np.int8)
+    names = ids.cast(pa.string()).to_pylist() if sheets else []
+    for sheet in sorted(sheets, key=lambda sheet: sheet.origin == RANDOM):
+        asked = set(sheet.ids)
+        origins[[name in asked for name in names]] = sheet.origin
+    return origins
+
+
+def _read(record: Location) -> Sheet | None:
+    with suppress(InputError, ValueError, KeyError, TypeError):
+        found = json.loads(record.read_bytes())
+        return Sheet(str(found["strategy"]), int(found["pool_rows"]), list(map(str, found["ids"])))
+    return None

@@ -1,0 +1,87 @@
+"""Labeled rows that are copies or near-copies of each other, and so must share a fold.
+
+A row's near-copies are far closer to it than its next neighbour is, and than chance would bring
+any row. Where shuffled columns give as many, they are coincidences, as in a table of few values.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels.chance import Points, as_points, equal_rows, shuffled
+from raysl.ensemble.validation import joined_units
+from raysl.learners.neighbors.index import PointIndex, list_centres
+
+NEIGHBORS, FEWEST_ROWS = 64, 10
+# The distance of a near-copy: as a share of the next neighbour's, and of what chance gives. Texts
+# that differ in one word are further apart, and unrelated texts all lie about equally far.
+DENSE_LIMITS, SPARSE_LIMITS = (1 / 3, 0.4), (0.65, 0.8)
+# A set that holds more than these shares of all rows, or of its class, is a kind of row.
+MOST_OF_ROWS, MOST_OF_CLASS = 0.2, 0.4
+
+
+def find_copies(X: Matrix, y: NDArray[Any], encoder: Encoder) -> tuple[Ints, Ints]:
+    """For each row, a number that it shares with its near-copies, and one that it shares with
+    the rows that equal it."""
+    alone = np.arange(len(y))
+    if len(y) < FEWEST_ROWS:
+        return alone, alone
+    points = as_points(X)
+    mixed = shuffled(points, encoder)
+    (firsts, values), (mixed_firsts, mixed_values) = equal_rows(points), equal_rows(mixed)
+    if 2 * _with_company(mixed_values) >= len(y):
+        return alone, alone
+    beyond_chance = _with_company(values) > 2 * _with_company(mixed_values)
+    equal = _without_kinds(values, y) if beyond_chance else alone
+    if min(len(firsts), len(mixed_firsts)) < 3:
+        return equal, equal
+
+    gap, reach = SPARSE_LIMITS if is_sparse(X) else DENSE_LIMITS
+    by_chance = _neighbors(mixed[mixed_firsts])
+    radius = reach * float(np.median(by_chance[1][:, 0]))
+    near = _linked(*_neighbors(points[firsts]), gap, radius)
+    if _with_company(near) <= 2 * _with_company(_linked(*by_chance, gap, radius)) + 4:
+        return equal, equal
+    sets = np.where(np.bincount(near)[near][values] > 1, near[values], len(y) + equal)
+    return joined_units(_without_kinds(sets, y), equal), equal
+
+
+def _with_company(sets: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(sets)[sets] > 1))
+
+
+def _neighbors(points: Points) -> tuple[Ints, Floats]:
+    """Each distinct point's nearest others and their distances, both (points, neighbours)."""
+    index, order = PointIndex.of(points, list_centres(points))
+    found, squares = index.search(points, NEIGHBORS + 1)
+    return order[found[:, 1:]], np.sqrt(squares[:, 1:].clip(0), dtype=np.float64)
+
+
+def _linked(neighbors: Ints, distances: Floats, gap: float, radius: float) -> Ints:
+    """The sets that result from linking each point to its neighbours up to the last wide gap."""
+    from scipy.sparse import csgraph, csr_matrix
+
+    # A set that fills the whole list shows no gap, so it has to be closer still.
+    following = np.column_stack([distances[:, 1:], np.full(len(distances), radius)])
+    before_gap = (distances <= gap * following) & (distances < radius)
+    rows, ranks = np.nonzero(np.logical_or.accumulate(before_gap[:, ::-1], axis=1)[:, ::-1])
+    links = csr_matrix((np.ones(len(rows)), (rows, neighbors[rows, ranks])), (len(distances),) * 2)
+    return csgraph.connected_components(links, directed=False)[1]
+
+
+def _without_kinds(sets: Ints, y: NDArray[Any]) -> Ints:
+    """Holding out a whole kind of row, such as a tight class, would test on what was never seen."""
+    sizes = np.bincount(sets)[sets]
+    is_kind = sizes > max(MOST_OF_ROWS * len(y), 2)
+    if y.dtype.kind != "f" and (sizes > 1).any():
+        _, pairs, counts = np.unique(sets * (y.max() + 1) + y, False, True, True)
+        fills_class = (sizes > 1) & (counts[pairs] > MOST_OF_CLASS * np.bincount(y)[y])
+        if 2 * fills_class.sum() > (sizes > 1).sum():  # and not just by a small class's chance
+            is_kind |= fills_class
+    apart = np.where(is_kind, sets.max() + 1 + np.arange(len(y)), sets)
+    return np.unique(apart, return_inverse=True)[1]

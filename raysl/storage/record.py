@@ -1,0 +1,35 @@
+"""What a model file holds beside the model: how it was trained."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from raysl.core.rows import Floats, Ints
+from raysl.data.labels.known_rows import KnownRows
+
+
+@dataclass(frozen=True, eq=False)
+class FitRecord:
+    """The names of its fields are part of the model file's format."""
+
+    history: list[dict[str, Any]]
+    labels: dict[str, NDArray[Any]]  # the pseudo-labels: row, in_X, label, round, member, score
+    termination_condition: str
+    labeled_rows: int
+    unlabeled_rows: int
+    details: dict[str, Any]  # the method's further fitted attributes, as JSON values
+    known: KnownRows  # the rows that a person has seen, in the terms of `Encoder.main`
+    labeled_by_class: Ints | None = None
+    anchors: Floats | None = None  # see `raysl.ensemble.label_shift.anchors`
+    # These are set when it is saved.
+    method: str = ""
+    task: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    raysl: str = ""
+
+    @property
+    def pseudo_labeled_rows(self) -> int:
+        return self.history[-1]["pseudo_labeled_rows"] if self.history else 0

@@ -1,0 +1,85 @@
+"""The one verdict of a fit, by its metric. The terminal, the report and the summary all show it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from raysl.ensemble import gains
+from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
+
+Summary = dict[str, Any]
+_BASELINE = {"better": "did worse", "worse": "did better", "unclear": "was not clearly different"}
+
+
+def judged(summary: Summary) -> Summary:
+    """``verdict`` in sentences, the headline first, and its ``outcome`` for programs.
+
+    Test rows decide where there are any, and otherwise the method's own cross-validation.
+    """
+    scores, selection = summary["scores"], summary["details"].get("selection") or {}
+    measured = _Measured(scores) if scores else None
+    is_used = selection.get("uses_pool", summary["pseudo_labeled_rows"] > 0)
+    if measured and not selection:
+        is_used = is_used or scores["final"] != scores["labels_only"]
+    evidence = "test" if measured else "cross-validation" if selection else None
+    if not summary["unlabeled_rows"]:
+        pool = "no_pool"
+    elif not is_used:
+        pool = "unused"
+    elif measured:
+        pool = POOL_OUTCOMES[measured.outcome("gain")]
+    elif selection:
+        pool = POOL_OUTCOMES[gains.outcome(selection["gain_interval"])]
+    else:
+        pool = "untested"
+
+    lines = [HEADLINES[pool]]
+    if pool == "untested":
+        lines.append("Give --test, or compare by cross-validation with `raysl evaluate`.")
+    elif pool == "unused" and not selection:
+        lines.append("No pseudo-label was accepted, so the model uses the labels alone.")
+    if measured:
+        lines += measured.lines(with_pool=pool not in ("no_pool", "unused"))
+    lines += filter(None, [selection.get("evidence")])
+    if summary["termination_condition"] == "time_limit":
+        lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
+    outcome = {
+        "pool": pool,
+        "against_baseline": measured and measured.outcome("gain_on_baseline"),
+        "metric": measured.values["metric"] if measured else selection.get("metric"),
+        "evidence": evidence,
+    }
+    return {"verdict": lines, "outcome": outcome}
+
+
+class _Measured:
+    """The test scores by the chosen metric, or else by the error or the RMSE."""
+
+    def __init__(self, scores: dict[str, Any]) -> None:
+        self.scores, self.values = scores, scores.get("chosen") or scores
+        self.is_error = self.values["metric"] == "error"
+        name = self.values.get("title", self.values["metric"])
+        self.name = "RMSE" if name == "rmse" else name
+
+    def outcome(self, gain: str) -> str:
+        return gains.outcome(self.values.get(f"{gain}_interval"))
+
+    def shown(self, key: str) -> str:
+        return format(self.values[key], ".2%" if self.is_error else ".4g")
+
+    def lines(self, with_pool: bool) -> list[str]:
+        scores = self.scores
+        text = f"On {scores['test_rows']:,} test rows the {self.name} is {self.shown('final')}"
+        text += f" with the pool and {self.shown('labels_only')} without it." if with_pool else "."
+        if with_pool and (ends := self.values.get("gain_interval")) and ends[0] != ends[1]:
+            scale, unit = (100, " points") if self.is_error else (1, "")
+            gain, low, high = (f"{scale * value:+.3g}" for value in (self.values["gain"], *ends))
+            text += f" The gain is {gain}{unit} (95% interval {low} to {high})."
+        if count := scores.get("trained_on_rows"):
+            text += f" {count:,} further test rows were trained on, and are left out."
+        baseline = (
+            f"The best usual model on the labels alone ({scores['baseline_name']}) "
+            f"{_BASELINE[self.outcome('gain_on_baseline')]}: a test {self.name} of "
+            f"{self.shown('baseline')} against this model's {self.shown('final')}."
+        )
+        return [text, baseline]

@@ -1,0 +1,13 @@
+version: 1
+labeled: ../notes.csv
+target: kind
+method: auto
+params:
+  n_estimators: 3
+seed: 0
+backend: local
+out: ../auto-sweep
+evaluate:
+  folds: 2
+sweep:
+  trials: 2
