@@ -30,10 +30,12 @@ def _column_sums(rows: Rows) -> tuple[Any, int]:
 
 
 def _pool_terms(coef: Floats, bias: Floats, rows: Rows) -> tuple[Any, ...]:
-    """The sums of (1 - |f|)^2 inside the margin, and of what its gradient needs."""
+    """The summed loss of the rows as their likeliest classes, and what its gradient needs."""
     scores = affine(rows.X, coef, bias)
-    slack = (1 - np.abs(scores)).clip(0)
-    pull = sums.fixed(slack * np.sign(scores), SLACK_BITS)
+    # By each score's own sign, every machine could push a row out, and it would have no class.
+    signs = np.sign(scores) if len(coef) == 1 else 2 * np.eye(len(coef))[scores.argmax(axis=1)] - 1
+    slack = (1 - signs * scores).clip(0)
+    pull = sums.fixed(slack * signs, SLACK_BITS)
     loss = sums.fixed(slack**2, 24).astype(np.int64).sum()
     whole = sums.fixed(rows.X, VALUE_BITS)
     return loss, sums.products(whole, pull), pull.astype(np.int64).sum(axis=0)
@@ -65,12 +67,14 @@ class S3VM:
         if "mean" not in context.scratch:
             context.scratch["mean"] = pool.sum(_column_sums)
         totals, count = context.scratch["mean"]
-        mean, level = totals[:, 0] / 2.0**VALUE_BITS / count, self._signs(context).mean(axis=0)
+        mean = totals[:, 0] / 2.0**VALUE_BITS / count
+        level = (state.coef @ mean + state.bias) / MARGIN_SLOPE
         weight = self.pool_weight * self.C * len(context.y) / count
         weight /= 2.0 ** (self.max_iter - context.round)
 
         def objective(coef: Floats) -> tuple[float, Floats]:
-            # This bias holds the pool's mean score at the labels' mean sign.
+            # This bias holds the pool's mean score where the labels alone put it. The labels' mean
+            # sign is above -1, which would squeeze a rare class's machine into its own margin.
             bias = level - coef @ mean
             value, by_coef, by_bias = self._labeled_terms(context, coef, bias)
             terms: Any = pool.sum(partial(_pool_terms, coef, bias))

@@ -35,14 +35,17 @@ class Holdout:
     _encoded: dict[Encoder, Matrix] = field(default_factory=dict)
 
     @staticmethod
-    def of(test: Dataset, training: Dataset, data: LabeledRows) -> Holdout:
+    def of(test: Dataset, training: Dataset, data: LabeledRows) -> Holdout | None:
+        """The test rows that were not trained on, or None if all of them were."""
         test = test.take(np.flatnonzero(test.labeled))
         X, known = data.encoder.transform(test.X), data.known(data.encoder, data.places)
         if (trained_on := known.among(X, test.ids, data.encoder)).all():
-            raise InputError(
-                f"Every row of {test.files[0]} is also a labeled row, so none can test the model. "
-                "Give test rows that are not trained on, or cross-validate with `raysl evaluate`."
+            message = (
+                f"All {len(test.y):,} test rows are trained on, so there is no test score. Give "
+                "other rows, or cross-validate with `raysl evaluate`."
             )
+            warnings.warn(message, RayslWarning, stacklevel=2)
+            return None
         test = test.take(np.flatnonzero(~trained_on))
         _warn_of_shared_groups(test, training)
         if test.provenance.is_chosen:

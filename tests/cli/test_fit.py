@@ -90,7 +90,9 @@ def test_a_refused_command_leaves_the_run_as_it_was(cli, digits):
     ],
 )
 def test_wrong_input_gets_one_message_before_any_work(cli, digits, more, message):
-    done = cli(*FIT, *more, "--out", "run", status=2)
+    target = FIT.index("--target")
+    usual = [*FIT[:target], *FIT[target + 2 :]] if "--target" in more else FIT
+    done = cli(*usual, *more, "--out", "run", status=2)
     assert message in done.err.splitlines()[-1]
     assert not (digits / "run").exists()
 

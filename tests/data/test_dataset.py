@@ -83,7 +83,7 @@ def test_a_filled_in_query_joins_the_labeled_file(tmp_path):
     assert dataset.X.to_pydict() == {"x": [1.5, 2.5, 3.5, 4, 5]}
     assert dataset.y.tolist() == ["cat", "dog", "cat", None, "owl"]
     assert dataset.ids.to_pylist() == ["01", "02", "07", "08", "09"]
-    assert dataset.file_index.tolist() == [0, 0, 1, 1, 1]
+    assert dataset.provenance.files.tolist() == [0, 0, 1, 1, 1]
     assert any("new class, 'owl'" in note for note in dataset.notes)
     assert load_dataset(answers, target="y").layout.names == ("X",)
 
@@ -114,7 +114,7 @@ def test_a_test_file_follows_the_labeled_file(tmp_path):
 
 def test_a_group_is_no_feature(tmp_path):
     dataset = load(tmp_path, "who,x,y\n07,1,a\n,2,b\n", group="Who")
-    assert dataset.groups.tolist() == ["07", None] and dataset.layout.names == ("x",)
+    assert dataset.group_names.tolist() == ["07", None] and dataset.layout.names == ("x",)
 
 
 def test_the_description_counts_rows_classes_and_columns(tmp_path):

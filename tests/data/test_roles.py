@@ -176,7 +176,7 @@ def model():
 
 
 def pool_rows(model, source):
-    return model.fit(plain(0).drop("y"), plain(0)["y"], source)._about["unlabeled_rows"]
+    return model.fit(plain(0).drop("y"), plain(0)["y"], source)._record.unlabeled_rows
 
 
 def test_a_delta_table_gives_its_live_rows_also_through_a_glob_or_a_partition(model, tmp_path):

@@ -8,11 +8,13 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import raysl
 from raysl.io.locations import Location
 from tests.fixtures.tables import digits_table
 
@@ -57,6 +59,20 @@ def test_sigkill_on_ray(cli, digits):
     assert_resumes(cli, Location.of("run"))
     _, left = psutil.wait_procs(started, timeout=0)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
+
+
+def test_sigkill_of_auto_with_a_candidate_that_has_no_array_form(cli, digits):
+    mine = "candidates={mine: {class: sklearn.ensemble.AdaBoostClassifier}}"
+    auto = [*FIT[: FIT.index("--method")], "--set", mine, "--set", "n_estimators=5", "--trust"]
+    with in_trouble("stall", "checkpoint.raysl", *auto, "--out", "run"):
+        pass
+    resumed = cli(*auto, "--out", "run", "--resume", "--backend", "ray")
+    assert "Resuming after round 2" in resumed.err
+    cli(*auto, "--out", "undisturbed")
+    models = [raysl.load(run, trust=True) for run in ("run", "undisturbed")]
+    assert models[0].selection_ == models[1].selection_
+    assert "mine (yours)" in [candidate["name"] for candidate in models[0].selection_["candidates"]]
+    np.testing.assert_array_equal(*(model.predict_proba(digits_table()) for model in models))
 
 
 def test_sigkill_with_the_run_on_s3(cli, digits, s3):

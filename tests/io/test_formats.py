@@ -122,7 +122,7 @@ def test_libsvm_reads_as_scikit_learn_wrote_it(width, zero_based, tmp_path):
     dump_svmlight_file(X, y, path, zero_based=zero_based, comment="made up")
     dataset = load_dataset(path, target="class")
     assert dataset.y.tolist() == y.tolist() and dataset.layout.n_features == width
-    found = Encoder.fit(dataset.X, None).transform(dataset.X)
+    found = Encoder.fit(dataset.X, None, dataset.layout).transform(dataset.X)
     assert sparse.issparse(found) == (width > 1000)
     assert (sparse.csr_matrix(found) != X).nnz == 0
     assert (as_pool(path, Encoder.fit(X.toarray(), None)) == X.toarray()).all()
@@ -131,7 +131,7 @@ def test_libsvm_reads_as_scikit_learn_wrote_it(width, zero_based, tmp_path):
 def test_a_libsvm_pool_may_lack_labels_and_features_or_add_some(tmp_path):
     dataset = load(tmp_path, "+1 1:2 3:4\n-1 2:1 # why\n? 1:1\n", 1)
     assert dataset.y.tolist() == ["+1", "-1", None]
-    encoder = Encoder.fit(dataset.X, None)
+    encoder = Encoder.fit(dataset.X, None, dataset.layout)
     assert as_pool(write(tmp_path, "2:5\n0 1:7 9:1\n"), encoder).tolist() == [[0, 5, 0], [7, 0, 0]]
     faults = {"1 0:1": "start at 0", "1 2:x": "line 2: expected", "1 2:1 2:3": "line 2: .* twice"}
     for line, message in faults.items():
@@ -150,7 +150,9 @@ def test_numpy_files(tmp_path):
         dataset = load_dataset(tmp_path / name, target=target)
         assert dataset.y.tolist() == y.tolist()
         for pool in "pool.npy", "pool.npz", "pool.csv", name:
-            assert (as_pool(tmp_path / pool, Encoder.fit(dataset.X, None)) == X).all()
+            assert (
+                as_pool(tmp_path / pool, Encoder.fit(dataset.X, None, dataset.layout)) == X
+            ).all()
     sparse.save_npz(tmp_path / "sparse.npz", sparse.csr_matrix(X))
     assert (as_pool(tmp_path / "sparse.npz", Encoder.fit(X, None)) == X).all()
     np.save(tmp_path / "objects.npy", X.astype(object))

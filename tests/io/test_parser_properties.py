@@ -156,5 +156,5 @@ def test_a_damaged_file_gives_a_table_or_a_clear_error(form, tmp_path, cases=20)
             refused += 1
         else:
             assert len(dataset.y) == len(dataset.X)
-            assert describe(dataset, Encoder.fit(dataset.X, "auto"))
+            assert describe(dataset, Encoder.fit(dataset.X, "auto", dataset.layout))
     assert refused

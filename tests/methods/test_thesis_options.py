@@ -39,12 +39,27 @@ def test_s3vm_reaches_the_best_of_all_labelings():
     model = raysl.S3VMClassifier(C=1, preprocess=None).fit(rows[:4], signs[:4] > 0, rows[4:])
     centred, weights = rows - rows[4:].mean(axis=0), np.r_[np.ones(4), np.full(8, 4 / 8)]
 
+    alone = LinearSVC(C=1, intercept_scaling=1000, tol=1e-8).fit(rows[:4], signs[:4])
+    level = alone.decision_function(rows[4:]).mean()
+
     def least(guessed):
-        signed = np.r_[signs[:4], guessed][:, None] * centred
-        return minimize(lambda w: w @ w / 2 + weights @ (1 - signed @ w).clip(0) ** 2, [0, 0]).fun
+        def objective(w):
+            margins = np.r_[signs[:4], guessed] * (centred @ w + level)
+            return w @ w / 2 + weights @ (1 - margins).clip(0) ** 2
+
+        return minimize(objective, [0, 0]).fun
 
     best = min(map(least, product([-1, 1], repeat=8)))
     assert model.history_[-1]["objective"] == pytest.approx(best, rel=1e-3)
+
+
+def test_the_pool_helps_s3vm_with_many_classes():
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    labeled, pool, test = np.split(order, [80, 1200])
+    model = raysl.S3VMClassifier(backend="local")
+    alone = model.fit(X[labeled], y[labeled]).score(X[test], y[test])
+    assert model.fit(X[labeled], y[labeled], X[pool]).score(X[test], y[test]) > alone + 0.01
 
 
 def test_decorate_never_raises_its_error_and_beats_its_first_member():

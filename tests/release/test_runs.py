@@ -77,8 +77,9 @@ def test_only_folds_of_methods_that_have_changed_run_again(task, cli):
 
 @pytest.mark.parametrize("release", ["f2e63d8"], indirect=True)
 @pytest.mark.parametrize("name", TEXT_COMMANDS)
-def test_runs_that_were_prepared_differently_start_again_and_say_so(name, cli):
-    assert "earlier release" in cli(*TEXT_COMMANDS[name], "--resume").err
+def test_runs_on_text_go_on_or_say_that_they_start_again(name, cli):
+    told = cli(*TEXT_COMMANDS[name], "--resume").err
+    assert ("Resuming after round 2" if name == "em-fit" else "earlier release") in told
     cli(*TEXT_COMMANDS[name], "--out", "fresh")
     if name.endswith("fit"):
         assert Path(name, "model.raysl").read_bytes() == Path("fresh/model.raysl").read_bytes()

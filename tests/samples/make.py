@@ -30,6 +30,7 @@ from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
 from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.linear.predictors import Constant
+from raysl.learners.linear.projection import Transformed
 from raysl.learners.names import make_learner
 from raysl.learners.neighbors.exact import Neighbors
 from raysl.learners.neighbors.soft import SoftNeighbors
@@ -37,6 +38,7 @@ from raysl.learners.network import train_network
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
 from raysl.methods.active.new_classes import Reordered
+from raysl.methods.auto.inputs import Span
 from raysl.methods.auto.lighter import in_single
 from raysl.methods.auto.whole_pool import CurvePoint
 from raysl.methods.base.training import prepare
@@ -137,6 +139,7 @@ def write_other_types(folder):
     ridge = KernelRidgeLearner(metric="discriminant").fit(X, y % 2, n_classes=2, seed=0)
     soft = SoftNeighbors(X, np.eye(2, dtype=np.float32)[y % 2], 3).indexed()
     predictors += [in_single(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
+    predictors += [Transformed(Span(0, 2, True), trees)]
     found = {
         "curve": CurvePoint(10, np.zeros(3)),
         "counts": Counts.of(np.abs(X), 1.0, None),

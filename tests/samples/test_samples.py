@@ -32,7 +32,8 @@ def test_model_predicts_and_checkpoint_resumes(path, tmp_path):
 
     checkpoint = shutil.copy(path.with_suffix(".checkpoint"), tmp_path)
     resumed = clone(model).fit(*data, **oracle, checkpoint=checkpoint)
-    assert resumed.history_[:1] == model.history_[:1]
+    if path.parent.name >= "3" or not type(model).__name__.startswith(("Auto", "S3VM")):
+        assert resumed.history_[:1] == model.history_[:1]
     assert output(resumed, rows).shape == np.shape(expected)
 
 

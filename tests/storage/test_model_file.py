@@ -73,7 +73,7 @@ def test_other_members_need_trust_to_save_and_to_load(tmp_path, cli):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 2', b'"version": 3', "format 3.*Upgrade"),
+        (b'"version": 3', b'"version": 4', "format 4.*Upgrade"),
         (b'["committee"', b'["os.system"', "known type"),
         (b"raysl model", b"raysl checkpoint", "not a raysl model"),
     ],

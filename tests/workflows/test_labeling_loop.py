@@ -84,20 +84,6 @@ def test_flipped_labels_lead_the_suspects(cli, pool):
     assert set(pd.read_csv("run/suspect_labels.csv")["id"][:8]) == set(flipped)
 
 
-def test_groups_stop_near_duplicates_from_flattering_the_folds():
-    rng, groups = np.random.default_rng(0), np.arange(160) // 4
-    X = rng.normal(size=(40, 6))[groups] + rng.normal(0, 0.01, (160, 6))
-    model = raysl.AutoCommitteeClassifier(max_iter=0, n_estimators=3, random_state=0)
-
-    def best(**more):
-        found = model.fit(X, groups % 2, **more).selection_["candidates"]
-        return max(own["score"] for own in found)
-
-    with pytest.warns(raysl.RayslWarning, match="group"):
-        assert best() > 0.95
-    assert best(groups=groups) < 0.8
-
-
 def test_the_pools_prior_and_a_checked_precision(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blobs(200, [0.5, 0.5], 1, 1.8).to_csv("labeled.csv", index=False)

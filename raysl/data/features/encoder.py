@@ -18,7 +18,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.data.features import categories, scaling, surprises
-from raysl.data.features.fences import LABELED_REACH
+from raysl.data.features.fences import LABELED_REACH, OPEN
 from raysl.data.media import blocks as media
 from raysl.data.media.blocks import Block
 from raysl.schema import columns, inputs
@@ -50,7 +50,7 @@ class Encoder:
     usual_shares: Floats | None = None  # `surprises.shares` of the rows that it was fitted on
     shared: bool = False  # whether most outputs have one scale, as pixels do
     blocks: tuple[Block, ...] = ()
-    bounds: Floats | None = None  # (2, numbers): values beyond these count as these
+    bounds: Floats | None = None  # see `fences`: a value beyond the first two counts as these
     left_out: tuple[str, ...] = ()  # the notes on columns that it cannot use
     # Beside preprocessing from the pool, that of the members which take nothing from the pool.
     labels_only: Encoder | None = None
@@ -92,8 +92,10 @@ class Encoder:
         is_wild, is_time = (seen[0] < fences[0]) | (seen[1] > fences[1]), self.is_time(seen)
         if not (is_wild | is_time).any():
             return None
-        bounds = np.where(is_wild, fences, [[-np.inf], [np.inf]])
-        return np.where(is_time & ~np.isnan(seen), seen.clip(*bounds), bounds)
+        bounds = np.where(is_wild, fences, OPEN)
+        bounds[:2] = np.where(is_time & ~np.isnan(seen), seen.clip(*bounds[:2]), bounds[:2])
+        bounds[2:, is_time] = OPEN[2:]
+        return bounds
 
     def is_time(self, ranges: Floats) -> NDArray[np.bool_]:
         """Which numbers are dates, or by their ``ranges`` Unix times in any usual unit."""
@@ -283,7 +285,7 @@ class Encoder:
         if self.usual_shares is not None:
             require_array(self.usual_shares, "shares", np.float64, (3, layout.n_columns))
         if self.bounds is not None:
-            require_array(self.bounds, "bounds", np.float64, (2, n_numeric))
+            require_array(self.bounds, "bounds", np.float64, (4, n_numeric))
         for name, values in ("center", self.center), ("scale", self.scale):
             require_array(values, name, np.float64, (n_numeric,))
             require(np.isfinite(values).all(), f"{name} to be finite")

@@ -13,11 +13,14 @@ from raysl.core.rows import Floats
 # rows get more room, since each of them counts and their tails are part of the evidence.
 LABELED_REACH, POOL_REACH = 100.0, 20.0
 NO_DATA = 1e30  # the extremes of float32 and float64, which rasters write for "no data"
+MISSING_REACH = 20.0  # times as far out as a fence, a value is a mark for "missing"
+OPEN = np.array([[-np.inf], [np.inf], [-np.inf], [np.inf]])
 _CHUNK_VALUES = 2**22
 
 
 def fences(values: NDArray[Any], reach: float) -> Floats:
-    """The lowest and highest plausible value of each column, (2, columns).
+    """For each column the lowest and highest plausible value, and then the values below and above
+    which one counts as missing, (4, columns).
 
     Only distinct values count, so a mark such as -9999 weighs the same however often it occurs.
     """
@@ -39,5 +42,5 @@ def _of_chunk(values: NDArray[Any], reach: float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         deviations = np.sort(np.abs(columns - median[:, None]), axis=1)
         usual = deviations[rows, np.maximum(9 * last // 10, np.minimum(last, 1))]
-        found = median + np.array([[-reach], [reach]]) * usual
-    return np.where(np.isnan(found), [[-np.inf], [np.inf]], found)
+        found = median + reach * np.array([[-1], [1], [-MISSING_REACH], [MISSING_REACH]]) * usual
+    return np.where(np.isnan(found), OPEN, found)

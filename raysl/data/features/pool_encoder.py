@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from raysl.core.rows import Matrix
 from raysl.data.features import categories, scaling
 from raysl.data.features.encoder import Encoder, numeric_parts, pixels_of, to_sparse
-from raysl.data.features.fences import POOL_REACH, fences
+from raysl.data.features.fences import OPEN, POOL_REACH, fences
 from raysl.data.features.shared_scale import rescaled
 from raysl.data.media.blocks import fit_blocks
 from raysl.data.media.words import LabeledTexts, Words
@@ -36,7 +36,7 @@ def fit_on_pool(
         X = to_sparse(rows, layout)
         # Dozens of times the usual value are normal for counts, so the fence stands further out.
         most = fences(np.abs(X.data)[:, None], POOL_REACH**2)[1, 0] if X.nnz else np.inf
-        bounds = np.repeat([[-most], [most]], len(plain.scale), axis=1)
+        bounds = np.repeat([[-most], [most], *OPEN[2:]], len(plain.scale), axis=1)
         return rescaled(replace(plain, scale=scaling.fit_sparse(X, most), bounds=bounds), rows)
 
     def vocabulary(place: int) -> Words:
@@ -56,8 +56,8 @@ def fit_on_pool(
     center, scale, bounds = scaling.fit(numeric_parts(rows, layout), POOL_REACH)
     encoder = rescaled(replace(encoder, center=center, scale=scale, bounds=bounds), rows)
     # Times stay within the labeled range, and a column that is flat in the pool has no scale there.
-    labeled_bounds = np.array([[-np.inf], [np.inf]]) if plain.bounds is None else plain.bounds
-    is_time = plain.is_time(labeled_bounds) & np.isfinite(labeled_bounds).all(axis=0)
+    labeled_bounds = OPEN if plain.bounds is None else plain.bounds
+    is_time = plain.is_time(labeled_bounds) & np.isfinite(labeled_bounds[:2]).all(axis=0)
     as_labeled = is_time | ((encoder.scale == 0) & (plain.scale > 0))
     return replace(
         encoder,

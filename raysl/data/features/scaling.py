@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix
-from raysl.data.features.fences import fences
+from raysl.data.features.fences import OPEN, fences
 from raysl.jit.columns import TYPES, doubles_at, turn
 from raysl.jit.compile import frozen, kernel
 from raysl.jit.lanes import (
@@ -30,7 +30,7 @@ from raysl.schema.inputs import INFINITE
 
 _BLOCK_VALUES, _TILE_ROWS = 2**16, 17 * LANES  # an odd count spreads a tile over the cache's sets
 _CODES = {dtype: code for code, dtype in enumerate(TYPES)}
-Constants = tuple[Any, Any, Any, Any]  # of each column: its center, scale, and two limits
+Constants = tuple[Any, Any, Any]  # the columns' centers, scales and `limits`
 _LARGEST = float(np.finfo(np.float64).max)
 _LIMIT = 1e15  # standard deviations; sums of their squares still fit a float32
 
@@ -40,7 +40,7 @@ def fit(parts: list[NDArray[Any]], reach: float) -> tuple[Floats, Floats, Floats
     `fences`. Values beyond those take no part in the mean and the variance."""
     columns = [c for part in parts for c in (part.T if part.ndim == 2 else [part])]
     center, scale = np.zeros(len(columns)), np.zeros(len(columns))
-    bounds = fences(np.column_stack(parts), reach) if columns else np.empty((2, 0))
+    bounds = fences(np.column_stack(parts), reach) if columns else np.empty((4, 0))
     for j, column in enumerate(columns):
         values = column.astype(np.float64)  # a contiguous copy: one order of summation for all
         values = values[np.isfinite(values) & (values >= bounds[0, j]) & (values <= bounds[1, j])]
@@ -56,16 +56,19 @@ def fit(parts: list[NDArray[Any]], reach: float) -> tuple[Floats, Floats, Floats
 
 
 def limits(center: Floats, scale: Floats, bounds: Floats | None = None) -> NDArray[np.float32]:
-    """The lowest and highest standardised value of each column, (2, columns)."""
-    widest = np.repeat([[-_LIMIT], [_LIMIT]], len(center), axis=1)
+    """``bounds`` as standardised values, (4, columns)."""
     with np.errstate(over="ignore", invalid="ignore"):
-        found = widest if bounds is None else (bounds - center) * scale
-    return np.where(np.isnan(found), widest, found).clip(-_LIMIT, _LIMIT).astype(np.float32)
+        found = ((OPEN if bounds is None else bounds) - center) * scale
+        found = np.where(np.isnan(found), OPEN, found).astype(np.float32)
+    found[:2] = found[:2].clip(-_LIMIT, _LIMIT)
+    return found
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
-def _standardized(x: float, center: float, scale: float, low: float, high: float) -> float:
+def _standardized(x: float, center: float, scale: float, limits: Any) -> float:
+    low, high, missing_below, missing_above = limits
     z = (x - center) * scale
+    z = 0.0 if z < missing_below or z > missing_above else z
     z = high if z > high else z
     z = low if z < low else z
     return z if z == z else 0.0
@@ -73,7 +76,7 @@ def _standardized(x: float, center: float, scale: float, low: float, high: float
 
 @kernel(unroll=True, _nrt=False)
 def _from_rows(
-    values: Any, center: Any, scale: Any, lows: Any, highs: Any, out: Any, at: int
+    values: Any, center: Any, scale: Any, limits: Any, out: Any, at: int
 ) -> int:
     """Fill the columns of ``out`` from ``at`` on, and count the infinite values."""
     infinite = 0
@@ -81,7 +84,7 @@ def _from_rows(
         own = out[row, at:]
         for j in range(len(center)):
             infinite += abs(values[row, j]) == np.inf
-            own[j] = _standardized(values[row, j], center[j], scale[j], lows[j], highs[j])
+            own[j] = _standardized(values[row, j], center[j], scale[j], (limits[0, j], limits[1, j], limits[2, j], limits[3, j]))
     return infinite
 
 
@@ -90,8 +93,7 @@ def _from_columns(
     columns: Any,
     center: Any,
     scale: Any,
-    lows: Any,
-    highs: Any,
+    limits: Any,
     out: Any,
     at: int,
     tile: Any,
@@ -107,7 +109,8 @@ def _from_columns(
             size = min(LANES, len(center) - group)
             for j in range(group, group + size):
                 middle, factor = spread(center, j), spread(scale, j)
-                low, high = spread(lows, j), spread(highs, j)
+                low, high = spread(limits, j), spread(limits, len(center) + j)
+                below, above = spread(limits, 2 * len(center) + j), spread(limits, 3 * len(center) + j)
                 address, code = columns[j, 0], columns[j, 1]
                 for row in range(start, stop, LANES):
                     x = doubles_at(address, code, min(row, stop - LANES))  # the last ones overlap
@@ -115,6 +118,7 @@ def _from_columns(
                     prefetch(out, (row + j - group) * width + at + group + LANES - 1)
                     infinite |= less_bits(most, x) | less_bits(x, least)
                     z = as_float32(times(minus(x, middle), factor))
+                    z = if_less(z, below, zero, if_less(above, z, zero, z))
                     z = if_less(z, low, low, if_less(high, z, high, z))
                     store(tile, (j - group) * _TILE_ROWS + row - start, if_less(lowest, z, z, zero))
             for row in range(start, stop, LANES):
@@ -152,8 +156,7 @@ def apply(
             stop = at + sum(own.size for own in some) // len(out)
             fill = _fill_from_columns if in_columns else _fill_from_rows
             constants = frozen(center[at:stop]), frozen(scale[at:stop])
-            lows, highs = (frozen(side[at:stop], np.float32) for side in limits)
-            if fill(some, (*constants, lows, highs), out, at):
+            if fill(some, (*constants, frozen(limits[:, at:stop], np.float32)), out, at):
                 return at + int(np.isinf(np.column_stack(some)).any(axis=0).argmax())
             at = stop
     return None
@@ -197,7 +200,7 @@ def apply_sparse(X: Matrix, scale: Floats, limits: NDArray[np.float32]) -> Matri
 
     if np.isinf(X.data).any():
         raise InputError(f"In a sparse matrix, {INFINITE}")
-    values = np.nan_to_num(X.data * scale[X.indices]).clip(*limits[:, X.indices]).astype(np.float32)
+    values = np.nan_to_num(X.data * scale[X.indices]).clip(*limits[:2, X.indices]).astype(np.float32)
     scaled = sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), X.shape)
     scaled.sum_duplicates()
     return scaled

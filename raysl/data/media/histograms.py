@@ -141,7 +141,7 @@ class Histograms:
 
 def _plausible_range(pixels: NDArray[Any]) -> tuple[float, float]:
     some = pixels[:: 1 + pixels.size // 2**20]
-    low, high = fences(some.reshape(-1, 1), POOL_REACH)[:, 0]
+    low, high = fences(some.reshape(-1, 1), POOL_REACH)[:2, 0]
     plausible = pixels[(pixels >= low) & (pixels <= high)]
     return (plausible.min(), plausible.max()) if len(plausible) else (0, 1)
 

@@ -119,6 +119,8 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     with_pool = cross_fitted(everything) if pooled.any() else None
     earned = with_pool is not None and _is_better(with_pool, without_pool, evidence)
     weights = blend.thinned(errors, weigh(everything if earned else ~pooled, slice(None)))
+    if earned and not weights[pooled].any():  # and then the pool must leave no trace
+        weights = blend.thinned(errors, weigh(~pooled, slice(None)))
 
     kept = np.flatnonzero(weights).tolist()
     sides = [trials[i].on_pool_scales for i in kept]

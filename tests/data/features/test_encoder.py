@@ -42,7 +42,7 @@ def test_constant_empty_and_huge_columns_stay_harmless():
     encoder = Encoder.fit(X, "auto")
     found = encoder.transform([[1e6, 5, 1e300, 1e300]])
     np.testing.assert_allclose(found, [[0, 0, 1, 1e15]], rtol=1e-6)
-    assert "Constant in the labeled rows, so ignored: 0, 1." in encoder.notes
+    assert "Constant in the labeled rows, so ignored: 0, 1." in encoder.all_notes()
 
 
 def test_mixed_frames_agree_across_libraries():
@@ -76,13 +76,13 @@ def test_categories_unseen_missing_and_many():
 
 def test_spellings_of_one_category_are_merged_but_short_codes_are_not():
     encoder = Encoder.fit({"c": ["red", "Red", "red.", "Aa", "AA"]}, "auto")
-    assert encoder.categories == (("AA", "Aa", "Red"),) and "one category" in encoder.notes[0]
+    assert encoder.categories == (("AA", "Aa", "Red"),) and "one category" in encoder.all_notes()[0]
     assert encoder.transform({"c": ["red", "AA"]}).tolist() == [[0, 0, 1], [1, 0, 0]]
 
 
 def test_an_id_like_column_is_left_out_and_not_asked_for_again():
     encoder = Encoder.fit({"key": [f"k{i}" for i in range(20)], "x": range(20)}, "auto")
-    assert "'key' looks like an id" in encoder.notes[0]
+    assert "'key' looks like an id" in encoder.all_notes()[0]
     assert encoder.transform({"x": [9.5]}).tolist() == [[0]]
     with pytest.raises(InputError, match=r"No column can serve.*--text"):
         Encoder.fit({"key": [f"k{i}" for i in range(20)]}, "auto")

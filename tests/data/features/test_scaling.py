@@ -34,7 +34,7 @@ def test_every_type_and_order_of_memory_gives_the_formula(count):
     width = sum(part.size for part in parts) // count
     center, scale = rng.normal(size=width), rng.choice([0, 0.3, 1e20], width)
     out = np.full((count + 1, width + 3), 7, np.float32)
-    assert scaling.apply(parts, center, scale, out[:count]) is None
+    assert scaling.apply(parts, center, scale, scaling.limits(center, scale), out[:count]) is None
     np.testing.assert_array_equal(out[:count, :width], standardized(parts, center, scale))
     assert (out[count] == 7).all() and (out[:, width:] == 7).all()
 
@@ -45,7 +45,10 @@ def test_an_infinite_value_is_found_even_in_a_constant_column(order, place):
     X = np.zeros((300, 21), order=order)
     X[place] = -np.inf
     none, out = np.zeros(22), np.empty((300, 22), np.float32)
-    assert scaling.apply([np.ones(300), X], none, none, out) == 1 + place[1]
+    assert (
+        scaling.apply([np.ones(300), X], none, none, scaling.limits(none, none), out)
+        == 1 + place[1]
+    )
 
 
 def test_every_container_predicts_alike_in_blocks(monkeypatch):

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 import raysl
 from raysl import AutoCommitteeClassifier, AutoCommitteeRegressor, InputError
 from raysl.methods.auto import method, portfolio
-from raysl.methods.auto.candidate import Fold
+from raysl.methods.auto.candidate import Fold, Name
 
 
 @cache
@@ -67,15 +67,16 @@ def test_held_out_labels_shape_nothing_in_their_fold(n_classes):
 
     def first_fold(y):
         validation, beliefs, outputs = (
-            method.ValidationSet(Fold(X, y, n_classes, 0, pool, axes), folds),
+            method.ValidationSet(Fold(X, y, n_classes, 0, pool, axes), None, None),
             None,
             [],
         )
         for stage in portfolio.stages(X, n_classes):
             if stage.teachers:
-                beliefs = method._teach(validation, stage.teachers, (0, beliefs))
+                beliefs = method._teach(validation, stage.teachers, (folds != 0, beliefs))
             outputs += [
-                method._validate(validation, (c, 0, beliefs)) for c in stage.candidates.values()
+                method._validate(validation, (c, folds != 0, folds == 0, beliefs))
+                for c in stage.candidates.values()
             ]
         return outputs
 
@@ -95,7 +96,7 @@ class Echo:
 
 @pytest.mark.parametrize(("rows", "validated"), [(23, 23), (2_500, 500), (30_000, 2_000)])
 def test_held_out_outputs_line_up_with_their_rows(monkeypatch, rows, validated):
-    monkeypatch.setattr(portfolio, "labels_only", lambda *_: {"echo": Echo()})
+    monkeypatch.setattr(portfolio, "labels_only", lambda *_: {Name("echo"): Echo()})
     X = np.random.default_rng(0).normal(size=(rows, 1))
     model = AutoCommitteeRegressor(preprocess=None, backend="local")
     selection = model.fit(X, X[:, 0]).selection_

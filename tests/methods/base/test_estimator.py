@@ -24,7 +24,7 @@ def small(*estimator, **params):
 
 def test_pseudo_labels_say_where_each_row_came_from():
     marked = np.where(np.arange(len(y)) % 3 == 1, -1, y)
-    model = small(max_iter=50, growth=9).fit(X, marked, POOL[:20])
+    model = small(max_iter=50, growth=9, missing_label=-1).fit(X, marked, POOL[:20])
     found = {(row["source"], row["row"]) for row in model.pseudo_labels_.to_pylist()}
     expected = {("X", row) for row in range(1, len(y), 3)}
     assert found == expected | {("unlabeled", row) for row in range(20)}

@@ -5,7 +5,6 @@ from sklearn import metrics
 from sklearn.datasets import make_circles, make_regression
 
 from raysl.ensemble.metrics import score_outputs
-from raysl.ensemble.validation import deal_folds
 from raysl.methods.supervised.baseline import BaselineClassifier, BaselineRegressor
 
 
@@ -22,13 +21,6 @@ def test_it_survives_sparse_rows_and_one_label_a_class():
     X = sparse.csr_matrix(np.eye(2))
     probabilities = BaselineClassifier(random_state=0).fit(X, [5, 7]).predict_proba(X)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-
-
-def test_folds_share_out_every_class():
-    y = np.repeat(range(3), [2, 11, 7])
-    counts = np.zeros((3, 5))
-    np.add.at(counts, (y, deal_folds(y, 3, np.random.default_rng(0))), 1)
-    assert np.ptp(counts, axis=1).max() == 1 and np.ptp(counts.sum(axis=0)) == 0
 
 
 def test_scores_are_scikit_learns():

@@ -181,7 +181,7 @@ def test_a_time_limit_compares_what_is_finished(cli, digits, folds_run, monkeypa
     ("flags", "message"),
     [
         (["--folds", 1], "folds cannot be 1"),
-        (["--folds", 101], "101 folds need 101 labeled rows"),
+        (["--folds", 101], "101 folds need 101 distinct labeled rows"),
         (["--labeled-fraction", 0], "labeled_fraction cannot be 0"),
         (["--metric", "acuracy"], "Did you mean 'accuracy'"),
         (["--also", "roc_auc"], "does not suit this target"),

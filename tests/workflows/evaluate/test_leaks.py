@@ -42,9 +42,9 @@ def seen(monkeypatch, folds_run):
         note(pool=pool, y=data.classes[data.y].tolist())
         return train(self, data, control, **more)
 
-    def spy_baseline(self, X, y):
+    def spy_baseline(self, X, y, ties):
         note(y=y.tolist())
-        return baseline(self, X, y)
+        return baseline(self, X, y, ties)
 
     monkeypatch.setattr(Encoder, "fit", staticmethod(spy_fit))
     monkeypatch.setattr(CommitteeEstimator, "_train", spy_train)

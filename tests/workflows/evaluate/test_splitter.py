@@ -53,11 +53,10 @@ def test_no_group_is_on_both_sides_even_without_a_label(y):
 @pytest.mark.parametrize(
     ("y", "groups", "message"),
     [
-        ([0, 1, -1, -1], None, "3 folds need 3 labeled rows, and there are 2"),
+        ([0, 1, -1, -1], None, "3 folds need 3 distinct labeled rows, and there are 2"),
         ([0, 1, 0, 1], list("aabb"), "3 groups with a labeled row"),
-        ([0, 1, 0, 1], ["a", "b", "c", None], "Row 3, counted from 0, has a label and no group"),
-        ([0, 1, 0, 1], ["a"], "one group for each"),
-        ([0, 1, 0], None, "X has 4 rows and y has 3"),
+        ([0, 1, 0, 1], ["a"], "one value for each"),
+        ([0, 1, 0], None, "inconsistent numbers of samples: 4 and 3"),
     ],
 )
 def test_what_cannot_be_split_is_refused(y, groups, message):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
 
-from raysl.workflows.report import blocks, fit, pictures
+from raysl.workflows.report import blocks, pictures
 
 NAMES = ["<script>alert(1)</script>", "$x_1$", '"><img src=x>', "{{ 7 * 7 }}", *"efghij"]
 DATA = ("--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--backend", "local")
@@ -72,7 +72,7 @@ def test_auto_and_residuals(cli, digits):
     report = Report("run")
     selection = json.loads(Path("run/summary.json").read_text())["details"]["selection"]
     assert {candidate["name"] for candidate in selection["candidates"]} <= set(report.texts["td"])
-    assert selection["verdict"] in report.texts["p"]
+    assert selection["evidence"] in report.texts["p"]
     assert "Residuals" in report.figures
 
 
@@ -123,20 +123,6 @@ def test_folders_that_cannot_be_reported(cli, tmp_path, summary, message):
         (tmp_path / "summary.json").write_text(summary)
     assert message in cli("report", tmp_path, status=2).err
     assert "no run folder" in cli("report", tmp_path / "typo", status=2).err
-
-
-@pytest.mark.parametrize(
-    ("interval", "verdict"),
-    [
-        ([0.01, 0.09], "The pool helped."),
-        ([-0.01, 0.11], "The pool made no clear difference."),
-        ([-0.09, -0.01], "The pool hurt."),
-    ],
-)
-def test_the_verdict_follows_the_interval(interval, verdict):
-    gain = sum(interval) / 2
-    scores = {"metric": "error", "test_rows": 9, "labels_only": 0.2, "final": 0.2 - gain}
-    assert fit._judged(scores | {"gain": gain, "gain_interval": interval})[0] == verdict
 
 
 def test_many_classes_and_rounds_stay_small():

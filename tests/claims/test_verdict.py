@@ -1,0 +1,103 @@
+"""One verdict, by the chosen metric, from rows that were not trained on."""
+
+import html
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raysl
+from raysl.workflows.verdict import judged
+from tests.fixtures.claims import separable, summary
+
+LINEAR = ["--method", "self-training", "--set", "estimator=linear", "--set", "max_iter=1"]
+FIT = ["fit", "--labeled", "labeled.csv", "--target", "y", "--out", "run"]
+
+
+@pytest.mark.parametrize("more", [[], ["--test", "test.csv", "--metric", "f1_macro"]])
+def test_the_terminal_the_report_and_the_summary_agree(cli, more):
+    separable(60, 0).to_csv("labeled.csv", index=False)
+    separable(300, 1, first_id=100).to_csv("test.csv", index=False)
+    small = "--set", "n_estimators=5", "--set", "max_iter=1"
+    printed = cli(*FIT, "--unlabeled", "test.csv", *small, *more).out
+    found, page = summary("run"), html.unescape(Path("run/report.html").read_text())
+    assert all(line in printed and line in page for line in found["verdict"])
+    assert found["details"]["selection"]["verdict"].startswith(found["verdict"][0])
+    assert found["outcome"]["metric"] == ("f1_macro" if more else "accuracy")
+
+
+@pytest.mark.parametrize(
+    ("interval", "headline", "baseline"),
+    [
+        ([0.01, 0.09], "The pool helped.", "did worse"),
+        ([-0.01, 0.11], "The pool made no clear difference.", "not clearly different"),
+        ([-0.09, -0.01], "The pool hurt.", "did better"),
+    ],
+)
+def test_the_verdict_follows_the_chosen_metric(interval, headline, baseline):
+    def measured(metric, ends):
+        values = {"metric": metric, "final": 0.5, "labels_only": 0.4, "baseline": 0.4, "gain": 0.1}
+        return values | {"gain_interval": ends, "gain_on_baseline_interval": ends}
+
+    scores = measured("error", [-interval[1], -interval[0]]) | {"chosen": measured("f1", interval)}
+    scores |= {"test_rows": 9, "baseline_name": "SVM"}
+    run = {
+        "details": {},
+        "unlabeled_rows": 5,
+        "pseudo_labeled_rows": 5,
+        "termination_condition": "",
+    }
+    lines = judged(run | {"scores": scores})["verdict"]
+    assert lines[0] == headline and baseline in lines[2] and "f1" in lines[2]
+
+
+@pytest.mark.parametrize("ids", ["kept", "renumbered", "dropped"])
+def test_test_rows_that_were_trained_on_are_left_out(cli, ids):
+    rows = separable(260, 0, gap=0)
+    test = rows[20:].assign(id=range(1000, 1240)) if ids == "renumbered" else rows[20:]
+    for name, table in ("labeled", rows[:60]), ("test", test):
+        table.drop(columns=["id"] * (ids == "dropped")).to_csv(f"{name}.csv", index=False)
+    assert "40 further test rows were trained on" in cli(*FIT, "--test", "test.csv", *LINEAR).out
+    assert summary("run")["scores"]["test_rows"] == 200
+
+
+def test_test_rows_that_are_equal_by_chance_count(cli):
+    X = pd.DataFrame(np.random.default_rng(0).integers(6, size=(400, 3))).add_prefix("x")
+    table = X.assign(y=np.where(X["x0"] > 2, "oak", "elm"))
+    table[:100].to_csv("labeled.csv", index=False)
+    table[100:].to_csv("test.csv", index=False)
+    cli(*FIT, "--test", "test.csv", *LINEAR)
+    assert summary("run")["scores"]["test_rows"] == 300
+
+
+def test_the_labeled_file_is_no_test(cli):
+    separable(60, 0).to_csv("labeled.csv", index=False)
+    assert "All 60 test rows are trained on" in cli(*FIT, "--test", "labeled.csv", *LINEAR).err
+    assert summary("run")["scores"] == {}
+
+
+def test_the_only_label_of_a_class_is_no_suspect(cli):
+    table = separable(60, 0, gap=9)
+    table.loc[0, ["x0", "y"]], table.loc[1, ["x0", "y"]] = [40, "yew"], [18, "ash"]
+    table.to_csv("labeled.csv", index=False)
+    cli(*FIT, *LINEAR)
+    listed = pd.read_csv("run/suspect_labels.csv")["id"].tolist()
+    assert 1 in listed and 0 not in listed
+
+
+def test_minus_one_beside_a_pool_is_asked_about(cli):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    y, model = np.arange(60) % 3 - 1, raysl.SelfTrainingClassifier("linear", max_iter=1)
+    for call in model.fit, lambda *data: raysl.evaluate(model, *data):
+        with pytest.raises(raysl.InputError, match="missing_label"):
+            call(X[:60], y, X[60:])
+    assert model.set_params(missing_label=np.nan).fit(X[:60], y, X[60:]).classes_[0] == -1
+    assert model.set_params(missing_label=-1).fit(X[:60], y, X[60:]).classes_[0] == 0
+    pd.DataFrame({"a": X[:60, 0], "y": y}).to_csv("labeled.csv", index=False)
+    assert "--missing-label" in cli(*FIT, "--unlabeled", "labeled.csv", status=2).err
+
+
+@pytest.mark.parametrize("flag", ["--target", "--test", "--group", "--time", "--id"])
+def test_a_second_value_of_a_flag_that_names_data_is_refused(cli, flag):
+    assert "takes one value" in cli(*FIT, flag, "a", flag, "b", status=2).err
