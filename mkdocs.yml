@@ -39,6 +39,7 @@ nav:
       - clusters.md
       - ecosystem.md
   - Choosing and checking:
+      - validation.md
       - evaluate.md
       - sweep.md
       - labeling.md
@@ -84,3 +85,4 @@ nav:
       - reference.md
       - formats.md
       - architecture.md
+  - Changelog: changelog.md

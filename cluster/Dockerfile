@@ -1,5 +1,5 @@
 # One image for the head and the workers. From the project's root:
-#   docker build -f cluster/Dockerfile -t raysl:0.1.0 .
+#   docker build -f cluster/Dockerfile -t raysl:0.2.0 .
 ARG PYTHON=3.11
 FROM python:${PYTHON}-slim
 

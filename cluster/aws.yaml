@@ -36,7 +36,7 @@ available_node_types:
       BlockDeviceMappings: *disk
 
 docker:
-  image: raysl:0.1.0  # built from cluster/Dockerfile and pushed to your registry
+  image: raysl:0.2.0  # built from cluster/Dockerfile and pushed to your registry
   container_name: ray
   run_options: ["--ulimit nofile=65536:65536"]
 

@@ -21,7 +21,7 @@ spec:
         restartPolicy: Never
         containers:
           - name: ray-head
-            image: raysl:0.1.0  # built from cluster/Dockerfile and pushed to your registry
+            image: raysl:0.2.0  # built from cluster/Dockerfile and pushed to your registry
             env:
               - {name: RAY_JOB_STOP_WAIT_TIME_S, value: "120"}
             envFrom:
@@ -40,7 +40,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: ray-worker
-              image: raysl:0.1.0
+              image: raysl:0.2.0
               envFrom:
                 - secretRef: {name: raysl-storage, optional: true}
               resources:

@@ -75,16 +75,19 @@ def _standardized(x: float, center: float, scale: float, limits: Any) -> float:
 
 
 @kernel(unroll=True, _nrt=False)
-def _from_rows(
-    values: Any, center: Any, scale: Any, limits: Any, out: Any, at: int
-) -> int:
+def _from_rows(values: Any, center: Any, scale: Any, limits: Any, out: Any, at: int) -> int:
     """Fill the columns of ``out`` from ``at`` on, and count the infinite values."""
     infinite = 0
     for row in range(len(values)):
         own = out[row, at:]
         for j in range(len(center)):
             infinite += abs(values[row, j]) == np.inf
-            own[j] = _standardized(values[row, j], center[j], scale[j], (limits[0, j], limits[1, j], limits[2, j], limits[3, j]))
+            own[j] = _standardized(
+                values[row, j],
+                center[j],
+                scale[j],
+                (limits[0, j], limits[1, j], limits[2, j], limits[3, j]),
+            )
     return infinite
 
 
@@ -110,7 +113,10 @@ def _from_columns(
             for j in range(group, group + size):
                 middle, factor = spread(center, j), spread(scale, j)
                 low, high = spread(limits, j), spread(limits, len(center) + j)
-                below, above = spread(limits, 2 * len(center) + j), spread(limits, 3 * len(center) + j)
+                below, above = (
+                    spread(limits, 2 * len(center) + j),
+                    spread(limits, 3 * len(center) + j),
+                )
                 address, code = columns[j, 0], columns[j, 1]
                 for row in range(start, stop, LANES):
                     x = doubles_at(address, code, min(row, stop - LANES))  # the last ones overlap
@@ -200,7 +206,9 @@ def apply_sparse(X: Matrix, scale: Floats, limits: NDArray[np.float32]) -> Matri
 
     if np.isinf(X.data).any():
         raise InputError(f"In a sparse matrix, {INFINITE}")
-    values = np.nan_to_num(X.data * scale[X.indices]).clip(*limits[:2, X.indices]).astype(np.float32)
+    values = (
+        np.nan_to_num(X.data * scale[X.indices]).clip(*limits[:2, X.indices]).astype(np.float32)
+    )
     scaled = sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), X.shape)
     scaled.sum_duplicates()
     return scaled

@@ -16,6 +16,8 @@ from raysl.core.rows import is_sparse
 from raysl.schema.inputs import is_blank, unmask
 from raysl.schema.names import name_key
 
+_IF_A_CLASS = "If it is a class, set missing_label=float('nan')."
+
 
 class NoLabels(InputError):
     """Every row is marked as unlabeled."""
@@ -61,16 +63,23 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
     return Labels(~unlabeled, codes.astype(np.int64), classes)
 
 
-def refuse_doubtful_minus_one(y: Any, labels: Labels, has_pool: bool) -> None:
-    """Ask what -1 means, if it was taken for a mark and the call suggests a class as well."""
+def refuse_doubtful_marks(y: Any, labels: Labels, has_pool: bool) -> None:
+    """Ask what a label from Python means, if it could be a class or mark unlabeled rows."""
     classes = [] if labels.classes is None else labels.classes.tolist()
+    # NumPy turns the marks in a list of strings into text without a word.
+    if any(isinstance(name, str) and name.isalpha() for name in classes):
+        for mark in sorted({"", "-1", "nan"}.intersection(classes)):
+            raise InputError(
+                f"y holds the text {mark!r}, which could be a class or a mark. If it marks "
+                f"unlabeled rows, set missing_label={mark!r}. {_IF_A_CLASS}"
+            )
     if labels.labeled.all() or not classes or isinstance(classes[0], str):
         return
     if (has_pool or classes[0] < -1) and not _blanks(_vector(y)).any():
         beside = "other negative classes" if classes[0] < -1 else "rows that are given as unlabeled"
         raise InputError(
             f"y holds -1 beside {beside}, so it could be a class or a mark. If it marks unlabeled "
-            "rows, set missing_label=-1. If it is a class, set missing_label=float('nan')."
+            f"rows, set missing_label=-1. {_IF_A_CLASS}"
         )
 
 
@@ -166,11 +175,6 @@ def _check_classes(classes: list[Any]) -> None:
             f"The labels {listed} differ only in case or spaces, and count as separate classes."
         )
         warnings.warn(message, RayslWarning, stacklevel=4)
-    # NumPy turns the marks in a list of strings into text without a word.
-    if any(word.isalpha() for word in words):
-        for mark in {"", "-1", "nan"}.intersection(words):
-            message = f"The text {mark!r} counts as a class. If it marks unlabeled rows, pass "
-            warnings.warn(f"{message}missing_label={mark!r}.", RayslWarning, stacklevel=4)
 
 
 def label_key(word: str) -> str:

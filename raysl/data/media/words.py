@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -84,13 +84,17 @@ class Words:
     terms: str
     weights: Floats
     pairs: bool
+    unknown: float = 0.0  # the weight of any other term in a text's length
 
     @staticmethod
     def fit(text: pa.Array) -> Words:
         """Every term of the labeled texts."""
         pairs = _takes_pairs(text)
         terms, counts = _term_counts(text, pairs)
-        return _commonest(terms, _frequencies(counts), np.ones(len(terms), bool), len(text), pairs)
+        words = _commonest(terms, _frequencies(counts), np.ones(len(terms), bool), len(text), pairs)
+        # A held-out text's own terms count in its length. A new text's must too, or its known
+        # terms would weigh more than cross-validation ever saw.
+        return replace(words, unknown=float(words.weights.max(initial=0)))
 
     @staticmethod
     def of_pool(text: pa.Array, labeled: LabeledTexts | None) -> Words:
@@ -126,11 +130,13 @@ class Words:
         X = _counts(codes[codes >= 0], rows[codes >= 0], (n_texts, len(self.weights)))
         X.data = (1 + np.log(X.data)) * self.weights[X.indices]
         own = np.repeat(np.arange(n_texts), np.diff(X.indptr))
-        X.data /= np.sqrt(np.bincount(own, X.data**2, n_texts))[own]
+        unknown = self.unknown**2 * np.bincount(rows[codes < 0], minlength=n_texts)
+        X.data /= np.sqrt(np.bincount(own, X.data**2, n_texts) + unknown)[own]
         return X
 
     def check(self) -> None:
         require(isinstance(self.terms, str), "a vocabulary")
+        require(isinstance(self.unknown, float), "a weight for unknown terms")
         require_array(self.weights, "weights", np.float64, (self.terms.count("\n") + 1,))
 
 

@@ -143,9 +143,9 @@ def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[floa
 
 
 def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
-    """No worse by the metric, and better by squared error, which is far less noisy."""
+    """Better by squared error, which is far less noisy, and by the metric at most a row worse."""
     y, scoring, units = evidence.y, evidence.scoring, evidence.units
-    if (gain(scoring, y, old, new) or 0) < 0:
+    if (gain(scoring, y, old, new) or 0) < -(new.ndim - 1) * 1.001 / len(y):
         return False
     before, after = (np.square(blend.residuals(own, y)).sum(axis=1) for own in (old, new))
     if weighs_classes_equally(scoring) and new.ndim == 2:

@@ -23,7 +23,7 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.pool_encoder import fit_on_pool
 from raysl.data.labels.provenance import Provenance
-from raysl.data.labels.split import Labels, refuse_doubtful_minus_one, split_labels
+from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
 from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, uniform_ids
 from raysl.ensemble.validation import Ties
@@ -147,8 +147,8 @@ def prepare(
 ) -> Training:
     """``provenance`` is of every row of X, and ``layout`` is given where files decided it."""
     X, labels = as_rows(X, estimator.preprocess), estimator._split_labels(y)
-    if estimator.missing_label is None:
-        refuse_doubtful_minus_one(y, labels, has_pool=unlabeled is not None)
+    if estimator.missing_label is None and layout is None:  # files have settled their own marks
+        refuse_doubtful_marks(y, labels, has_pool=unlabeled is not None)
     if layout is None:
         some = take_rows(X, labels.labeled) if len(labels.labeled) == X.shape[0] else X
         layout = Layout.of(some, raw=estimator.preprocess is None)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from raysl.core.errors import InputError
 from raysl.data.labels.provenance import from_python
-from raysl.data.labels.split import refuse_doubtful_minus_one
+from raysl.data.labels.split import refuse_doubtful_marks
 from raysl.data.pool.open import open_pool
 from raysl.methods import access, registry
 from raysl.methods.base import checks
@@ -157,7 +157,7 @@ def make_problem(
     X, provenance = from_python(as_rows(X, None if raw else "auto"), groups, time)
     labels = read_labels(y, task, mark)
     if mark is None:
-        refuse_doubtful_minus_one(y, labels, has_pool=unlabeled is not None)
+        refuse_doubtful_marks(y, labels, has_pool=unlabeled is not None)
     layout = Layout.of(X, raw=raw)
     for estimator in [] if raw else estimators:
         layout = layout.with_features(estimator.preprocess)

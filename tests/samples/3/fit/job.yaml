@@ -1,0 +1,22 @@
+version: 1
+labeled: ../partly.csv
+target: kind
+drop:
+- value
+task: classification
+method: cobc
+params:
+  n_estimators: 3
+  max_iter: 2
+seed: 0
+backend: local
+out: ../fit
+evaluate:
+  folds: 2
+sweep:
+  trials: 2
+  parallel: 1
+  space:
+    max_features:
+      low: 0.4
+      high: 0.9

@@ -1,0 +1,13 @@
+version: 1
+labeled: ../partly.csv
+target: kind
+drop:
+- value
+task: classification
+method: cobc
+params:
+  n_estimators: 3
+  max_iter: 2
+  max_features: 0.5133534608585528
+seed: 0
+backend: local
