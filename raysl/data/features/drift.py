@@ -16,18 +16,21 @@ _FALSE_ALARMS = 1e-4  # the chance of a warning, over all columns, for rows of o
 _MIN_GAP = 0.35  # a smaller difference may be real, but other class shares alone can cause it
 
 
-def drift_warning(labeled: Matrix, pool: Matrix, encoder: Encoder) -> str | None:
+def drifted_columns(labeled: Matrix, pool: Matrix) -> list[int]:
     """Compare preprocessed rows column by column, by the Kolmogorov-Smirnov distance."""
     a, b = _numbers(labeled), _numbers(pool)
     if a is None or b is None or min(len(a), len(b)) < 5 or a.shape[1] != b.shape[1]:
-        return None
+        return []
     columns = _spread(a.shape[1], _MAX_COLUMNS)
     chance = np.log(2 * len(columns) / _FALSE_ALARMS) / 2 * (1 / len(a) + 1 / len(b))
     alike = _surely_alike(*(np.sort(own.T[columns], axis=1) for own in (a, b)))
     gaps = np.zeros(len(columns))
     gaps[~alike] = [_gap(a[:, j], b[:, j]) for j in columns[~alike]]
-    worst = [columns[j] for j in np.argsort(-gaps) if gaps[j] > max(_MIN_GAP, np.sqrt(chance))]
-    if not worst:
+    return [columns[j] for j in np.argsort(-gaps) if gaps[j] > max(_MIN_GAP, np.sqrt(chance))]
+
+
+def drift_warning(labeled: Matrix, pool: Matrix, encoder: Encoder) -> str | None:
+    if not (worst := drifted_columns(labeled, pool)):
         return None
     if is_sparse(labeled):
         where = "the number or size of a row's values"

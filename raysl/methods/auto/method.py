@@ -13,6 +13,7 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
 from raysl.core.rows import Picks, Rows, is_sparse, stack_rows
 from raysl.core.stored import stored
+from raysl.data.features.drift import drifted_columns
 from raysl.ensemble.gains import score
 from raysl.ensemble.validation import FOLDS, Folds, Mask, Ties, deal
 from raysl.learners.linear.projection import Projection
@@ -120,7 +121,8 @@ class Auto:
         else:
             new = _try(context, validation, stage.candidates, beliefs)
         trials = state.trials + new
-        selection = self._select(context, trials, state.folds)
+        is_foreign = bool(drifted_columns(context.X, rows.X))
+        selection = self._select(context, trials, state.folds, is_foreign)
         y = context.y[state.folds.scored]
         assert selection.with_pool is not None
         record = {
@@ -170,13 +172,15 @@ class Auto:
         }
         return tuple(CurvePoint(size, said) for size, said in blends.items() if said is not None)
 
-    def _select(self, context: Context, trials: tuple[Trial, ...], folds: Folds) -> Selection:
+    def _select(
+        self, context: Context, trials: tuple[Trial, ...], folds: Folds, is_foreign: bool = False
+    ) -> Selection:
         rows, units = folds.scored, self.ties.units[folds.scored]
         parts = folds.held_in[rows]
         if len(folds) == 1:
             parts = np.unique(units, return_inverse=True)[1] % FOLDS
         is_rare = has_rare_class(context.y, context.n_classes)
-        evidence = Evidence(context.y[rows], parts, units, self.scoring, is_rare)
+        evidence = Evidence(context.y[rows], parts, units, self.scoring, is_rare, is_foreign)
         return select(trials, evidence, self.encodings)
 
     def _pool_validation(self, context: Context, rows: Rows, folds: Folds) -> ValidationSet:

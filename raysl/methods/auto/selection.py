@@ -21,6 +21,7 @@ from raysl.methods.auto.candidate import Name
 from raysl.methods.auto.encodings import Encodings
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
+FOREIGN_EVIDENCE = 2.0  # the same for a pool that looks unlike the labeled rows
 # Extra standard errors required, divided by the number of labels: small samples underestimate
 # their variance.
 FEW_ROWS = 3
@@ -36,6 +37,7 @@ class Evidence:
     units: Ints
     scoring: str | None
     has_rare_class: bool = False
+    is_pool_foreign: bool = False
 
 
 @stored("auto-trial")
@@ -151,5 +153,6 @@ def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
     if weighs_classes_equally(scoring) and new.ndim == 2:
         before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
-    needed = (EVIDENCE + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)
+    least = FOREIGN_EVIDENCE if evidence.is_pool_foreign else EVIDENCE
+    needed = (least + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)
     return bool(gains.mean() > max(needed, 1e-3 * before.mean()))
