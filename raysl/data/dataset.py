@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError, NoSuchColumn
 from raysl.core.rows import Floats, Ints, take_rows
 from raysl.data import roles
+from raysl.data.features.encoder import Encoder
 from raysl.data.labels import sheets
 from raysl.data.labels.classes import read_classes
 from raysl.data.labels.corrections import superseded
 from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import bare_id, join
+from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes, read_times
 from raysl.data.labels.targets import TASKS, Target, choose_task
 from raysl.data.pool.open import id_type, open_pool
@@ -76,6 +78,11 @@ class Dataset:
             group_names=None if self.group_names is None else self.group_names[rows],
             positions=None if self.positions is None else self.positions[:, rows],
         )
+
+    def known(self, encoder: Encoder) -> KnownRows:
+        """Its labeled rows, as ``encoder`` has them."""
+        rows = self.take(np.flatnonzero(self.labeled))
+        return KnownRows.of(encoder.main.transform(rows.X), rows.ids)
 
     def refuse_doubtful_minus_one(self, settled: Sequence[Any] = ()) -> None:
         """Stop if -1 could be a class or a mark. It is a class among the ``settled`` classes,
@@ -200,8 +207,12 @@ def _once_each(data: Dataset) -> Dataset:
 
 def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
-    files, folding = _list(paths), FoldColumns(like.fold_columns.group)
-    parts = [_read_further(file, like.layout, folding, pool) for file in files]
+    files, folding = _list(paths), like.fold_columns
+    try:
+        parts = [_read_further(file, like.layout, folding, pool) for file in files]
+    except NoSuchColumn:  # only the training rows need a time
+        folding = FoldColumns(folding.group)
+        parts = [_read_further(file, like.layout, folding, pool) for file in files]
     data = _joined(files, parts, like.layout, folding, like.task, like.missing_label, like.classes)
     return _once_each(data)
 

@@ -28,6 +28,8 @@ class Ties:
     repeated: Mask  # a later copy of a row is never scored
     times: Floats | None = None
     has_groups: bool = False  # whether the user named groups
+    # Sets of near-copies that may span groups: a held-out row's copies are not trained on.
+    copies: Ints | None = None
 
     @staticmethod
     def none(n_rows: int) -> Ties:
@@ -35,7 +37,8 @@ class Ties:
 
     def take(self, rows: Ints) -> Ties:
         times = None if self.times is None else self.times[rows]
-        return Ties(self.units[rows], self.repeated[rows], times, self.has_groups)
+        copies = None if self.copies is None else self.copies[rows]
+        return Ties(self.units[rows], self.repeated[rows], times, self.has_groups, copies)
 
     @property
     def n_units(self) -> int:
@@ -105,8 +108,12 @@ def deal(
         pairs = [(dealt != number, dealt == number) for number in range(count)]
     else:
         pairs = list(_forward(y, n_classes, ties, dealt, count))
+    if (copies := ties.copies) is not None:
+        pairs = [(train & ~np.isin(copies, copies[held]), held) for train, held in pairs]
     pairs = [(train, held & ~ties.repeated) for train, held in pairs]
     if not (pairs := [(train, held) for train, held in pairs if train.any() and held.any()]):
+        if ties.times is None:
+            raise InputError("Every group holds copies of the same rows, so none can be held out.")
         raise InputError(
             "No labeled rows are later than others that a model could learn from, so folds cannot "
             "go forward in time. Check the time column."

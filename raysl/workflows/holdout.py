@@ -20,6 +20,7 @@ from raysl.ensemble import gains
 from raysl.ensemble.metrics import score_outputs, titled
 from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.storage.model import Model
+from raysl.workflows.overlap import Overlap, units_of, warn_of_early_rows, warn_of_shared_groups
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
 PLOTTED_ROWS, CURVE_POINTS = 2000, 80
@@ -32,13 +33,18 @@ class Holdout:
     classes: list[Any]  # the model's, then those that only the test rows have
     units: Ints  # rows of one group err together
     n_trained_on: int  # the rows that were left out
+    overlap: Overlap | None = None
     _encoded: dict[Encoder, Matrix] = field(default_factory=dict)
 
     @staticmethod
-    def of(test: Dataset, training: Dataset, data: LabeledRows) -> Holdout | None:
+    def of(
+        test: Dataset, training: Dataset, data: LabeledRows, also_seen: Dataset | None = None
+    ) -> Holdout | None:
         """The test rows that were not trained on, or None if all of them were."""
         test = test.take(np.flatnonzero(test.labeled))
         X, known = data.encoder.transform(test.X), data.known(data.encoder, data.places)
+        if also_seen:
+            known += also_seen.known(data.encoder)
         if (trained_on := known.among(X, test.ids, data.encoder)).all():
             message = (
                 f"All {len(test.y):,} test rows are trained on, so there is no test score. Give "
@@ -46,16 +52,16 @@ class Holdout:
             )
             warnings.warn(message, RayslWarning, stacklevel=2)
             return None
-        test = test.take(np.flatnonzero(~trained_on))
-        _warn_of_shared_groups(test, training)
+        fresh = np.flatnonzero(~trained_on)
+        test, X = test.take(fresh), take_rows(X, fresh)
+        warn_of_shared_groups(test, training)
+        warn_of_early_rows(test, data)
         if test.provenance.is_chosen:
             message = f"raysl chose the rows of {test.files[0]}, so their score is not the pool's."
             warnings.warn(message, RayslWarning, stacklevel=2)
         labels = split_labels(test.y, task=test.task, missing_label=np.nan, training=False)
-        units, groups = np.arange(len(test.y)), test.provenance.groups
-        if groups is not None and len(np.unique(groups)) >= gains.FEWEST_UNITS:
-            units = np.where(groups < 0, -1 - units, groups)
-        holdout = Holdout(test.X, labels.y, [], units, int(trained_on.sum()))
+        units, overlap = units_of(test, X, labels.y, data), Overlap.of(test, X, data)
+        holdout = Holdout(test.X, labels.y, [], units, int(trained_on.sum()), overlap)
         if data.classes is None or labels.classes is None:
             return holdout
         classes = list(dict.fromkeys([*data.classes.tolist(), *labels.classes.tolist()]))
@@ -102,6 +108,10 @@ class Holdout:
         scores: dict[str, Any] = {"metric": self.metric, "test_rows": len(self.y)}
         scores |= {"trained_on_rows": self.n_trained_on}
         scores |= {name: self.loss(output) for name, output in outputs.items()}
+        if self.overlap:
+            others = self._losses(outputs["final"])[self.overlap.others]
+            loss = self._overall(others.mean()) if len(others) else None
+            scores |= {"near_copy_share": self.overlap.share, "final_on_other_rows": loss}
         chosen: dict[str, Any] = {"metric": metric, "title": titled(metric)}
         if metric:
             chosen |= {name: self.score(metric, output) for name, output in outputs.items()}
@@ -171,15 +181,3 @@ class Holdout:
             ],
             "precision_recall": rare,
         }
-
-
-def _warn_of_shared_groups(test: Dataset, training: Dataset) -> None:
-    if test.group_names is not None and training.group_names is not None:
-        seen = set(training.group_names[training.labeled]) - {None}
-        if count := sum(name in seen for name in test.group_names):
-            warnings.warn(
-                f"{count:,} of the {len(test.y):,} test rows share a group with labeled rows, so "
-                "the test score is for known groups. The folds' score is for new ones.",
-                RayslWarning,
-                stacklevel=3,
-            )

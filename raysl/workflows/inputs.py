@@ -38,7 +38,10 @@ class Inputs:
                 "the pool's. Check the model on rows from `raysl sample --strategy random`."
             )
         if has_folds and (count := labeled.n_near_copies):
-            notes.append(f"{count:,} labeled rows have copies or near-copies, which share a fold.")
+            notes.append(
+                f"{count:,} labeled rows have copies or near-copies. No fold tests a row and "
+                "trains on its copy."
+            )
         return notes
 
     def introduce(self, encoder: Encoder, notes: list[str], listener: Listener) -> None:

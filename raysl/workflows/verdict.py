@@ -69,7 +69,8 @@ class _Measured:
 
     def lines(self, with_pool: bool) -> list[str]:
         scores = self.scores
-        text = f"On {scores['test_rows']:,} test rows the {self.name} is {self.shown('final')}"
+        rows = f"{scores['test_rows']:,} test row{'s' * (scores['test_rows'] > 1)}"
+        text = f"On {rows} the {self.name} is {self.shown('final')}"
         text += f" with the pool and {self.shown('labels_only')} without it." if with_pool else "."
         if with_pool and (ends := self.values.get("gain_interval")) and ends[0] != ends[1]:
             scale, unit = (100, " points") if self.is_error else (1, "")
@@ -77,6 +78,13 @@ class _Measured:
             text += f" The gain is {gain}{unit} (95% interval {low} to {high})."
         if count := scores.get("trained_on_rows"):
             text += f" {count:,} further test rows were trained on, and are left out."
+        if share := scores.get("near_copy_share"):
+            text += f" {share:.0%} of the test rows nearly repeat labeled rows"
+            if (loss := scores["final_on_other_rows"]) is not None:
+                is_error = scores["metric"] == "error"
+                figure = f"error is {loss:.2%}" if is_error else f"RMSE is {loss:.4g}"
+                text += f"; on the others the {figure}"
+            text += "."
         baseline = (
             f"The best usual model on the labels alone ({scores['baseline_name']}) "
             f"{_BASELINE[self.outcome('gain_on_baseline')]}: a test {self.name} of "

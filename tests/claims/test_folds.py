@@ -177,3 +177,27 @@ def test_a_query_carries_the_group_for_the_next_fit(cli):
     cli("query", "run", "pool.parquet", "--count", 5, "--out", "ask.csv")
     asked = pd.read_csv("ask.csv")
     assert asked["owner"].tolist() == table["owner"][100 + asked["raysl_row"]].tolist()
+
+
+@pytest.mark.parametrize("differs", ["category", "date", "blanks"])
+def test_a_record_that_was_entered_again_is_on_one_side(differs):
+    X, rng = coin_flips("repeats", 0, copies=3), np.random.default_rng(0)
+    owners, y = coin_flips("groups", 0, copies=3)["owner"].to_numpy(), X.pop("y")
+    if differs == "category":
+        X["channel"] = rng.choice(["web", "mail", "phone"], len(X))
+    elif differs == "date":
+        X["seen"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=150), "D")
+    else:
+        X = X.mask(rng.random(X.shape) < 0.05)
+    for train, test in raysl.SemiSupervisedKFold().split(X, y):
+        assert np.isin(owners[test], owners[train]).mean() < 0.1
+
+
+def test_stock_rows_do_not_chain_the_groups():
+    X, rng = separable(240, 0).drop(columns="id"), np.random.default_rng(0)
+    X.iloc[:36] = X.iloc[np.arange(36) % 3].to_numpy()
+    y, groups = X.pop("y"), rng.integers(12, size=240)
+    for train, test in raysl.SemiSupervisedKFold().split(X, y, groups):
+        assert len(train) > 120
+        assert not np.isin(groups[test], groups[train]).any()
+        assert not X["x0"].iloc[test].isin(X["x0"].iloc[train]).any()

@@ -101,3 +101,51 @@ def test_minus_one_beside_a_pool_is_asked_about(cli):
 @pytest.mark.parametrize("flag", ["--target", "--test", "--group", "--time", "--id"])
 def test_a_second_value_of_a_flag_that_names_data_is_refused(cli, flag):
     assert "takes one value" in cli(*FIT, flag, "a", flag, "b", status=2).err
+
+
+def test_repeated_test_rows_prove_no_more_than_once(cli):
+    separable(60, 0, gap=1).to_csv("labeled.csv", index=False)
+    rows, widths = separable(40, 1, gap=1).drop(columns="id"), []
+    for repeats in 1, 8:
+        pd.concat([rows] * repeats).to_csv("test.csv", index=False)
+        cli(*FIT, *LINEAR, "--test", "test.csv", "--overwrite")
+        widths.append(np.ptp(summary("run")["scores"]["gain_on_baseline_interval"]))
+    assert widths[0] > 0
+    assert widths[1] == pytest.approx(widths[0])
+
+
+def test_near_copies_among_the_test_rows_are_named(cli):
+    labeled, fresh = separable(80, 0, gap=1), separable(80, 1, gap=1, first_id=900)
+    labeled.to_csv("labeled.csv", index=False)
+    fresh.to_csv("fresh.csv", index=False)
+    pd.concat([labeled.round(2).assign(id=labeled["id"] + 500), fresh]).to_csv(
+        "test.csv", index=False
+    )
+    cli(*FIT, *LINEAR, "--test", "fresh.csv")
+    honest = summary("run")["scores"]
+    assert "near_copy_share" not in honest
+    assert "nearly repeat" in cli(*FIT, *LINEAR, "--test", "test.csv", "--overwrite").out
+    found = summary("run")["scores"]
+    assert found["near_copy_share"] == pytest.approx(0.5, abs=0.05)
+    assert found["final_on_other_rows"] == pytest.approx(honest["final"], abs=0.03)
+
+
+def test_rows_that_picked_the_members_are_no_test_rows(cli):
+    separable(60, 0).to_csv("labeled.csv", index=False)
+    separable(50, 1, first_id=100).to_csv("picking.csv", index=False)
+    pd.concat([separable(50, 1, first_id=100), separable(30, 2, first_id=200)]).to_csv(
+        "test.csv", index=False
+    )
+    Path("job.yaml").write_text("method: cobc\nprune: {n_estimators: 2, validation: picking.csv}")
+    cli("fit", "job.yaml", *FIT[1:], "--test", "test.csv")
+    assert summary("run")["scores"]["test_rows"] == 30
+
+
+def test_texts_from_one_source_look_alike(cli):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}x" for word in rng.zipf(1.2, 12) % 9999) for _ in range(700)]
+    table = pd.DataFrame({"text": texts, "y": rng.integers(2, size=700)})
+    table[:100].to_csv("labeled.csv", index=False)
+    table[100:].to_csv("pool.csv", index=False)
+    cli(*FIT, *LINEAR, "--unlabeled", "pool.csv")
+    assert not any("unlike" in warning for warning in summary("run")["warnings"])

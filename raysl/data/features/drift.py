@@ -18,7 +18,8 @@ _MIN_GAP = 0.35  # a smaller difference may be real, but other class shares alon
 
 def drifted_columns(labeled: Matrix, pool: Matrix) -> list[int]:
     """Compare preprocessed rows column by column, by the Kolmogorov-Smirnov distance."""
-    a, b = _numbers(labeled), _numbers(pool)
+    are_sparse = is_sparse(labeled) and is_sparse(pool)
+    a, b = _of_sparse(labeled, pool) if are_sparse else (_numbers(labeled), _numbers(pool))
     if a is None or b is None or min(len(a), len(b)) < 5 or a.shape[1] != b.shape[1]:
         return []
     columns = _spread(a.shape[1], _MAX_COLUMNS)
@@ -48,10 +49,23 @@ def _spread(n: int, most: int) -> NDArray[np.int64]:
     return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)
 
 
+def _of_sparse(labeled: Matrix, pool: Matrix) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each row, how many of its columns another labeled row fills, and its size.
+
+    Another row, because a vocabulary from the labeled rows holds every word of theirs. That also
+    moves the sizes a little, so these count only where they differ as units do.
+    """
+    a, b = (X[_spread(X.shape[0], _MAX_ROWS)] for X in (labeled, pool))
+    filled = np.bincount(a.indices, minlength=a.shape[1])
+    shared = [(X != 0) @ (filled > own).astype(np.int64) for X, own in ((a, 1), (b, 0))]
+    sizes = [np.asarray(abs(X).sum(axis=1)).ravel() for X in (a, b)]
+    low, high = sorted(float(np.median(own)) if len(own) else 0.0 for own in sizes)
+    if high <= 2 * low:
+        return shared[0][:, None], shared[1][:, None]
+    return np.column_stack([shared[0], sizes[0]]), np.column_stack([shared[1], sizes[1]])
+
+
 def _numbers(X: Matrix) -> NDArray[Any] | None:
-    if is_sparse(X):
-        X = X[_spread(X.shape[0], _MAX_ROWS)]
-        return np.column_stack([np.diff(X.indptr), np.asarray(abs(X).sum(axis=1)).ravel()])
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
         return X[_spread(len(X), _MAX_ROWS)]
     return None

@@ -39,11 +39,11 @@ class Sheet:
         (beside.parent / FOLDER / f"{name}.json").write_bytes(text)
 
     def is_answered_by(self, ids: set[str]) -> bool:
-        """Whether they share half of the fewer ids, and more than random rows of the pool would."""
+        """Whether they share a fifth of the fewer ids, and more than random rows would."""
         from scipy.stats import hypergeom
 
         shared = len(ids.intersection(self.ids))
-        if 2 * shared < min(len(ids), len(self.ids)):
+        if 5 * shared < min(len(ids), len(self.ids)):
             return False
         drawn = min(len(ids), self.pool_rows)
         return bool(hypergeom.sf(shared - 1, self.pool_rows, len(self.ids), drawn) < _CHANCE)

@@ -67,7 +67,7 @@ def _choice(facts: dict[str, Any], pool_rows: int) -> tuple[str, str]:
         outcome = POOL_OUTCOMES[gains.outcome(facts["gain_interval"])]
         return outcome, "The model uses the pool."
     if any(c["uses_pool"] for c in facts["candidates"]):
-        return "unused", "It earned no place, so the model uses the labels alone."
+        return "unused", "The pool earned no place, so the model uses the labels alone."
     if pool_rows:
         return (
             "unused",

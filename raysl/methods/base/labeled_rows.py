@@ -108,16 +108,23 @@ class LabeledRows:
             marks.append(ids.combine_chunks().dictionary_encode(null_encoding="encode").indices)
         repeated = np.ones(len(units), bool)
         repeated[equal_rows(np.column_stack(marks).astype(np.float64))[0]] = False
-        if groups is not None:
-            units = joined_units(groups, units)
-        return Ties(units, repeated, times, groups is not None)
+        if groups is None:
+            return Ties(units, repeated, times)
+        # Groups that share rows are one, unless a few stock rows would chain most of them.
+        joined = joined_units(groups, units)
+        is_chain = np.bincount(joined).max() > max(2 * np.bincount(groups).max(), len(groups) / 10)
+        return Ties(groups if is_chain else joined, repeated, times, True, units)
 
     @property
     def n_near_copies(self) -> int:
-        """The rows that share a unit for another reason than their group."""
-        given = np.arange(len(self.y)) if self.groups is None else self.groups
-        sizes = (np.bincount(units)[units] for units in (self.ties.units, given))
-        return int(np.count_nonzero(np.subtract(*sizes)))
+        """The rows with a copy or near-copy outside their own group."""
+        ties, groups = self.ties, self.groups
+        if ties.has_groups and ties.copies is None:
+            return 0
+        sets = ties.units if ties.copies is None else ties.copies
+        pairs = np.column_stack([sets, np.arange(len(sets)) if groups is None else groups])
+        n_groups = np.bincount(np.unique(pairs, axis=0)[:, 0])
+        return int(np.count_nonzero(n_groups[sets] > 1))
 
     def _copies(self) -> tuple[Ints, Ints]:
         try:

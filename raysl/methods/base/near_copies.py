@@ -1,7 +1,8 @@
 """Labeled rows that are copies or near-copies of each other, and so must share a fold.
 
 A row's near-copies are far closer to it than its next neighbour is, and than chance would bring
-any row. Where shuffled columns give as many, they are coincidences, as in a table of few values.
+any row. So are rows that have its very values in most columns, whatever the others hold.
+Where shuffled columns give as many, they are coincidences, as in a table of few values.
 """
 
 from __future__ import annotations
@@ -11,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Floats, Ints, Matrix, is_sparse
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_sparse
+from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.chance import Points, as_points, equal_rows, shuffled
 from raysl.ensemble.validation import joined_units
+from raysl.learners.matrices import dense
 from raysl.learners.neighbors.index import PointIndex, list_centres
 
 NEIGHBORS, FEWEST_ROWS = 64, 10
@@ -23,14 +26,57 @@ NEIGHBORS, FEWEST_ROWS = 64, 10
 DENSE_LIMITS, SPARSE_LIMITS = (1 / 3, 0.4), (0.65, 0.8)
 # A set that holds more than these shares of all rows, or of its class, is a kind of row.
 MOST_OF_ROWS, MOST_OF_CLASS = 0.2, 0.4
+# Rows are one record if they share a rare value in this share of the columns, and in this many.
+AGREEING_SHARE, FEWEST_AGREEING = 0.6, 3
+COMPARED_COLUMNS, RARE, MOST_PAIRS = 24, 32, 2e7
 
 
 def find_copies(X: Matrix, y: NDArray[Any], encoder: Encoder) -> tuple[Ints, Ints]:
     """For each row, a number that it shares with its near-copies, and one that it shares with
     the rows that equal it."""
-    alone = np.arange(len(y))
     if len(y) < FEWEST_ROWS:
-        return alone, alone
+        return np.arange(len(y)), np.arange(len(y))
+    near, equal = _by_distance(X, y, encoder)
+    records = _by_values(X, encoder)
+    return near if records is None else joined_units(near, _without_kinds(records, y)), equal
+
+
+def find_equal(X: Matrix, y: NDArray[Any], encoder: Encoder) -> Ints:
+    """The second result of `find_copies`, which needs no search."""
+    return _by_distance(X, y, encoder, search=False)[1]
+
+
+def _by_values(X: Matrix, encoder: Encoder) -> Ints | None:
+    """Sets of rows that agree in most columns, as a record does that was entered twice."""
+    if encoder.layout.is_sparse:
+        return None
+    places = np.unique(encoder.sources()[: len(encoder.scale)], return_index=True)[1]
+    if len(places) < max(FEWEST_AGREEING, encoder.layout.n_columns / 2):
+        return None
+    columns = dense(X[:, places[evenly_spaced(len(places), COMPARED_COLUMNS)]])
+    found, by_chance = map(_agreeing, (columns, keyed_rng("chance").permuted(columns, axis=0)))
+    return found if _with_company(found) > 2 * _with_company(by_chance) + 4 else None
+
+
+def _agreeing(columns: Floats) -> Ints:
+    from scipy.sparse import csgraph, csr_matrix
+
+    n_rows, width = columns.shape
+    codes = np.column_stack([np.unique(own, return_inverse=True)[1] for own in columns.T])
+    codes += n_rows * np.arange(width)
+    most = min(RARE, n_rows / 10, MOST_PAIRS / codes.size)
+    rows, places = np.nonzero(np.bincount(codes.ravel())[codes] <= max(most, 3))
+    has = csr_matrix(
+        (np.ones(len(rows), np.int8), (rows, codes[rows, places])), (n_rows, codes.size)
+    )
+    links = has @ has.T >= max(FEWEST_AGREEING, AGREEING_SHARE * width)
+    return csgraph.connected_components(links, directed=False)[1]
+
+
+def _by_distance(
+    X: Matrix, y: NDArray[Any], encoder: Encoder, search: bool = True
+) -> tuple[Ints, Ints]:
+    alone = np.arange(len(y))
     points = as_points(X)
     mixed = shuffled(points, encoder)
     (firsts, values), (mixed_firsts, mixed_values) = equal_rows(points), equal_rows(mixed)
@@ -38,7 +84,7 @@ def find_copies(X: Matrix, y: NDArray[Any], encoder: Encoder) -> tuple[Ints, Int
         return alone, alone
     beyond_chance = _with_company(values) > 2 * _with_company(mixed_values)
     equal = _without_kinds(values, y) if beyond_chance else alone
-    if min(len(firsts), len(mixed_firsts)) < 3:
+    if not search or min(len(firsts), len(mixed_firsts)) < 3:
         return equal, equal
 
     gap, reach = SPARSE_LIMITS if is_sparse(X) else DENSE_LIMITS

@@ -155,7 +155,8 @@ class Problem:
             raise
 
     def pool_rows(self, fold: Fold) -> int:
-        return len(fold.rows(HIDDEN, UNLABELED)) + self.pool.n_rows
+        in_table = np.setdiff1d(fold.rows(HIDDEN, UNLABELED), self.copies[0])
+        return len(in_table) + self.pool.n_rows - len(self.copies[1])
 
     def identity(self) -> dict[str, str]:
         """What a resume compares. More repeats only add folds, so they are no part of it."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from raysl.core.errors import InputError
 from raysl.data.dataset import Dataset, load_like
 from raysl.ensemble.pruning import Criterion
+from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.pruning import prune
 from raysl.runs.job import Job, Settings, parse_settings
@@ -44,6 +44,15 @@ class Pruning:
             dataset = load_like(settings.validation, dataset)
         return Pruning(settings, dataset)
 
-    def __call__(self, fitted: CommitteeEstimator) -> Any:
+    @property
+    def validation(self) -> Dataset | None:
+        """The rows that pick the members, if they are not the training rows."""
+        return None if self.settings.validation is None else self.rows
+
+    def apply(self, fitted: CommitteeEstimator) -> None:
         options = self.settings.model_dump(exclude={"validation"})
-        return prune(fitted, self.rows.X, self.rows.y, **options)
+        pruned = prune(fitted, self.rows.X, self.rows.y, **options)
+        model, record = access.model(pruned), access.record(pruned)
+        if self.validation:
+            record = replace(record, known=record.known + self.validation.known(model.encoder))
+        access.restore(fitted, model, record)

@@ -99,8 +99,9 @@ class Fit:
         metric = for_classes(job.metric, data.classes, data.y, job.positive)
         if metric:
             try_metric(metric, data.y, data.n_classes)
-        test = Holdout.of(inputs.test, dataset, data.labeled) if inputs.test else None
         pruning = Pruning.of(job, dataset, estimator)
+        picking = pruning.validation if pruning else None
+        test = Holdout.of(inputs.test, dataset, data.labeled, picking) if inputs.test else None
         job = job.changed(task=dataset.task)
         fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
         inputs.introduce(data.encoder, fit.notes, listener)
@@ -162,8 +163,7 @@ class Fit:
     def _adjust(self, fitted: CommitteeEstimator) -> str | None:
         """Prune the model and set its prior. Returns a sentence that states the class shares."""
         if self.pruning:
-            pruned = self.pruning(fitted)
-            access.restore(fitted, access.model(pruned), access.record(pruned))
+            self.pruning.apply(fitted)
         if not self.job.prior:
             return None
         record = access.record(fitted)

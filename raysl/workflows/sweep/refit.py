@@ -45,15 +45,17 @@ class Refit:
         job = self.job.changed(method=access.name(estimator), task=problem.task, stop_after=None)
         if isinstance(problem.metric, Metric):
             job = job.changed(positive=str(problem.metric.label))
+        pruning = Pruning.of(job, dataset, estimator)
+        picking = pruning.validation if pruning else None
         return Fit(
             job,
             inputs,
             estimator.set_params(backend=backend),
             data,
-            Holdout.of(inputs.test, dataset, data.labeled) if inputs.test else None,
+            Holdout.of(inputs.test, dataset, data.labeled, picking) if inputs.test else None,
             self.trust,
             self.listener,
-            pruning=Pruning.of(job, dataset, estimator),
+            pruning=pruning,
             oracle=oracle(problem, candidate, rows),
         )
 
