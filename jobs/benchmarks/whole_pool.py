@@ -23,7 +23,6 @@ import raysl
 
 MEDIA = ("banking77", "mnist", "newsgroups20", "sms_spam")
 RUNS = {
-    "before": {},
     "no-pool": {"max_iter": 0},
     "5000": {"pool_size": 5_000},
     "20000": {"pool_size": 20_000},
@@ -103,7 +102,7 @@ def main():
     results = Measured(args.cache)
     for draw, path, run in product(range(args.draws), paths, args.run):
         results.ensure((path.stem, draw, run), measure, path, draw, run)
-    report(results, ["before", "no-pool", "auto"], lambda _, runs: "before" in runs)
+    report(results, ["no-pool", "auto"], lambda _, runs: "no-pool" in runs)
     report(results, ["no-pool", "5000", "20000", "auto"], lambda _, runs: "5000" in runs)
     report(results, ["auto", "pixels", "minilm"], lambda name, _: name in MEDIA)
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from raysl.core.errors import InputError, RayslWarning
-from raysl.data.labels.split import split_labels
+from raysl.data.labels.split import refuse_doubtful_marks, split_labels
 
 
 @pytest.mark.parametrize(
@@ -60,5 +60,9 @@ def test_bad_labels_are_refused(y, task, message):
 def test_doubtful_classes_draw_a_warning():
     with pytest.warns(RayslWarning, match="'Cat' and 'cat ' differ only"):
         split_labels(["Cat", "cat ", "dog"], task="classification")
-    with pytest.warns(RayslWarning, match="missing_label='-1'"):
-        split_labels(np.array(["cat", -1, "dog"]), task="classification")
+
+
+def test_a_mark_that_numpy_turned_into_text_is_asked_about():
+    y = np.array(["cat", -1, "dog"])
+    with pytest.raises(InputError, match="missing_label='-1'"):
+        refuse_doubtful_marks(y, split_labels(y, task="classification"), has_pool=False)

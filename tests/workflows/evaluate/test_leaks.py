@@ -56,8 +56,8 @@ def seen(monkeypatch, folds_run):
 def test_training_sees_no_test_row(table, seen, folds_run, groups):
     X, y = table
     methods = [raysl.CoBCClassifier(**SMALL), raysl.QBCClassifier(**SMALL, n_queries=3)]
-    raysl.evaluate(methods, X, y, groups=groups, folds=3, labeled_fraction=0.3)
     splits = list(raysl.SemiSupervisedKFold(3).split(X, y, groups))
+    raysl.evaluate(methods, X, y, groups=groups, folds=3, labeled_fraction=0.3)
     assert {c.kind for c, _ in folds_run} == {"method", "labels_only", "random", "baseline"}
     for number, (candidate, fold) in enumerate(folds_run):
         (train, test), got = splits[fold.number], seen[number]
