@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import fnmatch
+import functools
+import os
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from raysl.core.errors import InputError
 from raysl.io import tables
 from raysl.io.locations import Location
-
-if TYPE_CHECKING:
-    from pyarrow.fs import FileInfo
-
-    Entry = tuple[Location, FileInfo]
+from raysl.io.walking import Entry, glob, is_folder, walk
+from raysl.io.walking import is_image as is_image
 
 _WILDCARD = re.compile(r"[*?\[]")
 # What commonly lies beside data. Any other file counts as data, so none is lost in silence.
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e)(\..*)?|.*(\.(md|rst|html|log|crc|ya?ml|py|raysl)|_\$folder\$)", re.I
 )
-_IMAGE = re.compile(r"\.(png|jpe?g|jfif|webp|tiff?|bmp|gif|p[bgp]m|avif)$", re.I)
+METADATA = re.compile(r"metadata\.(csv|jsonl|parquet)|annotations\.xml")
+_BESIDE_IMAGES = re.compile(r"thumbs\.db|desktop\.ini|synsets\.txt", re.I)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -36,57 +34,100 @@ class Part(NamedTuple):
 
 
 def list_files(source: Location) -> list[tuple[Location, int]]:
-    return [(part.file, part.size) for part in _files(source)]
-
-
-def is_image(file: Location) -> bool:
-    return bool(_IMAGE.search(file.name))
+    return [(part.file, part.size) for part in _files(source)[0]]
 
 
 def list_parts(source: Location) -> list[Part]:
     """The tables under ``source``. Images are together one table, which is ``source`` itself."""
-    parts = _files(source)
-    if 2 * sum(is_image(part.file) for part in parts) > len(parts):
-        return [Part(source, sum(part.size for part in parts), {}, of_images=True)]
-    return parts
+    parts, of_images = _files(source)
+    return [Part(source, sum(part.size for part in parts), {}, True)] if of_images else parts
 
 
-def _files(source: Location) -> list[Part]:
-    """The data files under ``source``, in the order of their paths."""
+def list_entries(source: Location) -> tuple[Location, list[Entry]]:
+    """The folder that ``source`` starts from, and all that it names, in the order of the paths."""
     info, wildcard = source.info(), _WILDCARD.search(source.path)
     if info.is_file:  # a name that exists is taken as it is, wildcards or not
-        return [Part(source, info.size, partition_values(source))]
-    if _is_folder(info):
-        found = list(_walk(source))
+        return source.parent, [Entry(source, info.size)]
+    if is_folder(info):
+        base, found = source, walk(source)
     elif wildcard:
         fixed = source.path[: wildcard.start()].rpartition("/")[0]
-        patterns = source.path[len(fixed) + 1 :].split("/")
         base = Location(fixed or ("/" if source.is_local else ""), source.root, source.query)
-        found = list(_glob(base, patterns))
+        found = glob(base, source.path[len(fixed) + 1 :].split("/"))
     elif source.exists():
-        return [Part(source, 0, {})]  # a pipe
+        return source.parent, [Entry(source, 0)]  # a pipe
     else:
         raise InputError(f"{source} does not exist.")
+    return base, [entry for _, entry in sorted({e.file.path: e for e in found}.items())]
+
+
+def sidecars(files: list[Location]) -> set[Location]:
+    """The files that are named after an image beside them, as a.xmp and a.jpg.json are."""
+    images = {file.path for file in files if is_image(file)}
+    images |= {path.rpartition(".")[0] for path in images}
+    named = (file for file in files if os.path.splitext(file.path)[0] in images)
+    return {file for file in named if not is_image(file)}
+
+
+def _are_images(files: list[Location]) -> bool:
+    if not (count := sum(map(is_image, files))):
+        return False
+    others = {*files} - sidecars(files)
+    known = (METADATA.fullmatch(f.name) or _BESIDE_IMAGES.fullmatch(f.name) for f in others)
+    return 2 * count > len(others) - sum(map(bool, known))
+
+
+def _files(source: Location) -> tuple[list[Part], bool]:
+    """The data files under ``source``, and whether they are a folder of images."""
+    _, entries = list_entries(source)
+    if entries and (only := entries[0]).file == source:
+        return [Part(source, only.size or 0, partition_values(source))], is_image(source)
+    found = {
+        file: size
+        for file, size, skipped in entries
+        if not skipped and (is_image(file) or not _NOT_DATA.fullmatch(file.name))
+    }
+    # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
+    files = [
+        f for f, size in found.items() if size != 0 or f.name[-8:] == ".parquet" or is_image(f)
+    ]
+    if _are_images(files):
+        # An image behind a broken link is still a row.
+        files = [file for file in files if found[file] is not None or is_image(file)]
+        return [Part(file, found[file] or 0, {}) for file in files], True
     parts = []
-    for _, (file, info) in sorted({entry[0].path: entry for entry in found}.items()):
-        if (size := info.size) is None:
+    for file in files:
+        if is_image(file) and (file.name[0] == "_" or _NOT_DATA.fullmatch(file.name)):
+            continue
+        if (size := found[file]) is None:
             raise InputError(f"Cannot read {file}: it is a broken link, or not a regular file.")
-        # Spark writes a part without bytes for no rows. A Parquet file always has a footer.
-        if size or file.name.endswith(".parquet") or is_image(file):
-            parts.append(Part(file, size, partition_values(file)))
+        parts.append(Part(file, size, partition_values(file)))
+    if not (parts := _live(source, parts, set(found))):
+        raise InputError(f"There are no data files in {source}.")
+    return parts, False
+
+
+def _live(source: Location, parts: list[Part], found: set[Location]) -> list[Part]:
+    """Without the files that a Delta table has removed, also where a link leads into one."""
+    real_folder = functools.cache(os.path.realpath)
+
+    def real(file: Location) -> Location:
+        return Location(real_folder(file.parent.path)) / file.name if file.is_local else file
+
+    def places(part: Part) -> tuple[Location, Location]:
+        return part.file, real(part.file)
+
     # On a store each look costs a request, and a source's ends show whether it is in a table.
     looked_at = parts if source.is_local else parts[:1] + parts[-1:]
-    for root in tables.find_tables(part.file for part in looked_at):
-        live, inside = tables.live_files(root), f"{root.path}/"
-        if root == source and (gone := live.keys() - {file for file, _ in found}):
+    for root in tables.find_tables(file for part in looked_at for file in places(part)):
+        live, inside, kept = tables.live_files(root), f"{root.path}/", []
+        if root == source and (gone := live.keys() - found):
             raise InputError(f"The Delta table {root} lacks its file {min(map(str, gone))}.")
-        parts = [
-            part._replace(constants=live.get(part.file, part.constants))
-            for part in parts
-            if part.file in live or not part.file.path.startswith(inside)
-        ]
-    if not parts:
-        raise InputError(f"There are no data files in {source}.")
+        for part in parts:
+            file = next((file for file in places(part) if file.path.startswith(inside)), None)
+            if file is None or file in live:
+                kept.append(part._replace(constants=live[file]) if file else part)
+        parts = kept
     return parts
 
 
@@ -94,39 +135,3 @@ def partition_values(file: Location) -> dict[str, str | None]:
     """The columns that hive-style folders such as ``year=2024/`` give to a file's rows."""
     pairs = (part.split("=", 1) for part in file.path.split("/")[:-1] if "=" in part)
     return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
-
-
-def _is_folder(info: FileInfo) -> bool:
-    return bool(not info.is_file and info.type.name == "Directory")
-
-
-def _is_hidden(name: str, folder: bool) -> bool:
-    return name.startswith(".") or (name.startswith("_") and not (folder and "=" in name))
-
-
-def _walk(folder: Location) -> Iterator[Entry]:
-    for file, info in folder.entries(recursive=True):
-        *folders, name = file.path[len(folder.path) :].strip("/").split("/")
-        hidden = _is_hidden(name, False) or any(_is_hidden(part, True) for part in folders)
-        if not (hidden or _is_folder(info) or _NOT_DATA.fullmatch(name)):
-            yield file, info
-
-
-def _glob(folder: Location, parts: list[str]) -> Iterator[Entry]:
-    """A level at a time, so that folders which cannot match are never listed."""
-    pattern, rest = parts[0], parts[1:]
-    if pattern == "**":
-        yield from _glob(folder, rest) if rest else _walk(folder)
-        if not rest:
-            return
-    for entry, info in folder.entries():
-        name, is_folder = entry.name, _is_folder(info)
-        if _is_hidden(name, is_folder) and pattern[:1] != name[:1]:
-            continue
-        if pattern == "**":
-            yield from _glob(entry, parts) if is_folder else ()
-        elif name == pattern or fnmatch.fnmatchcase(name, pattern):
-            if is_folder:
-                yield from _glob(entry, rest) if rest else _walk(entry)
-            elif not rest and not _NOT_DATA.fullmatch(name):
-                yield entry, info

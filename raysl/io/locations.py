@@ -9,13 +9,15 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote, unquote
 
 from raysl.core.errors import InputError, RunError
+from raysl.io import access
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,6 +35,7 @@ _URI_IN_TEXT = re.compile(rf"([A-Za-z][\w+.-]+://)({_USER})?([^\s\"'?]*)(?:\?([^
 _SECRET_OPTION = re.compile(r"[\w-]*(secret|passw|pwd|token|key|sig|credential|odbc_)[\w-]*=", re.I)
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{8}\.partial")
 S3_RETRIES = 13  # each wait doubles, from 25 ms: over three minutes in all
+GCS_RETRY_SECONDS, PROBE_RETRY_SECONDS, PROBE_SECONDS = 180, 3, 15
 _STORE_ERROR = re.compile(r"AWS Error|google::cloud::Status|Azure Error")
 
 
@@ -44,11 +47,14 @@ def redact(text: object) -> str:
         # In abfs://container@account, what precedes the "@" is part of the address.
         if not (user and scheme.startswith("abfs") and ":" not in user):
             user = ""
-        options = [] if query is None else query.split("&")
-        kept = [option for option in options if not _SECRET_OPTION.match(option)]
-        return scheme + user + rest + ("?" + "&".join(kept) if kept else "")
+        kept = _public_options(query or "")
+        return scheme + user + rest + (f"?{kept}" if kept else "")
 
     return _URI_IN_TEXT.sub(clean, str(text))
+
+
+def _public_options(query: str) -> str:
+    return "&".join(option for option in query.split("&") if not _SECRET_OPTION.match(option))
 
 
 def partial_of(name: str) -> str | None:
@@ -70,6 +76,8 @@ def _connect(root: str, query: str) -> tuple[pyarrow.fs.FileSystem, str]:
         raise InputError(redact(f"Cannot reach {root} ({error}).")) from None
     if system.type_name == "s3":
         system = _patient(system, root, prefix)
+    elif system.type_name == "gcs":
+        system = _patient_gcs(f"{root}/?{query}", root, prefix)
     return system, prefix.rstrip("/")
 
 
@@ -85,6 +93,34 @@ def _patient(system: pyarrow.fs.FileSystem, root: str, bucket: str) -> pyarrow.f
     (options,) = system.__reduce__()[1]  # from_uri takes no strategy
     strategy = fs.AwsDefaultS3RetryStrategy(max_attempts=S3_RETRIES)
     return fs.S3FileSystem(**options | {"retry_strategy": strategy})
+
+
+def _patient_gcs(uri: str, root: str, bucket: str) -> pyarrow.fs.FileSystem:
+    """As `_patient`. Left to itself, this client tries a dead address for 15 minutes."""
+    from pyarrow import fs
+
+    def client(seconds: int) -> pyarrow.fs.FileSystem:
+        if "retry_limit_seconds=" in uri:
+            return fs.FileSystem.from_uri(uri)[0]
+        joint = "" if uri.endswith("?") else "&"
+        return fs.FileSystem.from_uri(f"{uri}{joint}retry_limit_seconds={seconds}")[0]
+
+    def probe() -> None:
+        try:
+            client(PROBE_RETRY_SECONDS).get_file_info(bucket)
+        except OSError as error:
+            answers.append(str(error))
+        else:
+            answers.append("")
+
+    answers: list[str] = []
+    # In a thread, since the client has no setting that limits the wait for one answer.
+    (thread := threading.Thread(target=probe, daemon=True)).start()
+    thread.join(PROBE_SECONDS)
+    if not answers or "CURL error" in answers[0]:
+        reason = answers[0] if answers else f"no answer in {PROBE_SECONDS} seconds"
+        raise InputError(redact(f"Cannot reach {root} ({reason})."))
+    return client(GCS_RETRY_SECONDS)
 
 
 def blame_store(error: BaseException, file: object) -> None:
@@ -142,6 +178,20 @@ class Location:
     def __truediv__(self, name: str) -> Location:
         return Location(f"{self.path.rstrip('/')}/{name}", self.root, self.query)
 
+    def cells(self, paths: Iterable[str]) -> list[str]:
+        """Files below this folder as text without credentials, which this program can open."""
+        folder, options = str(self).rstrip("/"), _public_options(self.query)
+        if self._has_credentials:
+            access.grant(folder, self.root, self.query)
+        ending = f"?{options}" if options else ""
+        if self.is_local:
+            return [os.path.normpath(os.path.join(self.path, path)) for path in paths]
+        return [f"{folder}/{path}{ending}" for path in paths]
+
+    @property
+    def _has_credentials(self) -> bool:
+        return redact(self.root) != self.root or _public_options(self.query) != self.query
+
     def __str__(self) -> str:
         return redact(self.root) + self.path
 
@@ -150,7 +200,11 @@ class Location:
 
     def arrow(self) -> tuple[pyarrow.fs.FileSystem, str]:
         """The file system and the path within it."""
-        system, prefix = _connect(self.root, self.query)
+        root, query = self.root, self.query
+        granted = access.granted(str(self)) if root and not self._has_credentials else None
+        if granted and _public_options(granted[1]) == query:
+            root, query = granted
+        system, prefix = _connect(root, query)
         return system, prefix + self.path
 
     def info(self) -> pyarrow.fs.FileInfo:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import suppress
-from urllib.parse import parse_qsl, unquote
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -13,6 +17,7 @@ from raysl.io.locations import Location, redact
 
 DELTA_LOG = "_delta_log"
 _EXPORT = "which keeps deleted rows in its files. Export its live rows as Parquet or Delta."
+_REQUESTS = 16
 Values = dict[str, str | None]
 
 
@@ -54,19 +59,14 @@ def live_files(root: Location) -> dict[Location, Values]:
         from deltalake.exceptions import DeltaError
     except ImportError:
         raise InputError(f"{root} is a Delta table: pip install 'raysl[delta]'") from None
-    try:
-        table = DeltaTable(root.root + root.path, storage_options=_storage_options(root))
-        if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
-            raise InputError(f"{root} is a Delta table with column mapping. Export it as Parquet.")
-        marks_rows = "deletionVectors" in (table.protocol().reader_features or ())
-        if marks_rows and pa.table(table.deletion_vectors()).num_rows:
-            raise InputError(
-                f"{root} is a Delta table with deletion vectors. Apply them first, with "
-                "REORG TABLE ... APPLY (PURGE)."
-            )
-        actions = pa.table(table.get_add_actions(flatten=True))
-    except (DeltaError, OSError) as error:
-        raise InputError(redact(f"Cannot read the Delta table {root}: {error}")) from None
+    with _local_log(root) as folder:
+        try:
+            table = DeltaTable(folder)
+            _require_plain_files(root, table)
+            actions = pa.table(table.get_add_actions(flatten=True))
+        except (DeltaError, OSError) as error:
+            reason = str(error).replace(folder, str(root))
+            raise InputError(redact(f"Cannot read the Delta table {root}: {reason}")) from None
     if not len(actions):
         return {}
     # Files that are older than a column hold no values of it.
@@ -79,11 +79,45 @@ def live_files(root: Location) -> dict[Location, Values]:
     }
 
 
-def _storage_options(root: Location) -> dict[str, str]:
-    """A URI's options under the names that the Delta library gives them."""
-    given = dict(parse_qsl(root.query))
-    options = {"region": given["region"]} if "region" in given else {}
-    if endpoint := given.get("endpoint_override"):
-        url = endpoint if "://" in endpoint else f"{given.get('scheme', 'https')}://{endpoint}"
-        options |= {"endpoint_url": url, "allow_http": "true"}
-    return options
+def _require_plain_files(root: Location, table: Any) -> None:
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+        raise InputError(f"{root} is a Delta table with column mapping. Export it as Parquet.")
+    if "deletionVectors" not in (table.protocol().reader_features or ()):
+        return
+    try:
+        marks_rows = bool(pa.table(table.deletion_vectors()).num_rows)
+    except Exception:
+        if root.is_local:
+            raise
+        marks_rows = True  # the log was read, so it looked for a vector's file beside the copy
+    if marks_rows:
+        raise InputError(
+            f"{root} is a Delta table with deletion vectors. Apply them first, with "
+            "REORG TABLE ... APPLY (PURGE)."
+        )
+
+
+@contextmanager
+def _local_log(root: Location) -> Iterator[str]:
+    """A folder with the table's log. The Delta library would reach a store with settings of its
+    own, so it gets a copy of what the latest version needs."""
+    if root.is_local:
+        yield root.path
+        return
+    log = root / DELTA_LOG
+    files = [file for file, info in log.entries(recursive=True) if info.is_file]
+    pointer, first = log / "_last_checkpoint", ""
+    if pointer in files:
+        with suppress(KeyError, TypeError, json.JSONDecodeError):  # then the whole log will do
+            first = f"{json.loads(pointer.read_bytes())['version']:020}"
+    with tempfile.TemporaryDirectory(prefix="raysl-") as folder:
+
+        def copy(file: Location) -> None:
+            inside = file.path[len(root.path) + 1 :]
+            if ".." not in inside.split("/"):
+                (Location(folder) / inside).write_bytes(file.read_bytes())
+
+        needed = [file for file in files if file.parent != log or file.name >= first]
+        with ThreadPoolExecutor(_REQUESTS) as threads:
+            list(threads.map(copy, needed))
+        yield folder

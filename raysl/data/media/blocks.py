@@ -97,7 +97,7 @@ def embedded_places(layout: Layout) -> tuple[Embedding | None, list[int]]:
         return None, []
     embedding = Embedding.of(layout.embed)
     kind = "image" if embedding.of_images else "text"
-    places = [at for at, own in enumerate(layout.kinds) if own == kind]
+    places = [at for at, found in enumerate(layout.kinds) if found == kind]
     places += [PIXELS] * bool(layout.image_shape and embedding.of_images)
     if not places:
         raise InputError(f"{layout.embed} embeds {kind}, and no column holds any. See --{kind}.")
@@ -119,7 +119,10 @@ def fit_blocks(
     for place, kind in enumerate(layout.kinds):
         if kind == "text" and len((words := vocabulary(place)).weights):
             found.append((place, words))
-    return tuple(Block.fit(at, own, cells_of(at, own, rows, pixels, layout)) for at, own in found)
+    return tuple(
+        Block.fit(at, features, cells_of(at, features, rows, pixels, layout))
+        for at, features in found
+    )
 
 
 def beside(parts: list[Matrix]) -> Matrix:

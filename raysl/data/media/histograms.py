@@ -79,7 +79,8 @@ class SmallCopies:
     def compute(self, cells: list[Any]) -> list[Any]:
         images = (open_image(cell, 2 * SIDE) for cell in cells)
         return [
-            own and np.asarray(own.resize((SIDE, SIDE), reducing_gap=3)).ravel() for own in images
+            image and np.asarray(image.resize((SIDE, SIDE), reducing_gap=3)).ravel()
+            for image in images
         ]
 
 
@@ -102,14 +103,16 @@ class Histograms:
         images, known = plain._images(cells[:: 1 + len(cells) // 3000])
         colored = bool(np.ptp(images, axis=3).max() > 0.05)
         images = images[known] if known.any() else images
-        parts = [describe(own if colored else own[..., :1]) for own in _batches(images)]
-        pixels: Floats = np.concatenate([own["pixels"] for own in parts], dtype=np.float64)
+        parts = [describe(batch if colored else batch[..., :1]) for batch in _batches(images)]
+        pixels: Floats = np.concatenate([part["pixels"] for part in parts], dtype=np.float64)
         pixels -= pixels.mean(axis=0)
         variances, axes = np.linalg.eigh(pixels.T @ pixels)
         # New images vary along an axis that few or equal ones leave flat, which misleads a model.
         count = max(1, min(AXES, len(pixels) // 2, np.sum(variances > 1e-8 * variances[-1])))
         axes = axes[:, : -count - 1 : -1].astype(np.float32)
-        sizes = {name: own.shape[1] for name, own in parts[0].items()} | {"pixels": axes.shape[1]}
+        sizes = {name: values.shape[1] for name, values in parts[0].items()} | {
+            "pixels": axes.shape[1]
+        }
         return Histograms(shape, plain.low, plain.high, colored, np.ascontiguousarray(axes), sizes)
 
     def views(self) -> dict[str, int]:
@@ -128,8 +131,8 @@ class Histograms:
         """NaN for an image that is missing."""
         images, known = self._images(cells)
         parts = []
-        for own in _batches(images):
-            found = describe(own if self.colored else own.mean(axis=3, keepdims=True))
+        for batch in _batches(images):
+            found = describe(batch if self.colored else batch.mean(axis=3, keepdims=True))
             found["pixels"] = (found["pixels"][:, None] @ self.axes)[:, 0]
             parts.append(np.hstack(list(found.values())))
         return np.where(known[:, None], np.concatenate(parts), np.float32(np.nan))

@@ -149,7 +149,19 @@ def importances(trials: Sequence[FrozenTrial]) -> dict[str, float]:
         )
         for trial in scored
     ]
-    names = sorted({name for trial in scored for name in trial.params})
+    found = {}
+    for name in sorted({name for trial in scored for name in trial.params}):
+        # A conditional parameter is judged among the trials that have it, and weighs as they do.
+        having = [trial for trial in adjusted if name in trial.params]
+        found[name] = _divergence(having, name) * len(having) / len(adjusted)
+    total = sum(found.values())
+    ranked = sorted(found, key=lambda name: -found[name])
+    return {name: found[name] / total for name in ranked} if total else {}
+
+
+def _divergence(trials: list[FrozenTrial], name: str) -> float:
+    if len(trials) < RIVALS or len({trial.params[name] for trial in trials}) < 2:
+        return 0.0
     with quiet_optuna():
-        found = optuna.importance.get_param_importances(in_memory(adjusted), params=names)
-    return {name: float(share) for name, share in found.items()}
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator()
+        return float(evaluator.evaluate(in_memory(trials), [name])[name])

@@ -61,10 +61,10 @@ def progress(metric: str, trial: FrozenTrial, trials: list[FrozenTrial]) -> str:
         return f"#{trial.number} failed ({trial.user_attrs['error'][:80]})"
     pruned = f", pruned after {len(trial.intermediate_values)} folds"
     best = best_of(trials) or trial
-    said = (
+    line = (
         f"#{trial.number} {metric} {trial.value:.4g}{pruned * (trial.state == TrialState.PRUNED)}"
     )
-    return f"{said} (best {best.value:.4g})"
+    return f"{line} (best {best.value:.4g})"
 
 
 def search(campaign: Campaign, store: Store, whole: bool, runner: Runner) -> dict[str, Any]:

@@ -77,18 +77,18 @@ class Space:
         require_known(fixed, [base, *classes.values()])
         require_known(shared, list(classes.values()) or [base])
 
-        def of_method(cls: Class, own: Any, prefix: str) -> list[Dimension]:
-            if own is None:
-                own = (
+        def of_method(cls: Class, branch: Any, prefix: str) -> list[Dimension]:
+            if branch is None:
+                branch = (
                     {}
                     if shared
                     else {k: v for k, v in access.default_space(cls).items() if k not in fixed}
                 )
-            common = {k: v for k, v in shared.items() if takes(cls, k) and k not in own}
-            return _parse(common, "", cls, trust) + _parse(own, prefix, cls, trust)
+            common = {k: v for k, v in shared.items() if takes(cls, k) and k not in branch}
+            return _parse(common, "", cls, trust) + _parse(branch, prefix, cls, trust)
 
         if branches:
-            below = {k: of_method(classes[k], own, f"{k}.") for k, own in branches.items()}
+            below = {k: of_method(classes[k], branch, f"{k}.") for k, branch in branches.items()}
             choice = CategoricalDistribution(list(classes))
             return Space(base, fixed, [Dimension(METHOD, METHOD, choice, classes, below)])
         if not (dimensions := of_method(base, None, "")):
@@ -156,8 +156,8 @@ def methods_in(written: Any) -> dict[str, Any]:
     if not all(isinstance(name, str) for name in names):
         raise InputError("In the space, method takes names, as in [cobc, tri-training].")
     branches = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
-    for name, own in branches.items():
-        if not isinstance(own, Mapping | None):
+    for name, branch in branches.items():
+        if not isinstance(branch, Mapping | None):
             raise InputError(f"In the space, {name} must map its parameters to ranges or choices.")
     return branches
 
@@ -179,11 +179,11 @@ def _dimension(prefix: str, name: str, spec: Any, cls: Class, trust: bool) -> Di
         raise InputError(f"In the space, write {label} as a list, or as a dict of low and high.")
     if not isinstance(spec, Mapping) or "class" in spec:
         return _choices(label, name, spec if isinstance(spec, list | tuple) else [spec], trust)
-    if not spec or not all(isinstance(own, Mapping | None) for own in spec.values()):
+    if not spec or not all(isinstance(branch, Mapping | None) for branch in spec.values()):
         return Dimension(label, name, _range(label, spec), stepped="step" in spec)
     dimension = _choices(label, name, list(spec), trust)
     pairs = zip(dimension.values, spec.values(), strict=True)
-    below = {key: _parse(own or {}, f"{prefix}{key}.", cls, trust) for key, own in pairs}
+    below = {key: _parse(branch or {}, f"{prefix}{key}.", cls, trust) for key, branch in pairs}
     return replace(dimension, below=below)
 
 

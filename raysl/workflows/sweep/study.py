@@ -49,9 +49,9 @@ class Store:
         self.where = redact(self._url) if self._url else str(run / JOURNAL_FILE) if run else None
         # A journal holds one study, whose name must survive a move of its folder.
         name = settings.study or (run.location.name if run and self._url else "raysl")
-        own = {"format": FORMAT, "out": run and str(run), "identity": identity}
+        record = {"format": FORMAT, "out": run and str(run), "identity": identity}
         with self._errors(InputError), quiet_optuna():
-            self.study = self._open(self._storage(run), name, own, mode)
+            self.study = self._open(self._storage(run), name, record, mode)
             self.trials: list[FrozenTrial] = self.study.get_trials()
         for trial in self.trials:
             if "fold_scores" not in trial.user_attrs:
@@ -75,16 +75,16 @@ class Store:
         lock: Any = _NoLock()
         return optuna.storages.JournalStorage(JournalFileBackend(str(path), lock))
 
-    def _open(self, storage: Any, name: str, own: dict[str, Any], mode: str) -> optuna.Study:
+    def _open(self, storage: Any, name: str, record: dict[str, Any], mode: str) -> optuna.Study:
         options = {"storage": storage, "study_name": name, "direction": "maximize"}
         study = optuna.create_study(**options, load_if_exists=True)
         found = study.user_attrs.get("raysl")
         if found and mode == "resume":
             if found["format"] > FORMAT:
                 raise InputError(f"The study {name!r} comes from a newer raysl. Upgrade raysl.")
-            refuse_changes(found["identity"], own["identity"], str(self.where))
+            refuse_changes(found["identity"], record["identity"], str(self.where))
             return study
-        if found and mode == "overwrite" and found["out"] == own["out"]:
+        if found and mode == "overwrite" and found["out"] == record["out"]:
             optuna.delete_study(study_name=name, storage=storage)
             study = optuna.create_study(**options)
         elif found or study.trials or study.direction != optuna.study.StudyDirection.MAXIMIZE:
@@ -92,7 +92,7 @@ class Store:
             raise InputError(
                 f"{self.where} already holds a study {name!r}. Choose another --study{way}."
             )
-        study.set_user_attr("raysl", own)
+        study.set_user_attr("raysl", record)
         return study
 
     def add(self, trial: FrozenTrial) -> None:
@@ -117,8 +117,8 @@ class Store:
             ) from None
         except Exception as error:
             cause = getattr(error.__cause__ or error, "orig", None) or error.__cause__ or error
-            said = redact(" ".join(str(cause).split()))
-            raise kind(f"Cannot use the study at {self.where}: {said}") from None
+            reason = redact(" ".join(str(cause).split()))
+            raise kind(f"Cannot use the study at {self.where}: {reason}") from None
 
 
 def require_url(url: str | None) -> None:
