@@ -79,7 +79,7 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
         at = finder.find(name or ROW_NAME)
         if at is None and name.strip().isdecimal() and 1 <= int(name) <= len(names):
             at = int(name) - 1
-        if at is None and flag == "--target" and opened.images:
+        if at is None and flag == "--target" and opened.images and opened.target:
             at = names.index(str(opened.target))  # the subfolders have no name, so any will do
         if at is None and flag == "--id" and opened.images and opened.target:
             at = 0  # nor have the paths

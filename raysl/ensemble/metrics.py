@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats
-from raysl.data.labels.classes import class_key
+from raysl.schema.labels import class_key
 
 BINARY = (
     *("f1", "precision", "recall", "jaccard", "average_precision"),

@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.limits import check_limit
-from raysl.io.formats import label_studio, libsvm
+from raysl.io.formats import label_studio, libsvm, lines
 from raysl.io.formats.base import Opened, Source
 from raysl.io.listing import Part
 from raysl.io.locations import Location
+from raysl.io.totals import totals_word
 from raysl.schema import inputs
 from raysl.schema.cells import is_text
 from raysl.schema.columns import is_empty
@@ -58,9 +59,6 @@ _FOREIGN = {
 }
 
 
-_TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt|average)\s*:?\s*", re.I)
-
-
 def open_file(
     path: Any, options: ReadOptions, names: Sequence[str] = (), layout: Layout | None = None
 ) -> tuple[Source, Opened]:
@@ -96,8 +94,8 @@ def _number_repeats(source: Source, opened: Opened) -> None:
 
 def add_constants(opened: Opened, constants: Mapping[str, str | None]) -> None:
     """Give a file the columns that it lacks and its place supplies, as in ``year=2024/``."""
-    own = {*map(name_key, opened.names)}
-    given = {name: text for name, text in constants.items() if name_key(name) not in own}
+    present = {*map(name_key, opened.names)}
+    given = {name: text for name, text in constants.items() if name_key(name) not in present}
 
     def widened(table: pa.Table) -> pa.Table:
         for name, text in given.items():
@@ -112,7 +110,7 @@ def add_constants(opened: Opened, constants: Mapping[str, str | None]) -> None:
 
 def notes_of(source: Source, opened: Opened) -> list[str]:
     """The choices that reading a file took. Some are made only as its rows are read."""
-    notes, notation = list(opened.notes), opened.notation
+    notes, notation = [*opened.notes, *source.notes], opened.notation
     commas = [name for name, mark in notation.marks.items() if mark == ","]
     if notation.decimal == "," or commas:
         where = "" if notation.decimal == "," else f" in {listing(commas)}"
@@ -136,20 +134,20 @@ def _format_of(source: Source) -> str:
         foreign = "an OpenDocument file"
     if foreign:
         raise source.error(f"it is {foreign}. Save the table as CSV, Parquet or xlsx.")
-    if source.options.format and source.layout is None:
-        return source.options.format
-    lines = [line.strip() for line in source.head_lines if line.strip()]
-    first = next((line for line in lines if line[0] not in "%#"), "")
+    if source.options.format not in (None, "lines") and source.layout is None:
+        return str(source.options.format)
+    top = [line.strip() for line in source.head_lines if line.strip()]
+    first = next((line for line in top if line[0] not in "%#"), "")
     if re.match(r"@(relation|attribute)\b", first, re.I):
         return "arff"
-    if any(re.match(r'\{\s*("|$)|\[\s*(\{|$)', line) for line in lines[:2]):
+    if any(re.match(r'\{\s*("|$)|\[\s*(\{|$)', line) for line in top[:2]):
         return "jsonl"
-    rows = [libsvm.content(line) for line in lines[:20] if line[0] != "#"]
+    rows = [libsvm.content(line) for line in top[:20] if line[0] != "#"]
     paired = [row for row in rows if re.match(r"(\S+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s|$)", row)]
     valid = [bool(libsvm.LINE.fullmatch(row)) for row in rows]
     if paired and valid[0] and (all(valid) or 2 * len(paired) >= len(rows)):
         return "libsvm"
-    return "csv"
+    return "lines" if lines.is_lines(source) else "csv"
 
 
 def open_like(
@@ -210,7 +208,7 @@ def conformed(
         inputs.require_finite_cells(features, str(source), locate)
         yield table, features
         done += len(table)
-    if opened.sample is not None and table and (word := _totals(table)):
+    if opened.sample is not None and table and (word := totals_word(opened, table)):
         raise InputError(f"{source}, {locate(-1)}: {word!r} looks like a row of totals. Remove it.")
 
 
@@ -224,15 +222,6 @@ def _all_strays(source: Source, opened: Opened, layout: Layout) -> dict[str, lis
                 if words := stray_words(table.column(at), opened.notation):
                     found.setdefault(opened.names[at], []).extend(words)
     return found
-
-
-def _totals(table: pa.Table) -> str | None:
-    """The word that marks a spreadsheet's last row as sums, which would pass for an example."""
-    for column in table.columns[:2]:
-        cell = column[-1].as_py() if is_text(column.type) else None
-        if cell and _TOTALS.fullmatch(cell) and column.index(cell).as_py() == len(column) - 1 > 1:
-            return cell
-    return None
 
 
 def number_places(opened: Opened, layout: Layout, source: str) -> set[int]:

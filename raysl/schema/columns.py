@@ -63,6 +63,8 @@ def _is_date(type: pa.DataType) -> bool:
 def is_empty(column: pa.ChunkedArray) -> bool:
     if is_text(column.type):
         return not count(pc.not_equal(pc.utf8_trim_whitespace(column.cast(pa.string())), ""))
+    if _types.is_floating(column.type):
+        return count(pc.is_null(column, nan_is_null=True)) == len(column)
     return column.null_count == len(column)
 
 
@@ -147,7 +149,7 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
         column = column.cast(type)
     if kind == "sparse" and type == SPARSE:
         return column
-    if column.null_count == len(column):
+    if column.null_count == len(column) or (_types.is_floating(type) and is_empty(column)):
         vector = pa.list_(pa.float64(), width)
         held = {"category": pa.string(), "date": DATE, "vector": vector, "sparse": SPARSE}
         return pa.nulls(len(column), held.get(kind, pa.float64()))
@@ -184,7 +186,8 @@ def _cast(column: pa.Array, name: str, kind: str, width: int, notation: Notation
 def can_hold(type: pa.DataType, kind: str) -> bool:
     """Whether `cast` has a way from this type to this kind."""
     type = type.value_type if _types.is_dictionary(type) else type
-    if kind in ("other", "unused") or _types.is_null(type) or is_text(type):
+    # A column of words that is wholly missing in a file may have any type there.
+    if kind in ("other", "unused", "text", "category") or _types.is_null(type) or is_text(type):
         return True
     if kind in ("number", "boolean"):
         return _is_number(type) or _types.is_boolean(type)

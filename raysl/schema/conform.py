@@ -108,7 +108,7 @@ def _anchored(column: pa.Array, source: str) -> pa.Array:
     if not is_text(column.type):
         return column
     paths = [path and path.strip() for path in column.to_pylist()]
-    loose = dict.fromkeys(own for own in paths if own and "://" not in own and own[0] != "/")
+    loose = dict.fromkeys(path for path in paths if path and "://" not in path and path[0] != "/")
     folder = source.rpartition("/")[0]
     found = "://" in folder or any(os.path.exists(f"{folder}/{path}") for path in [*loose][:20])
     folder = folder if folder and found else os.getcwd()

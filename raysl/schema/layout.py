@@ -65,7 +65,7 @@ class Layout:
         for kind in "text", "image":
             asked = getattr(features, kind) or []
             for name in map(str, [asked] if isinstance(asked, str | int) else asked):
-                places = [finder.find(own) for own in (name, f"{name}.bytes")]
+                places = [finder.find(column) for column in (name, f"{name}.bytes")]
                 places += [0] * (self.names is None and self.n_columns == 1)
                 if not kinds or (at := next((p for p in places if p is not None), None)) is None:
                     hint = suggest(name, self.column_names)
@@ -84,6 +84,11 @@ class Layout:
     @property
     def n_features(self) -> int:
         return self.widths[0] if self.kinds == ("sparse",) else self.n_columns
+
+    @property
+    def n_needed(self) -> int:
+        """How many columns a later file must have."""
+        return len(self._needs())
 
     @property
     def is_sparse(self) -> bool:
@@ -159,6 +164,8 @@ class Layout:
             for (name, kind, _), place in zip(self.columns(), places, strict=True)
             if place is None and kind != "unused" and name not in self.optional
         ]
+        if not lacking and all(place is None for place in places):  # all rows would look alike
+            lacking = [name for name, kind, _ in self.columns() if kind == "text"]
         for (name, kind, _), place in zip(self.columns(), places, strict=True):
             if kind == "text" and place is None and not lacking:
                 message = f"{source} lacks the text column {name!r}, which the model learned from."

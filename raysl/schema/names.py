@@ -35,11 +35,11 @@ def numbered_repeats(names: Sequence[str]) -> list[str]:
     """The second column named ``Other`` becomes ``Other.1``, as in pandas and R."""
     taken, distinct = set(names), dict[str, None]()
     for name in names:
-        number, own = 0, name
-        while own in distinct or (number and own in taken):
+        number, numbered = 0, name
+        while numbered in distinct or (number and numbered in taken):
             number += 1
-            own = f"{name}.{number}"
-        distinct[own] = None
+            numbered = f"{name}.{number}"
+        distinct[numbered] = None
     return list(distinct)
 
 

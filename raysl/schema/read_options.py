@@ -12,7 +12,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.stored import require, stored
 
 _CHOICES = {
-    "format": ("csv", "jsonl", "arff", "keel", "libsvm"),
+    "format": ("csv", "jsonl", "arff", "keel", "libsvm", "lines"),
     "decimal": (".", ","),
     "dates": ("dmy", "mdy"),
     "labels": ("merge", "exact"),

@@ -30,14 +30,14 @@ class StrayWord(InputError):
 
     def among(self, found: dict[str, list[str]], options: ReadOptions) -> InputError:
         """This error with every such word, by column, and the flags to paste."""
-        words = list(dict.fromkeys(word for own in found.values() for word in own))
+        words = list(dict.fromkeys(word for strays in found.values() for word in strays))
         if not words:
             return self
         advice = f"{_flag('categorical', (*options.categorical, *found))} for categories"
         if len(words) <= MOST_WORDS and max(map(len, words)) <= 60:
             marks = _flag("missing", (*options.missing, *words))
             advice = f"{marks} if they mark missing values, or when fitting {advice}"
-        where = listing([f"{name!r} ({own[0][:60]!r})" for name, own in found.items()])
+        where = listing([f"{name!r} ({cells[0][:60]!r})" for name, cells in found.items()])
         return InputError(
             f"{str(self).partition(' Correct it')[0]} Words stand among the numbers of {where}. "
             f"Correct them, or pass {advice}."

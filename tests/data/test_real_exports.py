@@ -35,7 +35,9 @@ def advised(error):
 
 def test_a_stray_byte_in_utf8_is_refused_by_its_line(load):
     with pytest.raises(raysl.InputError, match=r"line 5: .* not utf-8"):
-        load("x,y\nKöln,a\nMünchen,b\nKöln,a\n".encode() + b"caf\xe9,b\n")
+        load(
+            "x,y\nKöln,a\nMünchen,b\nKöln,a\n".encode() + b"caf\xe9,b\n", read={"encoding": "utf8"}
+        )
 
 
 def test_the_advised_encoding_reads_the_file(load):

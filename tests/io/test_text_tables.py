@@ -178,6 +178,7 @@ FAULTS = {
     "y\na\nb\n": "no column left",
     "x,y\n": "no labeled rows",
     "x,y\n1,\n2,?\n": "no labeled rows",
+    "```csv\ny\na\n```\n": "line 1: it is inside a Markdown fence",
     "": "it is empty",
     "<html><body>Sign in": "a web page",
     "\1\0\2\0\0\3\0\0\0": "neither text nor",

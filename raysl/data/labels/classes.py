@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.data.labels.split import ClassNumber, label_key
+from raysl.data.labels.split import ClassNumber
 from raysl.data.labels.targets import Target
 from raysl.io.csv_writer import spell
 from raysl.schema.cells import first
+from raysl.schema.labels import class_key
 
 _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})(\.0+)?")
 
@@ -25,7 +26,7 @@ def read_classes(
     targets: Sequence[Target], exact: bool, known: Sequence[Any] = ()
 ) -> tuple[NDArray[Any], list[Any], list[str]]:
     """Each row's class or None, the classes, and notes. ``known`` classes keep their spelling."""
-    encoded = [_spellings(target.column) for target in targets]
+    encoded = list(map(_spellings, _in_one_coding(targets, known)))
     counts: list[Counter[str]] = []
     for column in encoded:
         times = np.bincount(column.indices.drop_null().to_numpy()).tolist()
@@ -66,6 +67,39 @@ def read_classes(
     return np.concatenate(filled), sorted(set(classes.values())), notes
 
 
+def _in_one_coding(targets: Sequence[Target], known: Sequence[Any]) -> list[pa.ChunkedArray]:
+    """A ``ClassLabel`` file beside files of its bare codes follows whichever came first."""
+
+    def words_of(target: Target) -> list[str]:
+        return list(pc.unique(spell(target.column)).drop_null().to_pylist())
+
+    def are_codes(words: Sequence[Any], names: Sequence[Any]) -> bool:
+        keys = {class_key(str(word)) for word in words}
+        named = {class_key(str(name)) for name in names}
+        return bool(names) and keys <= {*range(-1, len(names))} and not keys <= named
+
+    names = next((target.class_names for target in targets if target.class_names), ())
+    if not names:
+        if known and not any(isinstance(class_key(str(label)), int) for label in known):
+            for target in targets:
+                if are_codes(words_of(target), known):
+                    raise InputError(
+                        f"{target.source}: {target.name!r} holds codes, but the classes are names "
+                        f"such as {known[0]!r}. Write the names."
+                    )
+        return [target.column for target in targets]
+    if are_codes(known or words_of(targets[0]), names):
+        return [target.codes() if target.class_names else target.column for target in targets]
+    columns = []
+    for target in targets:
+        column, words = target.column, words_of(target)
+        if not target.class_names and are_codes(words, names):
+            named = pa.array([[*names, None][class_key(word)] for word in words], pa.string())
+            column = named.take(pc.index_in(spell(column), pa.array(words)))
+        columns.append(column)
+    return columns
+
+
 def _spellings(column: pa.ChunkedArray) -> pa.DictionaryArray:
     """The labels as text, with a decimal comma's 2,0 as 2.0."""
     encoded = spell(column).combine_chunks().dictionary_encode()
@@ -91,15 +125,6 @@ def _near_twins(words: list[str]) -> list[str]:
         for word in words[:2000]
         if (bare := word.rstrip(".,;:")) != word and bare in words
     ]
-
-
-def class_key(word: str) -> Any:
-    """Equal for 1, 1.0 and +1, and for words that differ only in case or spaces."""
-    if whole := re.fullmatch(r"([+-]?\d{1,40})([.,]0{1,2}|\.0*)?", word):
-        return int(whole[1])
-    if re.fullmatch(r"[+-]?\d(\.\d+)?[eE][+-]?\d\d", word) and float(word).is_integer():
-        return int(float(word))
-    return label_key(word)
 
 
 def _typed(groups: list[list[str]], booleans: bool, exact: bool) -> list[Any]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import is_sparse
 from raysl.schema.inputs import is_blank, unmask
-from raysl.schema.names import name_key
+from raysl.schema.labels import label_key
 
 _IF_A_CLASS = "If it is a class, set missing_label=float('nan')."
 
@@ -175,11 +175,6 @@ def _check_classes(classes: list[Any]) -> None:
             f"The labels {listed} differ only in case or spaces, and count as separate classes."
         )
         warnings.warn(message, RayslWarning, stacklevel=4)
-
-
-def label_key(word: str) -> str:
-    """Equal for labels that differ only in case or spaces, except letters such as a and A."""
-    return name_key(word) if len(word.strip()) > 1 else word.strip()
 
 
 def _lookalikes(words: Iterable[str]) -> list[list[str]]:

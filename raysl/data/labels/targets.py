@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
-from raysl.data.labels.split import label_key
+from raysl.data.labels.tags import as_text, single_labels
 from raysl.io.csv_writer import spell
 from raysl.schema import columns
 from raysl.schema.cells import (
@@ -26,8 +26,10 @@ from raysl.schema.cells import (
 )
 from raysl.schema.conform import Locate
 from raysl.schema.inputs import INFINITE
+from raysl.schema.labels import label_key
 
 TASKS = ("classification", "regression")
+_LARGEST = 1e150  # beyond it, squared errors overflow
 _PLAIN_MARKS = ("", "?", "unlabeled", "unlabelled")
 _MAX_CLASSES = 30  # whole numbers with more distinct values, and gaps, are taken for a quantity
 
@@ -42,6 +44,14 @@ class Target:
     locate: Locate
     notation: Notation
     nominal: bool  # declared as categories
+    class_names: Sequence[str] = ()  # in the order of the codes that the file holds
+
+    def __post_init__(self) -> None:
+        self.column = as_text(self.column)
+
+    def codes(self) -> pa.ChunkedArray:
+        """A ``ClassLabel`` column as its file holds it."""
+        return pc.index_in(self.column, pa.array([name.strip() for name in self.class_names]))
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.source}, {self.locate(row)}, column {self.name!r}: {problem}")
@@ -60,7 +70,10 @@ class Target:
             marked = pc.is_in(column.cast(pa.float64(), safe=False), pa.array(numbers))
             self.column = pc.if_else(marked, pa.scalar(None, column.type), column)
             return []
-        text = pc.utf8_trim_whitespace(spell(column))
+        try:
+            text = single_labels(pc.utf8_trim_whitespace(spell(column)))
+        except BadCell as bad:
+            raise self.error(*bad.args) from None
         seen = pc.unique(text).drop_null()
         if not (missing_label or "")[:1].isdigit():  # a numeric target has millions of values
             seen = seen.filter(pc.invert(pc.ascii_is_decimal(pc.utf8_slice_codeunits(seen, 0, 1))))
@@ -85,8 +98,10 @@ class Target:
         return not self.nominal and (word.lower() in MISSING or word == "None")
 
     def values(self) -> NDArray[np.float64]:
+        names = pa.array(self.class_names, pa.string())
+        column = self.codes() if count(looks_numeric(names)) < len(names) else self.column
         try:
-            column = columns.cast(self.column, self.name, "number", 1, self.notation)
+            column = columns.cast(column, self.name, "number", 1, self.notation)
         except BadCell as bad:
             row, problem = bad.args
             cell = str(self.column[row].as_py())
@@ -101,6 +116,9 @@ class Target:
         values = columns.to_numpy(column, "number").astype(np.float64)
         if np.isinf(values).any():
             raise self.error(int(np.isinf(values).argmax()), INFINITE)
+        if (huge := np.abs(values) > _LARGEST).any():
+            row = int(huge.argmax())
+            raise self.error(row, f"{values[row]:g} is too large to fit. Correct or rescale it.")
         return values
 
     def is_numeric(self) -> bool:

@@ -154,14 +154,14 @@ def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
     total = sum(footer.n_rows for footer in parquet)
     shards: list[Any] = []
     states, notes = list[str](), list[str]()
-    for is_parquet, run in groupby(zip(parts, footers, strict=True), lambda own: bool(own[1])):
+    for is_parquet, run in groupby(zip(parts, footers, strict=True), lambda pair: bool(pair[1])):
         if is_parquet:
             read = [footer for _, footer in run if footer]
             shards += parquet_shards.plan(read, total, layout)
             states += (_state(f.n_rows, f.source.digest, f.source.size) for f in read)
         else:
-            own, converted = convert(others := [part for part, _ in run], layout)
-            shards, notes = shards + own, notes + converted.notes
+            spilled, converted = convert(others := [part for part, _ in run], layout)
+            shards, notes = shards + spilled, notes + converted.notes
             for part, (count, digest) in zip(others, converted.files, strict=True):
                 states.append(_state(count, digest, part.size if part.of_images else None))
     # A Parquet file is known by its bytes, so what else its values come from is recorded too.

@@ -16,10 +16,12 @@ from pyarrow.types import is_primitive
 
 from raysl.core.errors import InputError
 from raysl.data.pool.shards import id_field
+from raysl.io.formats.columnar import open_parquet
 from raysl.io.listing import Part
 from raysl.io.locations import Location, blame_store, redact
 from raysl.schema.cells import is_text
-from raysl.schema.columns import SPARSE
+from raysl.schema.columns import SPARSE, is_empty
+from raysl.schema.hugging_face import ClassNames, class_names
 from raysl.schema.layout import Layout
 from raysl.schema.names import name_key
 from raysl.schema.nested import flatten, no_rows
@@ -40,6 +42,7 @@ class ParquetSource:
     id: pa.Field | None
     constants: tuple[tuple[str, str | None], ...]  # columns given by hive-style folders
     row_bytes: int
+    class_names: ClassNames = ()
 
 
 @dataclass(frozen=True)
@@ -97,11 +100,15 @@ class Footers:
                 return Footer(ParquetSource(file, size, digest, (), None, (), 1), [], ())
             choice = self._choice(metadata, folders, file)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        sizes, row_bytes = [(own.num_rows, own.total_byte_size) for own in groups], choice.row_bytes
+        sizes = [(group.num_rows, group.total_byte_size) for group in groups]
+        row_bytes = choice.row_bytes
         if choice.varies:
             row_bytes = max(row_bytes, sum(n for _, n in sizes) // count)
         constants = tuple((name, folders[name]) for name in choice.given)
-        source = ParquetSource(file, size, digest, choice.columns, choice.id, constants, row_bytes)
+        named = class_names(metadata.metadata, self.layout)
+        source = ParquetSource(
+            file, size, digest, choice.columns, choice.id, constants, row_bytes, named
+        )
         return Footer(source, sizes, choice.types)
 
     def _choice(self, metadata: Any, folders: dict[str, Any], file: Location) -> _Choice:
@@ -181,18 +188,31 @@ def by_schema(footers: Sequence[Footer]) -> list[list[Footer]]:
     return list(schemas.values())
 
 
+def _has_values(footer: Footer, name: str) -> bool:
+    with footer.source.file.open_input() as stream, parquet_errors(footer.source.file):
+        batches = open_parquet(stream).iter_batches(4096, columns=[name])
+        return not all(is_empty(flatten(pa.table(batch))[name]) for batch in batches)
+
+
 def require_agreement(footers: Sequence[Footer]) -> None:
     """Refuse a file in which a column's type is unlike that in most of the files."""
     schemas = by_schema(footers)
-    votes: dict[str, Counter[str]] = {}
-    examples: dict[Any, Any] = {}
+    found: dict[str, list[tuple[str, list[Footer], str, pa.DataType]]] = {}
     for alike in schemas if len(schemas) > 1 else ():
+        named = dict(alike[0].source.class_names)
         for name, type in zip(alike[0].source.columns, alike[0].types, strict=True):
-            if family := _family(type):
-                votes.setdefault(name_key(name), Counter())[family] += len(alike)
-                examples.setdefault((name_key(name), family), (alike[0].source.file, name, type))
-    for key, families in votes.items():
-        if len(families) > 1:
-            (usual, _), (odd, _) = families.most_common(2)
-            (file, name, type), (other, _, was) = examples[key, odd], examples[key, usual]
+            if family := "text" if name in named else _family(type):
+                found.setdefault(name_key(name), []).append((family, alike, name, type))
+    for forms in found.values():
+        if len({family for family, *_ in forms}) == 1:
+            continue
+        # Writers give a column without values whatever type they like, so it has no say.
+        votes, examples = Counter[str](), dict[str, Any]()
+        for family, alike, name, type in forms:
+            if filled := next((footer for footer in alike if _has_values(footer, name)), None):
+                votes[family] += len(alike)
+                examples.setdefault(family, (filled.source.file, name, type))
+        if len(votes) > 1:
+            (usual, _), (odd, _) = votes.most_common(2)
+            (file, name, type), (other, _, was) = examples[odd], examples[usual]
             raise InputError(f"{file}: the column {name!r} is {type}, but it is {was} in {other}.")

@@ -27,6 +27,7 @@ from raysl.data.pool.shards import (
 )
 from raysl.io.formats.columnar import open_parquet
 from raysl.io.readers import read_ids
+from raysl.schema.hugging_face import with_names
 from raysl.schema.inputs import require_finite_cells
 from raysl.schema.layout import Layout
 from raysl.schema.nested import flatten
@@ -144,6 +145,8 @@ def _tables(piece: Piece, columns: tuple[str, ...], raw: bool = False) -> Iterat
                 table = pa.Table.from_batches([batch[max(piece.skip - start, 0) : stop - start]])
                 if not raw and (flat := flatten(table)) is not table:
                     table = flat.select(columns)
+                if not raw:
+                    table = with_names(table, piece.source.class_names, str(piece.source.file))
                 for name, text in piece.source.constants:
                     constant = pa.repeat(pa.scalar(text, pa.string()), len(table))
                     table = table.append_column(name, constant)

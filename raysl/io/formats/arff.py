@@ -45,7 +45,7 @@ def read(source: Source) -> Opened:
             if cells is None or len(cells) != width:
                 problem = f"{text[:60]!r} is not a row of the {width} declared attributes."
                 raise source.error(problem, line)
-            yield line, cells
+            yield line, ["" if cell == "?" else cell for cell in cells]
 
     used = {name_key(name) for name in header.inputs + header.outputs}
     return Opened(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -27,9 +28,8 @@ from raysl.schema.read_options import ReadOptions
 HEAD_BYTES = 2**20
 BATCH_CELLS = 2**19  # for the readers that hold cells as Python objects
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
-_UNICODE = (
-    "utf-8",
-    "utf-8-sig",
+_ENCODINGS = (
+    *("ascii", "cp1252", "utf-8", "utf-8-sig"),
     *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
 )
 _DAMAGE = (OSError, EOFError, pa.ArrowException, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
@@ -53,6 +53,7 @@ class Opened:
     target: str | None = None
     first_index: int | None = None
     images: Collection[str] = ()  # columns of their paths
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # in the order of codes
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on its columns, if it decided the layout
 
@@ -65,9 +66,14 @@ class Source:
     options: ReadOptions
     names: Sequence[str] = ()
     layout: Layout | None = None
+    notes: Sequence[str] = ()
 
     def __str__(self) -> str:
         return str(self.location)
+
+    @property
+    def target(self) -> str | None:
+        return self.layout.target if self.layout else next(iter(self.names), None)
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self}{'' if line is None else f', line {line}'}: {problem}")
@@ -131,32 +137,24 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        known = ["ascii", "cp1252", *_UNICODE]
+        """The user's, unless the file declares UTF-8 by its mark, as raysl's sheets do."""
+        if self.options.encoding and not self.head.startswith(codecs.BOM_UTF8):
+            return codecs.lookup(self.options.encoding).name
         found = chardet.detect(
-            self.head, max_bytes=HEAD_BYTES, include_encodings=known, compat_names=False
+            self.head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS, compat_names=False
         )["encoding"]
-        if found in _UNICODE:
-            return found
-        return self.options.encoding or ("cp1252" if found == "cp1252" else "utf-8")
+        return "utf-8" if found in (None, "ascii") else str(found)
 
-    def _require_one_encoding(self) -> None:
-        """Read as Windows-1252, UTF-8 with a stray byte would have every other accent garbled."""
-        if self.encoding == "cp1252" and not self.options.encoding:
-            text = self.head.decode("utf-8", "replace")
-            if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
-                raise self._undecodable("utf-8")
-
-    def _undecodable(self, encoding: str | None = None) -> InputError:
-        encoding = encoding or self.encoding
+    def _undecodable(self) -> InputError:
         with self.binary() as file:
-            lines = enumerate(io.TextIOWrapper(file, encoding, "replace"), 1)
+            lines = enumerate(io.TextIOWrapper(file, self.encoding, "replace"), 1)
             line = next((at for at, text in lines if "\ufffd" in text), None)
-        advice = "Correct that line"
-        if self.head.isascii() and not self.options.encoding:
-            advice += ", or name the file's encoding, as in --read encoding=cp1252"
-        elif encoding not in _UNICODE:
-            advice += ", or name the file's encoding, as in --read encoding=cp850"
-        return self.error(f"it holds a byte that is not {encoding} text. {advice}.", line)
+        other = "cp850" if self.encoding == "cp1252" else "cp1252"
+        return self.error(
+            f"it holds a byte that is not {self.encoding} text. Correct that line, or name the "
+            f"file's encoding, as in --read encoding={other}.",
+            line,
+        )
 
     @cached_property
     def head_lines(self) -> list[str]:
@@ -167,7 +165,8 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        self._require_one_encoding()
+        if self.encoding == "cp1252" and not self.options.encoding:
+            self.notes = ["It is not UTF-8, and was read as Windows-1252 (see --read encoding)."]
         with self.binary() as file:
             yield io.TextIOWrapper(file, self.encoding)
 

@@ -8,17 +8,30 @@ from typing import Any
 import pyarrow as pa
 
 from raysl.io.formats.base import Opened, Source
+from raysl.schema import hugging_face
 from raysl.schema.cells import Notation
 from raysl.schema.nested import flatten, no_rows
 
 
 def read(source: Source) -> Opened:
-    names = next(_tables(source)).column_names
+    tables = _tables(source)
+    head = next(tables)
+    metadata, names = head.schema.metadata, head.column_names
+    classes = hugging_face.class_names(metadata, source.layout)
 
     def batches(numbers: Collection[int]) -> Iterator[pa.Table]:
-        return _tables(source)
+        return (hugging_face.with_names(table, classes, str(source)) for table in _tables(source))
 
-    return Opened(names, batches, Notation(source.options))
+    opened = Opened(names, batches, Notation(source.options), class_names=dict(classes))
+    opened.categorical = [*opened.class_names]
+    # An image is a record of its bytes and its file's name, or else of a path alone.
+    pairs = [(f"{name}.bytes", f"{name}.path") for name in hugging_face.image_columns(metadata)]
+    if (pairs := [pair for pair in pairs if {*pair} <= {*names}]) and source.layout is None:
+        rows = next(tables, head)
+        stored = [pair[rows[pair[0]].null_count == len(rows)] for pair in pairs]
+        opened.images = [name for name in stored if name not in source.names]
+        opened.ignored = {name for pair in pairs for name in pair} - {*stored, *source.names}
+    return opened
 
 
 def open_parquet(file: pa.NativeFile, **options: Any) -> Any:
@@ -42,7 +55,7 @@ def _tables(source: Source) -> Iterator[pa.Table]:
         else:
             reader = open_parquet(file)
             schema, parts = reader.schema_arrow, reader.iter_batches()
-        yield flatten(no_rows(schema))
+        yield flatten(no_rows(schema)).replace_schema_metadata(schema.metadata)
         for batch in parts:
             batch.validate(full=True)  # Arrow's kernels trust offsets and lengths
             yield flatten(pa.table(batch))

@@ -19,11 +19,13 @@ import pyarrow.csv
 from raysl.core.limits import LIMITS, check_limit
 from raysl.io.csv_writer import unguard
 from raysl.io.formats import header as headers
+from raysl.io.formats import skips
 from raysl.io.formats.base import Opened, Record, Source, by_line, text_batches, text_table
-from raysl.schema.cells import MISSING_NUMBER, Notation, count
+from raysl.schema.cells import MISSING_NUMBER, Notation, count, looks_numeric
 
 BLOCK_BYTES = 2**25
-_DELIMITERS = ("\t", ";", "|", ",", " ")  # the first wins a tie, as 1,5;2,5 needs
+TEXT_COLUMN = "text"
+MARKS = ("\t", ";", "|", ",", " ")  # the first wins a tie, as 1,5;2,5 needs
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 20_000
 _NULLS = sorted({f(w) for w in MISSING_NUMBER for f in (str.lower, str.upper, str.title)})
 _GAP = re.compile(r'("[^"]*")|[ \t]+')
@@ -33,6 +35,8 @@ def read(source: Source) -> Opened:
     lines = source.head_lines
     if lines and ("\0" in lines[0] or sum(line.count("\0") for line in lines[:20]) > 20):
         raise source.error("it is neither text nor in a known format. See --read format.")
+    if lines and lines[0].startswith("```"):
+        raise source.error("it is inside a Markdown fence. Remove both lines of ```.", 1)
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # as Excel allows
     lines = ["\n", *lines[1:]] if declared else lines
     delimiter = declared[1] if declared else _choose_delimiter(lines, source)
@@ -46,18 +50,16 @@ def read(source: Source) -> Opened:
     body = [cells for line, cells in records if line > header.last_line and len(cells) == width]
     sample = text_table(body, width)
     table.notation.survey(sample.columns)
-    notes = list(header.notes)
+    notes = header.notes  # reading the rows adds those that it skips
     if quote == "'" and not source.options.quote:
         notes.append("Apostrophes were read as quotes (see --read quote).")
-    if source.encoding == "cp1252" and not source.options.encoding:
-        notes.append("It is not UTF-8, and was read as Windows-1252 (see --read encoding).")
     names = unguard(pa.array(header.names)).to_pylist()
     locate = by_line(table.rows)
     return Opened(names, table.batches, table.notation, locate, header.present, sample, notes=notes)
 
 
 def _records(lines: Iterable[str], delimiter: str, quote: str, strict: bool) -> Iterator[Record]:
-    """The rows that are not empty, each with its last line. A `csv.Error` gives its first."""
+    """The rows, each with its last line. A `csv.Error` gives its first."""
     csv.field_size_limit(max(csv.field_size_limit(), LIMITS["cell"][0]))
     if delimiter == " ":
         lines = (_GAP.sub(lambda m: m[1] or " ", line.strip()) for line in lines)
@@ -70,8 +72,7 @@ def _records(lines: Iterable[str], delimiter: str, quote: str, strict: bool) -> 
     try:
         for cells in reader:
             line = reader.line_num
-            if "".join(cells).strip(" \t\n\x1a\xa0"):
-                yield line, cells
+            yield line, skips.QUOTED_BLANK if cells == [""] else cells
     except csv.Error as error:
         raise csv.Error(line + 1, "field limit" in str(error)) from None
 
@@ -88,7 +89,8 @@ def _choose_quote(lines: list[str], delimiter: str) -> str:
 
 def _sample(lines: list[str], delimiter: str, quote: str = '"') -> list[Record]:
     records, cells = [], 0
-    for record in islice(_records(lines, delimiter, quote, strict=False), _SAMPLE_ROWS):
+    every = _records(lines, delimiter, quote, strict=False)
+    for record in islice((one for one in every if not skips.is_blank(one[1])), _SAMPLE_ROWS):
         records.append(record)
         cells += len(record[1])
         if cells > _SAMPLE_CELLS and len(records) >= 20:
@@ -114,8 +116,41 @@ def _choose_delimiter(lines: list[str], source: Source) -> str:
         wide = (row for row in rows[:50] if 2 * len(row) > width or delimiter == ",")
         return max((headers.names_found(row, source) for row in wide), default=0), share
 
-    present = [d for d in _DELIMITERS if d == "," or any(d in line for line in lines[:100])]
-    return max(present, key=merit)
+    marks = [mark for mark in MARKS if splits(lines, mark, source, 0)]
+    top = next((line.strip().strip('"') for line in lines if line.strip()), "")
+    if not marks and (top.lower() == TEXT_COLUMN or headers.names_found([top], source)):
+        return "\t"  # one column, whose commas are punctuation
+    return max((mark for mark in MARKS if mark in (*marks, ",")), key=merit)
+
+
+def splits(lines: list[str], delimiter: str, source: Source, least_share: float) -> bool:
+    """Whether a mark separates cells, and is not the spacing or punctuation of sentences."""
+    text = "".join(lines := lines[:100])
+    if delimiter not in text:
+        return False
+    quote = source.options.quote or _choose_quote(lines, delimiter)
+    rows = [cells for _, cells in _sample(lines, delimiter, quote)]
+    width = headers.usual_width(rows)
+    full = [row for row in rows if len(row) == width > 1]
+    is_regular = 2 * len(full) >= len(rows) > 0
+    named = rows[:50] if delimiter != " " else full[:1] * is_regular
+    if any(len(row) > 1 and headers.names_found(row, source) for row in named):
+        return True
+    if len(full) < least_share * len(rows):
+        return False
+    if delimiter != " " and 2 * text.count(f"{delimiter} ") < text.count(delimiter):
+        return True
+    if not is_regular:
+        return False
+    if source.layout.n_needed > 1 if source.layout else any(map(str.isdecimal, source.names)):
+        return True
+    cells = pa.array([cell.strip(",; ") for row in full for cell in row])
+    if 3 * count(looks_numeric(cells)) >= len(cells):
+        return True
+    # Names are short and stand first, and none of them recurs in its column.
+    return full[0] is rows[0] and all(
+        top.count(" ") < 3 and top not in below for top, *below in zip(*full, strict=True)
+    )
 
 
 @dataclass
@@ -150,15 +185,16 @@ class _Table:
                 raise self.source.error(problem, error.args[0]) from None
 
     def batches(self, numbers: Collection[int]) -> Iterator[pa.Table]:
-        done = 0
+        done = empty = 0
         if not self.padded and self.quote == '"':
             for block in self._blocks():
-                table = self._parse(block, numbers)
+                table, skipped = self._parse(block, numbers)
                 if table is None:
                     break
-                done += len(table)
+                done, empty = done + len(table), empty + skipped
                 yield _unguarded(table)
             else:
+                skips.note(self.header.notes, empty, skips.EMPTY_ROWS)
                 return
         rest = islice(self.rows(), done, None)
         yield from map(_unguarded, text_batches(rest, len(self.header.names)))
@@ -187,8 +223,8 @@ class _Table:
                     view[size : size + len(tail)] = tail
                     yield room[: size + len(tail)]
 
-    def _parse(self, block: pa.Buffer, numbers: Collection[int]) -> pa.Table | None:
-        """The block's rows, or None if Arrow's reading may differ from the `csv` module's."""
+    def _parse(self, block: pa.Buffer, numbers: Collection[int]) -> tuple[pa.Table | None, int]:
+        """The rows (None if Arrow may differ from the `csv` module), and how many were empty."""
         mark = self.notation.decimal or self.source.options.decimal
         if (mark is None and self.notation.points_may_group) or mark == self.delimiter:
             numbers = ()
@@ -200,18 +236,20 @@ class _Table:
                 pyarrow.csv.ReadOptions(
                     column_names=names, block_size=max(2**20, len(names) << 11)
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, ignore_empty_lines=len(names) > 1
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types, null_values=_NULLS, decimal_point=mark or "."
                 ),
             )
         except pa.ArrowInvalid:
-            return self._parse(block, ()) if numbers else None
+            return self._parse(block, ()) if numbers else (None, 0)
         texts = [column for column in table.columns if column.type == pa.string()]
         if any(map(_has_quoting_left, texts)):
-            return None
+            return None, 0
         if any(c.null_count == 0 for c in table.columns if c.type != pa.string()):
-            return table
+            return table, 0
         empty = pa.chunked_array([pa.repeat(True, len(table))])
         for column in table.columns:
             is_text = column.type == pa.string()
@@ -219,9 +257,11 @@ class _Table:
                 pc.equal(pc.utf8_trim(column, " \t\x1a\xa0"), "") if is_text else column.is_null()
             )
             if not count(empty := pc.and_(empty, blank)):
-                return table
+                return table, 0
         # Only as text can an empty row be told from a row of missing values.
-        return self._parse(block, ()) if numbers else table.filter(pc.invert(empty))
+        if numbers:
+            return self._parse(block, ())
+        return table.filter(pc.invert(empty)) if len(names) > 1 else None, count(empty)
 
 
 def _content(column: pa.ChunkedArray) -> Iterator[bytes]:

@@ -48,8 +48,8 @@ def read(source: Source) -> Opened:
     left, right = min(used, default=0), max(used, default=0) + 1
     records = [(line, (cells + [""] * right)[left:right]) for line, cells in records]
     header = headers.find(records[:200], source)
-    rows = list(headers.rows_below(records, header, source))
     width = len(header.names)
+    rows = list(headers.rows_below(_with_gaps(records, width), header, source))
     return Opened(
         header.names,
         lambda numbers: text_batches(rows, width),
@@ -59,6 +59,15 @@ def read(source: Source) -> Opened:
         text_table([cells for _, cells in rows[:200]], width),
         notes=notes + header.notes,
     )
+
+
+def _with_gaps(records: list[Record], width: int) -> Iterator[Record]:
+    """With the empty rows between the others."""
+    last = 0
+    for line, cells in records:
+        yield from ((at, [""] * width) for at in range(last + 1, line))
+        yield line, cells
+        last = line
 
 
 def _first_filled(cells: list[str]) -> int:

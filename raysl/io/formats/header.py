@@ -11,6 +11,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysl.io.formats import skips
 from raysl.io.formats.base import Record, Source
 from raysl.schema.cells import BOOLEANS, MISSING_NUMBER, looks_numeric
 from raysl.schema.dates import looks_dated
@@ -140,20 +141,20 @@ def _counts_up(first: list[str], body: list[list[str]]) -> bool:
         except (ValueError, IndexError):
             return set()
 
-    def is_ordered(own: set[float]) -> bool:
-        return bool(own) and (min(own) > 0 or max(own) < 0)
+    def is_ordered(gaps: set[float]) -> bool:
+        return bool(gaps) and (min(gaps) > 0 or max(gaps) < 0)
 
-    if not is_ordered(own := steps(first)) or len(body) < 3:
+    if not is_ordered(gaps := steps(first)) or len(body) < 3:
         return False
     if len(places) >= 10 and not any(is_ordered(steps(row)) for row in body):
         return True
-    if len(own) > 1 or not all(first[at].strip().isdecimal() for at in places):
+    if len(gaps) > 1 or not all(first[at].strip().isdecimal() for at in places):
         return False
     below = [row[at] for row in body if len(row) == len(first) for at in places]
     fractions = sum(bool(re.search(r"[.,]\d*[1-9]", cell)) for cell in below)
     if 2 * fractions > len(below):
-        return len(places) >= 3 or (len(places) == 2 and own == {1})
-    return len(places) >= 5 and own not in map(steps, body)
+        return len(places) >= 3 or (len(places) == 2 and gaps == {1})
+    return len(places) >= 5 and gaps not in map(steps, body)
 
 
 def _shapes(cells: Sequence[str]) -> list[str]:
@@ -185,11 +186,17 @@ def rows_below(records: Iterable[Record], header: Header, source: Source) -> Ite
     """The table's rows, each with a cell for every column."""
     width = len(header.names)
     needed = max((j + 1 for j, name in enumerate(header.names) if name), default=width)
+    records = (record for record in records if record[0] > header.last_line)
+    if width == 1:
+        records = skips.one_column(records, source, header.notes)
+    empty = comments = 0
     for line, cells in records:
-        if line <= header.last_line:
+        if width > 1 and skips.is_blank(cells):
+            empty += len(cells) > 1  # a line without a delimiter is no row
             continue
         if len(cells) != width:
-            if is_comment(cells):
+            if is_comment(cells) and width > 1:
+                comments += 1
                 continue
             if len(cells) < needed or filled(cells[width:]):
                 shown = " | ".join(cells)[:60]
@@ -202,3 +209,5 @@ def rows_below(records: Iterable[Record], header: Header, source: Source) -> Ite
                 )
             cells = (cells + [""] * width)[:width]
         yield line, cells
+    skips.note(header.notes, empty, skips.EMPTY_ROWS)
+    skips.note(header.notes, comments, "comment line{s}")

@@ -15,9 +15,8 @@ import pyarrow as pa
 
 from raysl.io.formats import label_studio
 from raysl.io.formats.base import BATCH_CELLS, Opened, Source, by_line, text_table
+from raysl.io.formats.records import DECODER, cells_of
 from raysl.schema.cells import Notation
-
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
 def read(source: Source) -> Opened:
@@ -26,7 +25,7 @@ def read(source: Source) -> Opened:
     if is_list and b'"annotations"' in source.head:
         with source.text() as file:
             records = _decode(file.read(), source, 1)
-        if all(isinstance(own, dict) and label_studio.is_export(own) for own in records):
+        if all(isinstance(task, dict) and label_studio.is_export(task) for task in records):
             return label_studio.from_records(source, Notation(source.options), records)
 
     def rows() -> Iterator[tuple[int, dict[str, Any]]]:
@@ -40,7 +39,7 @@ def read(source: Source) -> Opened:
                 if not isinstance(value, dict):
                     problem = "expected an object with a key for each column."
                     raise source.error(problem, None if is_list else at)
-                yield at, value if _is_flat(value) else dict(_flatten(value, ""))
+                yield at, cells_of(value, source.target)
 
     # A key may be left out where its value is missing, so any row may bring a new column.
     seen: dict[str, Any] = {}
@@ -63,24 +62,10 @@ def read(source: Source) -> Opened:
 
 def _decode(text: str, source: Source, line: int) -> Any:
     try:
-        return _DECODER.decode(text.strip("\x1a"))
+        return DECODER.decode(text.strip("\x1a"))
     except json.JSONDecodeError as error:
         line += error.lineno - 1 if "\n" in text.strip() else 0
         problem = f"it is not valid JSON ({error.msg}). Expected a record a line, or a list."
         raise source.error(problem, line) from None
     except RecursionError:
         raise source.error("it is nested too deeply.", line) from None
-
-
-def _is_flat(row: dict[str, Any]) -> bool:
-    return set(map(type, row.values())) <= {str, type(None)}
-
-
-def _flatten(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:
-    for key, value in row.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        elif isinstance(value, list):
-            yield prefix + key, f"[{', '.join('nan' if v is None else str(v) for v in value)}]"
-        else:
-            yield prefix + key, str(value).lower() if isinstance(value, bool) else value

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-import pyarrow as pa
-
 from raysl.io.formats.base import Opened, Source, text_table
+from raysl.io.formats.records import DECODER, cells_of
 from raysl.schema.cells import Notation
+from raysl.schema.labels import class_key, listed_tags, tags_of
+from raysl.schema.names import name_key
 
 ID_COLUMN = "raysl_id"  # stands for a column named id, which its flat exports would overwrite
-_OWN = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
-Task = tuple[dict[str, Any], list[dict[str, Any]]]  # its data, and each annotator's answers
+_ADDED = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
+Answers = dict[str, list[str]]  # one annotator's labels for each question
+Task = tuple[dict[str, Any], list[Answers]]
 
 
 def is_flat_export(names: list[str]) -> bool:
@@ -25,55 +29,82 @@ def is_export(record: dict[str, Any]) -> bool:
 
 def from_records(source: Source, notation: Notation, records: list[dict[str, Any]]) -> Opened:
     """The JSON export. A skipped task has an annotation that was cancelled."""
-
-    def answers(annotation: dict[str, Any]) -> dict[str, Any]:
-        found = {}
-        for result in annotation["result"]:
-            value = result["value"][{"textarea": "text"}.get(result["type"], result["type"])]
-            found[result["from_name"]] = " and ".join(value) if isinstance(value, list) else value
-        return found
-
     with source.errors(KeyError, TypeError, AttributeError):
         tasks = [
             (
-                task["data"],
-                [answers(own) for own in task["annotations"] if not own.get("was_cancelled")],
+                cells_of(task["data"], source.target),
+                [_answers(one) for one in task["annotations"] if not one.get("was_cancelled")],
             )
             for task in records
         ]
-    return _voted(source, notation, tasks)
+    return _voted(source, notation, tasks, [])
+
+
+def _answers(annotation: dict[str, Any]) -> Answers:
+    found: Answers = {}
+    for result in annotation["result"]:
+        if "value" in result:  # a relation between regions has none
+            name, kind, value = result["from_name"], result["type"], result["value"]
+            answer = value if kind in ("taxonomy", "textarea") else value.get(kind)
+            found[name] = tags_of([found.get(name), answer])
+    return found
 
 
 def from_flat(source: Source, opened: Opened) -> Opened:
-    """The CSV export, which has a row for each annotation. Only the target is an answer."""
-    target = source.layout.target if source.layout else next(iter(source.names), None)
+    """The CSV and JSON-MIN exports, with a row for each annotation. The target is the answer."""
+    wanted = name_key(source.target)
+    target = next((name for name in opened.names if name_key(name) == wanted), source.target)
     tasks: dict[str, Task] = {}
     for table in opened.batches(()):
         for row in table.rename_columns(opened.names).to_pylist():
-            data = {name: cell for name, cell in row.items() if name not in {*_OWN, target}}
-            tasks.setdefault(row["id"], (data, []))[1].append({str(target): row.get(target)})
-    return _voted(source, opened.notation, list(tasks.values()))
+            cell = str(row.pop(target)) if row.get(target) is not None else ""
+            data = {k: _unpacked(v) for k, v in row.items() if k not in {*_ADDED, target}}
+            tags = listed_tags(cell)
+            answers = {target: tags_of(cell) if tags is None else tags} if target else {}
+            tasks.setdefault(row["id"], (cells_of(data, None), []))[1].append(answers)
+    return _voted(source, opened.notation, list(tasks.values()), opened.notes)
 
 
-def _voted(source: Source, notation: Notation, tasks: list[Task]) -> Opened:
+def _unpacked(cell: Any) -> Any:
+    """A CSV export holds nested data as JSON."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(cell, str) and cell.startswith('{"'):
+            return DECODER.decode(cell)
+    return cell
+
+
+def _majority(answers: list[list[str]], key: Callable[[str], Any]) -> list[str] | None:
+    """None if the annotators are evenly split."""
+    groups: dict[frozenset[Any], list[list[str]]] = {}
+    for tags in filter(None, answers):
+        groups.setdefault(frozenset(map(key, tags)), []).append(tags)
+    if not groups:
+        return []
+    best, *others = sorted(groups.values(), key=len, reverse=True)
+    return None if others and len(others[0]) == len(best) else max(best, key=best.count)
+
+
+def _voted(source: Source, notation: Notation, tasks: list[Task], notes: list[str]) -> Opened:
     rows, split = [], 0
+    key = str if source.options.labels == "exact" else class_key
     for data, given in tasks:
         row = {"id" if name == ID_COLUMN else name: cell for name, cell in data.items()}
         for name in {name: None for answers in given for name in answers}:
-            votes = Counter(own[name] for own in given if own.get(name)).most_common(2)
-            tied = len(votes) == 2 and votes[0][1] == votes[1][1]
-            row[name], split = None if tied or not votes else votes[0][0], split + tied
+            tags = _majority([answers.get(name, []) for answers in given], key)
+            split += tags is None
+            row[name] = tags[0] if tags else None
+            if tags and len(tags) > 1:
+                row[name] = json.dumps(tags, ensure_ascii=False)
         rows.append(row)
     if not (names := list({name: None for row in rows for name in row})):
         raise source.error("it holds no tasks.")
     cells = [
         [None if (cell := row.get(name)) is None else str(cell) for name in names] for row in rows
     ]
-    table: pa.Table = text_table(cells, len(names))
-    notes = [f"It is a Label Studio export of {len(rows):,} tasks."]
-    notes += [f"{split:,} are left unlabeled, since their annotators are evenly split."] * bool(
-        split
-    )
+    table = text_table(cells, len(names))
+    notes = [*notes, f"It is a Label Studio export of {len(rows):,} tasks."]
+    if split:
+        notes.append(f"{split:,} are left unlabeled, since their annotators are evenly split.")
     return Opened(
         names, lambda _: iter([table]), notation, lambda row: f"task {row + 1}", notes=notes
     )

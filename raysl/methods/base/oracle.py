@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.rows import Ints
-from raysl.data.labels.classes import class_key, typed_like
+from raysl.data.labels.classes import typed_like
 from raysl.methods.base.training import Training
 from raysl.schema.cells import MISSING
 from raysl.schema.inputs import is_blank
+from raysl.schema.labels import class_key
 
 
 def is_skipped(answer: Any) -> bool:

@@ -1,0 +1,50 @@
+"""A target of lists: a list of one label is that label, and several tags are refused."""
+
+from __future__ import annotations
+
+import json
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysl.schema.cells import BadCell, first
+from raysl.schema.labels import listed_tags
+
+_INTERVAL = re.compile(r"\[[-+\d.e]+, ?[-+\d.e]+\]")
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists as JSON, which is how text formats hold them."""
+    if not hasattr(column.type, "value_field"):
+        return column
+    cells = [
+        json.dumps([str(tag) for tag in tags if tag is not None]) if tags else None
+        for tags in column.to_pylist()
+    ]
+    return pa.chunked_array([cells], pa.string())
+
+
+def single_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each list as its one label, and an empty one as null."""
+    words = pc.unique(text).drop_null()
+    odd = words.filter(pc.match_substring_regex(words, r"^[\[{]|.#.")).to_pylist()
+    lists = {word: tags for word in odd if (tags := listed_tags(word)) is not None}
+    if all(map(_INTERVAL.fullmatch, lists)):  # classes such as [0, 10]
+        lists = {}
+    for word in odd:  # doccano's CSV joins tags with #
+        if "#" in word and pc.all(pc.is_in(pa.array(word.split("#")), words)).as_py():
+            lists[word] = word.split("#")
+    if not lists:
+        return text
+    if several := [word for word, tags in lists.items() if len(tags) > 1]:
+        row = first(pc.is_in(text, pa.array(several)))
+        shown = ", ".join(repr(tag[:40]) for tag in lists[text[row].as_py()][:3])
+        raise BadCell(
+            row,
+            f"it holds several tags ({shown}), and raysl learns one label a row. Keep one, or "
+            "fit a model for each tag.",
+        )
+    labels = pa.array([tags[0] if tags else None for tags in lists.values()], pa.string())
+    places = pc.index_in(text, pa.array(list(lists)))
+    return pc.if_else(places.is_valid(), labels.take(places), text)
