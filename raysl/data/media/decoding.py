@@ -70,7 +70,7 @@ def _in_rgb(image: Any, box: Box, span: tuple[float, float] | None) -> Any:
 def _declared_type(image: Any) -> Any:
     """Pillow gives a TIFF's signed bytes and unsigned 32-bit values the opposite sign."""
     tags = getattr(image, "tag_v2", {})
-    kind = image.mode, tags.get(_BITS), tags.get(_SAMPLE_FORMAT, (1,))
+    kind: Any = image.mode, tags.get(_BITS), tags.get(_SAMPLE_FORMAT, (1,))
     return {("L", (8,), (2,)): np.int8, ("I", (32,), (1,)): np.uint32}.get(kind)
 
 
