@@ -230,7 +230,7 @@ def _doubts(column: pa.ChunkedArray, name: str, kind: str, asked: bool) -> list[
     if kind == "number" and len(head) >= 20:
         try:
             steps = np.diff(head.cast(pa.float64()).to_numpy())
-        except pa.ArrowInvalid:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # text, durations and times
             return []
         if (steps == 1).all():
             return [f"Column {name!r} counts the rows, yet is a feature. See --id and --drop."]
