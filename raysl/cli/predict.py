@@ -58,4 +58,4 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
         done = predict_files(model, sources, out, listener=display, **settings)
     for line in done["lines"]:
         click.echo(line)
-    click.echo(f"Wrote {done['rows']:,} predictions to {done['out']}.")
+    click.echo(f"Wrote {done['rows'] - done['skipped']:,} predictions to {done['out']}.")

@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, NoSuchColumn
-from raysl.core.rows import Floats, Ints, take_rows
+from raysl.core.rows import Ints, take_rows
 from raysl.data import roles
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels import sheets
 from raysl.data.labels.classes import read_classes
 from raysl.data.labels.corrections import superseded
+from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import bare_id, join
 from raysl.data.labels.known_rows import KnownRows
@@ -104,19 +105,6 @@ def _spelled(label: Any) -> str:
     return str(label).removesuffix(".0").lstrip("+")
 
 
-@dataclass
-class _Part:
-    """One file's share of a data set."""
-
-    X: pa.Table
-    target: Target
-    ids: pa.ChunkedArray | None
-    groups: NDArray[Any]
-    times: Floats
-    strategies: list[Any] | None  # of a sheet that has kept its raysl_ columns
-    notes: list[str]
-
-
 def load_dataset(
     paths: Any,
     *,
@@ -141,12 +129,13 @@ def load_dataset(
         files.pop(0)
     layout, folding, first = _read_first(files, replace(asked, pool=tuple(pool)), options, features)
     parts = [first, *(_read_further(file, layout, folding, pool) for file in files[1:])]
+    parts = with_images(parts, layout, pool)
     dataset = _joined(files, parts, layout, folding, task, mark, ())
     _require_times(dataset, parts)
     return _once_each(dataset)
 
 
-def _require_times(data: Dataset, parts: list[_Part]) -> None:
+def _require_times(data: Dataset, parts: list[FileRows]) -> None:
     times, files = data.provenance.times, data.provenance.files
     if times is not None and (lacking := data.labeled & np.isnan(times)).any():
         assert data.positions is not None
@@ -213,6 +202,7 @@ def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
     except NoSuchColumn:  # only the training rows need a time
         folding = FoldColumns(folding.group)
         parts = [_read_further(file, like.layout, folding, pool) for file in files]
+    parts = with_images(parts, like.layout, pool)
     data = _joined(files, parts, like.layout, folding, like.task, like.missing_label, like.classes)
     return _once_each(data)
 
@@ -220,12 +210,13 @@ def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
 def load_rows(path: Any, layout: Layout, pool: Sequence[Any]) -> tuple[pa.Table, Any]:
     """The features and ids of files whose labels do not matter, and may be missing."""
     parts = [_read_further(file, layout, FoldColumns(), pool, False) for file in _list(path)]
+    parts = with_images(parts, layout, pool)
     return pa.concat_tables([p.X for p in parts], promote_options="permissive"), _join_ids(parts)
 
 
 def _joined(
     listed: list[Part],
-    parts: list[_Part],
+    parts: list[FileRows],
     layout: Layout,
     folding: FoldColumns,
     task: str | None,
@@ -272,7 +263,7 @@ def _joined(
     )
 
 
-def _origins(file: Location, part: _Part) -> NDArray[np.int8]:
+def _origins(file: Location, part: FileRows) -> NDArray[np.int8]:
     """By the sheet's own column or, if that was removed, by the records of sheets."""
     if part.strategies is not None:
         return np.array(list(map(sheets.origin_of, part.strategies)), np.int8)
@@ -296,7 +287,7 @@ def _has_rows(part: Part, asked: roles.Asked, options: ReadOptions) -> bool:
 
 def _read_first(
     files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any
-) -> tuple[Layout, FoldColumns, _Part]:
+) -> tuple[Layout, FoldColumns, FileRows]:
     source, opened, layout, tables, folding = _first_file(files, asked, options, features, None)
     part = _collect(source, opened, layout, tables, folding)
     return layout.having_seen(opened.notation), folding, part
@@ -308,7 +299,9 @@ def _first_file(
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
-    unnamed = asked.pool and not (opened.images or asked.media)
+    if (is_sheet := CHOSEN_BY in opened.names) and asked.pool:
+        _type_as_in_pool(opened, asked, options)
+    unnamed = (asked.pool or is_sheet) and not (opened.images or asked.media)
     pictured = naming_images(source, opened, asked.pool) if unnamed else {}
     if leading := [name for name, leads in pictured.items() if leads]:
         opened.images = leading[-1:]
@@ -362,6 +355,23 @@ def _first_file(
     return source, opened, layout.with_features(features), tables, folding
 
 
+def _type_as_in_pool(opened: Opened, asked: roles.Asked, options: ReadOptions) -> None:
+    """A sheet's few cells can pass for numbers where the pool has words, and for words where
+    it has images or lists."""
+    with suppress(InputError):  # opening the pool will say so
+        given: dict[str, Any] = {"target": asked.target, "id": None, "drop": (), "read": options}
+        layout, _ = layout_of_pool(asked.pool, features=None, keep_labels=False, **given)
+        shared = [(name, kind) for name, kind, _ in layout.columns() if name in opened.names]
+        words = [name for name, kind in shared if kind == "category"]
+        opened.categorical = [*opened.categorical, *words]
+        opened.images = opened.images or [name for name, kind in shared if kind == "image"]
+        named = {*map(name_key, [*asked.names, *opened.images])}
+        unusable = [
+            name for name, kind in shared if kind == "other" and name_key(name) not in named
+        ]
+        opened.ignored = [*opened.ignored, *unusable]
+
+
 def _with_fold_columns(
     source: Source, opened: Opened, layout: Layout, names: Sequence[str], pool: Sequence[Any]
 ) -> Opened:
@@ -378,7 +388,7 @@ def _with_fold_columns(
 
 def _read_further(
     part: Part, layout: Layout, folding: FoldColumns, pool: Sequence[Any], needs_target: bool = True
-) -> _Part:
+) -> FileRows:
     source, opened = readers.open_like(part, layout, needs_target, part.constants)
     if not needs_target:
         readers.add_constants(opened, {str(layout.target): None})
@@ -397,7 +407,7 @@ def _read_further(
 
 def _collect(
     source: Source, opened: Opened, layout: Layout, tables: list[pa.Table], folding: FoldColumns
-) -> _Part:
+) -> FileRows:
     name = str(layout.target)
     at = Finder(opened.names, str(source)).find(name)
     if at is None:
@@ -409,7 +419,8 @@ def _collect(
 
     labels = column(at)
     nominal = opened.names[at] in opened.categorical
-    target = Target(labels, name, str(source), opened.locate, opened.notation, nominal)
+    coded = opened.class_names.get(opened.names[at], ())
+    target = Target(labels, name, str(source), opened.locate, opened.notation, nominal, coded)
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
     X = pa.concat_tables([features for _, features in pairs], promote_options="permissive")
@@ -429,10 +440,10 @@ def _collect(
         except BadCell as bad:
             where = f"{source}, {opened.locate(bad.args[0])}, column {folding.time!r}"
             raise InputError(f"{where}: {bad.args[1]}") from None
-    return _Part(X, target, ids, groups, times, strategies, notes)
+    return FileRows(X, target, ids, groups, times, strategies, notes)
 
 
-def _join_ids(parts: list[_Part]) -> pa.ChunkedArray | None:
+def _join_ids(parts: list[FileRows]) -> pa.ChunkedArray | None:
     types = {part.ids.type for part in parts if part.ids is not None and len(part.ids)}
     if not types:
         return None

@@ -49,6 +49,10 @@ def spell(column: pa.Array) -> pa.Array:
         return pc.if_else(column, "True", "False")
     if column.type == SPARSE:
         return spell_sparse(column)
+    if column.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(
+        column.type
+    ):
+        return pa.array(map(_spell_bytes, column.to_pylist()), pa.string())
     if pa.types.is_nested(column.type):
         return pa.array([None if v is None else str(v) for v in column.to_pylist()], pa.string())
     text = column.cast(pa.string())
@@ -60,6 +64,10 @@ def spell(column: pa.Array) -> pa.Array:
             )
         return pc.if_else(pc.is_nan(values), pa.scalar(None, pa.string()), text)
     return text
+
+
+def _spell_bytes(cell: bytes | None) -> str | None:
+    return None if cell is None else cell.decode(errors="backslashreplace")
 
 
 def _cells(column: pa.Array) -> pa.Array:

@@ -48,7 +48,11 @@ class Model:
         return self.output(X), self._in_blocks(predictor.spread, X)
 
     def labels(self, output: Floats) -> NDArray[Any]:
-        return output if self.classes is None else self.classes[top_class(output)[0]]
+        """The values, or the likeliest classes: None for a row that could not be read."""
+        if self.classes is None:
+            return output
+        labels, is_unread = self.classes[top_class(output)[0]], np.isnan(output[:, 0])
+        return np.where(is_unread, np.array(None), labels) if is_unread.any() else labels
 
     @staticmethod
     def _in_blocks(function: Any, X: Matrix) -> Floats:

@@ -29,6 +29,7 @@ from raysl.core.rows import Floats, Ints, Rows, count_columns
 from raysl.core.version import __version__
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
+from raysl.data.features.unread import has_images
 from raysl.data.labels.known_rows import sketch
 from raysl.data.labels.provenance import from_python
 from raysl.data.labels.split import Labels, split_labels
@@ -45,6 +46,7 @@ from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.result import FitResult, HeldOut
 from raysl.methods.base.specs import to_spec
 from raysl.methods.base.training import Training, prepare
+from raysl.methods.base.unread import unread_in_pool
 from raysl.schema.inputs import as_rows
 from raysl.storage.checkpoint import Checkpoint
 from raysl.storage.model import write_model
@@ -215,6 +217,11 @@ class CommitteeEstimator(Fitted):
                 context.barred = barred
 
             def look_at_pool() -> None:
+                if has_images(data.encoder.layout):
+                    unread = unread_in_pool(
+                        context, data.pool, data.encoder, self._scans(data.pool)
+                    )
+                    context.barred = np.union1d(context.barred, unread)
                 drawn.append(context.draw(DRIFT_ROWS, "drift"))
                 if warn and (message := drift_warning(data.X, drawn[0].X, data.encoder)):
                     warnings.warn(message, RayslWarning, stacklevel=2)

@@ -15,7 +15,8 @@ from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.data.features.surprises import Surprises
-from raysl.methods.base.predicting import outputs_of, over_dataset, values_and_spread
+from raysl.data.features.unread import unread_rows
+from raysl.methods.base.predicting import outputs_of_rows, over_dataset, values_and_spread
 from raysl.methods.base.training import known_labels
 from raysl.schema.conform import unwrapped
 from raysl.schema.inputs import as_rows, is_dataset
@@ -76,8 +77,7 @@ class Fitted(BaseEstimator):
             keep_freed_memory()
             X = X if encoder.raw or encoder.blocks else unwrapped(encoder.layout, X)
             with one_thread():
-                blocks = encoder.in_blocks(as_rows(X, self.preprocess))
-                outputs, surprises = outputs_of(output, encoder, blocks)
+                outputs, surprises = outputs_of_rows(output, encoder, as_rows(X, self.preprocess))
         surprises.warn(encoder, stacklevel=3)
         return outputs
 
@@ -87,4 +87,7 @@ class Fitted(BaseEstimator):
         known, truth = known_labels(y, self._model.classes, self.missing_label)
         if len(known) != count_rows(X):
             raise InputError(f"X has {count_rows(X)} rows and y has {len(known)}.")
+        if unread := unread_rows(self._model.encoder.layout, X):
+            is_read = ~np.isin(np.arange(len(known)), list(unread))
+            known, truth = known & is_read, truth[is_read[known]]
         return take_rows(X, known), truth, None if weights is None else np.asarray(weights)[known]

@@ -13,6 +13,7 @@ from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix, stack_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.surprises import Surprises
+from raysl.data.features.unread import has_images, unread_among
 from raysl.data.pool.open import open_pool
 
 Output = Callable[[Matrix], Floats]
@@ -25,6 +26,15 @@ def outputs_of(
     return _joined((output(X), Surprises.among(encoder, X, not n)) for n, X in enumerate(blocks))
 
 
+def outputs_of_rows(output: Output, encoder: Encoder, rows: Any) -> tuple[Floats, Surprises]:
+    """For rows before preprocessing. One whose image cannot be read gets NaN."""
+    if not has_images(encoder.layout):
+        return outputs_of(output, encoder, encoder.in_blocks(rows))
+    outputs, surprises = outputs_of(output, encoder, [X := encoder.transform(rows)])
+    outputs[list(unread_among(encoder, rows, X))] = np.nan
+    return outputs, surprises
+
+
 def over_dataset(output: Output, encoder: Encoder, X: Any, choice: Any) -> tuple[Floats, Surprises]:
     pool = open_pool(X, encoder.layout, "X")
     if not pool.n_rows:
@@ -34,7 +44,7 @@ def over_dataset(output: Output, encoder: Encoder, X: Any, choice: Any) -> tuple
 
 
 def _of_shard(output: Output, encoder: Encoder, shard: Any) -> tuple[Floats, Surprises]:
-    return outputs_of(output, encoder, map(encoder.transform, shard.blocks()))
+    return _joined(outputs_of_rows(output, encoder, rows) for rows in shard.blocks())
 
 
 def _joined(parts: Iterable[tuple[Floats, Surprises]]) -> tuple[Floats, Surprises]:

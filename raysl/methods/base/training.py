@@ -22,6 +22,7 @@ from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse, stack_row
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.pool_encoder import fit_on_pool
+from raysl.data.features.unread import has_images
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
 from raysl.data.pool.open import open_pool
@@ -30,6 +31,7 @@ from raysl.ensemble.validation import Ties
 from raysl.methods.base.embedding_stage import Progress, embed_pool
 from raysl.methods.base.labeled_rows import LabeledRows
 from raysl.methods.base.survey import survey_of
+from raysl.methods.base.unread import readable_labels
 from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
 from raysl.storage import checkpoint
@@ -150,8 +152,11 @@ def prepare(
     if estimator.missing_label is None and layout is None:  # files have settled their own marks
         refuse_doubtful_marks(y, labels, has_pool=unlabeled is not None)
     if layout is None:
-        some = take_rows(X, labels.labeled) if len(labels.labeled) == X.shape[0] else X
+        is_aligned = len(labels.labeled) == X.shape[0]
+        some = take_rows(X, labels.labeled) if is_aligned else X
         layout = Layout.of(some, raw=estimator.preprocess is None)
+        if is_aligned and has_images(layout := layout.with_features(estimator.preprocess)):
+            labels = readable_labels(X, labels, layout)
     labeled = LabeledRows.of(X, labels, layout.with_features(estimator.preprocess), provenance)
     return _training(estimator, labeled, np.flatnonzero(~labels.labeled), unlabeled, progress)
 

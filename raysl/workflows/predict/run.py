@@ -6,13 +6,14 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
@@ -21,6 +22,7 @@ from raysl.core.errors import InputError
 from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.data.features.surprises import Surprises
+from raysl.data.features.unread import has_images, unread_among
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
@@ -37,7 +39,18 @@ from raysl.workflows.prior import with_prior
 
 OUTPUT_CELLS = 2**20  # probabilities computed at once
 PROBE_ROWS, MOST_THREADS = 512, 4
-OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper")
+OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper", "skipped")
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What was odd about the rows of some blocks."""
+
+    surprises: Surprises = field(default_factory=Surprises)
+    n_skipped: int = 0
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.surprises + other.surprises, self.n_skipped + other.n_skipped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +69,14 @@ class Scorer:
     def __call__(self, item: tuple[Any, int, Location | None]) -> tuple[pa.Buffer | None, Any]:
         """The part, unless it was written to its place, and the counts of surprising values."""
         shard, first, place = item
-        counts: list[Surprises] = []
+        counts: list[Tally] = []
         format = "arrow" if self.format == "parquet" and not self.is_folder else self.format
         part = encode(self._tables(shard, first, counts), format, self.is_folder or not first)
         if place is not None:
             place.write_bytes(part)
-        return part if place is None else None, sum(counts, Surprises())
+        return part if place is None else None, sum(counts, Tally())
 
-    def _tables(self, shard: Any, first: int, counts: list[Surprises]) -> Iterator[pa.Table]:
+    def _tables(self, shard: Any, first: int, counts: list[Tally]) -> Iterator[pa.Table]:
         step = OUTPUT_CELLS // (1 if self.model.classes is None else len(self.model.classes))
         for block, ids in shard.blocks_with_ids(self.id_type is not None):
             count = count_rows(block)
@@ -73,9 +86,23 @@ class Scorer:
             for start in range(0, count, step):
                 part = slice(start, start + step)
                 named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
-                X = self.model.encoder.transform(take_rows(block, part))
-                counts.append(Surprises.among(self.model.encoder, X, not counts))
-                yield pa.table(named | self.columns(X))
+                encoder, rows = self.model.encoder, take_rows(block, part)
+                X = encoder.transform(rows)
+                unread = unread_among(encoder, rows, X)
+                counts.append(Tally(Surprises.among(encoder, X, not counts), len(unread)))
+                yield pa.table(named | self._without(unread, self.columns(X)))
+
+    def _without(self, unread: dict[int, str], columns: dict[str, Any]) -> dict[str, Any]:
+        """A row that could not be read keeps its place, with the reason and no prediction."""
+        if not has_images(self.model.encoder.layout):
+            return columns
+        reasons = pa.array(map(unread.get, range(len(columns["prediction"]))), pa.string())
+        is_read = reasons.is_null()
+        blanked = {
+            name: pc.if_else(is_read, pa.array(values), False if name == "accepted" else None)
+            for name, values in columns.items()
+        }
+        return blanked | {"skipped": reasons}
 
     def columns(self, X: Matrix) -> dict[str, Any]:
         model = self.model
@@ -88,7 +115,9 @@ class Scorer:
         columns = self._value_columns(none, none)
         if classes is not None:
             columns = self._class_columns(np.empty((0, len(classes))), classes)
-        return pa.table({self.id_name: pa.array([], self.id_type or pa.int64())} | columns)
+        return pa.table(
+            {self.id_name: pa.array([], self.id_type or pa.int64())} | self._without({}, columns)
+        )
 
     def _value_columns(self, values: Floats, spread: Floats) -> dict[str, Any]:
         bounds = self.intervals.columns(values, spread) if self.intervals else {}
@@ -154,8 +183,8 @@ def predict_files(
     name = "row" if kind is None else str(layout.id_column)
     name = "id" if name in OUTPUTS else name
     if prior:
-        model, said = with_prior(model, prior, record, pool)
-        listener.say(said)
+        model, shares = with_prior(model, prior, record, pool)
+        listener.say(shares)
     scorer, lines = Scorer(model, name, kind, probabilities, target.format, target.is_folder), []
     if checked is not None:
         rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
@@ -179,14 +208,20 @@ def predict_files(
             **pool.fingerprint,
         }
     with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
-        counts = {}
+        counts, n_skipped = dict[str, Any](), 0
         if parts.missing and pool.shards:
             is_plain = not (trust or layout.has_media or layout.is_raw)  # and safe in threads
-            counts = _fill(parts, pool, scorer, backend, listener, is_plain)
+            counts, n_skipped = _fill(parts, pool, scorer, backend, listener, is_plain)
         elif parts.missing:
             parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
         parts.publish()
-    return {"rows": pool.n_rows, "out": str(target.location), "backend": counts, "lines": lines}
+    if n_skipped:
+        lines.append(
+            f"{n_skipped:,} rows could not be read, and have no prediction. The column `skipped` "
+            "says why."
+        )
+    done = {"rows": pool.n_rows, "skipped": n_skipped, "out": str(target.location)}
+    return done | {"backend": counts, "lines": lines}
 
 
 def refuse_replacing(sources: list[Location], out: Location) -> None:
@@ -200,7 +235,8 @@ def refuse_replacing(sources: list[Location], out: Location) -> None:
 
 def _fill(
     parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener, is_plain: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], int]:
+    """Returns the backend's counts, and the number of rows that were skipped."""
     placed = list(pool.placed())
     left = sum(pool.shards[number].n_rows for number in parts.missing)
     if done := pool.n_rows - left:
@@ -221,15 +257,15 @@ def _fill(
         else:
             each = backend.map(partial(_each, scorer), tasks, parts.check, embeds)
             results = chain.from_iterable(each)
-        odd = Surprises()
+        odd = Tally()
         for number, (part, counts) in zip(parts.missing, results, strict=True):
             odd += counts
             if part is not None:
                 parts.place(number).write_bytes(part)
             done += pool.shards[number].n_rows
             listener.advance("rows", done, pool.n_rows)
-        odd.warn(scorer.model.encoder)
-        return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}
+        odd.surprises.warn(scorer.model.encoder)
+        return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}, odd.n_skipped
 
 
 def _each(scorer: Scorer, items: Sequence[Any]) -> list[Any]:

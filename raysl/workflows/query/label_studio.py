@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ from raysl.schema.layout import Layout
 from raysl.workflows.report.previews import Preview
 
 SHOWN_COLUMNS = 40
+# XML cannot hold these even escaped. Answers are matched to classes whatever their spaces.
+_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def tasks(table: pa.Table, target: str, shown: list[Preview]) -> list[dict[str, Any]]:
@@ -32,6 +35,7 @@ def tasks(table: pa.Table, target: str, shown: list[Preview]) -> list[dict[str, 
 def config(layout: Layout, target: str, classes: list[Any] | None) -> str:
     """Without known classes, the answer is typed."""
     view, add = ElementTree.Element("View"), ElementTree.SubElement
+    target = _NOT_IN_XML.sub(" ", target)
     if layout.image_shape or "image" in layout.kinds:
         add(view, "Image", name="raysl_image", value="$raysl_image", maxWidth="256px")
         about = {"name": target, "toName": "raysl_image"}
@@ -41,7 +45,7 @@ def config(layout: Layout, target: str, classes: list[Any] | None) -> str:
     if classes:
         choices = add(view, "Choices", about)
         for name in classes:
-            add(choices, "Choice", value=str(name))
+            add(choices, "Choice", value=_NOT_IN_XML.sub(" ", str(name)))
     else:
         add(view, "TextArea", about, maxSubmissions="1", rows="1")
     ElementTree.indent(view)

@@ -10,9 +10,10 @@ import numpy as np
 from raysl.backends.local import LocalBackend
 from raysl.core.backend import Backend
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, Matrix, stack_rows
+from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
+from raysl.data.features.unread import has_images, unread_among
 from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.engine.context import RunContext
 from raysl.engine.encoded_pool import read_rows
@@ -63,6 +64,11 @@ class Candidates:
         nodes = rng.permutation(len(graph.index))[: max(most, 2 * count)]
         nodes = nodes[np.argsort(graph.rows[nodes])]
         parts = read_rows(pool, graph.rows[nodes], backend)
+        if has_images(layout):  # nobody can label a broken image
+            rows = stack_rows(parts)
+            unread = list(unread_among(data.encoder, rows, data.encoder.transform(rows)))
+            kept = np.delete(np.arange(len(nodes)), unread)
+            nodes, parts = nodes[kept], [take_rows(rows, kept)]
         return Candidates(graph.rows[nodes], parts, Regions.of(graph, nodes, rng))
 
     def encoded(self, encoder: Encoder) -> Matrix:

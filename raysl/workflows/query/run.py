@@ -21,6 +21,7 @@ from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import uniform_ids
 from raysl.io.locations import Location
+from raysl.methods.base.predicting import outputs_of_rows
 from raysl.methods.base.survey import survey_of
 from raysl.methods.plugins import import_plugins
 from raysl.runs.job import Job
@@ -85,8 +86,9 @@ def query_files(
                 f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for by {strategy}."
             )
         features = sheet.features_at(pool, rows, opened)
-        said = model.labels(model.output(model.encoder.transform(features)))
-    more = {"raysl_prediction": pa.array(said.tolist()), "raysl_score": scores.round(6)}
+        output = outputs_of_rows(model.output, model.encoder, features)[0]
+    predicted = pa.array(model.labels(output).tolist())
+    more = {"raysl_prediction": predicted, "raysl_score": scores.round(6)}
     classes = None if model.classes is None else model.classes.tolist()
     more[CHOSEN_BY] = [strategy] * len(rows)
     return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, classes)

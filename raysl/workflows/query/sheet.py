@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
 import json
 from contextlib import suppress
 from dataclasses import replace
@@ -15,11 +17,12 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, stack_rows, take_rows
+from raysl.data.labels.image_paths import SIDE_FOLDER
 from raysl.data.labels.sheets import Sheet
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import read_rows
 from raysl.io import csv_writer
-from raysl.io.locations import Location
+from raysl.io.locations import Location, redact
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY
 from raysl.workflows.predict.run import refuse_replacing
@@ -80,37 +83,57 @@ def write_sheet(
         columns[layout.id_column] = ids
     columns[target] = pa.nulls(len(rows), pa.string())
     columns |= dict(zip(features.column_names, features.columns, strict=True))
-    table, shown = pa.table(columns | more | {"raysl_row": rows}), previews(features, layout)
-    beside = {}
+    shown, is_parquet = previews(features, layout), file.name.lower().endswith(".parquet")
+    for name in (name for name, kind, _ in layout.columns() if kind == "image"):
+        columns[name] = _portable_images(columns[name], file, is_parquet)
+    table, beside = _as_typed(pa.table(columns | more | {"raysl_row": rows}), layout), {}
     if ids is not None:
         Sheet(more[CHOSEN_BY][0], pool.n_rows, ids.cast(pa.string()).to_pylist()).record(file)
     with file.writing() as stream:
-        if file.name.lower().endswith(".parquet"):
+        if is_parquet:
             pq.write_table(table, stream)
         elif file.name.lower().endswith(".json"):
-            stream.write(
-                json.dumps(
-                    label_studio.tasks(_as_typed(table, layout), target, shown), indent=1
-                ).encode()
-            )
+            stream.write(json.dumps(label_studio.tasks(table, target, shown), indent=1).encode())
             beside[".xml"] = label_studio.config(layout, target, classes)
         else:
-            text = csv_writer.to_bytes(_as_typed(table, layout))
+            text = csv_writer.to_bytes(table)
             # Without a byte-order mark, Excel reads UTF-8 in the region's old encoding.
             stream.write(text if text.isascii() else b"\xef\xbb\xbf" + text)
-    if any(own.image for own in shown) and not beside:
+    if any(preview.image for preview in shown) and not beside:
         beside[".html"] = preview_page(shown, rows.tolist() if ids is None else ids.to_pylist())
     for ending, content in beside.items():
         (file.parent / f"{file.name}{ending}").write_bytes(content.encode())
     return [f"{file.name}{ending}" for ending in beside]
 
 
+def _portable_images(column: pa.ChunkedArray, sheet: Location, keeps_bytes: bool) -> pa.Array:
+    """Paths without credentials. Bytes, which no cell of text can hold, go to files beside it."""
+    if keeps_bytes and column.type == pa.large_binary():
+        return column
+    paths = []
+    for cell in column.to_pylist():
+        if cell and isinstance(cell, bytes):
+            name = hashlib.sha256(cell).hexdigest()[:16] + _ending(cell)
+            (file := sheet.parent / f"{sheet.name}{SIDE_FOLDER}{name}").write_bytes(cell)
+            # Label Studio's export is saved anywhere, so only a table has the folder beside it.
+            is_table = sheet.name.lower().endswith(".csv")
+            cell = f"{sheet.name}{SIDE_FOLDER}{name}" if is_table else str(file)
+        paths.append(redact(cell) if cell else None)
+    return pa.array(paths, pa.string())
+
+
+def _ending(image: bytes) -> str:
+    from PIL import Image
+
+    with suppress(OSError, ValueError, Image.DecompressionBombError):
+        return f".{Image.open(io.BytesIO(image)).format}".lower()
+    return ".png"
+
+
 def _as_typed(table: pa.Table, layout: Layout) -> pa.Table:
     """A person should see 1984, True and 2024-05-01, not 1984.0, 1.0 and microseconds."""
     kinds = {name: kind for name, kind, _ in layout.columns()}
     for at, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if column.type == pa.large_binary():  # an image, which only its id can stand for
-            table = table.set_column(at, name, pa.nulls(len(table), pa.string()))
         for plainer in _plainer_types(column.type, kinds[name]) if name in kinds else ():
             with suppress(pa.ArrowInvalid):  # some have fractions
                 if (plain := column.cast(plainer)).cast(column.type).equals(column):
