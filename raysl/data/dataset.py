@@ -300,7 +300,7 @@ def _first_file(
     source, opened = readers.open_file(files[0], options, asked.names)
     named = {*map(name_key, asked.names)}
     if (is_sheet := CHOSEN_BY in opened.names) and asked.pool:
-        _type_as_in_pool(opened, asked, options)
+        _type_as_in_pool(opened, asked, options, features)
     unnamed = (asked.pool or is_sheet) and not (opened.images or asked.media)
     pictured = naming_images(source, opened, asked.pool) if unnamed else {}
     if leading := [name for name, leads in pictured.items() if leads]:
@@ -355,12 +355,14 @@ def _first_file(
     return source, opened, layout.with_features(features), tables, folding
 
 
-def _type_as_in_pool(opened: Opened, asked: roles.Asked, options: ReadOptions) -> None:
+def _type_as_in_pool(
+    opened: Opened, asked: roles.Asked, options: ReadOptions, features: Any
+) -> None:
     """A sheet's few cells can pass for numbers where the pool has words, and for words where
     it has images or lists."""
     with suppress(InputError):  # opening the pool will say so
         given: dict[str, Any] = {"target": asked.target, "id": None, "drop": (), "read": options}
-        layout, _ = layout_of_pool(asked.pool, features=None, keep_labels=False, **given)
+        layout, _ = layout_of_pool(asked.pool, features=features, keep_labels=False, **given)
         shared = [(name, kind) for name, kind, _ in layout.columns() if name in opened.names]
         words = [name for name, kind in shared if kind == "category"]
         opened.categorical = [*opened.categorical, *words]

@@ -152,8 +152,11 @@ def test_every_column_type_comes_back(cli, sheet, seed):
 
 @pytest.mark.parametrize("with_pool", [True, False])
 @pytest.mark.parametrize("sheet", ["ask.csv", "ask.parquet", "ask.json"])
-def test_images_that_were_bytes_come_back(cli, sheet, with_pool):
-    write_pool(photo=[png(n) for n in range(ROWS)])
+@pytest.mark.parametrize("as_record", [False, True])
+def test_images_that_were_bytes_come_back(cli, sheet, with_pool, as_record):
+    write_pool(
+        photo=[{"bytes": png(n), "path": None} if as_record else png(n) for n in range(ROWS)]
+    )
     named = ["--target", "y", "--image", "photo"]
     cli("sample", "pool.parquet", *named, "--count", 12, "--out", sheet)
     if with_pool:
