@@ -35,6 +35,7 @@ nav:
       - command-line.md
       - python.md
       - runs.md
+      - cache.md
       - reports.md
       - clusters.md
       - ecosystem.md

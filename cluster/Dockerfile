@@ -13,7 +13,8 @@ COPY raysl /src/raysl
 # boto3 is for the autoscaler on AWS. To match your laptop's versions, see docs/clusters.md.
 ARG PINS=""
 ARG RAY=2.61.0
-ARG EXTRAS=delta,excel,postgres
+# Add embed, which brings PyTorch, for safetensors models, images and GPUs.
+ARG EXTRAS=delta,excel,onnx,postgres
 RUN pip install --no-cache-dir "/src[${EXTRAS}]" "ray==${RAY}" boto3 $PINS && rm -rf /src
 
 RUN useradd --create-home --uid 1000 ray

@@ -32,13 +32,24 @@ available_node_types:
     node_config:
       InstanceType: c6i.2xlarge
       InstanceMarketOptions: {MarketType: spot}
-      IamInstanceProfile: {Name: raysl-worker}  # yours: reads the pool, writes predictions
+      IamInstanceProfile: {Name: raysl-worker}  # yours: reads the pool, writes to the bucket
+      BlockDeviceMappings: *disk
+  gpu:  # for --gpus, with an image that has the extra embed
+    min_workers: 0
+    max_workers: 0  # raise it to allow them
+    resources: {CPU: 4, GPU: 1}
+    node_config:
+      InstanceType: g5.xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      IamInstanceProfile: {Name: raysl-worker}
       BlockDeviceMappings: *disk
 
 docker:
   image: raysl:0.2.0  # built from cluster/Dockerfile and pushed to your registry
   container_name: ray
-  run_options: ["--ulimit nofile=65536:65536"]
+  run_options:
+    - --ulimit nofile=65536:65536
+    - --env RAYSL_CACHE=  # yours, for vectors that all nodes share: s3://BUCKET/raysl-cache
 
 cluster_synced_files: []
 setup_commands: []

@@ -30,6 +30,9 @@ spec:
               image: raysl:0.2.0  # built from cluster/Dockerfile and pushed to your registry
               env:
                 - {name: RAY_JOB_STOP_WAIT_TIME_S, value: "120"}
+                - name: RAYSL_CACHE  # vectors that all nodes share; the driver passes it on
+                  valueFrom:
+                    configMapKeyRef: {name: raysl-cache, key: uri, optional: true}
               envFrom:
                 - secretRef: {name: raysl-storage, optional: true}
               resources:
@@ -52,3 +55,19 @@ spec:
                 resources:
                   requests: {cpu: "8", memory: 16Gi}
                   limits: {cpu: "8", memory: 16Gi}
+      - groupName: gpus  # for --gpus
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 0  # raise it to allow them
+        rayStartParams: {}
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+              - name: ray-worker
+                image: raysl:0.2.0  # built with the extra embed
+                envFrom:
+                  - secretRef: {name: raysl-storage, optional: true}
+                resources:
+                  requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

@@ -63,7 +63,7 @@ class LocalBackend:
         function: Callable[[T], R],
         items: Iterable[T],
         poll: Poll | None = None,
-        accelerated: bool = False,
+        accelerated: float = 0.0,
     ) -> Generator[R, None, None]:
         for item in items:
             self._counts.tasks += 1

@@ -24,6 +24,9 @@ class RayOptions:
         How long to wait for a worker when a cluster has none.
     idle_seconds : float, default=10
         How long actors stay on a cluster for a next fit. They keep its nodes from scaling down.
+    gpus : int, optional
+        The most GPUs to embed on, by default those that Ray has. A cluster that has none is
+        asked for them, which makes its autoscaler start some. With 0, tasks embed on CPUs.
 
     Examples
     --------
@@ -35,10 +38,13 @@ class RayOptions:
     cpus: int | None = None
     wait_seconds: float = field(default=1200.0, repr=False)
     idle_seconds: float = field(default=10.0, repr=False)
+    gpus: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         cpus = self.cpus
         if cpus is not None and (not isinstance(cpus, Integral) or cpus < 1):
             raise InputError(f"cpus must be a whole number, at least 1, not {cpus!r}.")
+        if self.gpus is not None and (not isinstance(self.gpus, Integral) or self.gpus < 0):
+            raise InputError(f"gpus must be a whole number, at least 0, not {self.gpus!r}.")
         if self.address is not None and not isinstance(self.address, str):
             raise InputError(f"address must be text such as 'auto', not {self.address!r}.")

@@ -59,9 +59,13 @@ class PracticeCluster:
         utils.write_ray_address(self.address, self.folder)
         self.url = None if jobs_port is None else f"http://{head.webui_url}"
 
-    def add_worker(self, cpus: int = 1, environment: dict[str, str] | None = None) -> str:
+    def add_worker(
+        self, cpus: int = 1, environment: dict[str, str] | None = None, gpus: int = 0
+    ) -> str:
         """Start a node and return its id."""
-        node = self._start(environment or {}, num_cpus=cpus, gcs_address=self.address)
+        node = self._start(
+            environment or {}, num_cpus=cpus, num_gpus=gpus, gcs_address=self.address
+        )
         return str(node.node_id)
 
     def kill_worker(self, node_id: str) -> None:
@@ -102,14 +106,13 @@ class PracticeCluster:
             if jobs:
                 embedded.replace(stack, services, "start_ray_process", jobs_only)
             parameters = RayParams(
-                num_gpus=0,
                 object_store_memory=512 * 2**20,
                 temp_dir=self.folder,
                 min_worker_port=0,
                 max_worker_port=0,
                 node_manager_port=0,
                 dashboard_agent_listen_port=0,
-                **options,
+                **{"num_gpus": 0} | options,
             )
             self._nodes.append(Node(parameters, head=not self._nodes, shutdown_at_exit=False))
         return self._nodes[-1]

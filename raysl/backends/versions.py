@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib import metadata
 
 # A different release of one of these may change results. The rest need only be there.
@@ -27,6 +29,14 @@ OTHERS = (
     "rich",
     "threadpoolctl",
 )
+# The libraries of each extra, with those beneath them that make the vectors.
+EXTRAS = {
+    "delta": ("deltalake",),
+    "embed": ("sentence-transformers", "timm", "torch", "transformers"),
+    "excel": ("openpyxl",),
+    "onnx": ("huggingface-hub", "onnxruntime", "tokenizers"),
+    "postgres": ("psycopg2-binary",),
+}
 # Set in a job whose user has accepted other versions.
 ANY_VERSIONS = "RAYSL_ANY_VERSIONS"
 
@@ -41,6 +51,15 @@ def installed() -> Versions:
         except metadata.PackageNotFoundError:
             versions[name] = None
     return versions
+
+
+def pins(names: Iterable[str]) -> dict[str, str]:
+    """The versions here of those that are installed. No index has a build such as ``+cpu``."""
+    found = {}
+    for name in names:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name).partition("+")[0]
+    return found
 
 
 def differences(wanted: Versions, found: Versions, strict: bool = True) -> list[str]:

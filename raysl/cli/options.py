@@ -73,6 +73,12 @@ backend_options = together(
     ),
     _option("--address", "HOST:PORT", "The Ray cluster that this machine is a node of, or auto."),
     _option("--cpus", "N", "The most CPUs to use.", type=click.IntRange(1)),
+    _option(
+        "--gpus",
+        "N",
+        "The most GPUs to embed on; a cluster is asked for them.",
+        type=click.IntRange(0),
+    ),
 )
 media_options = together(
     _many("--text", "COLUMN", "A column of free text; most are recognised without it."),
@@ -144,7 +150,9 @@ def scan_settings(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     from raysl.runs.job import backend_choice
 
     return {
-        "backend": backend_choice(flags["backend"] or "auto", flags["address"], flags["cpus"]),
+        "backend": backend_choice(
+            flags["backend"] or "auto", flags["address"], flags["cpus"], flags["gpus"]
+        ),
         "read": assignments("--read", flags["read"], literal=True),
         **{name: flags[name] for name in ("id", "overwrite", "trust", *names)},
     }

@@ -58,11 +58,11 @@ class Backend(Protocol):
         function: Callable[[T], R],
         items: Iterable[T],
         poll: Poll | None = None,
-        accelerated: bool = False,
+        accelerated: float = 0.0,
     ) -> Generator[R, None, None]:
         """One task an item, with ``function`` shipped once and few tasks in flight.
 
-        An ``accelerated`` task gets a GPU, if the cluster has any.
+        ``accelerated`` is the share of a GPU that each task gets, if Ray has any or is to ask.
         """
 
     def scan(

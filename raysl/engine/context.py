@@ -162,7 +162,7 @@ class RunContext:
         if self.pool.digest is None or self.pool_rows < CACHED_ROWS:
             return build()
         key = hashlib.sha256(f"{__version__} {self.pool.digest} {settings}".encode())
-        return cache.cached(key.hexdigest()[:32], build)
+        return cache.cached(key.hexdigest()[:32], build, self.meter.deadline)
 
     def run(self, runs: Sequence[Nested]) -> list[Outcome]:
         path = (*self.path, "nested", self.round)

@@ -17,6 +17,7 @@ import pickle
 import stat
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -32,6 +33,7 @@ from numpy.typing import NDArray
 from raysl.jit import aligned
 
 F = TypeVar("F", bound=Callable[..., Any])
+LOCK_TRIES = 100  # five seconds, after which a process compiles for itself
 
 
 def kernel(inner: bool = False, unroll: bool = False, **options: Any) -> Callable[[F], F]:
@@ -149,7 +151,11 @@ class _Cache(caching.NullCache):
                     folder.mkdir(parents=True, exist_ok=True)
                     tag = hashlib.sha256(repr(signature).encode()).hexdigest()[:8]
                     lock = stack.enter_context(open(folder / f"{self.label}-{tag}.lock", "w"))
-                    fcntl.lockf(lock, fcntl.LOCK_EX)
+                    for _ in range(LOCK_TRIES):  # its holder may be a suspended run
+                        with contextlib.suppress(BlockingIOError, PermissionError):
+                            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                            break
+                        time.sleep(0.05)
             if gc.isenabled():  # the compiler makes millions of objects, and frees few
                 gc.disable()
                 stack.callback(gc.enable)

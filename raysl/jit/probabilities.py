@@ -19,24 +19,24 @@ def _softmax(values: Any, floor: float, power: float, shifts: Any, out: Any) -> 
     width = len(shifts)
     step = width * (1 + CELLS // width)
     for first in range(0, len(out), step):
-        given, own = values[first : first + step], out[first : first + step]
+        given, part = values[first : first + step], out[first : first + step]
         if power:
-            for i in range(len(own)):
-                own[i] = power * log(given[i] + floor)
+            for i in range(len(part)):
+                part[i] = power * log(given[i] + floor)
             given = values[:0]
         for i in range(len(given)):
-            own[i] = given[i]
-        for start in range(0, len(own), width):
-            row, top = own[start : start + width], -np.inf
+            part[i] = given[i]
+        for start in range(0, len(part), width):
+            row, top = part[start : start + width], -np.inf
             for j in range(width):
                 row[j] += shifts[j]
                 top = row[j] if row[j] > top else top
             for j in range(width):
                 row[j] -= top
-        for i in range(len(own)):
-            own[i] = exp(own[i])
-        for start in range(0, len(own), width):
-            row, total = own[start : start + width], 0.0
+        for i in range(len(part)):
+            part[i] = exp(part[i])
+        for start in range(0, len(part), width):
+            row, total = part[start : start + width], 0.0
             for j in range(width):
                 total += row[j]
             for j in range(width):

@@ -57,8 +57,8 @@ def _six_values(X: Any, rows: Any, j: int) -> Any:
 @kernel(inner=True, _nrt=False)
 def _store_six(out: Any, at: int, sums: Any, floor: float) -> None:
     least = filled(out, floor)
-    for own in sums:
-        store(out, at, if_less(own, least, least, own))
+    for total in sums:
+        store(out, at, if_less(total, least, least, total))
         at += out.shape[1]
 
 
@@ -85,11 +85,11 @@ def _products(X: Any, tiles: Any, bias: Any, floor: float, out: Any) -> None:
                 (h, h, h, h, h, h),
             )
             for j in range(width):
-                x, own = _six_values(X, rows, j), at * width + j * LANES
-                a = _six_more(a, load(tiles, own), x)
-                b = _six_more(b, load(tiles, own + tile), x)
-                c = _six_more(c, load(tiles, own + 2 * tile), x)
-                d = _six_more(d, load(tiles, own + 3 * tile), x)
+                x, place = _six_values(X, rows, j), at * width + j * LANES
+                a = _six_more(a, load(tiles, place), x)
+                b = _six_more(b, load(tiles, place + tile), x)
+                c = _six_more(c, load(tiles, place + 2 * tile), x)
+                d = _six_more(d, load(tiles, place + 3 * tile), x)
             _store_six(out, first * size + at, a, floor)
             _store_six(out, first * size + at + 16, b, floor)
             _store_six(out, first * size + at + 32, c, floor)

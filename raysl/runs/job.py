@@ -69,6 +69,7 @@ class Job(Settings):
     backend: Literal["auto", "local", "ray"] = "auto"
     address: str | None = None
     cpus: int | None = Field(None, ge=1)
+    gpus: int | None = Field(None, ge=0)
     time_limit: Seconds | None = None
     stop_after: int | None = Field(None, ge=0)  # the rounds that a time limit left a run
     out: str | None = None
@@ -90,7 +91,7 @@ class Job(Settings):
         return self.model_copy(update=changes)
 
     def backend_choice(self) -> str | RayOptions:
-        return backend_choice(self.backend, self.address, self.cpus)
+        return backend_choice(self.backend, self.address, self.cpus, self.gpus)
 
     def as_yaml(self) -> str:
         """The job as a file that repeats it, less any credentials."""
@@ -105,10 +106,16 @@ class Job(Settings):
         return dump_yaml(redacted(values))
 
 
-def backend_choice(backend: str, address: str | None, cpus: int | None) -> str | RayOptions:
-    """An address or a number of CPUs means Ray, except that "auto" needs none for one CPU."""
+def backend_choice(
+    backend: str, address: str | None, cpus: int | None, gpus: int | None = None
+) -> str | RayOptions:
+    """An address, CPUs or GPUs mean Ray, except that "auto" needs none for one CPU."""
     if backend == "local" and address:
         raise InputError("--backend local runs in this process, so it takes no --address.")
+    if gpus is not None:
+        if backend == "local":
+            raise InputError("--backend local runs in this process, so it takes no --gpus.")
+        return RayOptions(address, cpus, gpus=gpus)
     if backend == "local" or (backend == "auto" and cpus == 1 and not address):
         return "local"
     return RayOptions(address, cpus) if address or cpus else backend
@@ -165,7 +172,7 @@ def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
     if (
         isinstance(model := values.get("embed"), str)
         and folder.is_local
-        and os.path.isdir(anchor(model))
+        and any(os.path.isdir(anchor(path)) for path in (model, model.rpartition(":")[0]))
     ):
         values = values | {"embed": anchor(model)}
     return {name: anchor(value) if name in holds_paths else value for name, value in values.items()}

@@ -42,7 +42,8 @@ class Embedder:
 
     def _table(self, rows: pa.Table, ids: Any) -> pa.Table:
         layout, embedding = self.layout, self.embedding
-        values = embedding(cells_of(self.place, embedding, rows, pixels_of(rows, layout), layout))
+        cells = cells_of(self.place, embedding, rows, pixels_of(rows, layout), layout)
+        values = embedding(cells, keep=True)
         missing = pa.array(np.isnan(values[:, 0]))
         vectors = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1], mask=missing)
         table = pa.table(rows)
@@ -71,14 +72,14 @@ def embed_files(
     check_cluster(job.backend_choice(), pools=places, out=target.location)
     pool = open_pool(places, layout)
     task = Embedder(embedding, found[0], layout, id_type(pool))
-    identity = {"the model": embedding.digest, Added("the columns"): f"{found} {layout.names}"}
+    identity = {"the model": embedding.key, Added("the columns"): f"{found} {layout.names}"}
     with Parts.open(
         target, len(pool.shards), identity | pool.fingerprint, resume, overwrite
     ) as parts:
         todo = [pool.shards[number] for number in parts.missing]
         done = pool.n_rows - sum(shard.n_rows for shard in todo)
         with open_backend(job.backend_choice(), seconds=1e-2 * (pool.n_rows - done)) as backend:
-            results = backend.map(task, todo, parts.check, accelerated=True)
+            results = backend.map(task, todo, parts.check, accelerated=embedding.gpu_share)
             for number, part in zip(parts.missing, results, strict=True):
                 parts.place(number).write_bytes(part)
                 done += pool.shards[number].n_rows

@@ -224,6 +224,20 @@ def test_a_cluster_that_does_not_share_the_disk(digits, monkeypatch):
     assert "too large to upload" in runner.problem(job.request)
 
 
+def test_install_adds_a_models_runtime_only_where_a_job_embeds(digits):
+    def names(*words, wheels=None):
+        job = packed(*words)
+        job.remove_probe()
+        return {line.partition("==")[0] for line in job.requirements(wheels)}
+
+    fit = "fit", "--labeled", "labeled.csv", "--out", "run"
+    assert names(*fit) & {"openpyxl", "onnxruntime", "torch"} == {"openpyxl"}
+    assert "onnxruntime" in names(*fit, "--embed", "a/b")
+    (digits / "wheels").mkdir()
+    (digits / "wheels/psycopg2_binary-2.9-py3-none-any.whl").touch()
+    assert names(*fit, wheels="wheels") & {"openpyxl", "psycopg2-binary"} == {"psycopg2-binary"}
+
+
 def test_versions_that_differ():
     ours = versions.installed()
     request = Request(ours | {"numpy": "1.0", "rich": "1.0"}, False, {})

@@ -55,3 +55,9 @@ def test_the_ray_job_runs_a_real_command():
 def test_submit_knows_every_dependency():
     needed = {re.match(r"[\w-]+", line)[0] for line in PROJECT["dependencies"]}
     assert needed == {"ray", *versions.NUMERICAL, *versions.OTHERS}
+
+
+def test_submit_knows_every_extra():
+    for extra, lines in PROJECT["optional-dependencies"].items():
+        needed = {re.match(r"[\w-]+", line)[0] for line in lines}
+        assert extra == "dev" or needed <= {*versions.EXTRAS[extra]}

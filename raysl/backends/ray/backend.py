@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import secrets
 from collections import deque
@@ -23,6 +24,7 @@ from raysl.backends.ray.nodes import Nodes, on_node
 from raysl.backends.ray.packing import Common, Packed, pack
 from raysl.backends.ray.tree import merge_tree
 from raysl.core.backend import Poll, Readable
+from raysl.core.errors import InputError
 from raysl.core.rows import Rows
 
 T = TypeVar("T")
@@ -31,7 +33,7 @@ MANY_TASKS = 16  # from which it pays to look for what their items share
 
 
 @cache
-def _task(function: Callable[..., Any], returns: int = 1, gpus: int = 0) -> Any:
+def _task(function: Callable[..., Any], returns: int = 1, gpus: float = 0) -> Any:
     # Unless told, Ray ends a worker after each task on a GPU, and its model with it.
     kept = {"num_gpus": gpus, "max_calls": 0} if gpus else {}
     return ray.remote(num_cpus=1, max_retries=worker.RETRIES, num_returns=returns, **kept)(function)
@@ -141,13 +143,27 @@ class RayBackend:
         function: Callable[[T], R],
         items: Iterable[T],
         poll: Poll | None = None,
-        accelerated: bool = False,
+        accelerated: float = 0.0,
     ) -> Generator[R, None, None]:
+        cards, most = self._options.gpus, math.inf
+        wanted = accelerated and (self.nodes.total("GPU") if cards is None else cards)
+        share = float(accelerated) if wanted else 0.0
+        if share and self.embedded and not self.nodes.total("GPU"):
+            raise InputError(f"--gpus {cards}: this machine has no NVIDIA GPU.")
+        if share:
+            most = cards / share if cards else most
+            poll = partial(self._await_gpu, poll)
+            poll()
         self.nodes.require(poll)
-        gpus = int(accelerated and self.nodes.total("GPU") > 0)
         code, packed = self._for_pass(function, items)
-        launch = partial(_task(worker.call, 1, gpus).remote, code)
-        yield from self._calls.in_order((Call(partial(launch, packed(i))) for i in items), poll)
+        launch = partial(_task(worker.call_on_gpu if share else worker.call, 1, share).remote, code)
+        calls = (Call(partial(launch, packed(item))) for item in items)
+        yield from self._calls.in_order(calls, poll, most)
+
+    def _await_gpu(self, poll: Poll | None) -> None:
+        if poll:
+            poll()
+        self.nodes.require(poll, "GPU")
 
     def scan(
         self,

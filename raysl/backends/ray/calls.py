@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -155,7 +156,9 @@ class Calls:
         self.start(call)
         return False
 
-    def in_order(self, calls: Iterable[Call], poll: Poll | None) -> Generator[Any, None, None]:
+    def in_order(
+        self, calls: Iterable[Call], poll: Poll | None, most: float = math.inf
+    ) -> Generator[Any, None, None]:
         window: deque[Call] = deque()
         source = iter(calls)
         try:
@@ -163,7 +166,7 @@ class Calls:
                 # Run ahead of a slow task, but hold a bounded number of results.
                 self.advance()
                 while not window or (
-                    len(self._running) < self._room() and len(window) < 8 * self._cpus()
+                    len(self._running) < min(self._room(), most) and len(window) < 8 * self._cpus()
                 ):
                     if (call := next(source, None)) is None:
                         break

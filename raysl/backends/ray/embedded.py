@@ -106,6 +106,15 @@ def _store_bytes() -> int:
     return size
 
 
+def count_gpus() -> int:
+    """NVIDIA's alone: Ray's search for other accelerators may ask a cloud's metadata address."""
+    from ray._private.accelerators import NvidiaGPUAcceleratorManager as nvidia
+
+    count = nvidia.get_current_node_num_accelerators()
+    visible = nvidia.get_current_process_visible_accelerator_ids()
+    return int(count if visible is None else min(count, len(set(visible) - {"-1"})))
+
+
 def start(stack: ExitStack, cpus: int) -> None:
     """Start it. The caller restores the environment, and its thread must outlive Ray."""
     janitor = Janitor()
@@ -125,7 +134,7 @@ def start(stack: ExitStack, cpus: int) -> None:
         ray.init(
             address="local",
             num_cpus=cpus,
-            num_gpus=0,
+            num_gpus=count_gpus(),
             object_store_memory=_store_bytes(),
             include_dashboard=False,
             log_to_driver=False,

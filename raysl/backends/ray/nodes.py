@@ -53,19 +53,21 @@ class Nodes:
         self.live()
         return self._totals[resource]
 
-    def require(self, poll: Poll | None = None) -> None:
+    def require(self, poll: Poll | None = None, resource: str = "CPU") -> None:
         """Return once a node can take work. Ray does not say whether a cluster can grow."""
-        if self.live():
+        if self.total(resource):
             return
-        message = f"The cluster has no worker. Waiting up to {self._wait_seconds:.0f} s for one."
+        lacking, seconds = "worker" if resource == "CPU" else resource, self._wait_seconds
+        message = f"The cluster has no {lacking}. Waiting up to {seconds:.0f} s for one."
         warnings.warn(message, RayslWarning, stacklevel=1)
-        demand = ray.remote(num_cpus=1)(lambda: None).remote()  # what an autoscaler reacts to
-        deadline = time.monotonic() + self._wait_seconds
+        # A waiting task is what an autoscaler reacts to.
+        demand = ray.remote(num_cpus=1, num_gpus=int(resource == "GPU"))(lambda: None).remote()
+        deadline = time.monotonic() + seconds
         try:
-            while not self.live():
+            while not self.total(resource):
                 if time.monotonic() > deadline:
                     raise RunError(
-                        f"No node with a CPU joined the cluster in {self._wait_seconds:.0f} s. "
+                        f"No node with a {resource} joined the cluster in {seconds:.0f} s. "
                         "Add one, or see the autoscaler's log, and then resume."
                     )
                 if poll:

@@ -111,9 +111,9 @@ class Common:
 
     def __init__(self, examples: Sequence[Any]) -> None:
         met: list[dict[int, Any]] = [{} for _ in examples]
-        for example, own in zip(examples, met, strict=True):
-            pack(example, met=own)
-        shared = {at: v for own in met[:1] for at, v in own.items() if all(at in o for o in met)}
+        for example, seen in zip(examples, met, strict=True):
+            pack(example, met=seen)
+        shared = {at: v for seen in met[:1] for at, v in seen.items() if all(at in o for o in met)}
         self.values = list(shared.values())
         self.places = {at: place for place, at in enumerate(shared)}
 

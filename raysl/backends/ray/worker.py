@@ -20,6 +20,7 @@ from raysl.backends.heap import keep_freed_memory
 from raysl.backends.ray.failures import Failure, capture
 from raysl.backends.ray.packing import Packed, pack
 from raysl.backends.threads import ONE_THREAD, one_thread, swap_environment
+from raysl.core import devices
 from raysl.core.backend import merged
 
 RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
@@ -39,7 +40,7 @@ class Environment(NamedTuple):
     def here(whole: bool) -> Environment:
         if whole:
             return Environment(os.getcwd(), list(sys.path), _program_environment())
-        names = [*os.environ.get(FORWARDED, "").split(","), "RAYSL_CACHE"]
+        names = [*os.environ.get(FORWARDED, "").split(","), "RAYSL_CACHE", "RAYSL_CACHE_GB"]
         return Environment(None, [], {n: os.environ[n] for n in names if n in os.environ})
 
 
@@ -66,7 +67,8 @@ _pinned = one_thread()
 
 
 def _program_environment() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if k not in ONE_THREAD and k[:4] != "RAY_"}
+    kept = {*ONE_THREAD, "CUDA_VISIBLE_DEVICES"}  # by which Ray gives a worker its card
+    return {k: v for k, v in os.environ.items() if k not in kept and k[:4] != "RAY_"}
 
 
 def _follow(pickled: bytes) -> None:
@@ -87,6 +89,7 @@ def _follow(pickled: bytes) -> None:
 def _settle() -> str:
     """Pin this worker's threads for good, and name its node."""
     _pinned.__enter__()
+    devices.may_use_gpu = False
     keep_freed_memory()
     # Ray cancels a task as Ctrl-C would, which a program started in the background ignores.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
@@ -118,8 +121,8 @@ def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
                 os._exit(1)
             raise
     distinct = list({str(item.message): item.message for item in caught}.values())[:10]
-    said = [capture(message) for message in distinct if isinstance(message, Warning)]
-    return Reply(value, failure, said, time.perf_counter() - start, os.getpid(), node)
+    notes = [capture(message) for message in distinct if isinstance(message, Warning)]
+    return Reply(value, failure, notes, time.perf_counter() - start, os.getpid(), node)
 
 
 def _item(packed: Packed) -> Any:
@@ -128,6 +131,15 @@ def _item(packed: Packed) -> Any:
 
 def call(code: Code, *args: Packed) -> Reply:
     return _answer(code, lambda function: function(*map(_item, args)))
+
+
+def call_on_gpu(code: Code, *args: Packed) -> Reply:
+    _settle()
+    devices.may_use_gpu = True
+    try:
+        return call(code, *args)
+    finally:
+        devices.may_use_gpu = False
 
 
 def scan(code: Code, shard: Packed) -> Reply:

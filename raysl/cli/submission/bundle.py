@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from raysl.backends.versions import NUMERICAL, OTHERS
+from raysl.cli.submission import extras
 from raysl.cli.submission.columns import check_columns
 from raysl.cli.submission.command_line import CommandLine
 from raysl.cli.submission.request import FILE, INPUTS, Request
@@ -53,10 +54,13 @@ class Bundle:
         self._records: dict[str, str] = {}  # by their names in the archive
         self._job = ""
         self._absolute: set[str] = set()  # paths written in full, which the cluster may share
+        self._embeds, self._models = False, list[str]()
 
     def add_command(self, line: CommandLine, remote_out: bool) -> None:
         """Replace the command's paths, and its job file's, by those that the job will see."""
         self._absolute = _absolute_paths(line.values)
+        self._embeds = bool(line.values.get("embed"))
+        self._models = [path for name in MODELS for path in line.get(name)]
         if line.parameter("job_file"):
             check_columns(line.values)
             self._add_job(line)
@@ -76,6 +80,7 @@ class Bundle:
         file = line.values.get("job_file")
         job = read_job(file, {"out": line.values["out"]} if "out" in line.values else {})
         job.need("out")
+        self._embeds |= bool(job.embed)
         self.request.out = line.values["out"] = job.out
         storage = str(line.values.get("storage") or job.sweep.get("storage") or "")
         if storage.startswith("sqlite:") and not storage.startswith("sqlite:////"):
@@ -170,7 +175,7 @@ class Bundle:
         versions = self.request.versions
         lines = [f"{name}=={versions[name]}" for name in (*NUMERICAL, *OTHERS) if versions[name]]
         if wheels is None:
-            return lines
+            return lines + extras.requirements(self._embeds, self._models)
         folder = Location.of(wheels)
         files = [(file, info.size) for file, info in folder.entries() if info.is_file]
         if not files and not os.path.isabs(wheels):
@@ -183,6 +188,7 @@ class Bundle:
                 f"{folder} is too large to upload. Keep only the wheels that the cluster lacks, "
                 "or give an absolute path that every node mounts."
             )
+        lines += extras.in_wheels([file.name for file, _ in files])
         return ["--no-index", f"--find-links {shlex.quote(where)}", *lines]
 
     def write(self, path: str) -> None:

@@ -31,8 +31,9 @@ from raysl.data.pool.shards import (
     unpack,
 )
 from raysl.io import readers
-from raysl.io.cache_folder import MOST_BYTES, cache_folder, trim
+from raysl.io.cache_folder import cache_folder, create, mark_used, most_bytes, trim
 from raysl.io.listing import Part
+from raysl.io.locations import Location
 from raysl.schema.layout import Layout
 
 KEPT_BYTES = 2**23  # smaller pools are converted again in a moment
@@ -119,7 +120,7 @@ def _stamps(parts: list[Part]) -> list[Any]:
     """They move with any write, even one that puts the old time of modification back."""
     with suppress(OSError):
         found = [os.stat(part.file.path) for part in parts if part.file.is_local]
-        return [(own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for own in found]
+        return [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]
     return []
 
 
@@ -133,7 +134,7 @@ def _place(parts: list[Part], layout: Layout) -> Path | None:
     for part in parts:
         with part.file.open_input() as file:
             key.update(_digest(file, file.size()))
-    return Path(cache_folder(local=True).path, "pools", f"{key.hexdigest()[:32]}.raysl")
+    return Path(cache_folder("pools", local=True).path, f"{key.hexdigest()[:32]}.raysl")
 
 
 def _digest(file: Any, size: int) -> bytes:
@@ -152,7 +153,7 @@ def _draft(kept: Path | None, size: int) -> Iterator[Path | None]:
     draft = None
     with suppress(OSError):
         if kept:
-            kept.parent.mkdir(0o700, parents=True, exist_ok=True)
+            create(Location.of(kept.parent))
         if kept and shutil.disk_usage(kept.parent).free > GROWTH * size:
             handle, name = tempfile.mkstemp(".raysl", dir=kept.parent)
             os.close(handle)
@@ -168,11 +169,11 @@ def _keep(draft: Path, file: Path, spill: Spill, converted: Converted) -> None:
     """After the shards go their description, its length, and a digest of all that."""
     text = json.dumps(converted).encode()
     size = sum(spill.append(pa.py_buffer(text + len(text).to_bytes(8, "little"))))
-    if size <= MOST_BYTES:
+    if size <= most_bytes():
         spill.append(pa.py_buffer(_digest(spill, size)))
         with suppress(OSError):
             draft.replace(file)
-            trim(file.parent)
+            trim(local=True)
 
 
 def _load(file: Path) -> tuple[Spill, Converted] | None:
@@ -182,7 +183,6 @@ def _load(file: Path) -> tuple[Spill, Converted] | None:
             spill, size
         ):
             length = int.from_bytes(spill.read_at(8, size - 8), "little")
-            with suppress(OSError):
-                file.touch()
+            mark_used(Location.of(file))
             return spill, Converted(*json.loads(spill.read_at(length, size - 8 - length)))
     return None

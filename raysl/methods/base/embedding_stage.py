@@ -30,7 +30,8 @@ def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | Non
     rows = 0
     with open_backend(choice, seconds=SECONDS_A_ROW[kind] * pool.n_rows) as backend:
         task = partial(_embed, work, layout)
-        for count in backend.map(task, pool.shards, accelerated=embedding is not None):
+        share = embedding.gpu_share if embedding else 0.0
+        for count in backend.map(task, pool.shards, accelerated=share):
             rows += count
             if progress:
                 progress("rows embedded" if embedding else "images read", rows, pool.n_rows)
@@ -41,7 +42,7 @@ def _embed(work: list[tuple[int, Any]], layout: Layout, shard: Any) -> int:
     for rows in _parts(shard):
         pixels = pixels_of(rows, layout)
         for place, source in work:
-            vector_cache.vectors(source, cells_of(place, source, rows, pixels, layout))
+            vector_cache.vectors(source, cells_of(place, source, rows, pixels, layout), keep=True)
     return int(shard.n_rows)
 
 

@@ -14,6 +14,7 @@ import ray
 from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 
 import raysl
+from raysl.backends.open import open_backend
 from raysl.backends.practice import PracticeCluster
 from raysl.backends.ray import embedded, session
 from tests.fixtures.tables import problem
@@ -21,13 +22,13 @@ from tests.fixtures.tables import problem
 HEAD = "ray.head.default"
 
 
-def configuration(address):
+def configuration(address, gpus):
     lists = ["cluster_synced_files", "initialization_commands", "setup_commands"]
     for role in "head", "worker":
         lists += [f"{role}_setup_commands", f"{role}_start_ray_commands"]
     switches = "use_node_id_as_ip disable_node_updaters disable_launch_config_check launch_multiple"
     provider = {"type": "fake_multinode", "head_node_id": FAKE_HEAD_NODE_ID, "gcs_address": address}
-    worker = {"CPU": 1, "object_store_memory": 2**27}
+    worker = {"CPU": 1, "object_store_memory": 2**27} | ({"GPU": gpus} if gpus else {})
     return {
         **{name: [] for name in lists},
         **{name: {} for name in ("auth", "docker", "file_mounts")},
@@ -57,8 +58,8 @@ def cluster(monkeypatch):
     started.stop()
 
 
-def start_autoscaler(cluster, folder):
-    (folder / "cluster.json").write_text(json.dumps(configuration(cluster.address)))
+def start_autoscaler(cluster, folder, gpus=0):
+    (folder / "cluster.json").write_text(json.dumps(configuration(cluster.address, gpus)))
     private = embedded.private_environment(cluster.folder, cluster.token)
     variables = os.environ | private | {"RAY_AUTH_MODE": "token", "RAY_FAKE_CLUSTER": "1"}
     variables["AUTOSCALER_UPDATE_INTERVAL_S"] = "1"
@@ -83,13 +84,35 @@ def test_a_fit_waits_for_a_first_worker_and_then_lets_it_go(cluster, tmp_path):
     autoscaler = start_autoscaler(cluster, tmp_path)
     try:
         with pytest.warns(raysl.RayslWarning, match="no worker"):
-            said = fit(raysl.RayOptions(cluster.address, wait_seconds=120, idle_seconds=0))
-        np.testing.assert_array_equal(said, fit("local"))
+            found = fit(raysl.RayOptions(cluster.address, wait_seconds=120, idle_seconds=0))
+        np.testing.assert_array_equal(found, fit("local"))
         deadline = time.monotonic() + 40
         while sum(node["Alive"] for node in ray.nodes()) > 1:
             assert time.monotonic() < deadline, "the worker stays up"
             time.sleep(0.5)
     finally:
-        for process in [*autoscaler.children(recursive=True), autoscaler]:
-            with suppress(psutil.Error):
-                process.kill()
+        stop(autoscaler)
+
+
+def test_a_gpu_is_asked_of_the_autoscaler(cluster, tmp_path):
+    def cards(_):
+        return len(ray.get_gpu_ids())
+
+    def run(**options):
+        with open_backend(raysl.RayOptions(cluster.address, gpus=1, **options)) as backend:
+            return list(backend.map(cards, range(2), accelerated=0.25))
+
+    with pytest.raises(raysl.RunError, match="No node with a GPU joined"), pytest.warns():
+        run(wait_seconds=0)
+    autoscaler = start_autoscaler(cluster, tmp_path, gpus=1)
+    try:
+        with pytest.warns(raysl.RayslWarning, match="no GPU"):
+            assert run(wait_seconds=120) == [1, 1]
+    finally:
+        stop(autoscaler)
+
+
+def stop(autoscaler):
+    for process in [*autoscaler.children(recursive=True), autoscaler]:
+        with suppress(psutil.Error):
+            process.kill()

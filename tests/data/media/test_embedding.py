@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import raysl
-from raysl.data.media import pretrained, vector_cache
+from raysl.data.media import model_files, pretrained, vector_cache
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -29,18 +29,38 @@ def test_no_row_is_computed_twice_after_a_stop_or_in_other_company(tmp_path, mon
     with pytest.raises(KeyboardInterrupt):
         vector_cache.vectors(source, pa.array(cells))
     source.fails_after = 10**9
-    for own in cells, cells[::-7], [*cells[:5], "77777"]:
-        values, _ = vector_cache.vectors(source, pa.array(own))
-        assert values.tolist() == [[len(cell), int(cell)] for cell in own]
+    for asked in cells, cells[::-7], [*cells[:5], "77777"]:
+        values, _ = vector_cache.vectors(source, pa.array(asked))
+        assert values.tolist() == [[len(cell), int(cell)] for cell in asked]
     assert sorted(source.seen) == sorted({*cells, "77777"})
 
 
 def test_a_damaged_part_is_computed_again(tmp_path, monkeypatch):
     monkeypatch.setenv("RAYSL_CACHE", str(tmp_path))
-    vector_cache.vectors(Lengths(), pa.array(["1", "22"]))
+    vector_cache.vectors(Lengths(), pa.array(["1", "22"]), keep=True)
     (part,) = tmp_path.rglob("*.parquet")
     part.write_bytes(b"torn")
     assert vector_cache.vectors(Lengths(), pa.array(["1", "22"]))[0].tolist() == [[1, 1], [2, 22]]
+
+
+def test_requests_write_nothing_and_are_not_computed_twice(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAYSL_CACHE", str(tmp_path))
+    source = Lengths()
+    for cell in "1", "22", "1":
+        assert vector_cache.vectors(source, pa.array([cell]))[0].tolist() == [
+            [len(cell), int(cell)]
+        ]
+    assert source.seen == ["1", "22"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_vectors_are_trimmed_as_they_are_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAYSL_CACHE", str(tmp_path))
+    monkeypatch.setenv("RAYSL_CACHE_GB", str(100_000 / 2**30))
+    values, _ = vector_cache.vectors(Lengths(), pa.array(map(str, range(10_000))))
+    assert values[:, 1].tolist() == list(range(10_000))
+    assert 50_000 < sum(part.stat().st_size for part in tmp_path.rglob("*.parquet")) <= 100_000
+    assert (tmp_path / "vectors").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_folder_without_a_model_gets_one_error(tmp_path):
@@ -52,7 +72,7 @@ def test_a_folder_without_a_model_gets_one_error(tmp_path):
 def test_a_real_model(cli, tmp_path, monkeypatch):
     library = pytest.importorskip("sentence_transformers")
     try:
-        folder, _ = pretrained.locate(MINILM)
+        folder, _ = model_files.locate(MINILM)
     except raysl.InputError as error:
         pytest.skip(str(error))
     monkeypatch.chdir(tmp_path)
