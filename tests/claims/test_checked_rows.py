@@ -1,7 +1,7 @@
 """A promise rests on a fair sample that the model has not seen, or it is not made."""
 
 import re
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,7 +88,7 @@ def test_ids_and_labels_alone_do_not_hide_that_rows_were_chosen(cli, draw, promi
 
 def test_chosen_rows_without_their_record_give_themselves_away(draw, promise):
     draw("checked.csv", 100, "--strategy", "margin", command=("query", "run"))
-    shutil.rmtree(".raysl-sheets")
+    Path(".raysl-sheets").unlink()
     assert "no fair sample" in promise(status=2)
 
 

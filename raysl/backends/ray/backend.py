@@ -58,7 +58,6 @@ class RayBackend:
         self._session = session.connect(self._options)
         self._session.users.add(self)
         self._nodes = Nodes(self._session, self._options.wait_seconds)
-        self._environment = pickle.dumps(worker.Environment.here(whole=self.embedded))
         self._cache = ShardCache(0)
         self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
 
@@ -98,7 +97,9 @@ class RayBackend:
 
     def _code(self, function: Any, common: Common | None = None) -> Any:
         packed = self._pack((function, common.values if common else []))
-        code = worker.Code(secrets.randbits(63) + 1, packed, self._environment)
+        # Taken anew, since listing a folder of images can add a store's credentials to it.
+        environment = pickle.dumps(worker.Environment.here(whole=self.embedded))
+        code = worker.Code(secrets.randbits(63) + 1, packed, environment)
         return ray.put(code) if packed.n_bytes > self._session.inline_bytes else code
 
     def _for_pass(self, function: Any, items: Iterable[T]) -> tuple[Any, Callable[[T], Packed]]:

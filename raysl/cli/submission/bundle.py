@@ -133,7 +133,8 @@ class Bundle:
     def _add_sheet_records(self, file: Location) -> None:
         """They tell how a file's rows were picked, so each goes where the job will look for it."""
         for record in sheets.records_near(file):
-            self._records[f"{INPUTS}{file.parent.path}/{sheets.FOLDER}/{record.name}"] = record.path
+            name = record.name if record.parent == file.parent else sheets.SENT
+            self._records[f"{INPUTS}{file.parent.path}/{name}"] = record.path
 
     def _try_adding(self, files: list[tuple[Location, int]]) -> int | None:
         """None if the files were added, or else their size."""

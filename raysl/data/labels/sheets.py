@@ -5,7 +5,6 @@ It lies beside the sheet, so that answers which come back as ids and labels alon
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from contextlib import suppress
@@ -19,7 +18,8 @@ from raysl.core.errors import InputError
 from raysl.data.labels.provenance import CHOSEN, RANDOM, UNKNOWN
 from raysl.io.locations import Location
 
-FOLDER, FORMAT = ".raysl-sheets", 1
+FILE, FORMAT = ".raysl-sheets", 1  # a line of JSON for each sheet
+SENT = f"{FILE}.sent"  # the working folder's, in the copy of a job that goes to a cluster
 _CHANCE = 1e-6  # that rows which come from elsewhere are taken for a sheet's
 
 
@@ -34,9 +34,9 @@ class Sheet:
         return origin_of(self.strategy)
 
     def record(self, beside: Location) -> None:
-        text = json.dumps({"format": FORMAT, **vars(self)}).encode()
-        name = hashlib.sha256(text).hexdigest()[:16]
-        (beside.parent / FOLDER / f"{name}.json").write_bytes(text)
+        file, line = beside.parent / FILE, json.dumps({"format": FORMAT, **vars(self)}).encode()
+        earlier = file.read_bytes().splitlines() if file.exists() else []
+        file.write_bytes(b"\n".join(dict.fromkeys([*earlier, line])) + b"\n")
 
     def is_answered_by(self, ids: set[str]) -> bool:
         """Whether they share a fifth of the fewer ids, and more than random rows would."""
@@ -56,11 +56,11 @@ def origin_of(strategy: object) -> int:
 
 def records_near(file: Location) -> list[Location]:
     """Those in the file's folder and in the working folder."""
-    folders = dict.fromkeys([file.parent / FOLDER, Location.of(os.getcwd()) / FOLDER])
+    places = file.parent / FILE, file.parent / SENT, Location.of(os.getcwd()) / FILE
     found: list[Location] = []
-    for folder in folders:
-        with suppress(InputError):  # a store may let us read a file and not list its folder
-            found += [entry for entry, info in folder.entries() if info.is_file]
+    for place in dict.fromkeys(places):
+        with suppress(InputError):  # a store may let us read one file and not ask for another
+            found += [place] * place.exists()
     return found
 
 
@@ -68,7 +68,8 @@ def answered_sheets(file: Location, ids: pa.ChunkedArray) -> list[Sheet]:
     """The recorded sheets that ``file``, whose answered rows have ``ids``, came from."""
     records = records_near(file)
     names = set(ids.cast(pa.string()).to_pylist()) if records else set()
-    return [sheet for sheet in map(_read, records) if sheet and sheet.is_answered_by(names)]
+    lines = (line for record in records for line in record.read_bytes().splitlines())
+    return [sheet for sheet in map(_read, lines) if sheet and sheet.is_answered_by(names)]
 
 
 def origins_of(ids: pa.ChunkedArray, sheets: list[Sheet]) -> NDArray[np.int8]:
@@ -81,8 +82,8 @@ def origins_of(ids: pa.ChunkedArray, sheets: list[Sheet]) -> NDArray[np.int8]:
     return origins
 
 
-def _read(record: Location) -> Sheet | None:
-    with suppress(InputError, ValueError, KeyError, TypeError):
-        found = json.loads(record.read_bytes())
+def _read(line: bytes) -> Sheet | None:
+    with suppress(ValueError, KeyError, TypeError):
+        found = json.loads(line)
         return Sheet(str(found["strategy"]), int(found["pool_rows"]), list(map(str, found["ids"])))
     return None

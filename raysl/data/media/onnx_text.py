@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -48,13 +49,15 @@ def text_model(folder: Path, weights: str, name: str, prefix: str) -> TextModel:
     cutting.enable_truncation(most_tokens := _most_tokens(folder))
     lowers = settings(folder, "sentence_bert_config.json").get("do_lower_case")
 
+    batch_tokens = 1 if _rounds_by_batch(folder / weights) else BATCH_TOKENS
+
     def spelled(text: str) -> str:
         return (prefix + text).lower() if lowers else prefix + text
 
     def embed(texts: list[str]) -> Any:
         tokens = [cutting.encode(spelled(text)).ids or [0] for text in texts]
         found: list[Any] = [None] * len(texts)
-        for batch in batches(list(map(len, tokens)), BATCH_TOKENS):
+        for batch in batches(list(map(len, tokens)), batch_tokens):
             ids = np.array([tokens[at] for at in batch], np.int64)
             given = {
                 "input_ids": ids,
@@ -68,6 +71,12 @@ def text_model(folder: Path, weights: str, name: str, prefix: str) -> TextModel:
         return np.array(found)
 
     return TextModel(embed, lambda text: len(whole.encode(spelled(text))), most_tokens)
+
+
+def _rounds_by_batch(weights: Path) -> bool:
+    """Such a model gets one text at a time, or a vector would depend on the texts beside it."""
+    with weights.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b"DynamicQuantize") >= 0
 
 
 def _most_tokens(folder: Path) -> int:

@@ -35,7 +35,7 @@ def open_image(cell: Cell, side: int, warn: bool = True) -> Any:
         return _decoded(given, side)
     except _Broken as reason:
         if warn:
-            message = f"The image {_name(given)} cannot be read, and counts as missing: {reason}."
+            message = f"The image {_name(given)} cannot be read, so its row is skipped: {reason}."
             warnings.warn(message, RayslWarning, stacklevel=2)
         return None
 

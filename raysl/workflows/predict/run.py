@@ -23,6 +23,7 @@ from raysl.core.pool import Pool, in_tasks
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.data.features.surprises import Surprises
 from raysl.data.features.unread import has_images, unread_among
+from raysl.data.media.embedding import Embedding
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
@@ -249,13 +250,14 @@ def _fill(
     threads = min(usable_cpus(), MOST_THREADS) if choice == "auto" and is_plain else 1
     seconds = 0.0 if threads == usable_cpus() else seconds / threads
     with open_backend(choice, seconds=seconds) as backend:
-        embeds = bool(scorer.model.encoder.layout.embed)
+        features = [block.features for block in scorer.model.encoder.blocks]
+        gpu_share = max((f.gpu_share for f in features if isinstance(f, Embedding)), default=0.0)
         # Parts that return to the driver go one at a time, which bounds its memory.
         tasks = in_tasks(items, backend.cpus) if direct else [[item] for item in items]
         if threads > 1 and backend.name == "local":
             results = in_threads(scorer, items, threads, parts.check)
         else:
-            each = backend.map(partial(_each, scorer), tasks, parts.check, embeds)
+            each = backend.map(partial(_each, scorer), tasks, parts.check, gpu_share)
             results = chain.from_iterable(each)
         odd = Tally()
         for number, (part, counts) in zip(parts.missing, results, strict=True):
