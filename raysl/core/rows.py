@@ -101,8 +101,18 @@ def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     if is_arrow(first):
         arrow = sys.modules["pyarrow"]
         tables = [p if isinstance(p, arrow.Table) else arrow.table(p) for p in parts]
-        return arrow.concat_tables(tables, promote_options="permissive")
+        return stack_tables(tables)
     return np.concatenate(parts)
+
+
+def stack_tables(tables: Sequence[Any]) -> Any:
+    """Arrow tables whose columns may differ in type, as whole numbers and fractions do."""
+    arrow = sys.modules["pyarrow"]
+    try:
+        return arrow.concat_tables(tables, promote_options="permissive")
+    except arrow.ArrowInvalid:  # Arrow will not round a number beyond 2**53 by itself
+        schema = arrow.unify_schemas([t.schema for t in tables], promote_options="permissive")
+        return arrow.concat_tables([table.cast(schema, safe=False) for table in tables])
 
 
 @stored("rows")

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, NoSuchColumn
-from raysl.core.rows import Ints, take_rows
+from raysl.core.rows import Ints, stack_tables, take_rows
 from raysl.data import roles
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels import sheets
@@ -32,7 +32,7 @@ from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.io.listing import Part, list_parts
 from raysl.io.locations import Location
-from raysl.schema.cells import MISSING, BadCell, blank_missing
+from raysl.schema.cells import MISSING, BadCell, blank_missing, count, is_text
 from raysl.schema.columns import is_empty
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY, Finder, listing, name_key
@@ -173,7 +173,25 @@ def layout_of_pool(
     # Subfolders have no name of their own, so the one that was asked for holds.
     layout = replace(layout, target=target if opened.images and target else layout.target or target)
     named = pa.Table.from_arrays(tables[0].columns, names=opened.names)[:5000]
+    spelled = named if opened.sample is None else opened.sample
+    padded = {
+        name
+        for name, column in zip(opened.names, spelled.columns, strict=False)
+        if _is_code(column)
+    }
+    kinds = [
+        "category" if kind == "number" and name in padded else kind
+        for name, kind, _ in layout.columns()
+    ]
+    layout = replace(layout, kinds=tuple(kinds)) if padded else layout
     return layout, layout.conform(named, str(source), opened.locate, opened.notation)
+
+
+def _is_code(column: pa.ChunkedArray) -> bool:
+    """Whether it has cells such as 01067, whose zeros a sheet must keep."""
+    return is_text(column.type) and bool(
+        count(pc.match_substring_regex(column.cast(pa.string()), r"^0\d+$"))
+    )
 
 
 def _once_each(data: Dataset) -> Dataset:
@@ -211,7 +229,7 @@ def load_rows(path: Any, layout: Layout, pool: Sequence[Any]) -> tuple[pa.Table,
     """The features and ids of files whose labels do not matter, and may be missing."""
     parts = [_read_further(file, layout, FoldColumns(), pool, False) for file in _list(path)]
     parts = with_images(parts, layout, pool)
-    return pa.concat_tables([p.X for p in parts], promote_options="permissive"), _join_ids(parts)
+    return stack_tables([part.X for part in parts]), _join_ids(parts)
 
 
 def _joined(
@@ -247,8 +265,8 @@ def _joined(
         group_codes(groups) if folding.group else None,
         np.concatenate([part.times for part in parts]) if folding.time else None,
     )
-    return Dataset(
-        X=pa.concat_tables([part.X for part in parts], promote_options="permissive"),
+    dataset = Dataset(
+        X=stack_tables([part.X for part in parts]),
         y=y,
         task=task,
         layout=layout,
@@ -261,6 +279,11 @@ def _joined(
         group_names=groups if folding.group else None,
         positions=np.array([np.arange(len(y)), np.concatenate(list(map(np.arange, sizes)))]),
     )
+    starts = np.cumsum([0, *sizes[:-1]])
+    skipped = [
+        start + row for start, part in zip(starts, parts, strict=True) for row in part.skipped
+    ]
+    return dataset.take(np.delete(np.arange(len(y)), skipped)) if skipped else dataset
 
 
 def _origins(file: Location, part: FileRows) -> NDArray[np.int8]:
@@ -425,7 +448,7 @@ def _collect(
     target = Target(labels, name, str(source), opened.locate, opened.notation, nominal, coded)
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
-    X = pa.concat_tables([features for _, features in pairs], promote_options="permissive")
+    X = stack_tables([features for _, features in pairs])
     strategies = column(CHOSEN_BY).to_pylist() if CHOSEN_BY in opened.names else None
     notes = readers.notes_of(source, opened) + opened.remarks
     finder, groups, times = Finder(opened.names, str(source)), np.full(len(X), None), np.empty(0)

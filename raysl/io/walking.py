@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyarrow.fs import FileInfo
 
 HIDDEN, LINKED = "hidden", "a link to a folder that is above or read already"
+DANGLING = "a link to nothing"
 _IMAGE = re.compile(r"\.(png|jpe?g|jpe|jfif|webp|tiff?|bmp|gif|p[bgpn]m|avif)$", re.I)
 
 
@@ -74,6 +75,11 @@ def _folders(top: Location) -> Iterator[tuple[Location | None, list[Entry]]]:
                 waiting.append(entry)
             else:
                 waiting.appendleft(entry)
+        if folder.is_local:  # Arrow's listing passes over these
+            with os.scandir(folder.path) as found:
+                links = sorted(entry.name for entry in found if entry.is_symlink())
+            dead = (folder / name for name in links if not os.path.exists((folder / name).path))
+            entries += (Entry(link, None, DANGLING) for link in dead)
         yield folder, entries
 
 

@@ -15,6 +15,7 @@ from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Matrix, count_rows, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.core.version import __version__
+from raysl.data.features.unread import unread_among
 from raysl.data.pool.open import open_pool
 from raysl.engine.encoded_pool import read_rows, uniform_ids
 from raysl.io.locations import Location
@@ -70,7 +71,8 @@ def distill_files(
     with open_backend(backend, seconds=1e-4 * size) as opened:
         parts = read_rows(pool, uniform_ids(pool.n_rows, size, rng), opened)
         taught = list(opened.map(partial(_teach, teacher), parts))
-        X, said = stack_rows([own for own, _ in taught]), np.concatenate([own for _, own in taught])
+        X, said = stack_rows([X for X, _ in taught]), np.concatenate([out for _, out in taught])
+        size = len(said)
         listener.say(f"The model has labeled {size:,} rows. Training the student.")
         held, rest = np.split(rng.permutation(size), [min(CHECKED_ROWS, size // 10)])
         encoder = teacher.encoder.main  # one encoding of a row is enough for a student
@@ -105,6 +107,8 @@ def distill_files(
 
 def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
     X = teacher.encoder.transform(rows)
+    if unread := list(unread_among(teacher.encoder, rows, X)):
+        X = take_rows(X, np.delete(np.arange(count_rows(X)), unread))
     return X, values_and_spread(teacher, X) if teacher.classes is None else teacher.output(X)
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from raysl.core.errors import InputError
 from raysl.data.dataset import load_dataset, load_like
+from raysl.data.features.encoder import Encoder
 from raysl.data.pool.open import open_pool
 from tests.data.samples import load, write
 
@@ -125,3 +126,10 @@ def test_label_studio_flat_exports(format, tmp_path):
 def test_a_target_too_large_to_square_is_named(tmp_path):
     with pytest.raises(InputError, match=r"line 3, column 'y': 1e\+300 is too large"):
         load(tmp_path, "x,y\n1,0.5\n2,1e300\n", task="regression")
+
+
+def test_a_list_that_is_always_empty_is_no_feature(tmp_path):
+    records = ({"x": n, "label": ["ab"[n % 2]], "Comments": []} for n in range(20))
+    (tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, records)))
+    data = load_dataset([tmp_path / "all.jsonl"], target="label")
+    assert Encoder.fit(data.X, "auto", data.layout).layout.kinds == ("number", "unused")

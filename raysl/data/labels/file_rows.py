@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, take_rows
 from raysl.data.features.unread import has_images, unread_rows
-from raysl.data.labels.image_paths import as_one_type, found_in_pool, lost_images
+from raysl.data.labels.image_paths import as_column, found_in_pool, lost_images
 from raysl.data.labels.targets import Target
 from raysl.data.pool.open import open_pool
 from raysl.schema.cells import MISSING, blank_missing
@@ -32,28 +32,27 @@ class FileRows:
     times: Floats
     strategies: list[Any] | None  # of a sheet that has kept its raysl_ columns
     notes: list[str]
+    skipped: tuple[int, ...] = ()  # the rows that had a label and cannot be read
 
 
 def with_images(parts: list[FileRows], layout: Layout, pool: Sequence[Any]) -> list[FileRows]:
-    """Images that are elsewhere come from the pool, and a row that stays unread loses its label."""
+    """Images that are elsewhere come from the pool, and a row that stays unread is skipped."""
     if not has_images(layout):
         return parts
     for place, name in enumerate(layout.column_names):
         if layout.kinds[place] == "image":
-            columns = [_image_cells(part, place, layout, pool) for part in parts]
-            as_bytes = any(isinstance(cell, bytes) for cells in columns for cell in cells)
             parts = [
-                replace(part, X=part.X.set_column(place, name, as_one_type(cells, as_bytes)))
-                for part, cells in zip(parts, columns, strict=True)
+                replace(part, X=part.X.set_column(place, name, _images(part, place, layout, pool)))
+                for part in parts
             ]
     return [_without_unread(part, layout) for part in parts]
 
 
-def _image_cells(part: FileRows, place: int, layout: Layout, pool: Sequence[Any]) -> list[Any]:
+def _images(part: FileRows, place: int, layout: Layout, pool: Sequence[Any]) -> pa.Array:
     column = part.X.column(place)
     lost = lost_images(column, part.ids if part.strategies else None) if pool else {}
     found = found_in_pool(lost, open_pool(list(pool), layout), place) if lost else {}
-    return [found.get(row, cell) for row, cell in enumerate(column.to_pylist())]
+    return as_column([found.get(row, cell) for row, cell in enumerate(column.to_pylist())])
 
 
 def _without_unread(part: FileRows, layout: Layout) -> FileRows:
@@ -70,4 +69,5 @@ def _without_unread(part: FileRows, layout: Layout) -> FileRows:
     is_read = ~np.isin(np.arange(len(part.X)), labeled[list(unread)])
     notes = [*part.notes, *(f"Skipped {target.source}, {line}" for line in named)]
     column = pc.if_else(is_read, target.column, None)
-    return replace(part, target=replace(target, column=column), notes=notes)
+    skipped = tuple(np.flatnonzero(~is_read).tolist())
+    return replace(part, target=replace(target, column=column), notes=notes, skipped=skipped)

@@ -105,15 +105,7 @@ def _shared_end(one: list[str], other: list[str]) -> int:
     return len([*takewhile(bool, map(str.__eq__, one[::-1], other[::-1]))])
 
 
-def as_one_type(cells: list[str | bytes | None], as_bytes: bool = False) -> pa.Array:
-    """Paths, or if any image is bytes, the bytes of them all."""
-    if not (as_bytes or any(isinstance(cell, bytes) for cell in cells)):
-        return pa.array(cells, pa.string())
-    return pa.array(list(map(_bytes_of, cells)), pa.large_binary())
-
-
-def _bytes_of(cell: str | bytes | None) -> bytes | None:
-    if not (cell and isinstance(cell, str)):
-        return cell or None
-    file = Location.of(cell)
-    return file.read_bytes() if file.exists() else os.fsencode(cell)  # which is no image either
+def as_column(cells: list[str | bytes | None]) -> pa.Array:
+    """Paths, unless any image is bytes. `raysl.data.media.pictures` knows a path among bytes."""
+    has_bytes = any(isinstance(cell, bytes) for cell in cells)
+    return pa.array(cells, pa.large_binary() if has_bytes else pa.string())

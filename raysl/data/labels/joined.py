@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.pool import Pool
+from raysl.core.rows import stack_tables
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.names import OWN_PREFIX, listing, name_key
@@ -52,7 +53,7 @@ def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
         raise source.error(
             f"it has only ids and labels, and the pool has {id_name} {twice!r} twice."
         )
-    found = pa.concat_tables(rows, promote_options="permissive").take(places)
+    found = stack_tables(rows).take(places)
     whole = pa.table([*table.columns, *found.columns], [*table.column_names, *found.column_names])
     images = [name for name, kind, _ in shards[0].layout.columns() if kind == "image"]
     notes = [*opened.notes, f"Its rows were found in the pool by {id_name!r}."]

@@ -7,6 +7,7 @@ import errno
 import hashlib
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from raysl.io.locations import Location, redact
 MOST_BYTES = 2**28
 # Any other error of a disk, such as EIO or ESTALE, says nothing about the file.
 _OF_THE_FILE = {errno.EACCES, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR}
+_PATH = re.compile(rb"(/|\w+://)[^\0]{1,4096}")  # no image starts so
 
 Cell = str | bytes | dict[str, Any] | None  # a dict is Hugging Face's struct of bytes and path
 
@@ -58,6 +60,8 @@ def _reason(given: str | bytes | None) -> str | None:
 
 def _content_or_path(cell: Cell) -> str | bytes | None:
     given = (cell.get("bytes") or cell.get("path")) if isinstance(cell, dict) else cell
+    if isinstance(given, bytes) and _PATH.fullmatch(given):  # stacked with a column of bytes
+        return os.fsdecode(given)
     return None if isinstance(given, str) and given.isspace() else given
 
 

@@ -27,6 +27,8 @@ def _flatten(
             yield name, json.dumps(value, ensure_ascii=False)
         elif isinstance(value, dict):
             yield from _flatten(value, f"{name}.", target)
+        elif value == []:
+            yield name, None
         elif isinstance(value, list):
             yield name, f"[{', '.join('nan' if v is None else str(v) for v in value)}]"
         else:

@@ -13,9 +13,12 @@ from raysl.core.rows import Ints, Matrix, Rows, stack_rows, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import blank_rows, unread_rows
 from raysl.data.labels.split import Labels
+from raysl.data.pool.open import ids_at
 from raysl.engine.context import RunContext
 from raysl.engine.encoded_pool import read_rows
 from raysl.schema.layout import Layout
+
+NAMED_ROWS = 20
 
 
 def readable_labels(X: Matrix, labels: Labels, layout: Layout) -> Labels:
@@ -46,7 +49,12 @@ def unread_in_pool(context: RunContext, pool: Pool, encoder: Encoder, scans: boo
     if not len(blank):
         return blank
     rows = stack_rows(read_rows(pool, blank, context.backend))
-    return blank[list(unread_rows(encoder.layout, rows))]
+    if len(unread := blank[list(unread_rows(encoder.layout, rows))]):
+        ids = ids_at(pool, unread[:NAMED_ROWS])
+        names = [str(name) for name in (unread[:NAMED_ROWS] if ids is None else ids.to_pylist())]
+        message = f"{len(unread):,} pool rows cannot be read, and are skipped: {', '.join(names)}"
+        warnings.warn(message + " and more" * (len(unread) > NAMED_ROWS) + ".", RayslWarning, 2)
+    return unread
 
 
 def _blank_ids(encoder: Encoder, rows: Rows) -> Ints:

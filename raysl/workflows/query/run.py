@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,12 +12,13 @@ import pyarrow as pa
 
 from raysl.backends.open import open_backend
 from raysl.core.backend import Backend
-from raysl.core.errors import InputError, suggest
+from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, Matrix, stack_rows
+from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import load_rows
 from raysl.data.features.encoder import Encoder
+from raysl.data.features.unread import unread_rows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.engine.encoded_pool import uniform_ids
@@ -153,9 +155,22 @@ def sample_files(
             rows = found.rows[found.choose(count, "coverage", seen)]
         if not len(rows):
             raise InputError(f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for.")
-        features = sheet.features_at(pool, rows, opened)
+        rows, features = _readable(layout, rows, sheet.features_at(pool, rows, opened))
     more = {CHOSEN_BY: [strategy] * len(rows)}
     return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, None)
+
+
+def _readable(layout: Layout, rows: Ints, features: Matrix) -> tuple[Ints, Matrix]:
+    """Nobody can label a broken image, and no model predicts one."""
+    if not (unread := unread_rows(layout, features)):
+        return rows, features
+    row, reason = next(iter(unread.items()))
+    message = f"{len(unread):,} of the rows drawn cannot be read, such as row {rows[row]}: {reason}"
+    if len(unread) == len(rows):
+        raise InputError(message)
+    warnings.warn(f"{message} They are left out.", RayslWarning, stacklevel=2)
+    kept = np.delete(np.arange(len(rows)), list(unread))
+    return rows[kept], take_rows(features, kept)
 
 
 def _at_random(n_rows: int, count: int, gone: Ints, seed: int) -> Ints:
