@@ -8,7 +8,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from raysl import moved
+from raysl import migrations
 from raysl.core.version import __version__
 
 # Imported on first use, so that ``raysl --help`` and Ray's workers start quickly.
@@ -51,7 +51,7 @@ _MODULES = {
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = ["__version__", *sorted(_HOMES)]
-moved.install()
+migrations.open_old_pickles()
 
 
 def __getattr__(name: str) -> Any:

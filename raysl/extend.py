@@ -7,12 +7,12 @@ from raysl.core.rows import Picks, Rows
 from raysl.core.stored import stored
 from raysl.learners.combine.committee import Committee
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeRegressor
-from raysl.methods.base.members import make_committee
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.training import Training
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import make_committee
 from raysl.methods.growing import Growing, Grown
+from raysl.methods.setup.training import Training
 
 __all__ = [
     "Committee",

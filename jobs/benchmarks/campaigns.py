@@ -109,9 +109,9 @@ def serial(data, points):
 
 def folds_with_pruning(scores):
     """How many folds each of the same trials would get. A pruned search would try others."""
-    from raysl.workflows.sweep.policy import Policy, Sweep
+    from raysl.workflows.sweep.policy import Policy, SweepSettings
 
-    policy, earlier, counts = Policy(None, Sweep(), 0), [], []
+    policy, earlier, counts = Policy(None, SweepSettings(), 0), [], []
     for start in range(0, len(scores), PARALLEL):
         bars = policy.bars(earlier, FOLDS)
         for means in np.cumsum(scores[start : start + PARALLEL], axis=1) / range(1, FOLDS + 1):

@@ -8,7 +8,7 @@ from typing import Any
 
 
 @dataclass
-class Counts:
+class WorkCounts:
     tasks: int = 0
     fits: int = 0
     actor_calls: int = 0  # one call may hold several fits

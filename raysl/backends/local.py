@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from raysl.backends.cache import ShardCache
-from raysl.backends.counts import Counts
+from raysl.backends.counts import WorkCounts
 from raysl.backends.heap import keep_freed_memory
 from raysl.backends.threads import one_thread
 from raysl.core.backend import Poll, Readable, merged
@@ -39,7 +39,7 @@ class LocalBackend:
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
         keep_freed_memory()
         self._cache = ShardCache(cache_bytes)
-        self._counts = Counts(task_pids={os.getpid()})
+        self._counts = WorkCounts(task_pids={os.getpid()})
 
     def counts(self) -> dict[str, Any]:
         return self._counts.as_dict()

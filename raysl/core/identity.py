@@ -14,49 +14,18 @@ from typing import Any
 
 import numpy as np
 
-# Where raysl 0.1 defined its classes. Its checkpoints and finished folds hash these paths.
-_FIRST_MODULES = {
-    "active": "CoTestingClassifier QBCClassifier QBCRegressor",
-    "assemble": "AssembleClassifier",
-    "auto": "AutoCommitteeClassifier AutoCommitteeRegressor",
-    "class_tree": "ClassTreeClassifier MultiViewForestClassifier",
-    "co_em": "CoEMClassifier",
-    "co_forest": "CoForestClassifier",
-    "co_training": "CoTrainingClassifier",
-    "cobc": "CoBCClassifier",
-    "cobcreg": "CoBCRegressor",
-    "coreg": "CoRegRegressor",
-    "democratic": "DemocraticClassifier",
-    "diverse_linear": "DiverseLinearClassifier",
-    "oltv": "OLTVClassifier",
-    "rbf": "RBFNetworkClassifier RBFNetworkRegressor",
-    "self_training": "SelfTrainingClassifier",
-    "semiboost": "SemiBoostClassifier",
-    "supervector": "GMMSupervector",
-    "tree_co_training": "CoTrainOfTreesClassifier TreeOfCoTrainsClassifier",
-    "tri_class": "TriClassCoTrainingClassifier",
-    "tri_class_svc": "TriClassSVC",
-    "tri_training": "TriTrainingClassifier",
-}
+from raysl import migrations
+
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-
-
-class Added(str):
-    """The name of a fact that older runs did not record, and are not asked for.
-
-    Record such a fact always, even where it is "none", or its arrival would go unnoticed.
-    """
-
-    __slots__ = ()
 
 
 def changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
     """How two identities differ, in words."""
-    unrecorded = {name for name in now if isinstance(name, Added) and name not in before}
+    before = migrations.upgraded_identity(before, now)
     return [
         f"{name} was {before.get(name, 'absent')} and is now {now.get(name, 'absent')}"
         for name in before | now
-        if before.get(name) != now.get(name) and name not in unrecorded
+        if before.get(name) != now.get(name)
     ]
 
 
@@ -64,8 +33,7 @@ def stable_path(value: Any) -> str:
     """The dotted name of a class or function. For raysl's own it survives a move of the module."""
     module, name = getattr(value, "__module__", None) or "", value.__qualname__
     if module.startswith("raysl."):
-        first = (old for old, names in _FIRST_MODULES.items() if name in names.split())
-        module = next((f"raysl.estimators.{old}" for old in first), "raysl")
+        module = migrations.first_module(name)
     return f"{module}.{name}"
 
 

@@ -140,12 +140,12 @@ class Context(Protocol):
         statistic: Callable[[Rows], R],
         merge: Callable[[R, R], R] = add,
         derived: Derived | None = None,
-        barred: bool = False,
+        include_barred: bool = False,
     ) -> R | None:
         """A statistic of every pool row, or of its ``derived`` columns, merged by a tree of tasks.
 
         ``merge`` must be exactly associative, as `raysl.core.sums` is, since blocks and the tree
-        follow the files and the cluster. ``barred`` includes the rows that have left the pool.
+        follow the files and the cluster. Barred rows are those that have left the pool.
         """
 
     def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:

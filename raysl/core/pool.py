@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from raysl.core.rows import Matrix
+from raysl.core.rows import Ints, Matrix
 
 T = TypeVar("T")
 TASKS_A_PASS, MOST_SHARDS_A_TASK = 2048, 16
@@ -40,6 +40,14 @@ class Shard(Protocol):
         """The feature columns in row order, before preprocessing, a bounded block at a time."""
 
 
+class Sample(NamedTuple):
+    ids: Ints  # sorted positions in the pool
+    parts: list[Matrix]  # those rows before preprocessing, a part for each shard that has some
+
+
+Samples = dict[tuple[int | str, int], Sample]  # by the seed or the purpose, and the size
+
+
 @dataclass(frozen=True, eq=False)
 class Pool:
     """Shards in row order. A row's id is its position across them."""
@@ -47,9 +55,10 @@ class Pool:
     shards: tuple[Shard, ...] = ()
     # What a resume compares, by a name fit for a message: {file: "size, rows"} and the like.
     fingerprint: dict[str, str] = field(default_factory=dict)
-    # Uniform samples already read, so that fits which share a pool share its preparatory pass.
-    samples: dict[Any, Any] = field(default_factory=dict, repr=False)
+    # Fits that share a pool share what was read and embedded for them.
+    samples: Samples = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()  # the choices that reading it took
+    embedded_by: set[str | None] = field(default_factory=set, repr=False)  # None: decoded images
 
     @property
     def n_rows(self) -> int:

@@ -34,6 +34,7 @@ from raysl.io.listing import Part, list_parts
 from raysl.io.locations import Location
 from raysl.schema.cells import MISSING, BadCell, blank_missing, count, is_text
 from raysl.schema.columns import is_empty
+from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY, Finder, listing, name_key
 from raysl.schema.read_options import ReadOptions
@@ -123,7 +124,10 @@ def load_dataset(
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
-    files, asked = _list(paths), _asked(roles.Asked.of(target, id, drop, group, time), features)
+    files, asked = (
+        _list(paths),
+        _asked(roles.NamedColumns.of(target, id, drop, group, time), features),
+    )
     options = ReadOptions.of(read)
     while len(files) > 1 and not _has_rows(files[0], asked, options):
         files.pop(0)
@@ -146,7 +150,7 @@ def _require_times(data: Dataset, parts: list[FileRows]) -> None:
         )
 
 
-def _asked(asked: roles.Asked, features: Any) -> roles.Asked:
+def _asked(asked: roles.NamedColumns, features: Any) -> roles.NamedColumns:
     return replace(asked, media=(*features.text, *features.image)) if features else asked
 
 
@@ -162,7 +166,7 @@ def layout_of_pool(
 ) -> tuple[Layout, pa.Table]:
     """The columns of unlabeled files, and the first rows, from which they were decided."""
     asked = replace(
-        _asked(roles.Asked.of(target, id, drop), features),
+        _asked(roles.NamedColumns.of(target, id, drop), features),
         needs_target=False,
         keeps_target=keep_labels,
     )
@@ -184,7 +188,7 @@ def layout_of_pool(
         for name, kind, _ in layout.columns()
     ]
     layout = replace(layout, kinds=tuple(kinds)) if padded else layout
-    return layout, layout.conform(named, str(source), opened.locate, opened.notation)
+    return layout, conform(layout, named, str(source), opened.locate, opened.notation)
 
 
 def _is_code(column: pa.ChunkedArray) -> bool:
@@ -304,12 +308,12 @@ def _list(paths: Any) -> list[Part]:
     return list(files.values())
 
 
-def _has_rows(part: Part, asked: roles.Asked, options: ReadOptions) -> bool:
+def _has_rows(part: Part, asked: roles.NamedColumns, options: ReadOptions) -> bool:
     return any(map(len, readers.open_file(part, options, asked.names)[1].batches(())))
 
 
 def _read_first(
-    files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any
+    files: list[Part], asked: roles.NamedColumns, options: ReadOptions, features: Any
 ) -> tuple[Layout, FoldColumns, FileRows]:
     source, opened, layout, tables, folding = _first_file(files, asked, options, features, None)
     part = _collect(source, opened, layout, tables, folding)
@@ -317,7 +321,11 @@ def _read_first(
 
 
 def _first_file(
-    files: list[Part], asked: roles.Asked, options: ReadOptions, features: Any, most: int | None
+    files: list[Part],
+    asked: roles.NamedColumns,
+    options: ReadOptions,
+    features: Any,
+    most: int | None,
 ) -> tuple[Source, Opened, Layout, list[pa.Table], FoldColumns]:
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
@@ -379,7 +387,7 @@ def _first_file(
 
 
 def _type_as_in_pool(
-    opened: Opened, asked: roles.Asked, options: ReadOptions, features: Any
+    opened: Opened, asked: roles.NamedColumns, options: ReadOptions, features: Any
 ) -> None:
     """A sheet's few cells can pass for numbers where the pool has words, and for words where
     it has images or lists."""

@@ -23,7 +23,7 @@ _ID_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Asked:
+class NamedColumns:
     """The columns that the user named."""
 
     target: str | None
@@ -43,11 +43,11 @@ class Asked:
         drop: Sequence[str | int],
         group: str | int | None = None,
         time: str | int | None = None,
-    ) -> Asked:
+    ) -> NamedColumns:
         given = target, id, group, time
         target, id, group, time = (None if name is None else str(name) for name in given)
         dropped = [drop] if isinstance(drop, str | int) else drop
-        return Asked(target, id, tuple(map(str, dropped)), group, time)
+        return NamedColumns(target, id, tuple(map(str, dropped)), group, time)
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +72,7 @@ class Plan:
     numbers: set[int]  # columns whose first cells are all plain numbers
 
 
-def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
+def assign(source: Source, opened: Opened, asked: NamedColumns) -> Plan:
     names, finder = opened.names, Finder(opened.names, str(source))
 
     def place(name: str, flag: str) -> int:
@@ -125,7 +125,7 @@ def assign(source: Source, opened: Opened, asked: Asked) -> Plan:
     return Plan(target, id, group, time, candidates, categorical, numbers)
 
 
-def names_rows(name: str, asked: Asked) -> bool:
+def names_rows(name: str, asked: NamedColumns) -> bool:
     return name_key(name) == name_key(asked.id) if asked.id else _named_id(name)
 
 

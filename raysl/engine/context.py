@@ -124,9 +124,9 @@ class RunContext:
         statistic: Callable[[Rows], R],
         merge: Callable[[R, R], R] = add,
         derived: Derived | None = None,
-        barred: bool = False,
+        include_barred: bool = False,
     ) -> R | None:
-        gone = self.barred[:0] if barred else np.unique(self.barred)
+        gone = self.barred[:0] if include_barred else np.unique(self.barred)
         task = partial(_score_shard, statistic, merge, gone)
         groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
         with noted(f"in round {self.round}"):

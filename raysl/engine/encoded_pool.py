@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -27,6 +27,7 @@ from raysl.core.rows import (
     take_rows,
 )
 from raysl.core.seeds import keyed_rng
+from raysl.data.pool.samples import uniform_sample
 
 SAMPLE_CELLS = 2**24
 SAMPLE_ROWS = (20_000, 200_000)  # the least and most that the cells are allowed to mean
@@ -79,7 +80,7 @@ class EncodedPool:
     transform: Callable[[Matrix], Matrix]
     like: Matrix  # preprocessed rows, which show the type and width
     seed: int
-    survey: Matrix = None  # preprocessed; see `raysl.methods.base.survey`
+    survey: Matrix = None  # preprocessed; see `raysl.methods.setup.survey`
     digest: str | None = None  # of the rows and their preprocessing, if they are worth a cache
     seconds: float = 0.0  # spent on reading samples
     _samples: dict[int, Rows] = field(default_factory=dict)
@@ -114,8 +115,10 @@ class EncodedPool:
         if size not in self._samples:
             began = time.perf_counter()
             if (self.seed, size) not in self.pool.samples:
-                ids = uniform_ids(self.n_rows, size, keyed_rng(self.seed, "sample"))
-                self.pool.samples[self.seed, size] = ids, read_rows(self.pool, ids, backend, poll)
+                rng = keyed_rng(self.seed, "sample")
+                self.pool.samples[self.seed, size] = uniform_sample(
+                    self.pool, size, rng, backend, poll
+                )
             ids, parts = self.pool.samples[self.seed, size]
             encoded = [self.transform(part) for part in parts]
             self._samples[size] = Rows(ids, stack_rows(encoded or [take_rows(self.like, ids)]))
@@ -133,46 +136,6 @@ class EncodedPool:
                 found.append(transform(take_rows(part, positions[start:end] - first)))
             first += count_rows(part)
         return take_rows(stack_rows(found), np.argsort(np.argsort(ids))) if found else None
-
-
-def read_rows(pool: Pool, ids: Ints, backend: Backend, poll: Poll | None = None) -> list[Matrix]:
-    """The rows at sorted ``ids`` before preprocessing, one part for each shard that has some."""
-    wanted = []
-    for shard, first in pool.placed():
-        start, end = np.searchsorted(ids, [first, first + shard.n_rows])
-        if end > start:
-            wanted.append((shard, ids[start:end] - first))
-    if all(shard.in_memory for shard, _ in wanted):
-        return _take_each(wanted)
-    taken = backend.map(_take_each, in_tasks(wanted, backend.cpus), poll)
-    return [part for parts in taken for part in parts]
-
-
-def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:
-    """``size`` distinct ids in order, in memory that grows with ``size`` alone."""
-    if 2 * size > n_rows:
-        return np.sort(rng.permutation(n_rows)[:size])
-    ids = np.empty(0, np.int64)
-    while len(ids) < size:
-        ids = np.sort(np.concatenate([ids, rng.integers(n_rows, size=size - len(ids))]))
-        ids = ids[np.diff(ids, prepend=-1) > 0]
-    return ids
-
-
-def _take_each(wanted: Sequence[tuple[Shard, Ints]]) -> list[Matrix]:
-    return [_take(*item) for item in wanted]
-
-
-def _take(shard: Shard, positions: Ints) -> Matrix:
-    parts, first = [], 0
-    for block in shard.blocks():
-        start, end = np.searchsorted(positions, [first, first + count_rows(block)])
-        if end > start:
-            parts.append(take_rows(block, positions[start:end] - first))
-        first += count_rows(block)
-        if end == len(positions):
-            break
-    return stack_rows(parts)
 
 
 @dataclass(frozen=True, eq=False)

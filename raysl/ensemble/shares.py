@@ -15,6 +15,35 @@ def normalised(support: Floats) -> Floats:
     return np.where(total > 0, support / np.where(total > 0, total, 1), 1 / support.shape[-1])
 
 
+def balancing_factors(
+    probabilities: Floats,
+    shares: Floats,
+    steps: int,
+    weights: Floats | float = 1.0,
+    most_factor: float | None = None,
+) -> Floats:
+    """A factor for each class, after which the classes have about ``shares`` of the rows.
+
+    This is Sinkhorn's iteration. ``probabilities`` are (rows, classes), and ``weights`` (rows,).
+    """
+    factors = np.ones(len(shares))
+    for _ in range(steps):
+        factors = shares / ((weights / (probabilities @ factors)) @ probabilities + 1e-300) + 1e-300
+        if most_factor is None:
+            factors /= factors.max()
+        else:  # the bound is on either side of their geometric mean
+            factors /= np.exp(shares @ np.log(factors))
+            factors = factors.clip(1 / most_factor, most_factor)
+    return factors
+
+
+def rebalanced(probabilities: Floats, shares: Floats, steps: int = 15) -> Floats:
+    """``probabilities``, (rows, classes), scaled by their `balancing_factors`."""
+    mass = probabilities + 1e-12
+    mass *= balancing_factors(mass, shares, steps)
+    return mass / mass.sum(axis=1, keepdims=True)
+
+
 def label_shares(y: Ints, n_classes: int) -> Floats:
     """The labels' class shares, shrunk towards equality by as much as chance explains.
 

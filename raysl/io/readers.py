@@ -24,6 +24,7 @@ from raysl.io.totals import totals_word
 from raysl.schema import inputs
 from raysl.schema.cells import is_text
 from raysl.schema.columns import is_empty
+from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
 from raysl.schema.names import (
     blank_names,
@@ -202,7 +203,7 @@ def conformed(
         if layout.names is None:
             features = table.select(layout.unnamed_features(names, opened.target))
         try:
-            features = layout.conform(features, str(source), locate, opened.notation)
+            features = conform(layout, features, str(source), locate, opened.notation)
         except StrayWord as stray:
             raise stray.among(_all_strays(source, opened, layout), layout.read) from None
         inputs.require_finite_cells(features, str(source), locate)

@@ -12,7 +12,7 @@ from raysl.core.method import Method
 from raysl.engine.loop import Control
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.result import FitResult
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 from raysl.storage.model import Model
 from raysl.storage.record import FitRecord
 

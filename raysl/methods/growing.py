@@ -9,8 +9,8 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Picks
 from raysl.core.stored import stored
 from raysl.learners.combine.committee import Committee
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.selection import PoolSize
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.selection import PoolSize
 
 
 @stored("grown-committee")

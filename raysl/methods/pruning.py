@@ -21,7 +21,7 @@ from raysl.core.rows import Ints
 from raysl.ensemble.pruning import Criterion, binned, select
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeEstimator
-from raysl.methods.base.training import known_labels
+from raysl.methods.setup.training import known_labels
 
 _VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 _SKLEARN = (

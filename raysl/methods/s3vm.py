@@ -17,9 +17,9 @@ from raysl.learners.links import MARGIN_SLOPE, Link
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import require_numbers, whole_pool_size
-from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
-from raysl.methods.base.training import Training
+from raysl.methods.committees.rounds import require_numbers, whole_pool_size
+from raysl.methods.committees.samples import SHOWN_ROWS, labeled_by
+from raysl.methods.setup.training import Training
 
 VALUE_BITS, SLACK_BITS = 14, 16
 PASSES = 15  # about, in a round

@@ -17,13 +17,13 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from raysl import migrations
 from raysl.core.errors import InputError, RunError
 from raysl.core.identity import changes
 from raysl.data.pool.shards import pack, unpack
 from raysl.io import csv_writer
 from raysl.io.locations import Location, partial_of
 from raysl.runs.locks import hold
-from raysl.storage import migrations
 from raysl.storage.checkpoint import refuse_changes
 
 FORMAT = 1
@@ -53,7 +53,7 @@ def encode(tables: Iterable[pa.Table], format: str, header: bool) -> pa.Buffer:
 
 
 def _decode(part: bytes) -> pa.Table:
-    if part.startswith(b"PAR1"):  # as raysl 0.1 wrote them
+    if migrations.is_parquet_part(part):
         return pq.ParquetFile(pa.BufferReader(part)).read(use_threads=False)
     return unpack(part)
 
@@ -76,7 +76,7 @@ def _write_parquet(tables: Iterator[pa.Table], sink: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Target:
+class Destination:
     """The file or folder that the user named."""
 
     location: Location
@@ -84,7 +84,7 @@ class Target:
     is_folder: bool
 
     @staticmethod
-    def of(out: Any, format: str | None = None) -> Target:
+    def of(out: Any, format: str | None = None) -> Destination:
         location = Location.of(out)
         name = location.name.lower()
         named = next((f for f in FORMATS if name.endswith(f".{f}")), None)
@@ -92,18 +92,18 @@ class Target:
         if format not in (None, *FORMATS):
             raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r}.")
         if location.is_dir():
-            return Target(location, format or "parquet", True)
+            return Destination(location, format or "parquet", True)
         slash = isinstance(out, str) and out.partition("?")[0].endswith("/")
         if named and not slash:
             if format not in (None, named):
                 raise InputError(f"{location} is named as {named}, but the format is {format}.")
-            return Target(location, named, False)
+            return Destination(location, named, False)
         if location.exists() or name == "-" or (_OTHER_FORMATS.fullmatch(name) and not slash):
             raise InputError(
                 f"Cannot write predictions to {location.name!r}: name a .csv, .csv.gz or "
                 ".parquet file, or a folder."
             )
-        return Target(location, format or "parquet", True)
+        return Destination(location, format or "parquet", True)
 
     @property
     def work(self) -> Location:
@@ -121,7 +121,7 @@ class Target:
 class Parts:
     """The parts of one output. ``missing`` lists those still to make, and `publish` ends it."""
 
-    def __init__(self, target: Target, count: int, identity: dict[str, str]) -> None:
+    def __init__(self, target: Destination, count: int, identity: dict[str, str]) -> None:
         self.target, self.count, self.work = target, count, target.work
         self.missing = list(range(count))
         self._identity = identity | {"the format": target.format}
@@ -132,7 +132,12 @@ class Parts:
     @classmethod
     @contextmanager
     def open(
-        cls, target: Target, count: int, identity: dict[str, str], resume: bool, overwrite: bool
+        cls,
+        target: Destination,
+        count: int,
+        identity: dict[str, str],
+        resume: bool,
+        overwrite: bool,
     ) -> Iterator[Parts]:
         """``identity`` is all that the parts depend on, by names fit for a message."""
         parts = cls(target, count, identity)
@@ -158,7 +163,7 @@ class Parts:
         target, plan = self.target, _read(self.work / PLAN)
         finished = target.is_folder and (target.location / SUCCESS).exists()
         earlier = plan or (_read(target.location / MARKER) if finished else {})
-        before = migrations.upgraded_identity(earlier.get("identity", {}))
+        before = earlier.get("identity", {})
         same = bool(earlier) and not changes(before, self._identity)
         if resume and earlier and (plan or not overwrite):
             refuse_changes(before, self._identity, str(target.location))

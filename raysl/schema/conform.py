@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +13,22 @@ from raysl.core.errors import InputError
 from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
 from raysl.schema import columns, inputs
 from raysl.schema.cells import BadCell, NotANumber, Notation, is_text
-from raysl.schema.nested import type_ids
+from raysl.schema.inputs import names_of
+from raysl.schema.layout import Layout
+from raysl.schema.nested import no_rows, type_ids
 from raysl.schema.strays import StrayWord
-
-if TYPE_CHECKING:
-    from raysl.schema.layout import Layout
 
 Locate = Callable[[int], str]  # a row's position -> "line 12"
 
 
-def conformed(
-    layout: Layout, rows: Any, source: str, locate: Locate | None, notation: Notation | None
+def conform(
+    layout: Layout,
+    rows: Any,
+    source: str,
+    locate: Locate | None = None,
+    notation: Notation | None = None,
 ) -> Matrix:
+    """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
     if not is_arrow(rows):
         rows = inputs.convert(rows, raw=layout.is_raw)
     if inputs.is_frame(rows):
@@ -96,9 +100,7 @@ def _spread(layout: Layout, rows: pa.Table, source: str) -> pa.Table:
     name = rows.column_names[0]
     if not columns.is_vector(rows.schema.types[0]):
         return rows
-    vectors = type(layout)("table", 1, (name,), ("vector",), (layout.n_columns,)).conform(
-        rows, source
-    )
+    vectors = conform(Layout("table", 1, (name,), ("vector",), (layout.n_columns,)), rows, source)
     matrix = np.ascontiguousarray(columns.to_numpy(vectors.column(0), "vector").T)
     return type(rows).from_arrays(list(map(pa.array, matrix)), names=list(layout.column_names))
 
@@ -115,7 +117,32 @@ def _anchored(column: pa.Array, source: str) -> pa.Array:
     return pa.array([f"{folder}/{path}" if path in loose else path for path in paths], pa.string())
 
 
-def names_of(X: Any) -> tuple[str, ...] | None:
-    if is_arrow(X):
-        return None if inputs.POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
-    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None
+def needed_columns(
+    layout: Layout, schema: pa.Schema, source: str, given: Iterable[str] = ()
+) -> list[str]:
+    """The columns to read from a typed file, once their names and types have been checked.
+
+    Columns in ``given`` come from elsewhere. Text is judged only when it is read.
+    """
+    found = schema.names
+    if layout.names is None:
+        places = layout.unnamed_features(found)
+        conform(layout, no_rows(pa.schema([schema.field(at) for at in places])), source)
+        return [found[at] for at in places]
+    matched = layout.match([*found, *given], source)
+    for (name, kind, width), at in zip(layout.columns(), matched, strict=True):
+        if at is not None and at < len(found):
+            type = schema.field(at).type
+            if not columns.can_hold(type, kind):
+                raise InputError(f"{source}, column {name!r}: {columns.misfit(type, kind, width)}")
+    if layout.goes_by_order(found):
+        return list(found)
+    return [found[at] for at in matched if at is not None and at < len(found)]
+
+
+def as_table(layout: Layout, rows: Matrix) -> Matrix:
+    """Conformed dense rows as Arrow's, so that those of any source can be stacked."""
+    if not isinstance(rows, np.ndarray):
+        return rows
+    table = inputs.positional([pa.array(column) for column in rows.T])
+    return table.rename_columns(list(layout.names)) if layout.names else table

@@ -226,3 +226,9 @@ def to_column(values: Any, name: Any) -> pa.Array:
                 "argument must be a string or a real number."
             )
     return pa.array([None if is_blank(cell) else str(cell) for cell in cells], pa.string())
+
+
+def names_of(X: Any) -> tuple[str, ...] | None:
+    if is_arrow(X):
+        return None if POSITIONAL in (X.schema.metadata or {}) else tuple(X.column_names)
+    return tuple(map(str, X.columns)) if any(isinstance(c, str) for c in X.columns) else None

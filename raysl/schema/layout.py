@@ -5,22 +5,20 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.limits import check_limit
-from raysl.core.rows import Matrix, count_columns, is_arrow, is_sparse
+from raysl.core.rows import count_columns, is_arrow, is_sparse
 from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
 from raysl.schema.cells import Notation
-from raysl.schema.conform import Locate, conformed, names_of
+from raysl.schema.inputs import names_of
 from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
-from raysl.schema.nested import no_rows
 from raysl.schema.read_options import ReadOptions
 
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
@@ -232,45 +230,6 @@ class Layout:
         wanted = {*map(name_key, [*(self.names or ()), self.id_column or ""])}
         wanted -= {*map(name_key, found)}
         return {name: value for name, value in given.items() if name_key(name) in wanted}
-
-    def needed(self, schema: pa.Schema, source: str, given: Iterable[str] = ()) -> list[str]:
-        """The columns to read from a typed file, once their names and types have been checked.
-
-        Columns in ``given`` come from elsewhere. Text is judged only when it is read.
-        """
-        found = schema.names
-        if self.names is None:
-            places = self.unnamed_features(found)
-            self.conform(no_rows(pa.schema([schema.field(at) for at in places])), source)
-            return [found[at] for at in places]
-        matched = self.match([*found, *given], source)
-        for (name, kind, width), at in zip(self.columns(), matched, strict=True):
-            if at is not None and at < len(found):
-                type = schema.field(at).type
-                if not columns.can_hold(type, kind):
-                    raise InputError(
-                        f"{source}, column {name!r}: {columns.misfit(type, kind, width)}"
-                    )
-        if self.goes_by_order(found):
-            return list(found)
-        return [found[at] for at in matched if at is not None and at < len(found)]
-
-    def conform(
-        self,
-        rows: Any,
-        source: str,
-        locate: Locate | None = None,
-        notation: Notation | None = None,
-    ) -> Matrix:
-        """The feature columns of any Python input, in order and cast. Arrow stays Arrow."""
-        return conformed(self, rows, source, locate, notation)
-
-    def as_table(self, rows: Matrix) -> Matrix:
-        """Conformed dense rows as Arrow's, so that those of any source can be stacked."""
-        if not isinstance(rows, np.ndarray):
-            return rows
-        table = inputs.positional([pa.array(column) for column in rows.T])
-        return table.rename_columns(list(self.names)) if self.names else table
 
     def require_width(self, width: int, source: str) -> None:
         if width != self.n_features:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from raysl import migrations
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.identity import changes
 from raysl.core.members import FitJob
@@ -18,7 +19,6 @@ from raysl.core.rows import Floats
 from raysl.io.locations import Location
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.fitted import FittedSklearn
-from raysl.storage import migrations
 from raysl.storage.archive import Contents, Format, Refused
 
 CHECKPOINT_FILE = "checkpoint.raysl"
@@ -56,8 +56,7 @@ class Checkpoint:
 
         def refit(recipe: Any) -> Any:
             key, X, y, n_classes, seed, weights = recipe
-            # raysl 0.1 left the members' own functions out of the key, so its keys are prefixes.
-            found = [own for name, own in learners.items() if name.startswith(key)]
+            found = [learners[name] for name in migrations.matching_keys(key, learners)]
             if len(found) > 1:
                 raise Refused(
                     f"Cannot resume from {self.location}: it does not tell apart members that "

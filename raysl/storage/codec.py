@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from raysl import migrations
 from raysl.core.errors import InputError
 from raysl.core.rows import is_sparse
 from raysl.core.stored import TAGS, TYPES, require
-from raysl.storage import migrations
 
 # Stands in for a value that is not plain data, or gets that value back from its stand-in.
 Hook = Callable[[Any], Any]

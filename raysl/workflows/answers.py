@@ -14,7 +14,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.known_rows import KnownRows
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 
 
 def answered_in_pool(data: Training, choice: Any) -> Ints:

@@ -17,7 +17,7 @@ from raysl.core.seeds import keyed_rng
 from raysl.core.version import __version__
 from raysl.data.features.unread import unread_among
 from raysl.data.pool.open import open_pool
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.data.pool.samples import uniform_sample
 from raysl.io.locations import Location
 from raysl.learners.network import Perceptron, train_network
 from raysl.methods.base.predicting import values_and_spread
@@ -69,7 +69,7 @@ def distill_files(
         )
     size = min(pool.n_rows, ROWS, CELLS // min(teacher.encoder.n_outputs, 2_000))
     with open_backend(backend, seconds=1e-4 * size) as opened:
-        parts = read_rows(pool, uniform_ids(pool.n_rows, size, rng), opened)
+        parts = uniform_sample(pool, size, rng, opened).parts
         taught = list(opened.map(partial(_teach, teacher), parts))
         X, said = stack_rows([X for X, _ in taught]), np.concatenate([out for _, out in taught])
         size = len(said)

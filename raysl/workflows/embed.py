@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError
-from raysl.core.identity import Added
 from raysl.data.features.encoder import pixels_of
 from raysl.data.media.blocks import cells_of, embedded_places
 from raysl.data.media.embedding import Embedding
@@ -19,7 +18,7 @@ from raysl.data.pool.open import id_type, open_pool
 from raysl.io.locations import Location
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
-from raysl.runs.parts import Parts, Target, encode
+from raysl.runs.parts import Destination, Parts, encode
 from raysl.schema.layout import Layout
 from raysl.workflows.inputs import pool_layout
 from raysl.workflows.predict.run import refuse_replacing
@@ -60,7 +59,7 @@ def embed_files(
     sources: Sequence[str], out: str, job: Job, resume: bool, overwrite: bool, listener: Listener
 ) -> int:
     """Returns the number of rows. ``job`` names the model and the columns."""
-    places, target = list(map(Location.of, sources)), Target.of(out, "parquet")
+    places, target = list(map(Location.of, sources)), Destination.of(out, "parquet")
     refuse_replacing(places, target.location)
     layout = pool_layout(places, job, keep_labels=True)[0]
     embedding, found = embedded_places(layout)
@@ -72,7 +71,7 @@ def embed_files(
     check_cluster(job.backend_choice(), pools=places, out=target.location)
     pool = open_pool(places, layout)
     task = Embedder(embedding, found[0], layout, id_type(pool))
-    identity = {"the model": embedding.key, Added("the columns"): f"{found} {layout.names}"}
+    identity = {"the model": embedding.key, "the columns": f"{found} {layout.names}"}
     with Parts.open(
         target, len(pool.shards), identity | pool.fingerprint, resume, overwrite
     ) as parts:

@@ -18,7 +18,7 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
 from raysl.ensemble import gains
 from raysl.ensemble.metrics import score_outputs, titled
-from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.storage.model import Model
 from raysl.workflows.overlap import Overlap, units_of, warn_of_early_rows, warn_of_shared_groups
 

@@ -15,8 +15,8 @@ from raysl.data.pool.open import open_pool
 from raysl.learners.names import make_learner
 from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.members import listed
+from raysl.methods.committees.members import listed
+from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout

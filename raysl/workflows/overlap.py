@@ -17,8 +17,8 @@ from raysl.core.rows import Ints, Matrix, evenly_spaced, stack_rows, take_rows
 from raysl.data.dataset import Dataset
 from raysl.ensemble import gains
 from raysl.ensemble.validation import joined_units
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.near_copies import find_copies, find_equal
+from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.near_copies import find_copies, find_equal
 
 SEARCHED_ROWS = 3000  # for near-copies; the rest are only compared for equality
 NOTABLE_SHARE = 0.05

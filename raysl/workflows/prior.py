@@ -13,7 +13,7 @@ from raysl.core.pool import Pool
 from raysl.ensemble.label_shift import estimate
 from raysl.ensemble.metrics import named_class
 from raysl.learners.combine.calibration import Reweighted
-from raysl.methods.base.survey import survey_of
+from raysl.methods.setup.survey import survey_of
 from raysl.storage.model import Model
 from raysl.storage.record import FitRecord
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 import raysl
 from raysl.engine.loop import Control
 from raysl.methods import registry
-from raysl.methods.base.training import prepare
+from raysl.methods.setup.training import prepare
 from tests.fixtures.tables import problem
 
 CLASSES = [cls for tasks in registry.methods().values() for cls in tasks.values()]

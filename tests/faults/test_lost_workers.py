@@ -17,7 +17,7 @@ from raysl.backends.local import LocalBackend
 from raysl.backends.options import RayOptions
 from raysl.engine.loop import Control
 from raysl.learners.names import make_learner
-from raysl.methods.base.training import prepare
+from raysl.methods.setup.training import prepare
 from tests.fixtures.tables import problem
 
 X, Y, POOL, _, TEST, _ = problem("classification", pool=60_000)

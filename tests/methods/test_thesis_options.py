@@ -18,7 +18,7 @@ from raysl.ensemble.pruning import Criterion, select
 from raysl.learners.names import VARIANTS, make_learner
 from raysl.learners.rbf.prototypes import AxisRBF, lvq_step
 from raysl.learners.trees.c45 import C45Learner, best_split, pessimistic_errors
-from raysl.methods.base.view_search import dependence, least_cut
+from raysl.methods.committees.view_search import dependence, least_cut
 from raysl.methods.views.coded import make_code
 from tests.fixtures.tables import problem
 

@@ -28,10 +28,10 @@ import raysl
 from raysl.cli.main import program
 from raysl.engine.loop import Control
 from raysl.methods import registry
-from raysl.methods.base.training import prepare
+from raysl.methods.setup.training import prepare
 from raysl.runs.run_folder import RunFolder
 from raysl.workflows.evaluate.fold_cache import FoldCache
-from raysl.workflows.predict.run import Scorer
+from raysl.workflows.predict.run import PredictShard
 from tests.release import cases
 from tests.release.cases import COMMANDS, MODELS, TEXT_COMMANDS, numbers, output, rows
 
@@ -42,7 +42,7 @@ STOPS = {
     "fit": (RunFolder, "append_history", 2),
     "evaluate": (FoldCache, "put", 7),
     "sweep": (FoldCache, "put", 6),
-    "predict": (Scorer, "__call__", 3),
+    "predict": (PredictShard, "__call__", 3),
     "auto-fit": (RunFolder, "append_history", 2),
     "em-fit": (RunFolder, "append_history", 2),
     "auto-evaluate": (FoldCache, "put", 6),

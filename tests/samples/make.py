@@ -41,10 +41,10 @@ from raysl.methods.active.new_classes import Reordered
 from raysl.methods.auto.inputs import Span
 from raysl.methods.auto.lighter import in_single
 from raysl.methods.auto.whole_pool import CurvePoint
-from raysl.methods.base.training import prepare
 from raysl.methods.class_trees.predictor import learn_combiner
 from raysl.methods.combining import Combined
 from raysl.methods.em.densities import Counts
+from raysl.methods.setup.training import prepare
 from raysl.methods.views.coded import Coded
 from raysl.storage.model import FORMAT
 from tests.fixtures.tables import problem

@@ -15,12 +15,12 @@ import ray
 from ray.exceptions import TaskUnschedulableError
 
 from raysl.backends.cache import ShardCache
-from raysl.backends.counts import Counts
+from raysl.backends.counts import WorkCounts
 from raysl.backends.heap import keep_freed_memory
 from raysl.backends.options import RayOptions
 from raysl.backends.ray import session, worker
 from raysl.backends.ray.calls import Call, Calls
-from raysl.backends.ray.nodes import Nodes, on_node
+from raysl.backends.ray.nodes import ClusterNodes, on_node
 from raysl.backends.ray.packing import Common, Packed, pack
 from raysl.backends.ray.tree import merge_tree
 from raysl.core.backend import Poll, Readable
@@ -50,14 +50,14 @@ class RayBackend:
 
     def __init__(self, options: RayOptions | None = None) -> None:
         self._options = options or RayOptions()
-        self._counts = Counts()
+        self._counts = WorkCounts()
         keep_freed_memory()
         self._connect()
 
     def _connect(self) -> None:
         self._session = session.connect(self._options)
         self._session.users.add(self)
-        self._nodes = Nodes(self._session, self._options.wait_seconds)
+        self._nodes = ClusterNodes(self._session, self._options.wait_seconds)
         self._cache = ShardCache(0)
         self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
 
@@ -71,7 +71,7 @@ class RayBackend:
         return self._counts.as_dict()
 
     @property
-    def nodes(self) -> Nodes:
+    def nodes(self) -> ClusterNodes:
         if not self._session.alive:  # another backend has asked for another Ray meanwhile
             self._connect()
         return self._nodes

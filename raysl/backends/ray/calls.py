@@ -15,9 +15,9 @@ from typing import Any
 import ray
 from ray.exceptions import ActorUnschedulableError, ObjectLostError, RayActorError, RayError
 
-from raysl.backends.counts import Counts
+from raysl.backends.counts import WorkCounts
 from raysl.backends.ray import worker
-from raysl.backends.ray.nodes import Nodes
+from raysl.backends.ray.nodes import ClusterNodes
 from raysl.backends.ray.session import Session, in_worker
 from raysl.core.backend import Poll
 from raysl.core.errors import RunError
@@ -43,8 +43,8 @@ class Calls:
     def __init__(
         self,
         session: Session,
-        nodes: Nodes,
-        counts: Counts,
+        nodes: ClusterNodes,
+        counts: WorkCounts,
         cpus: Callable[[], int],
         room: Callable[[], int],
     ) -> None:

@@ -26,7 +26,7 @@ def on_node(node: str) -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(node, soft=False)
 
 
-class Nodes:
+class ClusterNodes:
     def __init__(self, session: Session, wait_seconds: float) -> None:
         self._session, self._wait_seconds = session, wait_seconds
         self._live: dict[str, dict[str, Any]] = {}

@@ -17,17 +17,19 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
 from raysl.core.stored import require, require_array, stored
-from raysl.data.features import categories, scaling, surprises
+from raysl.data.features import categories, scaling
 from raysl.data.features.fences import LABELED_REACH, OPEN
 from raysl.data.media import blocks as media
 from raysl.data.media.blocks import Block
 from raysl.schema import columns, inputs
 from raysl.schema.cells import Notation
 from raysl.schema.columns import NUMERIC
+from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
 from raysl.schema.names import listing, name_key
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**21, 4096
+FAR = 10.0  # standard deviations
 UNIX_SECONDS = (9e8, 2.5e9)  # the years 1998 to 2049
 
 
@@ -47,7 +49,7 @@ class Encoder:
     scale: Floats = field(default_factory=lambda: np.empty(0))  # a factor: 0 if constant
     categories: tuple[tuple[str, ...], ...] = ()  # of each category column
     notes: tuple[str, ...] = ()
-    usual_shares: Floats | None = None  # `surprises.shares` of the rows that it was fitted on
+    usual_shares: Floats | None = None  # `odd_shares` of the rows that it was fitted on
     shared: bool = False  # whether most outputs have one scale, as pixels do
     blocks: tuple[Block, ...] = ()
     bounds: Floats | None = None  # see `fences`: a value beyond the first two counts as these
@@ -68,7 +70,7 @@ class Encoder:
         if preprocess is None:
             return Encoder(layout, raw=True)
         notation = Notation(layout.read)
-        X = layout.conform(X, "X", notation=notation)
+        X = conform(layout, X, "X", notation=notation)
         layout = layout.having_seen(notation)
         if layout.is_sparse:
             scale = scaling.fit_sparse(to_sparse(X, layout))
@@ -83,7 +85,7 @@ class Encoder:
                 f"No column can serve as a feature. {' '.join(left_out)} Name text with --text."
             )
         bounds = encoder._needed_bounds(parts, fences) if len(scale) else None
-        return replace(encoder, bounds=bounds, left_out=left_out).used_to(X)
+        return replace(encoder, bounds=bounds, left_out=left_out).with_usual_shares(X)
 
     def _needed_bounds(self, parts: list[NDArray[Any]], fences: Floats) -> Floats | None:
         """The fences of columns that hold wild values, and the labeled range of times."""
@@ -121,7 +123,7 @@ class Encoder:
 
     def transform(self, rows: Any) -> Matrix:
         """A C-ordered float32 matrix, or CSR for sparse rows, or with ``raw`` the rows as given."""
-        rows = self.layout.conform(rows, "X")
+        rows = conform(self.layout, rows, "X")
         return _restore(rows, self.layout) if self.raw else media.beside(self._parts(rows, {}))
 
     def _parts(self, rows: Matrix, shared: dict[Any, Any]) -> list[Matrix]:
@@ -139,7 +141,7 @@ class Encoder:
         if self.raw or self.layout.is_sparse or self.blocks:
             yield self.transform(rows)
             return
-        rows = self.layout.conform(rows, "X")
+        rows = conform(self.layout, rows, "X")
         step = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // self.n_outputs)
         for start in range(0, rows.shape[0], step):
             yield media.beside(self._parts(take_rows(rows, slice(start, start + step)), {}))
@@ -198,13 +200,32 @@ class Encoder:
                 found[name], start = np.r_[earlier, start : start + width], start + width
         return {name: own for name, own in found.items() if len(own) and self.blocks}
 
-    def used_to(self, rows: Any) -> Encoder:
+    def with_usual_shares(self, rows: Any) -> Encoder:
         """This encoder, with ``rows`` as the measure of what is no surprise."""
         if self.raw or self.layout.is_sparse:
             return self
         some = take_rows(rows, evenly_spaced(rows.shape[0], 2000))
-        X = self.structured(self.layout.conform(some, "X"))
-        return replace(self, usual_shares=surprises.shares(self, X, fitting=True))
+        X = self.structured(conform(self.layout, some, "X"))
+        return replace(self, usual_shares=self.odd_shares(X, fitting=True))
+
+    def odd_shares(self, X: Matrix, fitting: bool = False) -> Floats:
+        """The shares of the rows that are missing, far away and unseen: (3, columns)."""
+        found = np.zeros((3, self.layout.n_columns))
+        sources = self.sources()
+        start = len(self.scale)
+        numbers, columns = X[:, :start], sources[:start]
+        widths = np.bincount(columns, minlength=found.shape[1]).clip(1)
+        # A missing value became the mean, so 0. Counts are not centered: their 0 is a value.
+        missing = (numbers == 0).mean(axis=0) * ((self.scale != 0) & (self.center != 0))
+        for kind, share in enumerate((missing, (np.abs(numbers) > FAR).mean(axis=0))):
+            found[kind] = np.bincount(columns, share, found.shape[1]) / widths
+        for known in self.categories:
+            counts = X[:, start : start + len(known)].sum(axis=0)
+            found[0, sources[start]] = counts[known.index("")] / len(X) if "" in known else 0
+            # Categories seen once tell how often new ones turn up (Good and Turing).
+            found[2, sources[start]] = 1 - counts[counts > fitting].sum() / len(X)
+            start += len(known)
+        return found
 
     def words(self) -> Ints | None:
         """The outputs that weigh the words of text columns."""

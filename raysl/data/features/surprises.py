@@ -4,45 +4,22 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from raysl.core.errors import RayslWarning
 from raysl.core.rows import Floats, Matrix, evenly_spaced, is_sparse
-
-if TYPE_CHECKING:
-    from raysl.data.features.encoder import Encoder
+from raysl.data.features.encoder import Encoder
 
 KINDS = ("missing", "far from the labeled values", "of categories that the labeled rows lack")
-FAR = 10.0  # standard deviations
 MARGIN = 0.25  # above the share that the labeled rows lead one to expect
 LOOKED_AT, FEWEST_ROWS, MOST_COLUMNS = 256, 10, 5
 
 
-def shares(encoder: Encoder, X: Matrix, fitting: bool = False) -> Floats:
-    """For each of `KINDS` and each input column, the share of preprocessed rows ``X``."""
-    found = np.zeros((len(KINDS), encoder.layout.n_columns))
-    sources = encoder.sources()
-    start = len(encoder.scale)
-    numbers, own = X[:, :start], sources[:start]
-    widths = np.bincount(own, minlength=found.shape[1]).clip(1)
-    # Missing values were given the mean. Among counts, which are not centered, 0 is no sign of one.
-    missing = (numbers == 0).mean(axis=0) * ((encoder.scale != 0) & (encoder.center != 0))
-    for kind, share in enumerate((missing, (np.abs(numbers) > FAR).mean(axis=0))):
-        found[kind] = np.bincount(own, share, found.shape[1]) / widths
-    for known in encoder.categories:
-        counts = X[:, start : start + len(known)].sum(axis=0)
-        found[0, sources[start]] = counts[known.index("")] / len(X) if "" in known else 0
-        # Categories seen once tell how often new ones turn up (Good and Turing).
-        found[2, sources[start]] = 1 - counts[counts > fitting].sum() / len(X)
-        start += len(known)
-    return found
-
-
 @dataclass(frozen=True, eq=False)
 class Surprises:
-    """`shares` as counts, which add up over blocks."""
+    """`Encoder.odd_shares` as counts, which add up over blocks."""
 
     counts: Any = 0
     n_rows: int = 0
@@ -54,7 +31,7 @@ class Surprises:
             return Surprises()
         most = LOOKED_AT if is_first else LOOKED_AT // 4  # the samples of many blocks add up
         some = X[evenly_spaced(X.shape[0], most)][:, : encoder.n_structured]
-        found = shares(encoder, some.toarray() if is_sparse(some) else some)
+        found = encoder.odd_shares(some.toarray() if is_sparse(some) else some)
         return Surprises(found * X.shape[0], X.shape[0])
 
     def __add__(self, other: Surprises) -> Surprises:

@@ -9,6 +9,7 @@ import numpy as np
 from raysl.core.rows import Ints, Matrix, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.media.pictures import unreadable
+from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
 
 
@@ -20,7 +21,7 @@ def unread_rows(layout: Layout, rows: Any) -> dict[int, str]:
     """The reason for each such row, by its position. Every image is decoded."""
     if not has_images(layout):
         return {}
-    rows, reasons = layout.conform(rows, "X"), dict[int, str]()
+    rows, reasons = conform(layout, rows, "X"), dict[int, str]()
     is_empty = np.full(len(rows), set(layout.kinds) <= {"image", "unused"})
     for place in _image_places(layout):
         column = rows.column(place)
@@ -46,7 +47,7 @@ def unread_among(encoder: Encoder, rows: Any, X: Matrix) -> dict[int, str]:
     """`unread_rows` for ``rows`` that were preprocessed to ``X``, without decoding them again."""
     if not (has_images(encoder.layout) and len(blank := blank_rows(encoder, X))):
         return {}
-    found = unread_rows(encoder.layout, take_rows(encoder.layout.conform(rows, "X"), blank))
+    found = unread_rows(encoder.layout, take_rows(conform(encoder.layout, rows, "X"), blank))
     return {int(blank[row]): reason for row, reason in found.items()}
 
 

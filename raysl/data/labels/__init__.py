@@ -1,5 +1,1 @@
 """Which rows are labeled, and with what."""
-
-from raysl import moved
-
-__getattr__ = moved.find

@@ -27,7 +27,7 @@ SHARED_BYTES, SHARE = 2**30, 0.25
 @stored("embedding")
 @dataclass(frozen=True)
 class Embedding:
-    """A `raysl.data.media.vector_cache.Source`. A model file holds this, and not the weights."""
+    """A `vector_cache.VectorSource`. A model file holds this, and not the weights."""
 
     model: str  # a hub name or a folder
     revision: str | None

@@ -69,7 +69,7 @@ def describe(images: Images) -> dict[str, Images]:
 
 @dataclass(frozen=True)
 class SmallCopies:
-    """A `vector_cache.Source` of images at one size, so that each is decoded once."""
+    """A `vector_cache.VectorSource` of images at one size, so that each is decoded once."""
 
     key = f"pixels-{SIDE}-1"
     width = SIDE * SIDE * 3

@@ -30,7 +30,7 @@ KEY = "S16"
 _FAULTS = (*FAULTS, KeyError, ValueError)
 
 
-class Source(Protocol):
+class VectorSource(Protocol):
     @property
     def key(self) -> str:
         """Changes with whatever changes the vectors."""
@@ -126,7 +126,7 @@ _indexes: dict[Location, _Index] = {}
 
 
 def vectors(
-    source: Source, column: pa.Array, keep: bool = False
+    source: VectorSource, column: pa.Array, keep: bool = False
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """A vector for each cell, and whether it has one.
 
@@ -143,7 +143,7 @@ def vectors(
 
 
 def _fill(
-    source: Source, index: _Index, cells: list[Any], out: Any, known: Any, keep: bool
+    source: VectorSource, index: _Index, cells: list[Any], out: Any, known: Any, keep: bool
 ) -> None:
     filled = np.array([bool(cell.strip() if isinstance(cell, str) else cell) for cell in cells])
     digests = (hashlib.blake2b(source.identity(cell), digest_size=16).digest() for cell in cells)

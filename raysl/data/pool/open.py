@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError
-from raysl.core.identity import Added
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_bytes, count_rows, take_rows
 from raysl.data.pool import parquet_shards
@@ -167,8 +166,8 @@ def _open_files(sources: Sequence[Any], layout: Layout) -> Pool:
     # A Parquet file is known by its bytes, so what else its values come from is recorded too.
     given = [(at, f.source.constants) for at, f in enumerate(parquet) if f.source.constants]
     fingerprint = dict(zip((name for name, _ in files.values()), states, strict=True)) | {
-        Added("--read"): str(layout.read.given() or "not given"),
-        Added("the pool's partition values"): hashlib.sha256(repr(given).encode()).hexdigest()[:16],
+        "--read": str(layout.read.given() or "not given"),
+        "the pool's partition values": hashlib.sha256(repr(given).encode()).hexdigest()[:16],
     }
     return Pool(tuple(shards), fingerprint, notes=tuple(notes[:_MOST_NOTES]))
 

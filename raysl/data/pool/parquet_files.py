@@ -21,6 +21,7 @@ from raysl.io.listing import Part
 from raysl.io.locations import Location, blame_store, redact
 from raysl.schema.cells import is_text
 from raysl.schema.columns import SPARSE, is_empty
+from raysl.schema.conform import needed_columns
 from raysl.schema.hugging_face import ClassNames, class_names
 from raysl.schema.layout import Layout
 from raysl.schema.names import name_key
@@ -126,7 +127,7 @@ class Footers:
         if not self.layout.is_raw:
             schema = flatten(no_rows(schema)).schema
         given = list(self.layout.lacking(schema.names, folders))
-        columns = tuple(self.layout.needed(schema, source, given))
+        columns = tuple(needed_columns(self.layout, schema, source, given))
         if len(set(columns)) < len(columns):
             raise InputError(f"{source} has two columns of one name. Rename one.")
         types = tuple(schema.field(name).type for name in columns)

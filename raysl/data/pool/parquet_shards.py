@@ -27,6 +27,7 @@ from raysl.data.pool.shards import (
 )
 from raysl.io.formats.columnar import open_parquet
 from raysl.io.readers import read_ids
+from raysl.schema.conform import conform
 from raysl.schema.hugging_face import with_names
 from raysl.schema.inputs import require_finite_cells
 from raysl.schema.layout import Layout
@@ -187,7 +188,7 @@ class ParquetShard:
             extra = () if wanted is None or wanted in columns else (wanted,)
             for table in _tables(piece, (*columns, *extra), self.layout.is_raw):
                 features = table.drop_columns(extra) if extra else table
-                features = self.layout.conform(features, name, counted_from(first))
+                features = conform(self.layout, features, name, counted_from(first))
                 require_finite_cells(features, name, counted_from(first))
                 yield features, None if wanted is None else read_ids(table[wanted])
                 first += len(table)

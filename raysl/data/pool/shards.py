@@ -16,6 +16,7 @@ import pyarrow as pa
 from raysl.core.rows import Matrix, count_bytes, is_sparse, stack_rows, take_rows
 from raysl.io.locations import Location
 from raysl.io.readers import read_ids
+from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
 
 SHARD_ROWS, SHARD_BYTES = 250_000, 32 * 2**20
@@ -130,7 +131,7 @@ class MemoryShard:
     def _features(self, part: Matrix, start: int) -> Matrix:
         if self.id and self.layout.names is None:
             part = part.drop_columns(self.id.name)
-        return self.layout.conform(part, self.source, counted_from(self.first + start))
+        return conform(self.layout, part, self.source, counted_from(self.first + start))
 
     def ids(self) -> Iterator[pa.ChunkedArray]:
         if self.id:

@@ -1,5 +1,1 @@
 """Linear and Gaussian models, and projections."""
-
-from raysl import moved
-
-__getattr__ = moved.find

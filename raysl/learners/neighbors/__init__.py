@@ -1,5 +1,1 @@
 """Nearest neighbours."""
-
-from raysl import moved
-
-__getattr__ = moved.find

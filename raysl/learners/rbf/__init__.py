@@ -1,5 +1,1 @@
 """RBF networks."""
-
-from raysl import moved
-
-__getattr__ = moved.find

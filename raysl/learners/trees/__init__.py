@@ -1,5 +1,1 @@
 """Decision trees and forests."""
-
-from raysl import moved
-
-__getattr__ = moved.find

@@ -15,9 +15,10 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import NoLabels, split_labels
 from raysl.data.pool.open import open_pool
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.methods.base.oracle import answers_of, class_code, values_of
-from raysl.methods.base.training import seed_of
+from raysl.methods.setup.training import seed_of
+from raysl.schema.conform import conform
 from raysl.schema.inputs import as_rows
 
 
@@ -82,6 +83,6 @@ def cold_start(
         )
     by_row = np.argsort(asked[known])
     rows = read_rows(pool, asked[known][by_row], LocalBackend())
-    X = stack_rows([layout.conform(part, "X") for part in (X, *rows)])
+    X = stack_rows([conform(layout, part, "X") for part in (X, *rows)])
     assert count_rows(X) == len(labels) + known.sum()
     return ColdStart(X, np.r_[labels, new[known][by_row]], asked[known], np.sort(asked), rounds)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, field, replace
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
@@ -16,13 +16,13 @@ from raysl.methods.active.cold_start import ColdStart, cold_start
 from raysl.methods.active.new_classes import with_new_classes
 from raysl.methods.active.querying import Active, Asked
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
-from raysl.methods.base.members import make_committee
-from raysl.methods.base.parameters import added, parameters
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import view_committee
+from raysl.methods.base.parameters import parameters
 from raysl.methods.cobc.estimators import make_cobc
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import make_committee
+from raysl.methods.committees.views import view_committee
+from raysl.methods.setup.training import Training
 from raysl.methods.views.estimators import CoEMClassifier, make_co_em
 from raysl.schema.inputs import as_rows
 
@@ -161,8 +161,8 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
     max_iter: int = 10
     n_queries: int = 10
     pool_size: int | str = 5000
-    redraw: bool = added(False)
-    em: str | None = added(None)
+    redraw: bool = field(default=False, kw_only=True)
+    em: str | None = field(default=None, kw_only=True)
 
     def _method(self, data: Training) -> Active:
         committee = make_committee(
@@ -262,7 +262,7 @@ class CoTestingClassifier(_ActiveEstimator, CommitteeClassifier):
     max_iter: int = 10
     n_queries: int = 10
     pool_size: int | str = 5000
-    co_em: bool = added(False)
+    co_em: bool = field(default=False, kw_only=True)
 
     def _method(self, data: Training) -> Active:
         committee, em = view_committee(data, self.estimator, self.views), None

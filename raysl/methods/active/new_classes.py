@@ -12,7 +12,7 @@ from raysl.core.method import Outcome
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.combine.committee import Committee
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 
 
 @stored("reordered")

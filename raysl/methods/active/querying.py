@@ -15,9 +15,9 @@ from raysl.core.stored import stored
 from raysl.ensemble.informativeness import informativeness
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.combine.committee import Committee
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.selection import PoolSize, best_entries, merge_best
 from raysl.methods.cobc.classification import CoBC
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.selection import PoolSize, best_entries, merge_best
 from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.views.co_em import CoEM
 

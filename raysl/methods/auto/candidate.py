@@ -31,7 +31,7 @@ def training_rows(folds: Folds) -> list[tuple[Mask, Mask | None]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
+class FoldData:
     """One fold's training data. The held-out labels are not in it, so they can shape nothing."""
 
     X: Matrix
@@ -47,7 +47,7 @@ class Fold:
             warnings.filterwarnings("ignore", "The number of unique classes")  # two labels a class
             return learner.fit(X, y, n_classes=self.n_classes, seed=self.seed, weights=weights)
 
-    def at_most(self, count: int) -> Fold:
+    def at_most(self, count: int) -> FoldData:
         """With no more than ``count`` labeled rows, among them one of every class."""
         if len(self.y) <= count:
             return self
@@ -58,7 +58,7 @@ class Fold:
 
 
 class Candidate(Protocol):
-    def fit(self, fold: Fold) -> Predictor: ...
+    def fit(self, fold: FoldData) -> Predictor: ...
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,6 @@ class Supervised:
     learner: Learner
     rows: int = 200_000
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(self.rows)
         return fold.train(self.learner, fold.X, fold.y)

@@ -18,7 +18,7 @@ from raysl.learners.linear.projection import Transformed
 from raysl.learners.matrices import as_finite
 from raysl.methods.auto import media
 from raysl.methods.auto.inputs import Bounded, Span
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, field, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -20,11 +20,11 @@ from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
-from raysl.methods.base.members import with_coded_weights
-from raysl.methods.base.parameters import added, parameters
+from raysl.methods.base.parameters import parameters
 from raysl.methods.base.result import HeldOut
-from raysl.methods.base.rounds import whole_pool_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.members import with_coded_weights
+from raysl.methods.committees.rounds import whole_pool_size
+from raysl.methods.setup.training import Training
 
 POOL_SIZE = 5_000
 
@@ -44,8 +44,8 @@ class _AutoCommittee(CommitteeEstimator):
     n_estimators: int = 100
     max_iter: int = 3
     pool_size: int | str = "auto"
-    positive: Any = added(None)
-    candidates: dict[str, Any] | None = added(None)
+    positive: Any = field(default=None, kw_only=True)
+    candidates: dict[str, Any] | None = field(default=None, kw_only=True)
 
     def _method(self, data: Training) -> Auto:
         if len(data.y) < 2:

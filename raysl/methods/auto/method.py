@@ -19,13 +19,13 @@ from raysl.ensemble.validation import FOLDS, Folds, Mask, Ties, deal
 from raysl.learners.linear.projection import Projection
 from raysl.learners.matrices import dense
 from raysl.methods.auto import blend, media, portfolio
-from raysl.methods.auto.candidate import Candidate, Fold, Name, training_rows
+from raysl.methods.auto.candidate import Candidate, FoldData, Name, training_rows
 from raysl.methods.auto.encodings import Encodings, View
 from raysl.methods.auto.lighter import in_single
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
 from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
-from raysl.methods.base.samples import labeled_by
-from raysl.methods.base.training import Recoded
+from raysl.methods.committees.samples import labeled_by
+from raysl.methods.setup.training import Recoded
 
 CHECKED_ROWS = 200
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
@@ -36,7 +36,7 @@ CURVE_ROWS = {16: 5_000, 4: 20_000}
 
 @stored("auto-state")
 @dataclass(frozen=True, eq=False)
-class State:
+class AutoState:
     folds: Folds
     trials: tuple[Trial, ...]
     selection: Selection
@@ -48,7 +48,7 @@ class State:
 class ValidationSet:
     """What the tasks of a round share. A task is one candidate on one fold."""
 
-    data: Fold
+    data: FoldData
     folds: Folds
     view: View  # already applied to ``data``
 
@@ -85,7 +85,7 @@ class Auto:
     whole_rows: int  # the pool rows that they may use
     given: portfolio.Candidates  # the user's own
 
-    def start(self, context: Context) -> State:
+    def start(self, context: Context) -> AutoState:
         y, n_classes, encodings = context.y, context.n_classes, self.encodings
         count = max(FOLDS, len(y) // HELD_OUT_ROWS)
         folds = deal(y, n_classes, self.ties, context.rng("folds"), count)
@@ -97,11 +97,11 @@ class Auto:
         groups = [(encodings.bounded.then(columns), named) for columns, named in on_views]
         trials: tuple[Trial, ...] = ()
         for view, candidates in (encodings.for_labels, usual), *groups:
-            data = Fold(encodings.rows(view), y, n_classes, context.seed("members"))
+            data = FoldData(encodings.rows(view), y, n_classes, context.seed("members"))
             trials += _try(context, ValidationSet(data, folds, view), candidates, ())
-        return State(folds, trials, self._select(context, trials, folds))
+        return AutoState(folds, trials, self._select(context, trials, folds))
 
-    def step(self, state: State, context: Context) -> Step[State]:
+    def step(self, state: AutoState, context: Context) -> Step[AutoState]:
         rows = context.at(0).draw(self.pool_size, "sample")
         if not len(rows):
             return Step(state, stop="pool_exhausted", idle=True)
@@ -131,7 +131,7 @@ class Auto:
             **({"pool_rows_used": used} if stage.is_whole else {}),
             "validation_score": score(self.scoring, y, selection.with_pool),
         }
-        state = State(state.folds, trials, selection, beliefs, curve)
+        state = AutoState(state.folds, trials, selection, beliefs, curve)
         return Step(
             state,
             self._picks(context, state, rows),
@@ -140,12 +140,12 @@ class Auto:
             stop="all_tried" if context.round == len(stages) else None,
         )
 
-    def model(self, state: State) -> Recoded:
+    def model(self, state: AutoState) -> Recoded:
         pairs = zip(state.trials, state.selection.weights, strict=True)
         sides = [trial.on_pool_scales for trial, weight in pairs if weight]
         return Recoded(self.encodings.encoder_for(sides), state.selection.model)
 
-    def _picks(self, context: Context, state: State, rows: Rows) -> Picks:
+    def _picks(self, context: Context, state: AutoState, rows: Rows) -> Picks:
         """The sample as the blend labels it, if the blend has learned from it."""
         if not state.selection.uses_pool:
             return Picks.none(context.X, context.y)
@@ -158,7 +158,7 @@ class Auto:
         return Trial.calibrated(name, True, True, validated, context.y[folds.scored])
 
     def _curve(
-        self, context: Context, state: State, whole: tuple[Trial, ...], rows: int
+        self, context: Context, state: AutoState, whole: tuple[Trial, ...], rows: int
     ) -> tuple[CurvePoint, ...]:
         """The labels-only candidates and the best whole-pool one, on growing parts of the pool."""
         y, plain = context.y[state.folds.scored], [t for t in state.trials if not t.uses_pool]
@@ -195,7 +195,7 @@ class Auto:
             reduction = Projection(np.eye(X.shape[1]), np.zeros(X.shape[1]))
             X, pool = dense(X), dense(pool)
         axes = Projection.principal(np.vstack([X, pool]), REDUCED_COLUMNS, seed)
-        data = Fold(X, context.y, context.n_classes, seed, pool, axes)
+        data = FoldData(X, context.y, context.n_classes, seed, pool, axes)
         return ValidationSet(data, folds, view.then(reduction and replace(reduction, single=True)))
 
 

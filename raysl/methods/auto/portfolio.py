@@ -15,9 +15,9 @@ from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.auto.candidate import Candidate, Name, Supervised
-from raysl.methods.auto.pseudo_labels import Relabeling
-from raysl.methods.auto.regression import Logged, Ranked, Taught
-from raysl.methods.auto.sample_graph import Spreading
+from raysl.methods.auto.pseudo_labels import RevisedCoTraining
+from raysl.methods.auto.regression import Logged, PseudoLabeled, Ranked
+from raysl.methods.auto.sample_graph import SampleSpreading
 
 NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
 GP_COLUMNS, GP_ROWS = 100, 2_000
@@ -101,17 +101,17 @@ def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
         Supervised(PresetLearner("linear")),
     )
     gaussians: Candidates = {
-        Name("self-trained LDA"): Relabeling(((lda, None),)),
-        Name("self-trained QDA"): Relabeling(((qda, axes),)),
+        Name("self-trained LDA"): RevisedCoTraining(((lda, None),)),
+        Name("self-trained QDA"): RevisedCoTraining(((qda, axes),)),
     }
     if X.shape[1] > (few := axes // 3):
-        gaussians[Name("self-trained QDA", "leading axes")] = Relabeling(((qda, few),))
+        gaussians[Name("self-trained QDA", "leading axes")] = RevisedCoTraining(((qda, few),))
     graphs: Candidates = {
-        Name("graph"): Spreading(k=7, reach=0.99),
-        Name("graph", "relevance metric"): Spreading("relevance"),
-        Name("graph", "discriminant metric"): Spreading("discriminant"),
+        Name("graph"): SampleSpreading(k=7, reach=0.99),
+        Name("graph", "relevance metric"): SampleSpreading("relevance"),
+        Name("graph", "discriminant metric"): SampleSpreading("discriminant"),
     }
-    mixed = Relabeling(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
+    mixed = RevisedCoTraining(((qda, axes), (ridge, axes), (trees, None)), (0.3, 0.6, 0.9))
     return [
         Stage("self-training", gaussians, teachers),
         Stage("graphs", graphs, (teachers[0], gaussians[Name("self-trained QDA")])),
@@ -130,7 +130,9 @@ def _for_values(X: Matrix) -> list[Stage]:
             Name("Gaussian process", "pool ranks, log target"): Ranked(Logged(process)),
         }
         found.append(Stage("ranks", ranked))
-    taught: Candidates = {Name("co-trained extra trees"): Taught(_extra_trees(X, 0, 40, leaf=2))}
+    taught: Candidates = {
+        Name("co-trained extra trees"): PseudoLabeled(_extra_trees(X, 0, 40, leaf=2))
+    }
     teachers = smooth, Supervised(_boosting(X.shape[0], 0, 100))
     return [*found, Stage("co-training", taught, teachers)]
 

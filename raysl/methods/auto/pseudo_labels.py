@@ -8,15 +8,15 @@ import numpy as np
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Ints
-from raysl.ensemble.shares import label_shares
+from raysl.ensemble.shares import label_shares, rebalanced
 from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.projection import Transformed
-from raysl.methods.auto.candidate import Fold
+from raysl.methods.auto.candidate import FoldData
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # of the pool that carries a label in each pass
 REAL_WEIGHT = 0.15  # the real labels weigh at least this much of what the pseudo-labels do
 LABELED_ROWS = 5_000
-POOL_SAY = 0.6  # in the class priors, against the labels'
+POOL_SHARE_OF_PRIORS = 0.6  # the labels' class shares make up the rest
 
 
 def class_priors(y: Ints, beliefs: Floats) -> Floats:
@@ -24,22 +24,7 @@ def class_priors(y: Ints, beliefs: Floats) -> Floats:
     count = beliefs.shape[1]
     seen = label_shares(y, count)
     predicted = np.bincount(beliefs.argmax(axis=1), minlength=count) / len(beliefs)
-    return (1 - POOL_SAY) * seen + POOL_SAY * predicted
-
-
-def balancing_factors(probabilities: Floats, priors: Floats) -> Floats:
-    """A factor for each class, after which the rows' mean is near ``priors`` (Sinkhorn)."""
-    factors = np.ones(len(priors))
-    for _ in range(15):
-        factors = priors / ((1 / (probabilities @ factors)) @ probabilities)
-        factors /= factors.max()
-    return factors
-
-
-def rebalanced(probabilities: Floats, priors: Floats) -> Floats:
-    mass = probabilities + 1e-12
-    mass *= balancing_factors(mass, priors)
-    return mass / mass.sum(axis=1, keepdims=True)
+    return (1 - POOL_SHARE_OF_PRIORS) * seen + POOL_SHARE_OF_PRIORS * predicted
 
 
 def surest(beliefs: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
@@ -51,7 +36,7 @@ def surest(beliefs: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
     return rows, labels[rows]
 
 
-def training_set(fold: Fold, beliefs: Floats, share: float) -> tuple[Ints, Ints, Floats]:
+def training_set(fold: FoldData, beliefs: Floats, share: float) -> tuple[Ints, Ints, Floats]:
     """Rows (of the labeled ones followed by the pool), their labels and their weights."""
     count = len(fold.y)
     rows, labels = surest(beliefs, class_priors(fold.y, beliefs), share)
@@ -61,7 +46,7 @@ def training_set(fold: Fold, beliefs: Floats, share: float) -> tuple[Ints, Ints,
 
 
 @dataclass(frozen=True)
-class Relabeling:
+class RevisedCoTraining:
     """Co-training by committee with growing, revisable labels. With one member, self-training.
 
     In each pass a member learns from the rows that its companions are surest of. A member is a
@@ -71,7 +56,7 @@ class Relabeling:
     members: tuple[tuple[Learner, int | None], ...]
     shares: tuple[float, ...] = SHARES
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(LABELED_ROWS)
         assert fold.axes is not None and fold.beliefs is not None
         rows, count = np.vstack([fold.X, fold.pool]), len(self.members)

@@ -10,7 +10,7 @@ from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats
 from raysl.learners.combine.calibration import Exponentiated
 from raysl.learners.linear.projection import NormalScores, Transformed
-from raysl.methods.auto.candidate import Candidate, Fold
+from raysl.methods.auto.candidate import Candidate, FoldData
 
 TAUGHT_ROWS = 1_000
 
@@ -21,7 +21,7 @@ class Ranked:
 
     candidate: Candidate
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         scores = NormalScores.of(fold.X if fold.pool is None else np.vstack([fold.X, fold.pool]))
         return Transformed(scores, self.candidate.fit(replace(fold, X=scores(fold.X))))
 
@@ -36,7 +36,7 @@ class Logged:
 
     candidate: Candidate
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         y = fold.y
         floor = min(y.min(), 0.0)
         origins = floor - (y.mean() - floor or 1.0) * np.array([0.01, 0.1, 1.0])
@@ -51,12 +51,12 @@ class Logged:
 
 
 @dataclass(frozen=True)
-class Taught:
+class PseudoLabeled:
     """A learner on the labels and on pool rows labeled by other models, both of equal weight."""
 
     learner: Learner
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         assert fold.beliefs is not None
         pool, values = fold.pool[:TAUGHT_ROWS], fold.beliefs[:TAUGHT_ROWS]
         weights = np.ones(len(fold.y) + len(values))

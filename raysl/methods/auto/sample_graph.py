@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats
+from raysl.ensemble.shares import rebalanced
 from raysl.learners.linear.discriminants import Metric, learn_metric
 from raysl.learners.linear.projection import Transformed
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.soft import SoftNeighbors, affinities
-from raysl.methods.auto.candidate import Fold
-from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, rebalanced, training_set
+from raysl.methods.auto.candidate import FoldData
+from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, training_set
+from raysl.methods.graph.diffusion import Diffusion
 
-DIFFUSION_STEPS = 40
 INDEXED_NODES = 1_000
 POOL_NODES = 20_000  # finding neighbours takes the square of this
 
@@ -36,22 +37,8 @@ def neighbor_graph(points: NDArray[Any], k: int) -> Any:
     return (scale @ graph @ scale).tocsr()
 
 
-def diffuse(graph: Any, sources: Floats, reach: float) -> Floats:
-    """Solve ``(I - reach * graph) F = sources`` by conjugate gradients, all columns at once."""
-    solution, residual, direction = np.zeros_like(sources), sources.copy(), sources.copy()
-    error = np.einsum("ij,ij->j", residual, residual)
-    for _ in range(DIFFUSION_STEPS):
-        image = direction - reach * (graph @ direction)
-        length = error / (np.einsum("ij,ij->j", direction, image) + 1e-300)
-        solution += length * direction
-        residual -= length * image
-        error, before = np.einsum("ij,ij->j", residual, residual), error
-        direction = residual + error / (before + 1e-300) * direction
-    return solution
-
-
 @dataclass(frozen=True)
-class Spreading:
+class SampleSpreading:
     """Zhou et al.'s label spreading, rebalanced to the priors.
 
     With ``metric``, distances are learned from the fold's labels and pseudo-labels first.
@@ -61,7 +48,7 @@ class Spreading:
     k: int = 10
     reach: float = 0.95
 
-    def fit(self, fold: Fold) -> Predictor:
+    def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(LABELED_ROWS)
         assert fold.beliefs is not None
         priors = class_priors(fold.y, fold.beliefs)
@@ -72,12 +59,13 @@ class Spreading:
         metric = learn_metric(self.metric, rows[chosen], labels, weights)
         return Transformed(metric, self._spread(fold, metric(rows), priors))
 
-    def _spread(self, fold: Fold, rows: NDArray[Any], priors: Floats) -> SoftNeighbors:
+    def _spread(self, fold: FoldData, rows: NDArray[Any], priors: Floats) -> SoftNeighbors:
         count = len(fold.y)
         points = rows[: count + POOL_NODES].astype(np.float32)
-        sources = np.zeros((len(points), fold.n_classes))
+        sources = np.zeros((len(points), fold.n_classes), np.float32)
         sources[np.arange(count), fold.y] = 1
-        mass = diffuse(neighbor_graph(points, self.k), sources, self.reach).clip(0) + 1e-12
+        spread = Diffusion(neighbor_graph(points, self.k)).solve(sources, self.reach)
+        mass = spread.clip(0).astype(np.float64) + 1e-12
         probabilities = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, priors)
         exact = SoftNeighbors(points, probabilities.astype(np.float32), self.k)
         return exact.indexed() if len(points) >= INDEXED_NODES else exact

@@ -7,14 +7,14 @@ from typing import Any
 from raysl.ensemble import gains
 from raysl.ensemble.gains import gain, score
 from raysl.ensemble.metrics import metric_name, titled
-from raysl.methods.auto.method import State
-from raysl.methods.base.training import Training
+from raysl.methods.auto.method import AutoState
 from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
+from raysl.methods.setup.training import Training
 
 FEW_ROWS = 30  # held-out rows below which an interval is not worth quoting
 
 
-def account(state: State, data: Training, scoring: str | None) -> dict[str, Any]:
+def account(state: AutoState, data: Training, scoring: str | None) -> dict[str, Any]:
     """Scores are scikit-learn's, so higher is better, and a positive gain is an improvement."""
     rows, selection = state.folds.scored, state.selection
     y, units = data.y[rows], data.ties.units[rows]

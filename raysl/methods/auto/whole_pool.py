@@ -26,7 +26,7 @@ FEWEST_ROWS = 1_000  # the sample's candidates do as well on a smaller pool
 NEIGHBORS, NODES = 10, 200_000
 MOST_NODE_VALUES = 2**25  # nodes times classes
 WORD_ROUNDS, GAUSSIAN_ROUNDS = 10, 4
-POOL_SAY = 10  # in a Gaussian mixture, the pool weighs this many times the labels
+POOL_TO_LABELS_WEIGHT = 10  # in a Gaussian mixture
 Validated = tuple[Predictor, Floats]  # fitted on all labels, and the folds' held-out outputs
 
 
@@ -80,7 +80,7 @@ class ByEM:
         else:
             placed = geometry.of_pool(context, self.geometry, self.columns)
             X, sample = placed(X), placed(sample)
-            weight = min(1.0, POOL_SAY * len(context.y) / context.pool_rows)
+            weight = min(1.0, POOL_TO_LABELS_WEIGHT * len(context.y) / context.pool_rows)
             method = EM(
                 GAUSSIAN_ROUNDS, Gaussians.of(sample, 5.0), pool_weight=weight, balance=True
             )

@@ -1,1 +1,1 @@
-"""What all methods share: the estimator, its checks, committees and the choice of rows."""
+"""The estimator that every method is: its parameters, its fit and its predictions."""

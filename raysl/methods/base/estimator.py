@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 from raysl.backends.local import LocalBackend
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError, RayslWarning, suggest
-from raysl.core.identity import Added, code_digest
+from raysl.core.identity import code_digest
 from raysl.core.method import Method, Outcome
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Rows, count_columns
@@ -39,14 +39,13 @@ from raysl.ensemble.label_shift import anchors
 from raysl.io.locations import Location
 from raysl.methods.base import checks
 from raysl.methods.base.fitted import Fitted
-from raysl.methods.base.members import with_coded_weights
 from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
-from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.result import FitResult, HeldOut
 from raysl.methods.base.specs import to_spec
-from raysl.methods.base.training import Training, prepare
-from raysl.methods.base.unread import unread_in_pool
+from raysl.methods.committees.members import with_coded_weights
+from raysl.methods.setup.training import Training, prepare
+from raysl.methods.setup.unread import unread_in_pool
 from raysl.schema.inputs import as_rows
 from raysl.storage.checkpoint import Checkpoint
 from raysl.storage.model import write_model
@@ -266,17 +265,13 @@ class CommitteeEstimator(Fitted):
     def _identity(self, data: Training) -> dict[str, str]:
         params = self._specs()
         del params["backend"], params["verbose"], params["random_state"]
-        unset = unset_additions(self)
-        named = {
-            (Added if name in unset else str)(f"the parameter {name}"): json.dumps(value)
-            for name, value in params.items()
-        }
+        named = {f"the parameter {name}": json.dumps(value) for name, value in params.items()}
         code = code_digest([getattr(self, name) for name in params])
         return {
             "the method": self._name,
-            Added("the class"): type(self).__qualname__,
+            "the class": type(self).__qualname__,
             **named,
-            Added("the code of the members"): code,
+            "the code of the members": code,
             **data.identity(),
         }
 

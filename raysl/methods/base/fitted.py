@@ -10,6 +10,7 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from raysl import migrations
 from raysl.backends.heap import keep_freed_memory
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
@@ -17,10 +18,9 @@ from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.data.features.surprises import Surprises
 from raysl.data.features.unread import unread_rows
 from raysl.methods.base.predicting import outputs_of_rows, over_dataset, values_and_spread
-from raysl.methods.base.training import known_labels
+from raysl.methods.setup.training import known_labels
 from raysl.schema.conform import unwrapped
 from raysl.schema.inputs import as_rows, is_dataset
-from raysl.storage import migrations
 from raysl.storage.model import Model
 from raysl.storage.record import FitRecord
 
@@ -31,7 +31,7 @@ class Fitted(BaseEstimator):
     backend: Any
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(migrations.upgraded_pickle(state))
+        super().__setstate__(migrations.upgraded_pickle(state, FitRecord))
 
     def _restore(self, model: Model, record: FitRecord) -> None:
         """Set the fitted attributes, after a fit or from a model file."""

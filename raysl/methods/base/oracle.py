@@ -13,7 +13,7 @@ from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.rows import Ints
 from raysl.data.labels.classes import typed_like
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 from raysl.schema.cells import MISSING
 from raysl.schema.inputs import is_blank
 from raysl.schema.labels import class_key

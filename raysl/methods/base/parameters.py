@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T", bound=type)
@@ -26,18 +26,3 @@ def parameters(cls: T) -> T:
             setattr(cls, name, field(default=default, kw_only=True))
     dataclass(eq=False, repr=False)(cls)
     return cls
-
-
-def added(default: Any) -> Any:
-    """Declare a new parameter of a released method. ``default`` must mean the old behaviour.
-
-    Runs that were stored without the parameter then resume while it is left at its default.
-    """
-    return field(default=default, kw_only=True, metadata={"added": True})
-
-
-def unset_additions(estimator: Any) -> set[str]:
-    """The `added` parameters that are at their defaults."""
-    own = fields(estimator) if is_dataclass(estimator) else ()
-    new = (item for item in own if item.metadata.get("added"))
-    return {item.name for item in new if repr(getattr(estimator, item.name)) == repr(item.default)}

@@ -1,5 +1,1 @@
 """Semi-supervised boosting: ASSEMBLE and SemiBoost."""
-
-from raysl import moved
-
-__getattr__ = moved.find

@@ -13,8 +13,8 @@ from raysl.core.rows import Floats, Ints, Matrix, Picks, stack_rows, take_rows
 from raysl.learners.combine.committee import Committee
 from raysl.learners.matrices import as_finite
 from raysl.learners.neighbors.exact import Neighbors
-from raysl.methods.base.samples import fixed_sample, unchanged, votes_on
 from raysl.methods.boosting.weighted_vote import Boosted
+from raysl.methods.committees.samples import fixed_sample, unchanged, votes_on
 
 BETA = 0.9  # the labeled rows' share of the first round's weight
 

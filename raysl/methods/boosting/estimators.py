@@ -9,13 +9,13 @@ from raysl.core.limits import check_limit
 from raysl.learners.names import make_learner
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import require_numbers, sample_size
-from raysl.methods.base.training import Training
 from raysl.methods.boosting.assemble import Assemble
 from raysl.methods.boosting.semiboost import SemiBoost
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.rounds import require_numbers, sample_size
+from raysl.methods.setup.training import Training
 
 
 @parameters

@@ -16,9 +16,9 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Ints, Matrix, Picks, Rows, stack_rows
 from raysl.learners.combine.committee import Committee
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.samples import fixed_sample, unchanged, votes_on
 from raysl.methods.boosting.weighted_vote import Boosted, weighted_draw
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.samples import fixed_sample, unchanged, votes_on
 
 LIMIT = 100  # on a score, so that its exponential stays finite
 

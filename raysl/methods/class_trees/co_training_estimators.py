@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 from raysl.methods.base import checks
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import make_views
 from raysl.methods.class_trees.cotrain_of_trees import CoTrainOfTrees
 from raysl.methods.class_trees.estimators import TreeEstimator, nested
 from raysl.methods.class_trees.tree_of_cotrains import TreeOfCoTrains
+from raysl.methods.committees.views import make_views
+from raysl.methods.setup.training import Training
 
 
 @parameters

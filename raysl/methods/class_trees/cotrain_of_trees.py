@@ -10,9 +10,9 @@ from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Matrix, Picks, stack_rows
 from raysl.ensemble.quotas import class_quotas
-from raysl.methods.base.selection import PoolSize, select
 from raysl.methods.class_trees.predictor import ClassForest, ClassTree
 from raysl.methods.class_trees.supervised import TreeLearn, Views
+from raysl.methods.committees.selection import PoolSize, select
 from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.views.co_training import OwnConfidence
 

@@ -18,11 +18,11 @@ from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
 from raysl.methods.base.specs import to_spec
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import make_views
 from raysl.methods.class_trees.hierarchy import SPLITS, Hierarchy
 from raysl.methods.class_trees.predictor import COMBINERS, RULES, ClassTree
 from raysl.methods.class_trees.supervised import MultiViewForest, TreeLearn, Views
+from raysl.methods.committees.views import make_views
+from raysl.methods.setup.training import Training
 
 
 class TreeEstimator(CommitteeClassifier):

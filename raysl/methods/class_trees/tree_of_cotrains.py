@@ -15,11 +15,11 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context, Nested, Step
 from raysl.core.rows import Ints, Matrix, Picks, Rows, count_rows, take_rows
 from raysl.learners.combine.committee import Committee
-from raysl.methods.base.selection import PoolSize
 from raysl.methods.class_trees.cotrain_of_trees import CoTrainOfTrees
 from raysl.methods.class_trees.hierarchy import Hierarchy
 from raysl.methods.class_trees.predictor import ClassTree, support
 from raysl.methods.class_trees.supervised import TreeLearn, node_rows
+from raysl.methods.committees.selection import PoolSize
 
 SAMPLE_ROWS = 50_000  # of the pool, at most, which every level shares out among its nodes
 # Co-Training at a node is cotrain-of-trees for two classes, whose trees have that one node.

@@ -9,8 +9,8 @@ import numpy as np
 from raysl.core.method import Context, Step
 from raysl.core.rows import stack_rows
 from raysl.ensemble.quotas import class_quotas
-from raysl.methods.base.selection import select
 from raysl.methods.cobc.companions import Companions, Competence
+from raysl.methods.committees.selection import select
 from raysl.methods.growing import Growing, Grown
 
 

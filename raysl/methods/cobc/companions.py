@@ -11,7 +11,7 @@ from raysl.core.members import Member
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_columns, take_rows
 from raysl.jit.compile import kernel
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.base.selection import Mask, RowScores
+from raysl.methods.committees.selection import Mask, RowScores
 
 EPSILON = 1e-9  # of Eq. 9.3
 OUTPUT_CELLS = 2**17  # members' outputs held at once, so that they stay in the processor's cache
@@ -46,7 +46,7 @@ class Competence:
 
 @dataclass(frozen=True, eq=False)
 class Companions:
-    """A `raysl.methods.base.selection.Scorer`. A committee of one is its own companion."""
+    """A `raysl.methods.committees.selection.Scorer`. A committee of one is its own companion."""
 
     members: tuple[Member, ...]
     n_classes: int

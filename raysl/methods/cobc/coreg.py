@@ -11,7 +11,7 @@ from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Matrix, Picks, count_rows, take_columns, take_rows
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.base.selection import Mask, RowScores, select
+from raysl.methods.committees.selection import Mask, RowScores, select
 from raysl.methods.growing import Growing, Grown
 
 ROUNDING = 1e-12  # of the neighbours' squared error: a smaller gain is none
@@ -40,7 +40,7 @@ def gains(regressor: Any, X: Matrix) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Consistency:
-    """A `raysl.methods.base.selection.Scorer` that never picks a row without a gain."""
+    """A `raysl.methods.committees.selection.Scorer` that never picks a row without a gain."""
 
     members: tuple[Member, ...]
     block_rows = 1024

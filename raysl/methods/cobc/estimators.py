@@ -11,13 +11,13 @@ from raysl.core.errors import InputError
 from raysl.core.rows import is_numeric
 from raysl.learners.names import make_learner
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier
-from raysl.methods.base.members import listed, make_committee
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import round_sizes
-from raysl.methods.base.training import Training
 from raysl.methods.cobc.classification import CoBC
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import listed, make_committee
+from raysl.methods.committees.rounds import round_sizes
+from raysl.methods.setup.training import Training
 
 
 @parameters

@@ -10,14 +10,14 @@ from raysl.core.errors import noted
 from raysl.core.members import FitJob, Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Matrix, Picks, count_rows, stack_rows, take_columns, take_rows
-from raysl.methods.base.selection import Mask, RowScores, select
+from raysl.methods.committees.selection import Mask, RowScores, select
 from raysl.methods.growing import Growing, Grown, nothing_picked
 
 MIN_GAIN = 1e-9  # of the error, or of the targets' size; anything less is rounding
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class MemberUnderTest:
     """A member, the job that refits it, and the labeled rows that it has never seen."""
 
     member: Member
@@ -50,9 +50,9 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Relevance:
-    """A `raysl.methods.base.selection.Scorer`. A committee of one is its own companion."""
+    """A `raysl.methods.committees.selection.Scorer`. A committee of one is its own companion."""
 
-    trials: tuple[Trial, ...]
+    trials: tuple[MemberUnderTest, ...]
     memo_width = 0
 
     @property
@@ -92,7 +92,7 @@ class CoBCReg(Growing):
         members = tuple(refitted.get(number, old) for number, old in enumerate(state.members))
         return Step(Grown(members, Picks.stack([state.picks, new])), new)
 
-    def _trial(self, state: Grown, context: Context, number: int) -> Trial:
+    def _trial(self, state: Grown, context: Context, number: int) -> MemberUnderTest:
         if ("unseen", number) not in context.scratch:
             unseen = np.setdiff1d(np.arange(len(context.y)), self.committee.bag(context, number))
             # A bag that holds every labeled row leaves only those to validate on.
@@ -101,5 +101,5 @@ class CoBCReg(Growing):
             context.scratch["unseen", number] = self.committee.job(context, number), *held
         job, X, y = context.scratch["unseen", number]
         member, own = state.members[number], state.picks.take(state.picks.members == number)
-        trial = Trial(member, replace(job, previous=member), X, y)
+        trial = MemberUnderTest(member, replace(job, previous=member), X, y)
         return replace(trial, job=trial.adding(own.rows.X, own.labels))

@@ -11,15 +11,15 @@ from raysl.core.rows import count_columns
 from raysl.learners.neighbors.exact import NeighborsLearner
 from raysl.learners.rbf.network import RBFLearner
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeRegressor
-from raysl.methods.base.members import listed, make_learners, subspace_size
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import round_sizes
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import make_two_views
 from raysl.methods.cobc.coreg import CoReg
 from raysl.methods.cobc.regression import CoBCReg
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import listed, make_learners, subspace_size
+from raysl.methods.committees.rounds import round_sizes
+from raysl.methods.committees.views import make_two_views
+from raysl.methods.setup.training import Training
 
 ORDERS = (2, 3, 4, 5)
 

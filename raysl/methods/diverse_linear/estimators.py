@@ -9,9 +9,9 @@ from raysl.core.limits import check_limit
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import sample_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.rounds import sample_size
 from raysl.methods.diverse_linear.training import DiverseLinear
+from raysl.methods.setup.training import Training
 
 
 @parameters

@@ -21,7 +21,7 @@ from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.predictors import Linear
 from raysl.learners.links import Link
 from raysl.learners.matrices import as_finite
-from raysl.methods.base.samples import fixed_sample, unchanged
+from raysl.methods.committees.samples import fixed_sample, unchanged
 
 START_STEPS, ROUND_STEPS = 100, 20  # of L-BFGS
 TOLERANCE = 1e-4  # the relative fall of the loss in a round

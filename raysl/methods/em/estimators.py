@@ -13,10 +13,10 @@ from raysl.data.features.encoder import Encoder
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import require_numbers, whole_pool_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.rounds import require_numbers, whole_pool_size
 from raysl.methods.em.densities import Counts, Gaussians
 from raysl.methods.em.method import EM
+from raysl.methods.setup.training import Training
 
 
 def for_weighted_words(X: Matrix, rounds: int, columns: Ints | None = None) -> EM:

@@ -16,9 +16,9 @@ import numpy as np
 from raysl.core import sums
 from raysl.core.method import Context, Derived, Step
 from raysl.core.rows import Floats, Ints, Matrix, Rows
-from raysl.ensemble.shares import label_shares
+from raysl.ensemble.shares import balancing_factors, label_shares
 from raysl.learners.matrices import dense
-from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
+from raysl.methods.committees.samples import SHOWN_ROWS, labeled_by
 from raysl.methods.em.densities import Counts, Gaussians, Mixture, posterior
 
 VALUE_BITS, SHARE_BITS, LOG_BITS = 14, 16, 12
@@ -117,11 +117,8 @@ def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:
 
 
 def _balanced(model: Mixture, statistics: Matrix, shares: Floats) -> Mixture:
-    """With priors under which the sample's classes have ``shares`` (Sinkhorn)."""
+    """With priors under which the sample's classes have ``shares``."""
     scores, count = model.scores(statistics), model.n_components
     beliefs = posterior(scores)[0].reshape(len(scores), -1, count).sum(axis=2) + 1e-12
-    factors = np.ones(len(shares))
-    for _ in range(30):
-        factors = shares / ((1 / (beliefs @ factors)) @ beliefs) + 1e-300
-        factors /= factors.max()
+    factors = balancing_factors(beliefs, shares, 30)
     return replace(model, bias=model.bias + np.repeat(np.log(factors), count))

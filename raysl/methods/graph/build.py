@@ -53,7 +53,7 @@ def pool_graph(
         if nodes.copies.sum() == context.pool_rows:
             return graph
         count = partial(_masses, graph.index)
-        everyone: Any = context.sum(count, derived=geometry.derived(), barred=True)
+        everyone: Any = context.sum(count, derived=geometry.derived(), include_barred=True)
         return replace(graph, masses=everyone)
 
     chosen = None if columns is None else columns.tolist()

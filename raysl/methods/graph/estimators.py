@@ -9,11 +9,11 @@ from raysl.core.pool import Pool
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import require_numbers, whole_pool_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.rounds import require_numbers, whole_pool_size
 from raysl.methods.graph import geometry
 from raysl.methods.graph.method import GraphSpreading
 from raysl.methods.graph.spreading import Spreading
+from raysl.methods.setup.training import Training
 
 
 @parameters

@@ -12,7 +12,7 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Matrix, stack_rows
 from raysl.learners.linear.projection import Transformed
 from raysl.learners.neighbors.index import PROBES
-from raysl.methods.base.samples import SHOWN_ROWS, labeled_by
+from raysl.methods.committees.samples import SHOWN_ROWS, labeled_by
 from raysl.methods.graph.build import Graph, link, pool_graph
 from raysl.methods.graph.geometry import Geometry
 from raysl.methods.graph.spreading import ATTACHED, NodeValues, Spreading

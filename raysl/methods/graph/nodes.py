@@ -60,7 +60,9 @@ def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
     # Rows far from winning are dropped at once. Only many duplicates need the second pass.
     cutoffs = SPARE * budget / context.pool_rows / float(coverage(sample).mean()), np.inf
     for cutoff in cutoffs:
-        parts = context.sum(partial(_candidates, coverage, cutoff), merge, derived, barred=True)
+        parts = context.sum(
+            partial(_candidates, coverage, cutoff), merge, derived, include_barred=True
+        )
         assert parts is not None
         if (
             sum(len(own.ids) for own in parts)

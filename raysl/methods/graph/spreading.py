@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
-from raysl.ensemble.shares import label_shares, normalised
+from raysl.ensemble.shares import balancing_factors, label_shares, normalised
 from raysl.jit.compile import kernel
 from raysl.learners.matrices import as_numbers, require_count
 from raysl.learners.neighbors.clusters import Points
@@ -164,17 +164,14 @@ def _expected_shares(beliefs: Points, masses: Ints, y: Ints, chosen: bool) -> Fl
 
 
 def _balanced(beliefs: Points, masses: Ints, shares: Floats | None) -> Points:
-    """Each class times a bounded factor, after which the pool has about ``shares`` (Sinkhorn)."""
+    """Each class times a bounded factor, after which the pool has about ``shares``."""
     if shares is None:
         return beliefs
     heavy = masses > masses.sum() / BALANCED_NODES  # the others are sampled
     step = 1 + len(masses) // BALANCED_NODES
     chosen = heavy | (np.arange(len(masses)) % step == 0)
     some, weights = beliefs[chosen].astype(np.float64), (masses * np.where(heavy, 1, step))[chosen]
-    factors = np.ones(len(shares))
-    for _ in range(20):
-        factors = shares / ((weights / (some @ factors)) @ some + 1e-300)
-        factors = (factors / np.exp(shares @ np.log(factors))).clip(1 / MOST_FACTOR, MOST_FACTOR)
+    factors = balancing_factors(some, shares, 20, weights, MOST_FACTOR)
     beliefs = beliefs * factors.astype(np.float32)
     beliefs /= np.einsum("ij->i", beliefs)[:, None]
     return beliefs

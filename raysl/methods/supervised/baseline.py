@@ -19,7 +19,7 @@ from sklearn.utils import check_random_state
 from raysl.core.rows import Matrix, is_sparse
 from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.ensemble.validation import Folds, Mask, Ties, deal
-from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.methods.setup.labeled_rows import LabeledRows
 
 CHOICE_ROWS = 2_000  # the families are compared on at most this many rows
 KERNEL_ROWS = 10_000  # an SVM's cost grows with the square of its rows

@@ -17,8 +17,8 @@ from raysl.learners.names import make_learner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import require_numbers
-from raysl.methods.base.training import Training
+from raysl.methods.committees.rounds import require_numbers
+from raysl.methods.setup.training import Training
 
 Members = tuple[Member, ...]
 

@@ -20,7 +20,7 @@ from raysl.ensemble.quotas import class_quotas
 from raysl.learners.kernel.expansion import Kernel
 from raysl.learners.kernel.matrix import KernelRows
 from raysl.learners.matrices import as_finite, row_blocks
-from raysl.methods.base.selection import PoolSize, best_entries
+from raysl.methods.committees.selection import PoolSize, best_entries
 from raysl.methods.tri_class.smo import Solution
 from raysl.methods.tri_class.svm import (
     Machines,

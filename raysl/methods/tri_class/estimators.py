@@ -9,9 +9,9 @@ from raysl.core.rows import count_columns
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import round_sizes
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import make_views
+from raysl.methods.committees.rounds import round_sizes
+from raysl.methods.committees.views import make_views
+from raysl.methods.setup.training import Training
 from raysl.methods.tri_class.co_training import TriClassCoTraining
 from raysl.methods.tri_class.svc import tri_class_learner
 

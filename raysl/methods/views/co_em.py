@@ -10,22 +10,13 @@ import numpy as np
 from raysl.core.members import FitJob, Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Picks, Rows
+from raysl.ensemble.shares import rebalanced
 from raysl.learners.combine.committee import Committee
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.samples import fixed_sample, unchanged
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.samples import fixed_sample, unchanged
 
 LEAST_SHARE = 0.01  # of a row's top probability; a class with less gets no copy of the row
 BALANCE_STEPS = 50
-
-
-def balanced(probabilities: Floats, priors: Floats) -> Floats:
-    """Rescale each class's probabilities until their mean over the rows is its prior."""
-    shares = probabilities + 1e-12
-    factors = np.ones(len(priors))
-    for _ in range(BALANCE_STEPS):
-        factors = len(shares) * priors / (shares.T @ (1 / (shares @ factors)))
-    shares *= factors
-    return shares / shares.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class CoEM:
                 [outputs[view]] if self.alone else outputs[:view] + outputs[view + 1 :], axis=0
             )
             if self.keep_priors:
-                soft = balanced(soft, np.bincount(y) / len(y))
+                soft = rebalanced(soft, np.bincount(y) / len(y), BALANCE_STEPS)
             (members[view],) = context.fit([self._job(context, view, rows, soft, known)])
             outputs[view] = context.predict(members[view].predict, rows.X)
         after = np.mean(outputs, axis=0)

@@ -11,13 +11,13 @@ from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, take_rows
 from raysl.ensemble.quotas import class_quotas
-from raysl.methods.base.selection import Mask, RowScores, select
+from raysl.methods.committees.selection import Mask, RowScores, select
 from raysl.methods.growing import Growing, Grown
 
 
 @dataclass(frozen=True, eq=False)
 class OwnConfidence:
-    """A `raysl.methods.base.selection.Scorer`: each member's top class and its probability."""
+    """A `selection.Scorer`: each member's top class and its probability."""
 
     members: tuple[Member, ...]
     block_rows = 4096

@@ -14,7 +14,7 @@ from raysl.core.method import Context, Nested, Step
 from raysl.core.rows import Floats, Ints, Matrix, Rows, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import normalised
-from raysl.methods.base.samples import fixed_sample, labeled_by
+from raysl.methods.committees.samples import fixed_sample, labeled_by
 from raysl.methods.views.co_training import CoTraining
 
 CODES = ("dense", "sparse", "ddag")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from raysl.core.errors import InputError
 from raysl.data.labels.split import Labels, split_labels
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier
-from raysl.methods.base.parameters import added, parameters
-from raysl.methods.base.rounds import require_numbers, round_sizes, sample_size
-from raysl.methods.base.training import Training
-from raysl.methods.base.views import make_two_views, view_committee
+from raysl.methods.base.parameters import parameters
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.rounds import require_numbers, round_sizes, sample_size
+from raysl.methods.committees.views import make_two_views, view_committee
+from raysl.methods.setup.training import Training
 from raysl.methods.views.co_em import CoEM
 from raysl.methods.views.co_training import CoTraining
 from raysl.methods.views.coded import CODES, CodedCoTraining
@@ -61,7 +61,7 @@ class CoTrainingClassifier(CommitteeClassifier):
     max_iter: int = 10
     pool_size: int | str = "auto"
     growth: int | str = "auto"
-    codes: str | None = added(None)
+    codes: str | None = field(default=None, kw_only=True)
 
     def _method(self, data: Training) -> CoTraining | CodedCoTraining:
         committee = view_committee(data, self.estimator, self.views)

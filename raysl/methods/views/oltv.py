@@ -15,7 +15,7 @@ from raysl.core.rows import Floats, Ints, Picks, stack_rows, take_columns
 from raysl.ensemble.canonical import canonical_projections
 from raysl.ensemble.quotas import class_quotas
 from raysl.learners.matrices import as_finite
-from raysl.methods.base.selection import best_entries
+from raysl.methods.committees.selection import best_entries
 from raysl.methods.growing import Grown, nothing_picked
 from raysl.methods.views.co_training import CoTraining
 

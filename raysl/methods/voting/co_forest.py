@@ -10,7 +10,7 @@ from raysl.core.members import FitJob
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Picks, Rows
 from raysl.learners.combine.votes import tally, top_classes
-from raysl.methods.base.samples import votes_on
+from raysl.methods.committees.samples import votes_on
 from raysl.methods.voting.relabeling import PseudoLabelSet, Relabeling, Taught, most_rows
 
 

@@ -13,8 +13,8 @@ from raysl.core.rows import Floats, Ints, Picks, take_rows
 from raysl.core.stored import stored
 from raysl.ensemble.validation import Mask, Ties, deal
 from raysl.learners.combine.votes import ConfidentGroups, tally
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.samples import fixed_sample, unchanged, votes_on
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.samples import fixed_sample, unchanged, votes_on
 
 Z = 1.96  # of a 95% interval
 FOLDS = 3

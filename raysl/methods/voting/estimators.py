@@ -9,12 +9,12 @@ from raysl.core.errors import InputError
 from raysl.learners.neighbors.exact import NeighborsLearner
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
 from raysl.methods.base.estimator import CommitteeClassifier
-from raysl.methods.base.members import listed, make_committee, make_learners
 from raysl.methods.base.parameters import parameters
-from raysl.methods.base.rounds import sample_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import listed, make_committee, make_learners
+from raysl.methods.committees.rounds import sample_size
+from raysl.methods.setup.training import Training
 from raysl.methods.voting.co_forest import CoForest
 from raysl.methods.voting.democratic import Democratic
 from raysl.methods.voting.tri_training import TriTraining

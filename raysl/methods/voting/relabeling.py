@@ -16,8 +16,8 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Picks
 from raysl.core.stored import stored
 from raysl.learners.combine.votes import Majority
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.samples import unchanged
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.samples import unchanged
 
 
 @stored("lesson")

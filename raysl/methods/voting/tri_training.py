@@ -10,7 +10,7 @@ import numpy as np
 from raysl.core.method import Context
 from raysl.core.rows import Picks
 from raysl.learners.combine.votes import top_classes
-from raysl.methods.base.samples import votes_on
+from raysl.methods.committees.samples import votes_on
 from raysl.methods.voting.relabeling import PseudoLabelSet, Relabeling, Taught, most_rows
 
 TEACHERS = ((1, 2), (0, 2), (0, 1))

@@ -15,7 +15,7 @@ from raysl.data.labels.split import refuse_doubtful_marks
 from raysl.data.pool.open import open_pool
 from raysl.methods import access, registry
 from raysl.methods.base import checks
-from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import parse_settings
 from raysl.runs.listener import Printing, Silent
 from raysl.schema.inputs import as_rows

@@ -12,12 +12,12 @@ from typing import Any
 
 from sklearn.base import clone
 
+from raysl import migrations
 from raysl.core.errors import InputError, suggest
 from raysl.core.identity import code_digest, stable_path
 from raysl.ensemble.metrics import Metric
 from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
-from raysl.methods.base.parameters import unset_additions
 from raysl.methods.base.specs import to_spec
 
 # Where a fit runs, how much it says and how blanks are spelled are the experiment's to decide.
@@ -25,7 +25,7 @@ NOT_SETTINGS = ("backend", "verbose", "missing_label")
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Entrant:
     name: str
     estimator: Any  # a raysl estimator, or None for the baseline
     kind: str = "method"  # or "labels_only", "random", "baseline", "defaults"
@@ -45,7 +45,7 @@ class Candidate:
         """The same for candidates that give the same results."""
         cls = type(self.estimator)
         kind = repr(cls) if self.estimator is None else f"<class '{stable_path(cls)}'>"
-        unset = unset_additions(self.estimator)
+        unset = migrations.unchanged_parameters(self.estimator)
         described = [kind, {k: v for k, v in self.params().items() if k not in unset}, self.tag]
         if (code := code_digest(self.estimator)) != "none":
             described.append(code)
@@ -56,7 +56,7 @@ class Candidate:
         given = {} if self.estimator is None else self.estimator.get_params(deep=False)
         return dict(to_spec({k: v for k, v in given.items() if k not in NOT_SETTINGS}))
 
-    def controls(self, has_pool: bool) -> list[Candidate]:
+    def controls(self, has_pool: bool) -> list[Entrant]:
         """The same committee without the pool and, if it asks for labels, asking at random."""
         found = []
         if has_pool:
@@ -69,7 +69,7 @@ class Candidate:
         return found
 
 
-BASELINE = Candidate("baseline", None, "baseline")
+BASELINE = Entrant("baseline", None, "baseline")
 
 
 def takes(cls: type[CommitteeEstimator], name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raysl.methods import access
-from raysl.workflows.evaluate.candidates import BASELINE, Candidate
+from raysl.workflows.evaluate.candidates import BASELINE, Entrant
 from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.runner import Work
@@ -47,11 +47,11 @@ class Contest:
 
     problem: Problem
     folds: list[Fold]
-    candidates: list[Candidate]
+    candidates: list[Entrant]
     results: dict[tuple[str, str], Result] = field(default_factory=dict)
 
     @staticmethod
-    def of(problem: Problem, methods: list[Candidate], *rivals: Candidate) -> Contest:
+    def of(problem: Problem, methods: list[Entrant], *rivals: Entrant) -> Contest:
         """``methods``, each with its controls, then ``rivals`` and the baseline."""
         folds = problem.folds()
         has_pool = problem.pool_rows(folds[0]) > 0
@@ -73,7 +73,7 @@ class Contest:
             if result
         ]
 
-    def _results(self, candidate: Candidate) -> list[Result]:
+    def _results(self, candidate: Entrant) -> list[Result]:
         """One a fold; empty where it was not run."""
         return [self.results.get((candidate.name, fold.name), {}) for fold in self.folds]
 
@@ -122,7 +122,7 @@ class Contest:
         scores, others = (np.array(each["scores"], np.float64) for each in (entry, other))
         return {"name": other["name"], **asdict(corrected_t_test(scores, others, ratio))}
 
-    def _entry(self, candidate: Candidate) -> dict[str, Any]:
+    def _entry(self, candidate: Entrant) -> dict[str, Any]:
         results = self._results(candidate)
         good = [result for result in results if "score" in result]
         failures = [result for result in results if "failure" in result]

@@ -16,16 +16,16 @@ from sklearn.base import clone
 
 from raysl.core.errors import InputError, OutOfTime
 from raysl.core.members import Predictor
-from raysl.core.pool import Pool
+from raysl.core.pool import Pool, Samples
 from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
 from raysl.engine.loop import Control
 from raysl.ensemble.metrics import score_outputs
 from raysl.methods import access
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.training import Training, prepare
+from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.training import Training, prepare
 from raysl.methods.supervised.baseline import fit_baseline
 from raysl.storage.model import Model
-from raysl.workflows.evaluate.candidates import Candidate
+from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold
 
@@ -33,7 +33,7 @@ Result = dict[str, Any]  # JSON values; of a fold that failed, only "failure"
 PLOTTED_ROWS = 1000  # over all folds
 
 
-def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, Training, Ints]:
+def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Training, Ints]:
     """An unfitted estimator, all that it may see, and where those rows are in the table."""
     roles, pool = [LABELED, HIDDEN, UNLABELED], problem.pool
     if candidate.kind == "labels_only":
@@ -54,7 +54,7 @@ def training(problem: Problem, candidate: Candidate, fold: Fold) -> tuple[Any, T
     return estimator.set_params(missing_label=candidate.estimator.missing_label), data, rows
 
 
-def oracle(problem: Problem, candidate: Candidate, rows: Ints) -> Callable[[Ints], Any] | None:
+def oracle(problem: Problem, candidate: Entrant, rows: Ints) -> Callable[[Ints], Any] | None:
     """For an active method that trains on ``rows`` of the table, the labels by position."""
     targets = problem.targets
     return (lambda at: targets.shown(targets.whole(), rows[at])) if candidate.is_active else None
@@ -62,9 +62,9 @@ def oracle(problem: Problem, candidate: Candidate, rows: Ints) -> Callable[[Ints
 
 def run_fold(
     problem: Problem,
-    candidate: Candidate,
+    candidate: Entrant,
     fold: Fold,
-    samples: dict[Any, Any] | None = None,
+    samples: Samples | None = None,
     backend: Any = "local",
     deadline: float = math.inf,
 ) -> Result:
@@ -95,7 +95,12 @@ def run_fold(
 
 
 def _method(
-    problem: Problem, candidate: Candidate, fold: Fold, samples: Any, backend: Any, deadline: float
+    problem: Problem,
+    candidate: Entrant,
+    fold: Fold,
+    samples: Samples | None,
+    backend: Any,
+    deadline: float,
 ) -> tuple[Floats, Result]:
     estimator, data, rows = training(problem, candidate, fold)
     if samples is not None:

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from raysl import migrations
 from raysl.core.errors import InputError, RayslWarning
 from raysl.io.locations import Location
 from raysl.runs.run_folder import RunFolder
-from raysl.storage import migrations
 from raysl.storage.checkpoint import refuse_changes
 
 FOLD_CACHE_FILE = "folds.jsonl"

@@ -10,13 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from raysl.core.errors import InputError, RayslWarning
-from raysl.core.identity import Added
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix
 from raysl.data.pool.open import open_pool
 from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.training import digest
+from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.training import digest
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
@@ -165,7 +164,7 @@ class Problem:
         media = [(name, kind) for name, kind, _ in layout.columns() if kind in ("text", "image")]
         labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
         settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
-        # raysl 0.1 always scored the second class, and its folds must not mix with the first's.
+        # Stored folds that name no positive class scored the second.
         if self.binary and self.binary.positive != 1:
             settled["the positive class"] = self.binary.label
         return {
@@ -173,7 +172,7 @@ class Problem:
             "the target": f"digest {digest(*labels)}",
             "the groups": "none" if groups is None else f"digest {digest(groups)}",
             **({} if times is None else {"the times": f"digest {digest(times)}"}),
-            Added("the text and images"): str((media, layout.image_shape, layout.embed)),
+            "the text and images": str((media, layout.image_shape, layout.embed)),
             "the seed": str(self.seed),
             "the metric": self.metric,
             **{name: str(value) for name, value in settled.items()},

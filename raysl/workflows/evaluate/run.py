@@ -18,15 +18,15 @@ from raysl.data.pool.open import open_pool
 from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import registry
-from raysl.methods.base.embedding_stage import embed_pool
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.training import prepare
+from raysl.methods.setup.embedding_stage import embed_pool
+from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.training import prepare
 from raysl.runs.job import Job, Settings, parse_settings
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY, SUMMARY_FORMAT, RunFolder
 from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.evaluate import conclusions
-from raysl.workflows.evaluate.candidates import Candidate, require_known, seeded, takes, task_of
+from raysl.workflows.evaluate.candidates import Entrant, require_known, seeded, takes, task_of
 from raysl.workflows.evaluate.comparison import Contest, across
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem, Protocol
@@ -161,7 +161,7 @@ def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
 
 def _candidates(
     contenders: list[Contender], job: Job, problem: Problem, trust: bool
-) -> list[Candidate]:
+) -> list[Entrant]:
     """The job's ``params`` go to each method that has them."""
     task = problem.task
     classes = [registry.find(contender.method, task) for contender in contenders]
@@ -174,10 +174,10 @@ def _candidates(
     return named([c.name or c.method for c in contenders], estimators)
 
 
-def named(names: list[str], estimators: list[Any]) -> list[Candidate]:
+def named(names: list[str], estimators: list[Any]) -> list[Entrant]:
     names = distinct(["baseline", *names])[1:]
     pairs = zip(names, estimators, strict=True)
-    return [Candidate(name, estimator, watched=True, tag=name) for name, estimator in pairs]
+    return [Entrant(name, estimator, watched=True, tag=name) for name, estimator in pairs]
 
 
 def check(contest: Contest) -> float:

@@ -9,17 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from raysl import migrations
 from raysl.backends.local import LocalBackend
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, OutOfTime, RunError
-from raysl.core.pool import Pool
+from raysl.core.pool import Pool, Samples
 from raysl.data.pool.shards import SpilledShard
 from raysl.engine.encoded_pool import SAMPLE_ROWS
 from raysl.io.locations import redact
 from raysl.methods import access
-from raysl.methods.base.training import digest
-from raysl.storage import migrations
-from raysl.workflows.evaluate.candidates import Candidate
+from raysl.methods.setup.training import digest
+from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.fold import Result, run_fold, training
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem
@@ -34,7 +34,7 @@ QUEUED_A_CPU = 4
 @dataclass(frozen=True, eq=False)
 class Work:
     problem: Problem
-    candidate: Candidate
+    candidate: Entrant
     fold: Fold
 
     @property
@@ -88,8 +88,8 @@ class Runner:
         self._started: dict[Work, tuple[Backend, Any]] = {}
         self._known: dict[Work, Result] = {}
         self._shared: dict[Any, Any] = {}
-        self._samples: dict[Any, dict[Any, Any]] = {}  # of each distinct pool
-        self._fold_samples: dict[Any, tuple[Any, dict[Any, Any]]] = {}
+        self._samples: dict[Any, Samples] = {}  # of each distinct pool
+        self._fold_samples: dict[Any, tuple[Any, Samples]] = {}
         self._scanners: dict[Any, bool] = {}
 
     def start(self, work: Work) -> None:
@@ -184,7 +184,7 @@ class Runner:
         candidate = work.candidate
         return candidate.kind not in ("baseline", "labels_only") and not candidate.is_active
 
-    def _sample(self, work: Work) -> tuple[Any, dict[Any, Any] | None]:
+    def _sample(self, work: Work) -> tuple[Any, Samples | None]:
         """The sample that a fold draws from a large pool, read once for all folds and trials."""
         problem, fold = work.problem, work.fold
         if not self._draws(work) or problem.pool.n_rows <= SAMPLE_ROWS[0]:

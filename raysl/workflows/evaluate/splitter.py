@@ -18,7 +18,7 @@ from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, split_labels
 from raysl.ensemble.validation import Ties, deal
 from raysl.methods.base import checks
-from raysl.methods.base.labeled_rows import LabeledRows
+from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.schema.inputs import convert
 from raysl.schema.layout import Layout
 

@@ -10,7 +10,7 @@ from raysl.backends.threads import one_thread
 from raysl.core.rows import Floats, Matrix, evenly_spaced, is_numeric, is_sparse
 from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import Projection
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 from raysl.storage.model import Model
 from raysl.workflows.fit.insights import importance, unreached
 

@@ -22,7 +22,7 @@ from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
-from raysl.methods.base.training import Training, prepare
+from raysl.methods.setup.training import Training, prepare
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker

@@ -15,7 +15,7 @@ from raysl.ensemble.diversity import kappa_error, summarise
 from raysl.learners.combine.committee import Committee
 from raysl.methods import access
 from raysl.methods.base.estimator import CommitteeEstimator
-from raysl.methods.base.training import Training, without_pool
+from raysl.methods.setup.training import Training, without_pool
 from raysl.methods.supervised.baseline import fit_baseline
 from raysl.storage.model import Model
 from raysl.workflows.holdout import Holdout

@@ -14,7 +14,8 @@ from raysl.data.dataset import Dataset
 from raysl.ensemble.validation import Mask, deal
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base.result import HeldOut
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
+from raysl.schema.conform import conform
 from raysl.workflows.report.previews import previews
 
 FILE = "suspect_labels.csv"
@@ -76,7 +77,7 @@ def suspects(
     table, layout = pa.table(columns), data.encoder.layout
     shown = table[:SHOWN].to_pylist()
     if layout.has_media and shown:
-        features = layout.conform(take_rows(dataset.X, places[:SHOWN]), "X")
+        features = conform(layout, take_rows(dataset.X, places[:SHOWN]), "X")
         for row, own in zip(shown, previews(features, layout, 64), strict=True):
             row["content"] = {"text": own.text[:200], "image": own.image}
     return table, shown

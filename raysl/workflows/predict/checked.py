@@ -22,7 +22,7 @@ from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import RANDOM, Provenance
 from raysl.data.pool.open import ids_at
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.io.locations import Location
 from raysl.schema.layout import Layout
 from raysl.storage.model import Model

@@ -30,7 +30,7 @@ from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
-from raysl.runs.parts import Parts, Target, digest_of, encode
+from raysl.runs.parts import Destination, Parts, digest_of, encode
 from raysl.storage.model import Model, find_model_file, read_model
 from raysl.workflows.predict import promising
 from raysl.workflows.predict.checked import Checked
@@ -55,7 +55,7 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
+class PredictShard:
     """The task: one shard's predictions, as the bytes of a part."""
 
     model: Model
@@ -155,7 +155,7 @@ def predict_files(
     coverage: float | None = None,
 ) -> dict[str, Any]:
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
-    listener, target = listener or Silent(), Target.of(out, format)
+    listener, target = listener or Silent(), Destination.of(out, format)
     model_file = find_model_file(model_path)
     import_plugins()
     model, record = read_model(model_file, trust)
@@ -186,7 +186,10 @@ def predict_files(
     if prior:
         model, shares = with_prior(model, prior, record, pool)
         listener.say(shares)
-    scorer, lines = Scorer(model, name, kind, probabilities, target.format, target.is_folder), []
+    scorer, lines = (
+        PredictShard(model, name, kind, probabilities, target.format, target.is_folder),
+        [],
+    )
     if checked is not None:
         rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
         lines = list(rows.lines)
@@ -235,7 +238,7 @@ def refuse_replacing(sources: list[Location], out: Location) -> None:
 
 
 def _fill(
-    parts: Parts, pool: Pool, scorer: Scorer, choice: Any, listener: Listener, is_plain: bool
+    parts: Parts, pool: Pool, scorer: PredictShard, choice: Any, listener: Listener, is_plain: bool
 ) -> tuple[dict[str, Any], int]:
     """Returns the backend's counts, and the number of rows that were skipped."""
     placed = list(pool.placed())
@@ -270,11 +273,11 @@ def _fill(
         return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}, odd.n_skipped
 
 
-def _each(scorer: Scorer, items: Sequence[Any]) -> list[Any]:
+def _each(scorer: PredictShard, items: Sequence[Any]) -> list[Any]:
     return list(map(scorer, items))
 
 
-def _seconds_a_row(scorer: Scorer, pool: Pool) -> float:
+def _seconds_a_row(scorer: PredictShard, pool: Pool) -> float:
     """Timed on a few rows. It only chooses the backend, which no result depends on."""
     if len(pool.shards) < 2:
         return 0.0

@@ -15,15 +15,15 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import has_images, unread_among
 from raysl.data.labels.known_rows import KnownRows, sketch
+from raysl.data.pool.samples import read_rows
 from raysl.engine.context import RunContext
-from raysl.engine.encoded_pool import read_rows
 from raysl.learners.neighbors.exact import nearest
 from raysl.methods.auto.whole_pool import NEIGHBORS, NODES
-from raysl.methods.base.embedding_stage import embed_pool
-from raysl.methods.base.training import of_pool_alone
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.choosing import EXPLORING, Regions
 from raysl.methods.graph.geometry import likeliest
+from raysl.methods.setup.embedding_stage import embed_pool
+from raysl.methods.setup.training import of_pool_alone
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
 

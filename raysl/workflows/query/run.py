@@ -21,11 +21,11 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import unread_rows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
-from raysl.engine.encoded_pool import uniform_ids
+from raysl.data.pool.samples import uniform_ids
 from raysl.io.locations import Location
 from raysl.methods.base.predicting import outputs_of_rows
-from raysl.methods.base.survey import survey_of
 from raysl.methods.plugins import import_plugins
+from raysl.methods.setup.survey import survey_of
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout

@@ -20,7 +20,7 @@ from raysl.core.rows import Ints, stack_rows, take_rows
 from raysl.data.labels.image_paths import SIDE_FOLDER
 from raysl.data.labels.sheets import Sheet
 from raysl.data.pool.open import ids_at, open_pool
-from raysl.engine.encoded_pool import read_rows
+from raysl.data.pool.samples import read_rows
 from raysl.io import csv_writer
 from raysl.io.locations import Location, redact
 from raysl.schema.layout import Layout

@@ -15,9 +15,10 @@ from raysl.core.errors import InputError
 from raysl.core.rows import count_rows, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.labels.provenance import Provenance
-from raysl.methods.base.training import known_labels
+from raysl.methods.setup.training import known_labels
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Printing, Silent
+from raysl.schema.conform import conform
 from raysl.schema.inputs import as_rows
 from raysl.workflows.evaluate.api import (
     as_estimator,
@@ -29,7 +30,7 @@ from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.run import open_run
 from raysl.workflows.inputs import Inputs
 from raysl.workflows.sweep import conclusions
-from raysl.workflows.sweep.policy import Sweep
+from raysl.workflows.sweep.policy import SweepSettings
 from raysl.workflows.sweep.refit import Refit
 from raysl.workflows.sweep.run import Sweeping
 from raysl.workflows.sweep.space import Space, methods_in
@@ -130,7 +131,7 @@ def sweep(
     began = monotonic()
     search = {"trials": trials, "parallel": parallel, "sampler": sampler, "space": space}
     search |= {"pruner": pruner or "none", "nested": nested, "storage": storage, "study": study}
-    settings = parse_settings(Sweep, search, "the call")
+    settings = parse_settings(SweepSettings, search, "the call")
     require_url(storage)
     protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups, time)
@@ -171,7 +172,7 @@ def _test_dataset(problem: Problem, estimator: Any, test: Any) -> Dataset:
     if not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair (X, y).")
     X = as_rows(test[0], estimator.preprocess)
-    problem.layout.conform(X, "the test rows")
+    conform(problem.layout, X, "the test rows")
     known, truth = known_labels(test[1], problem.targets.classes, estimator.missing_label)
     if len(known) != count_rows(X):
         raise InputError(f"The test rows are {count_rows(X)}, and their labels {len(known)}.")

@@ -13,7 +13,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from raysl.core.errors import InputError, OutOfTime
-from raysl.workflows.evaluate.candidates import Candidate, seeded
+from raysl.workflows.evaluate.candidates import Entrant, seeded
 from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.runner import Runner, Work, blame, failure
@@ -55,10 +55,10 @@ class Campaign:
     policy: Policy
     scoring: str | None  # for methods that choose by a metric themselves
 
-    def candidate(self, point: Point | None, name: str, **more: Any) -> Candidate:
+    def candidate(self, point: Point | None, name: str, **more: Any) -> Entrant:
         estimator = seeded(self.policy.space.estimator(point), self.problem.seed, self.scoring)
         tag = json.dumps(point, sort_keys=True)
-        return Candidate(name, estimator, tag=tag, **more)
+        return Entrant(name, estimator, tag=tag, **more)
 
     def works(self, point: Point) -> list[Work]:
         candidate = self.candidate(point, "trial")

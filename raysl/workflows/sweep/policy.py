@@ -24,7 +24,7 @@ RIVALS = 4  # complete trials that there must be before any is pruned
 RANKED_TRIALS = 10  # the fewest from which importances are worked out
 
 
-class Sweep(Settings):
+class SweepSettings(Settings):
     """The ``sweep`` section of a job."""
 
     trials: int | None = Field(None, ge=1)  # by default TRIALS, or the whole grid
@@ -67,7 +67,7 @@ def in_memory(trials: Sequence[FrozenTrial]) -> optuna.Study:
 @dataclass(frozen=True)
 class Policy:
     space: Space
-    settings: Sweep
+    settings: SweepSettings
     seed: int
 
     @cached_property

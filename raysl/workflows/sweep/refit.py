@@ -15,7 +15,7 @@ from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import RunFolder
 from raysl.storage.checkpoint import CHECKPOINT_FILE
-from raysl.workflows.evaluate.candidates import NOT_SETTINGS, Candidate
+from raysl.workflows.evaluate.candidates import NOT_SETTINGS, Entrant
 from raysl.workflows.evaluate.fold import oracle, training
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem
@@ -35,7 +35,7 @@ class Refit:
     trust: bool
     listener: Listener
 
-    def of(self, candidate: Candidate, backend: Any) -> Fit:
+    def of(self, candidate: Entrant, backend: Any) -> Fit:
         """With ``labeled_fraction`` it hides labels as the folds did, or it would have no pool."""
         problem, dataset = self.problem, self.inputs.dataset
         whole = problem.hidden(problem.targets.whole())

@@ -11,6 +11,7 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from raysl import migrations
 from raysl.backends.open import open_backend
 from raysl.core.errors import RayslWarning, RunError
 from raysl.io.csv_writer import write_csv
@@ -19,7 +20,6 @@ from raysl.methods.base.specs import from_spec
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY, RunFolder
-from raysl.storage import migrations
 from raysl.workflows.evaluate import conclusions as compared
 from raysl.workflows.evaluate.comparison import Contest, means
 from raysl.workflows.evaluate.fold import training
@@ -31,7 +31,7 @@ from raysl.workflows.inputs import require_storable
 from raysl.workflows.summary import finish, heard_warnings
 from raysl.workflows.sweep import conclusions, records
 from raysl.workflows.sweep.campaign import Campaign, refuse_failures
-from raysl.workflows.sweep.policy import Policy, Sweep, best_of
+from raysl.workflows.sweep.policy import Policy, SweepSettings, best_of
 from raysl.workflows.sweep.refit import BEST_FILE, Refit, add_defaults
 from raysl.workflows.sweep.space import Space, methods_in
 from raysl.workflows.sweep.study import Store, require_url
@@ -47,7 +47,7 @@ def sweep_job(
     """Run the job into its folder, and return the summary."""
     began = time.monotonic()
     job.need("labeled", "target", "out")
-    settings = parse_settings(Sweep, job.sweep, "the sweep settings")
+    settings = parse_settings(SweepSettings, job.sweep, "the sweep settings")
     require_url(settings.storage)
     methods = [*methods_in(settings.space), job.method]
     problem, inputs = load_problem(job, methods, listener, table_name(job))
@@ -78,7 +78,9 @@ class Sweeping:
     trial_seconds: float  # a guess
 
     @staticmethod
-    def of(refit: Refit, space: Space, settings: Sweep, backend: Any, saved: bool) -> Sweeping:
+    def of(
+        refit: Refit, space: Space, settings: SweepSettings, backend: Any, saved: bool
+    ) -> Sweeping:
         problem = refit.problem
         policy = Policy(space, settings, problem.seed)
         campaign = Campaign(problem, problem.folds(), policy, refit.job.metric and problem.metric)
@@ -220,7 +222,7 @@ class Sweeping:
         results, winners = [], []
         for outer in self.campaign.outer_folds():
             inner = replace(self.campaign, folds=problem.folds(outer))
-            store = Store(Sweep(), None, {}, "new")
+            store = Store(SweepSettings(), None, {}, "new")
             if not inner.run(runner, store, lambda trial: None):
                 break
             refuse_failures(store.trials)

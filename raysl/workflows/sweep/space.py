@@ -20,7 +20,7 @@ from optuna.distributions import (
 from sklearn.base import clone
 
 from raysl.core.errors import InputError
-from raysl.core.identity import Added, code_digest
+from raysl.core.identity import code_digest
 from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.base.specs import from_spec, to_spec
@@ -139,9 +139,7 @@ class Space:
         fixed = {k: v for k, v in self.fixed.items() if k not in NOT_SETTINGS}
         return {
             "the method": access.name(self.base),
-            Added("the code of the members"): code_digest(
-                [fixed, *(d.values for d in self.everything())]
-            ),
+            "the code of the members": code_digest([fixed, *(d.values for d in self.everything())]),
             **{f"the parameter {name}": json.dumps(to_spec(v)) for name, v in fixed.items()},
             **{f"the space of {d.label}": _described(d.distribution) for d in self.everything()},
         }

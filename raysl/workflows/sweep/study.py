@@ -21,7 +21,7 @@ from raysl.io.locations import redact
 from raysl.runs.run_folder import RunFolder
 from raysl.storage.checkpoint import refuse_changes
 from raysl.workflows.evaluate.fold_cache import cut_torn_line
-from raysl.workflows.sweep.policy import Sweep, quiet_optuna
+from raysl.workflows.sweep.policy import SweepSettings, quiet_optuna
 
 JOURNAL_FILE = "study.journal"
 FORMAT = 1
@@ -42,7 +42,7 @@ class Store:
     """A study in a database, in the run's journal, or with neither in memory."""
 
     def __init__(
-        self, settings: Sweep, run: RunFolder | None, identity: dict[str, str], mode: str
+        self, settings: SweepSettings, run: RunFolder | None, identity: dict[str, str], mode: str
     ) -> None:
         """``mode`` is "resume", "overwrite" or "new"."""
         self._url = settings.storage

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score
 import raysl
 from raysl import AutoCommitteeClassifier, AutoCommitteeRegressor, InputError
 from raysl.methods.auto import method, portfolio
-from raysl.methods.auto.candidate import Fold, Name
+from raysl.methods.auto.candidate import FoldData, Name
 
 
 @cache
@@ -67,7 +67,7 @@ def test_held_out_labels_shape_nothing_in_their_fold(n_classes):
 
     def first_fold(y):
         validation, beliefs, outputs = (
-            method.ValidationSet(Fold(X, y, n_classes, 0, pool, axes), None, None),
+            method.ValidationSet(FoldData(X, y, n_classes, 0, pool, axes), None, None),
             None,
             [],
         )

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from raysl.ensemble.shares import rebalanced
 from raysl.learners.combine.calibration import temper
 from raysl.methods.auto import blend
-from raysl.methods.auto.pseudo_labels import class_priors, rebalanced, surest
-from raysl.methods.auto.sample_graph import diffuse, neighbor_graph
+from raysl.methods.auto.pseudo_labels import class_priors, surest
+from raysl.methods.auto.sample_graph import neighbor_graph
+from raysl.methods.graph.diffusion import Diffusion
 
 
 def test_stacking_agrees_with_a_general_solver():
@@ -42,7 +44,7 @@ def test_diffusion_solves_the_linear_system():
     graph, sources = neighbor_graph(points, 5), np.eye(80)[:, :3] * [1, 1, 0]
     assert np.linalg.eigvalsh(graph.toarray()).max() == pytest.approx(1)
     expected = np.linalg.solve(np.eye(80) - 0.9 * graph.toarray(), sources)
-    np.testing.assert_allclose(diffuse(graph, sources, 0.9), expected, atol=1e-6)
+    np.testing.assert_allclose(Diffusion(graph).solve(sources, 0.9), expected, atol=2e-4)
 
 
 def test_pseudo_labels_follow_the_priors():

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from raysl.ensemble.quotas import class_quotas
-from raysl.methods.base.selection import best_entries
+from raysl.methods.committees.selection import best_entries
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 scores = st.sampled_from([-np.inf, np.nan, -1.0, 0.0, 0.5, 2.0, np.inf])

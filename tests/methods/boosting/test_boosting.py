@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 from sklearn.tree import DecisionTreeClassifier
 
 import raysl
-from raysl.methods.base.samples import fixed_sample
 from raysl.methods.boosting.weighted_vote import weighted_draw
+from raysl.methods.committees.samples import fixed_sample
 from tests.fixtures.rounds import PLAIN, Recorder, clusters, errors, rounds, votes_of
 
 STUMP = DecisionTreeClassifier(max_depth=1)

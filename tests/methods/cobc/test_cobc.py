@@ -10,8 +10,8 @@ from raysl import CoBCClassifier
 from raysl.backends.local import LocalBackend
 from raysl.engine.context import RunContext
 from raysl.engine.encoded_pool import EncodedPool
-from raysl.methods.base import selection
-from raysl.methods.base.training import prepare
+from raysl.methods.committees import selection
+from raysl.methods.setup.training import prepare
 from tests.fixtures.tables import digits_table, problem
 
 

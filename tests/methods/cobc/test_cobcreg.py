@@ -10,7 +10,7 @@ from jobs.benchmarks import literal_cobcreg as literal
 from raysl.core.members import FitJob, Member
 from raysl.learners.names import make_learner
 from raysl.learners.rbf.network import RBFLearner
-from raysl.methods.cobc.regression import Relevance, Trial
+from raysl.methods.cobc.regression import MemberUnderTest, Relevance
 
 X, y = make_friedman1(700, n_features=5, noise=0.3, random_state=0)
 BAG = np.sort(np.random.default_rng(0).integers(120, size=120))
@@ -22,7 +22,7 @@ def trial_of(learner, rows=X, bag=BAG, moved=None):
     member = job()
     if moved is not None:
         member = Member(replace(member.predictor, centers=moved(member.predictor.centers)))
-    return Trial(member, replace(job, previous=member), rows[OUT], y[OUT])
+    return MemberUnderTest(member, replace(job, previous=member), rows[OUT], y[OUT])
 
 
 def literal_errors(trial, candidates):

@@ -8,9 +8,9 @@ from sklearn.datasets import make_moons
 import raysl
 from raysl.backends.local import LocalBackend
 from raysl.engine.context import RunContext
-from raysl.methods.base.training import prepare
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.diffusion import Diffusion
+from raysl.methods.setup.training import prepare
 
 POOL, TRUTH = make_moons(6000, noise=0.06, random_state=0)
 TEST, ANSWERS = make_moons(500, noise=0.06, random_state=1)

@@ -6,9 +6,9 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import raysl
-from raysl.methods.base.training import prepare
-from raysl.methods.base.views import make_views
-from raysl.methods.views.co_em import balanced
+from raysl.ensemble.shares import rebalanced
+from raysl.methods.committees.views import make_views
+from raysl.methods.setup.training import prepare
 from tests.fixtures.rounds import PLAIN, clusters, errors
 
 VIEWS = [[0, 1], [2, 3], [4, 5]]
@@ -67,7 +67,7 @@ def test_co_em_trains_each_view_on_the_soft_labels_of_the_other(monkeypatch):
 
 def test_balancing_gives_the_priors_and_keeps_the_order_of_the_odds():
     soft = np.random.default_rng(0).dirichlet([4, 1, 1], 200)
-    after = balanced(soft, np.array([0.2, 0.3, 0.5]))
+    after = rebalanced(soft, np.array([0.2, 0.3, 0.5]), 50)
     np.testing.assert_allclose(after.mean(axis=0), [0.2, 0.3, 0.5], atol=1e-6)
     assert np.ptp(after[:, 0] / after[:, 1] / (soft[:, 0] / soft[:, 1])) < 1e-6
 

@@ -9,7 +9,7 @@ from raysl.data.features.encoder import Encoder
 from raysl.methods.base.estimator import CommitteeEstimator
 from raysl.methods.supervised.baseline import BaselineClassifier
 from raysl.workflows.evaluate.api import make_problem
-from raysl.workflows.evaluate.candidates import Candidate
+from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.fold import run_fold
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST
 from tests.fixtures.tables import digits_table, problem
@@ -80,7 +80,7 @@ def test_the_model_of_a_fold_ignores_its_test_rows_and_hidden_labels(monkeypatch
         "_train",
         lambda self, *a, **k: models.append(self) or train(self, *a, **k),
     )
-    candidate = Candidate("cobc", raysl.CoBCClassifier(**SMALL, random_state=0), watched=True)
+    candidate = Entrant("cobc", raysl.CoBCClassifier(**SMALL, random_state=0), watched=True)
 
     def made(X, y):
         return make_problem("", (X, y), ["cobc"], None, None, {"labeled_fraction": 0.3}, 0)

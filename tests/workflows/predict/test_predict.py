@@ -12,7 +12,7 @@ from raysl.data.pool import shards
 from raysl.io.locations import Location
 from raysl.runs import locks
 from raysl.runs.listener import Silent
-from raysl.workflows.predict.run import Scorer, predict_files
+from raysl.workflows.predict.run import PredictShard, predict_files
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(RNG.normal(size=(500, 3)), columns=["a", "b", "c"])
@@ -166,7 +166,7 @@ def test_parts_of_other_data_or_another_model_are_never_used(change, named):
 
 def test_a_failure_before_the_first_part_leaves_nothing(monkeypatch, work):
     before = set(work.rglob("*"))
-    monkeypatch.setattr(Scorer, "columns", lambda *_: 1 / 0)
+    monkeypatch.setattr(PredictShard, "columns", lambda *_: 1 / 0)
     for out in ("out.csv", "out"):
         with pytest.raises(ZeroDivisionError):
             predict(out)

@@ -4,8 +4,8 @@ from sklearn.svm import SVC
 
 import raysl
 from raysl.methods import registry
-from raysl.methods.base.training import prepare
-from raysl.workflows.sweep.policy import Policy, Sweep
+from raysl.methods.setup.training import prepare
+from raysl.workflows.sweep.policy import Policy, SweepSettings
 from raysl.workflows.sweep.space import Space
 from tests.fixtures.tables import problem
 
@@ -17,7 +17,9 @@ def space(written, **fixed):
 
 
 def drawn(space, count):
-    return Policy(space, Sweep(sampler="random", trials=count, parallel=count), 0).propose([])
+    return Policy(space, SweepSettings(sampler="random", trials=count, parallel=count), 0).propose(
+        []
+    )
 
 
 def test_ranges_steps_and_log_scales():

@@ -14,8 +14,8 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import blank_rows, unread_rows
 from raysl.data.labels.split import Labels
 from raysl.data.pool.open import ids_at
+from raysl.data.pool.samples import read_rows
 from raysl.engine.context import RunContext
-from raysl.engine.encoded_pool import read_rows
 from raysl.schema.layout import Layout
 
 NAMED_ROWS = 20

@@ -12,10 +12,10 @@ from raysl.core.limits import check_limit
 from raysl.core.rows import Ints
 from raysl.core.seeds import keyed_rng
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.members import listed, make_learners
-from raysl.methods.base.training import Training
-from raysl.methods.base.view_search import SEARCHES, search_views
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.committees.members import listed, make_learners
+from raysl.methods.committees.view_search import SEARCHES, search_views
+from raysl.methods.setup.training import Training
 
 
 def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:

@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from raysl.backends.local import LocalBackend
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
-from raysl.core.identity import Added
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse, stack_rows, take_rows
@@ -26,12 +25,14 @@ from raysl.data.features.unread import has_images
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
 from raysl.data.pool.open import open_pool
-from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool, read_rows, uniform_ids
+from raysl.data.pool.samples import uniform_sample
+from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool
 from raysl.ensemble.validation import Ties
-from raysl.methods.base.embedding_stage import Progress, embed_pool
-from raysl.methods.base.labeled_rows import LabeledRows
-from raysl.methods.base.survey import survey_of
-from raysl.methods.base.unread import readable_labels
+from raysl.methods.setup.embedding_stage import Progress, embed_pool
+from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.survey import survey_of
+from raysl.methods.setup.unread import readable_labels
+from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
 from raysl.storage import checkpoint
@@ -115,13 +116,13 @@ class Training:
         return {
             "the seed": str(self.seed),
             checkpoint.LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
-            Added(checkpoint.BESIDE_MEDIA): beside,
+            checkpoint.BESIDE_MEDIA: beside,
             # Standardised rows are the same in any units, and their encoding of the pool is not.
-            Added(checkpoint.UNITS): f"digest {digest(*self._units())}",
+            checkpoint.UNITS: f"digest {digest(*self._units())}",
             **({} if groups is None else {checkpoint.GROUPS: f"digest {digest(groups)}"}),
             **({} if times is None else {"the times": f"digest {digest(times)}"}),
             checkpoint.TARGET: f"digest {digest(self.y, np.array(repr(classes)))}",
-            Added("the labeled rows' origin"): "chosen" if self.is_chosen else "not chosen",
+            "the labeled rows' origin": "chosen" if self.is_chosen else "not chosen",
             **self.pool.fingerprint,
         }
 
@@ -199,11 +200,11 @@ def _training(
     elif layout.has_media and preprocess is not None:
         encoder = labeled.encoder
     elif size := min(estimator._encoder_pool_rows(), pool.n_rows):
-        ids = uniform_ids(pool.n_rows, size, keyed_rng(seed, "preprocessing"))
-        rows = [layout.conform(labeled.rows, "X"), *read_rows(pool, ids, LocalBackend())]
+        sample = uniform_sample(pool, size, keyed_rng(seed, "preprocessing"), LocalBackend())
+        rows = [conform(layout, labeled.rows, "X"), *sample.parts]
         encoder = Encoder.fit(stack_rows(rows), preprocess, layout)
     if (adjusted := estimator._adjusted(encoder)) is not encoder:
-        encoder = adjusted.used_to(labeled.rows)
+        encoder = adjusted.with_usual_shares(labeled.rows)
     with one_thread():
         survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
         X = encoder.transform(labeled.rows)
@@ -214,17 +215,21 @@ def _from_pool(
     plain: Encoder, labeled: LabeledRows, pool: Pool, keeps_words: bool
 ) -> tuple[Encoder, list[Matrix]]:
     """The encoder with the pool's scales, and the rows that it saw."""
-    layout, known = plain.layout, plain.layout.conform(labeled.rows, "X")
+    layout, known = plain.layout, conform(plain.layout, labeled.rows, "X")
     parts = [known] * (pool.n_rows < ALONE_ROWS) + survey_of(pool, layout)
     if plain.raw:
-        return plain, [layout.conform(part, "the pool") for part in parts]
+        return plain, [conform(layout, part, "the pool") for part in parts]
     rows = _stacked(layout, parts)
-    return fit_on_pool(plain, rows, (known, labeled.y), keeps_words).used_to(known), [rows]
+    return fit_on_pool(plain, rows, (known, labeled.y), keeps_words).with_usual_shares(known), [
+        rows
+    ]
 
 
 def _stacked(layout: Layout, parts: list[Matrix]) -> Matrix:
-    parts = [layout.conform(part, "the pool") for part in parts]
-    return stack_rows(list(map(layout.as_table, parts)) if any(map(is_arrow, parts)) else parts)
+    parts = [conform(layout, part, "the pool") for part in parts]
+    return stack_rows(
+        [as_table(layout, part) for part in parts] if any(map(is_arrow, parts)) else parts
+    )
 
 
 def known_labels(

@@ -24,7 +24,7 @@ def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | Non
     embedding, places = embedded_places(layout)
     work: list[tuple[int, Any]] = [(place, embedding) for place in places]
     work += [(at, SmallCopies()) for at, kind in enumerate(layout.kinds) if kind == "image"]
-    if not (work and pool.n_rows) or pool.samples.get(done := ("embedded", layout.embed)):
+    if not (work and pool.n_rows) or layout.embed in pool.embedded_by:
         return
     kind = "decoding" if embedding is None else "image" if embedding.of_images else "text"
     rows = 0
@@ -35,7 +35,7 @@ def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | Non
             rows += count
             if progress:
                 progress("rows embedded" if embedding else "images read", rows, pool.n_rows)
-    pool.samples[done] = True
+    pool.embedded_by.add(layout.embed)
 
 
 def _embed(work: list[tuple[int, Any]], layout: Layout, shard: Any) -> int:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from raysl.backends.local import LocalBackend
-from raysl.core.pool import Pool
+from raysl.core.pool import Pool, Sample
 from raysl.core.rows import Matrix
 from raysl.core.seeds import keyed_rng
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.schema.layout import Layout
 
 ROWS, CELLS = (500, 20_000), 2**24
@@ -26,5 +26,5 @@ def survey_of(pool: Pool, layout: Layout) -> list[Matrix]:
         else:
             starts = np.linspace(0, pool.n_rows - size // RUNS, RUNS).astype(np.int64)
             ids = (starts[:, None] + np.arange(size // RUNS)).ravel()
-        pool.samples["survey", size] = read_rows(pool, ids, LocalBackend())
-    return list(pool.samples["survey", size])
+        pool.samples["survey", size] = Sample(ids, read_rows(pool, ids, LocalBackend()))
+    return list(pool.samples["survey", size].parts)

@@ -9,9 +9,9 @@ from raysl.core.limits import check_limit
 from raysl.core.rows import count_bytes
 from raysl.learners.matrices import as_finite
 from raysl.methods.base import checks
-from raysl.methods.base.selection import PoolSize
-from raysl.methods.base.sizes import auto_growth, auto_pool_size
-from raysl.methods.base.training import Training
+from raysl.methods.committees.selection import PoolSize
+from raysl.methods.committees.sizes import auto_growth, auto_pool_size
+from raysl.methods.setup.training import Training
 
 SAMPLE_ROWS = (2_000, 20_000)  # the least and most that "auto" means
 SAMPLE_CELLS = 2**26  # in all copies of a sample; wide rows get fewer than the above

@@ -15,8 +15,8 @@ from raysl.core.members import Learner
 from raysl.core.rows import count_columns, is_numeric
 from raysl.learners.names import make_learner
 from raysl.methods.base import checks
-from raysl.methods.base.committee import CommitteeSpec
-from raysl.methods.base.training import Training
+from raysl.methods.committees.committee import CommitteeSpec
+from raysl.methods.setup.training import Training
 
 
 def listed(estimator: Any) -> list[Any]:

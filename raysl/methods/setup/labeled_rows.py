@@ -21,7 +21,7 @@ from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels
 from raysl.ensemble.validation import Ties, joined_units
 from raysl.methods.base.features import Features
-from raysl.methods.base.near_copies import find_copies
+from raysl.methods.setup.near_copies import find_copies
 from raysl.schema.layout import Layout
 
 

@@ -8,11 +8,11 @@ from raysl.backends.local import LocalBackend
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, stack_rows
 from raysl.core.seeds import keyed_rng
-from raysl.engine.encoded_pool import read_rows, uniform_ids
+from raysl.data.pool.samples import uniform_sample
 from raysl.ensemble.subsets import evolve
 from raysl.learners.matrices import as_finite, dense
 from raysl.learners.names import make_learner
-from raysl.methods.base.training import Training
+from raysl.methods.setup.training import Training
 
 SEARCHES = ("independent", "confident")
 BINS, STARTS, MOST_COLUMNS, POOL_ROWS = 3, 10, 500, 500
@@ -53,8 +53,8 @@ def search_views(data: Training, how: str) -> tuple[Ints, Ints]:
     if how == "independent":
         half = least_cut(dependence(X, data.y), rng)
         return half, np.delete(everything, half)
-    ids = uniform_ids(data.pool.n_rows, min(POOL_ROWS, data.pool.n_rows), rng)
-    parts = [data.encoder.transform(own) for own in read_rows(data.pool, ids, LocalBackend())]
+    sample = uniform_sample(data.pool, POOL_ROWS, rng, LocalBackend())
+    parts = list(map(data.encoder.transform, sample.parts))
     pool, learner = dense(stack_rows(parts)) if parts else X, make_learner("bayes", data.task)
 
     def entropy(view: Ints) -> float:

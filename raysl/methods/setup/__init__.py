@@ -1,0 +1,1 @@
+"""From what a user hands over to what a method trains on."""
