@@ -1,4 +1,4 @@
-"""The one seam between the workflows and the estimators.
+"""Access to the estimators' private machinery, for the workflows.
 
 An estimator keeps its machinery under private names, so that users see only scikit-learn's
 interface. Code outside `raysl.methods` reaches that machinery through these functions.
@@ -42,12 +42,12 @@ def specs(estimator: CommitteeEstimator) -> dict[str, Any]:
 
 
 def method(estimator: CommitteeEstimator, data: Training) -> Method[Any]:
-    """The algorithm with its parameters checked and settled."""
+    """Build the algorithm, with parameters validated and "auto" values resolved."""
     return estimator._method(data)
 
 
 def seconds(estimator: CommitteeEstimator, data: Training) -> float:
-    """A rough guess at the CPU time of a fit."""
+    """Rough estimate of the CPU seconds that a fit takes."""
     return float(estimator._seconds(estimator._method(data), data))
 
 

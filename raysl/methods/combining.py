@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
@@ -14,6 +15,7 @@ from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, stored
 from raysl.ensemble.shares import normalised
 from raysl.methods.base import checks
+from raysl.methods.base.types import MatrixLike, TargetLike
 from raysl.methods.class_trees.predictor import TRAINED, learn_combiner, trained_support
 
 
@@ -33,7 +35,9 @@ class Combined:
         require(self.combiner in TRAINED, "a known combiner")
 
 
-def combine(model: Any, X: Any, y: Any, combiner: str = "rbf", n_templates: int = 3) -> Any:
+def combine(
+    model: BaseEstimator, X: MatrixLike, y: TargetLike, combiner: str = "rbf", n_templates: int = 3
+) -> Any:
     """Join a committee's members by a combiner that is trained on their outputs.
 
     Parameters

@@ -1,4 +1,4 @@
-"""What the methods share whose members pick pool rows for good, a few each round."""
+"""Base for methods whose members permanently add a few pool rows in each round."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,6 +21,7 @@ from raysl.core.rows import Ints
 from raysl.ensemble.pruning import Criterion, binned, select
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.types import MatrixLike, TargetLike
 from raysl.methods.setup.training import known_labels
 
 _VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
@@ -38,9 +39,9 @@ _SKLEARN = (
 
 
 def prune(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: TargetLike,
     n_estimators: int = 10,
     *,
     criterion: str | None = None,
@@ -133,7 +134,7 @@ def _weights(model: Any) -> Any:
     if isinstance(model, CommitteeEstimator):
         return getattr(model._model.predictor, "weights", None)
     if isinstance(model, _VOTING) and model.weights is not None:
-        return np.array(model.weights)[[own != "drop" for _, own in model.estimators]]
+        return np.array(model.weights)[[member != "drop" for _, member in model.estimators]]
     weights = getattr(model, "estimator_weights_", None)
     return None if weights is None else weights[: len(model.estimators_)]
 
@@ -145,7 +146,9 @@ def _our_votes(model: Any, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     X, y, _ = model._labeled(X, y, None)
     X = model._encoded(X)
     outputs = (replace(model._model, predictor=member).output(X) for member in members)
-    return np.array([own.argmax(axis=1) if own.ndim == 2 else own for own in outputs]), y
+    return np.array(
+        [output.argmax(axis=1) if output.ndim == 2 else output for output in outputs]
+    ), y
 
 
 def _our_subset(model: Any, kept: Ints) -> Any:
@@ -188,8 +191,12 @@ def _sklearn_subset(model: Any, kept: Ints) -> Any:
     pruned, order = copy.copy(model), np.sort(kept)
     lists = ("estimators_", "estimators_features_", "estimator_weights_", "estimator_errors_")
     for name in (*lists, "_seeds"):  # bagging derives estimators_samples_ from its seeds
-        if (own := vars(model).get(name)) is not None:
-            setattr(pruned, name, [own[i] for i in order] if isinstance(own, list) else own[order])
+        if (values := vars(model).get(name)) is not None:
+            setattr(
+                pruned,
+                name,
+                [values[i] for i in order] if isinstance(values, list) else values[order],
+            )
     for name in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
         vars(pruned).pop(name, None)
     if isinstance(model, _VOTING):

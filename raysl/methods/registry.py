@@ -15,6 +15,7 @@ from raysl.methods.base.estimator import (
 )
 from raysl.methods.base.parameters import SHARED
 from raysl.methods.base.specs import from_spec, to_spec
+from raysl.methods.base.types import PathLike
 from raysl.methods.plugins import import_plugins
 from raysl.storage.model import read_model
 
@@ -60,7 +61,7 @@ def build(name: str, task: str, params: dict[str, Any], trust: bool = False) -> 
     )
 
 
-def load(path: Any, *, trust: bool = False) -> CommitteeEstimator:
+def load(path: PathLike, *, trust: bool = False) -> CommitteeEstimator:
     """Read a model file, or the model of a run folder.
 
     Parameters

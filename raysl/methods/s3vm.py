@@ -32,7 +32,7 @@ def _column_sums(rows: Rows) -> tuple[Any, int]:
 def _pool_terms(coef: Floats, bias: Floats, rows: Rows) -> tuple[Any, ...]:
     """The summed loss of the rows as their likeliest classes, and what its gradient needs."""
     scores = affine(rows.X, coef, bias)
-    # By each score's own sign, every machine could push a row out, and it would have no class.
+    # Use the argmax class: with independent signs, every SVM could reject the same row.
     signs = np.sign(scores) if len(coef) == 1 else 2 * np.eye(len(coef))[scores.argmax(axis=1)] - 1
     slack = (1 - signs * scores).clip(0)
     pull = sums.fixed(slack * signs, SLACK_BITS)
@@ -43,7 +43,7 @@ def _pool_terms(coef: Floats, bias: Floats, rows: Rows) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class S3VM:
-    """One machine a class, or one for two. The pool's weight doubles each round, up to its own."""
+    """One SVM per class, or one for two. The pool's weight doubles each round to pool_weight."""
 
     max_iter: int
     C: float
@@ -53,12 +53,14 @@ class S3VM:
     def start(self, context: Context) -> Linear:
         signs, width = self._signs(context), context.X.shape[1]
 
-        def objective(both: Floats) -> tuple[float, Floats]:
-            value, by_coef, by_bias = self._labeled_terms(context, both[:, :-1], both[:, -1])
+        def objective(coef_and_bias: Floats) -> tuple[float, Floats]:
+            value, by_coef, by_bias = self._labeled_terms(
+                context, coef_and_bias[:, :-1], coef_and_bias[:, -1]
+            )
             return value, np.column_stack([by_coef, by_bias])
 
-        both = _minimised(objective, np.zeros((signs.shape[1], width + 1)), 200)[0]
-        return self._linear(context, both[:, :-1], both[:, -1])
+        coef_and_bias = _minimised(objective, np.zeros((signs.shape[1], width + 1)), 200)[0]
+        return self._linear(context, coef_and_bias[:, :-1], coef_and_bias[:, -1])
 
     def step(self, state: Linear, context: Context) -> Step[Linear]:
         shown, pool = context.at(0).draw(SHOWN_ROWS, "shown"), context.limited(self.pool_size)

@@ -27,7 +27,7 @@ class ColdStart:
     X: Any
     y: Any  # with the answers
     answered: Ints  # positions, as the oracle was given them
-    barred: Ints  # pool rows that are not to be asked again
+    barred: Ints  # pool rows excluded from further queries
     rounds: int
 
 
@@ -45,19 +45,22 @@ def cold_start(
             return None
         labels = np.full(len(given.labeled), None)
         labels[given.labeled] = given.y if given.classes is None else given.classes[given.y]
-    X, free = as_rows(X, estimator.preprocess), np.flatnonzero(np.equal(labels, np.array(None)))
+    X, unlabeled_rows = (
+        as_rows(X, estimator.preprocess),
+        np.flatnonzero(np.equal(labels, np.array(None))),
+    )
     if unlabeled is not None:
-        if len(free) or not len(labels):
+        if len(unlabeled_rows) or not len(labels):
             raise InputError(
                 "To start without labels, give the rows in X, with None for every y. For a pool "
                 "in files, `raysl sample` picks the first rows to label."
             )
         layout = Encoder.fit(X, estimator.preprocess, with_blocks=False).layout
         pool = open_pool(unlabeled, layout)
-    size = len(free) if unlabeled is None else pool.n_rows
+    size = len(unlabeled_rows) if unlabeled is None else pool.n_rows
     rng, batch = keyed_rng(seed_of(estimator.random_state), "cold start"), estimator.n_queries
     order = rng.permutation(uniform_ids(size, min(size, estimator.max_iter * batch), rng))
-    order = free[order] if unlabeled is None else order
+    order = unlabeled_rows[order] if unlabeled is None else order
 
     seen, answers = list({*labels.tolist()} - {None}), list[Any]()
     while len(seen) < 2:
@@ -66,12 +69,12 @@ def cold_start(
                 f"After {len(answers)} queries there are not two different labels to learn from. "
                 "Raise max_iter or n_queries, or label one row of another class."
             )
-        said = answers_of(oracle, ids)
+        replies = answers_of(oracle, ids)
         if task == "regression":
-            answers += [None if np.isnan(value) else value for value in values_of(said)]
+            answers += [None if np.isnan(value) else value for value in values_of(replies)]
             seen = list({*seen, *answers} - {None})
         else:
-            codes = [class_code(answer, seen) for answer in said]
+            codes = [class_code(answer, seen) for answer in replies]
             answers += [None if code < 0 else seen[code] for code in codes]
     asked, new = order[: len(answers)], np.array(answers, object)
     known, rounds = np.not_equal(new, np.array(None)), -(-len(asked) // batch)

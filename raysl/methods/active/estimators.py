@@ -18,6 +18,15 @@ from raysl.methods.active.querying import Active, Asked
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import (
+    ColumnLike,
+    MatrixLike,
+    MembersLike,
+    PathLike,
+    PoolSource,
+    TargetLike,
+    ViewsLike,
+)
 from raysl.methods.cobc.estimators import make_cobc
 from raysl.methods.committees.committee import CommitteeSpec
 from raysl.methods.committees.members import make_committee
@@ -55,19 +64,19 @@ class _ActiveEstimator(CommitteeEstimator):
     n_queries: int
     pool_size: int | str
     strategy: str
-    _cold: ColdStart | None = None  # while a fit goes on from its first random queries
+    _cold: ColdStart | None = None  # set while a fit continues from its initial random queries
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        unlabeled: Any = None,
+        X: MatrixLike,
+        y: TargetLike,
+        unlabeled: PoolSource | None = None,
         *,
         oracle: Callable[[Ints], Any] | None = None,
-        checkpoint: Any = None,
+        checkpoint: PathLike | None = None,
         time_limit: float | None = None,
-        groups: Any = None,
-        time: Any = None,
+        groups: ColumnLike | None = None,
+        time: ColumnLike | None = None,
     ) -> Self:
         """Train as `CoBCClassifier.fit` does, asking ``oracle`` for labels.
 
@@ -149,7 +158,7 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = _ActiveEstimator._small | {"n_estimators": 3, "cobc": "with"}
 
-    estimator: Any = "knn"
+    estimator: MembersLike = "knn"
     _: KW_ONLY
     n_estimators: int = 10
     max_features: float | str | None = "auto"
@@ -170,7 +179,7 @@ class QBCClassifier(_ActiveEstimator, CommitteeClassifier):
         )
         more: dict[str, Any] = {"redraw": checks.flag("redraw", self.redraw)}
         if checks.choice("em", self.em, [None, "then", "with"]):
-            em = replace(make_co_em(CoEMClassifier(), data, committee), alone=True)
+            em = replace(make_co_em(CoEMClassifier(), data, committee), self_training=True)
             more |= {"em": em, "em_each_round": self.em == "with"}
         if sum(map(bool, (self.redraw, self.em, self.cobc))) > 1:
             raise InputError("Give only one of redraw, em and cobc.")
@@ -212,7 +221,7 @@ class QBCRegressor(_ActiveEstimator, CommitteeRegressor):
     }
     _small: ClassVar[dict[str, Any]] = _ActiveEstimator._small | {"n_estimators": 3}
 
-    estimator: Any = "rbf"
+    estimator: MembersLike = "rbf"
     _: KW_ONLY
     n_estimators: int = 10
     max_features: float | str | None = 1.0
@@ -255,9 +264,9 @@ class CoTestingClassifier(_ActiveEstimator, CommitteeClassifier):
         "strategy": list(CO_TESTING),
     }
 
-    estimator: Any = "lda"
+    estimator: MembersLike = "lda"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     strategy: str = "naive"
     max_iter: int = 10
     n_queries: int = 10

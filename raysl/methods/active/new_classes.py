@@ -1,4 +1,4 @@
-"""Classes that only the oracle named take their sorted place among the others."""
+"""Insert classes first named by the oracle into the sorted class order."""
 
 from __future__ import annotations
 

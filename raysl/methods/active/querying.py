@@ -27,19 +27,19 @@ BLOCK_ROWS = 4096
 @stored("asked")
 @dataclass(frozen=True, eq=False)
 class Asked(Grown):
-    """What the oracle's answers hold beside labels of the known classes."""
+    """Committee state, plus the oracle's answers that were not labels of known classes."""
 
-    found: tuple[Any, ...]  # further classes, coded after the labeled rows' own
-    skipped: Ints  # rows that it left blank
+    found: tuple[Any, ...]  # new classes, coded after those of the labeled rows
+    skipped: Ints  # pool rows that the oracle left blank
 
 
-def _unusual(state: Grown) -> tuple[tuple[Any, ...], Ints]:
+def _new_classes_and_skipped(state: Grown) -> tuple[tuple[Any, ...], Ints]:
     return (state.found, state.skipped) if isinstance(state, Asked) else ((), np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)
 class Active:
-    """Rows that the oracle labeled join the state's picks for the whole committee (member -1)."""
+    """Query loop. Oracle labels are stored as picks with member -1, the whole committee."""
 
     committee: CommitteeSpec
     strategy: str
@@ -71,7 +71,7 @@ class Active:
         return Grown(members, picks)
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
-        (found, skipped), known = _unusual(state), context.n_classes
+        (found, skipped), known = _new_classes_and_skipped(state), context.n_classes
         context = context.with_classes(known + len(found))
         if self.cobc and context.round > self.query_rounds:
             step = self.cobc.step(state, context)
@@ -102,7 +102,7 @@ class Active:
         return replace(step, record={"labels_spent": len(context.y) + int(asked.sum())})
 
     def _most_informative(self, state: Grown, skipped: Ints, context: Context) -> Picks:
-        # With fewer queries than classes, one each would overspend.
+        # Balancing gives each class at least one query, which could exceed n_queries.
         balanced = self.balance and self.n_queries >= context.n_classes > 0
         keep = np.full((1, context.n_classes if balanced else 1), self.n_queries)
         score = partial(_shortlist, self.model(state), self.strategy, context.seed("luck"), keep)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from raysl.ensemble.informativeness import informativeness
 from raysl.methods.base import checks
+from raysl.methods.base.types import MatrixLike, TargetLike
 
 WINDOW = 1_000
 
 
 def query_stream(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: TargetLike,
     stream: Iterable[Any],
     oracle: Callable[[Any], Any],
     budget: float = 0.1,
@@ -44,14 +45,20 @@ def query_stream(
         A clone, fitted on all labels. Its ``queried_`` lists the rows' places in the stream.
     """
     budget, every = checks.number("budget", budget, 0, 1), checks.whole("n_queries", n_queries)
-    model, rows, labels = clone(model).fit(X, y), list(np.asarray(X)), list(y)
+    model, rows, labels = (
+        clone(model).fit(X, y),
+        list(np.asarray(X)),
+        list(cast("Iterable[Any]", y)),
+    )
     scores: deque[float] = deque(maxlen=WINDOW)
     asked: list[int] = []
-    for place, row in enumerate(stream):
-        said = model.predict_proba(np.asarray(row)[None])
-        scores.append(informativeness("margin", said[None], np.zeros(1))[0])
-        if scores[-1] >= np.quantile(scores, 1 - budget) and len(asked) + 1 <= budget * (place + 1):
-            asked.append(place)
+    for position, row in enumerate(stream):
+        probabilities = model.predict_proba(np.asarray(row)[None])
+        scores.append(informativeness("margin", probabilities[None], np.zeros(1))[0])
+        if scores[-1] >= np.quantile(scores, 1 - budget) and len(asked) + 1 <= budget * (
+            position + 1
+        ):
+            asked.append(position)
             rows.append(row)
             labels.append(oracle(row))
             if len(asked) % every == 0:

@@ -1,4 +1,4 @@
-"""From the candidates' held-out outputs to their weights."""
+"""Fit the blend weights from the candidates' held-out predictions."""
 
 from __future__ import annotations
 
@@ -11,21 +11,27 @@ from raysl.core.rows import Floats
 from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import temper
 
-CAUTION = 60.0  # the pull towards the default weights, counted in labeled rows
-POOL_TRUST = 0.3  # the default weight of a candidate that uses the pool, against 1
-THINNING = 0.001  # the squared distance by which it may move a blend, over its squared error
+CAUTION = 60.0  # strength of the shrinkage towards the default weights, in labeled rows
+POOL_TRUST = 0.3  # default weight of a pool candidate, relative to a supervised one
+THINNING = 0.001  # largest squared change from dropping candidates, relative to the blend's error
 LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
 
 
 def residuals(outputs: Floats, y: NDArray[Any]) -> Floats:
-    """Of one or many candidates' outputs, with a last axis for the classes or the one value."""
+    """Residuals of shape (..., rows, classes), or (..., rows, 1) for regression.
+
+    ``outputs`` is (..., rows, classes) or (..., rows), and ``y`` is (rows,).
+    """
     if y.dtype.kind == "f":
         return (outputs - y)[..., None]
     return outputs - (y[:, None] == np.arange(outputs.shape[-1]))
 
 
 def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:
-    """The power with the least Brier score, held back so that few rows cannot make it extreme."""
+    """Tempering exponent that minimises the Brier score of ``probabilities`` (rows, classes).
+
+    A penalty on its logarithm keeps it moderate when there are few rows.
+    """
     from scipy.optimize import minimize_scalar
 
     def loss(log: float) -> float:
@@ -36,7 +42,7 @@ def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:
 
 
 def _effective_rows(squares: Floats) -> float:
-    """How many rows of normal errors carry as much evidence. Heavy tails leave few that count."""
+    """Effective sample size of squared errors (rows,). Heavy tails make it less than rows."""
     squares = squares / (squares.max() or 1.0)
     return float(np.clip(3 * squares.sum() ** 2 / (np.square(squares).sum() or 1), 1, len(squares)))
 
@@ -72,9 +78,10 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
 
 
 def thinned(errors: Floats, weights: Floats) -> Floats:
-    """The weights of as few candidates as still give nearly the same blend.
+    """Drop candidates while the blend stays nearly the same. Returns weights (candidates,).
 
-    They are fitted to the blend and not to the labels, so they add no noise of their own.
+    ``errors`` is (candidates, rows, outputs). The remaining weights are fitted to the full blend
+    and not to the labels, so they add no estimation noise.
     """
     from scipy.optimize import nnls
 
@@ -86,15 +93,18 @@ def thinned(errors: Floats, weights: Floats) -> Floats:
     gaps = np.zeros((min(len(kept), flat.shape[1]), len(weights)))
     gaps[:, kept] = np.linalg.qr((flat[kept] - blended).T / size, "r")
 
-    def fitted(places: list[int]) -> tuple[float, Floats]:
-        design, own = np.vstack([gaps[:, places], np.ones(len(places))]), np.zeros(len(weights))
-        own[places] = nnls(design, np.eye(len(design))[-1])[0]
-        own /= own.sum()  # the ridge on the sum changes only their scale
-        return float(np.square(gaps @ own).sum()), own
+    def fitted(subset: list[int]) -> tuple[float, Floats]:
+        design, refitted = (
+            np.vstack([gaps[:, subset], np.ones(len(subset))]),
+            np.zeros(len(weights)),
+        )
+        refitted[subset] = nnls(design, np.eye(len(design))[-1])[0]
+        refitted /= refitted.sum()  # the ridge on the sum changes only their scale
+        return float(np.square(gaps @ refitted).sum()), refitted
 
     while len(kept) > 1:
         tried = (fitted([other for other in kept if other != gone]) for gone in kept)
-        loss, fewer = min(tried, key=lambda own: own[0])
+        loss, fewer = min(tried, key=lambda option: option[0])
         if not loss <= THINNING:
             break
         weights, kept = fewer, np.flatnonzero(fewer).tolist()
@@ -102,11 +112,13 @@ def thinned(errors: Floats, weights: Floats) -> Floats:
 
 
 def class_factors(probabilities: Floats, y: NDArray[Any], scoring: str | None) -> Floats | None:
-    """How far to favour rare classes for ``scoring``. None leaves the probabilities calibrated."""
+    """Factors (classes,) that favour rare classes for ``scoring``, or None for no change."""
     if not weighs_classes_equally(scoring):
         return None
     rarity = 1 / np.bincount(y, minlength=probabilities.shape[1]).clip(1)
     if scoring in ("balanced_accuracy", "recall_macro"):
         return rarity  # the best rule for these, so there is nothing to estimate
     options = [rarity**power for power in (0.5, 0.25, 0.75, 0.0, 1.0)]
-    return max(options, key=lambda own: score_outputs(scoring, y, temper(probabilities, 1, own)))
+    return max(
+        options, key=lambda factors: score_outputs(scoring, y, temper(probabilities, 1, factors))
+    )

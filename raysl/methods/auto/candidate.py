@@ -1,4 +1,4 @@
-"""What a candidate is, and what it may see."""
+"""The candidate interface, and the training data that a candidate receives."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from raysl.learners.linear.projection import Projection
 
 
 class Name(NamedTuple):
-    """The variants of a family share one default weight."""
+    """A candidate's name. The variants of a family share one default weight."""
 
     family: str
     variant: str = ""
@@ -32,7 +32,7 @@ def training_rows(folds: Folds) -> list[tuple[Mask, Mask | None]]:
 
 @dataclass(frozen=True, eq=False)
 class FoldData:
-    """One fold's training data. The held-out labels are not in it, so they can shape nothing."""
+    """One fold's training data. It excludes the held-out labels, so they cannot leak."""
 
     X: Matrix
     y: NDArray[Any]
@@ -40,7 +40,8 @@ class FoldData:
     seed: int
     pool: Matrix = None  # a sample, dense and narrow
     axes: Projection | None = None  # its principal axes
-    beliefs: Floats | None = None  # what this fold's earlier models make of each of its rows
+    # Predictions for ``pool`` by this fold's earlier models: (pool rows, classes) or (pool rows,).
+    pool_predictions: Floats | None = None
 
     def train(self, learner: Learner, X: Matrix, y: Any, weights: Any = None) -> Predictor:
         with warnings.catch_warnings():
@@ -63,7 +64,7 @@ class Candidate(Protocol):
 
 @dataclass(frozen=True)
 class Supervised:
-    """A learner on the labels alone, or on a sample where all would cost it too much."""
+    """A learner trained on the labeled rows only, subsampled to at most ``rows``."""
 
     learner: Learner
     rows: int = 200_000

@@ -1,7 +1,7 @@
-"""The two forms in which candidates see a row: on the labels' scales, or on the pool's.
+"""The two encodings of a row: scaled on the labeled rows, or scaled on the pool.
 
-Candidates that use no pool see only the first, so their blend is the very model that a fit without
-a pool gives, whatever is wrong with the pool.
+Supervised candidates use only the first, so their blend equals the model fitted without a pool,
+whatever the pool contains.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from raysl.methods.setup.training import Training
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """What some candidates see: the rows of one encoder, after ``transforms``."""
+    """The input of a group of candidates: one encoder's output, after ``transforms``."""
 
     on_pool_scales: bool
     transforms: tuple[Any, ...]
@@ -44,7 +44,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Encodings:
-    """Both are the same unless the run took its preprocessing from the pool."""
+    """The two encoders and their labeled rows. Equal unless preprocessing used the pool."""
 
     labeled: Encoder
     labeled_X: Matrix
@@ -70,8 +70,8 @@ class Encodings:
 
     @cached_property
     def for_sample(self) -> View:
-        """The pool's scales suit words and columns of one unit. With heavy tails they would hide
-        from a kernel or a linear model the differences that the labels do have."""
+        """Input of the pool-sample candidates. Only text, images and columns of one unit use the
+        pool's scales: with heavy tails, those would flatten differences between labeled rows."""
         views = self.pooled.views()
         if self.pooled is self.labeled or not (views or self.pooled.shared):
             return self.for_labels
@@ -85,7 +85,7 @@ class Encodings:
         return view(self.pooled_X if view.on_pool_scales else self.labeled_X)
 
     def encoder_for(self, on_pool_scales: Sequence[bool]) -> Encoder:
-        """The least that a blend of candidates needs."""
+        """The smallest encoder that serves all candidates of a blend."""
         if not any(on_pool_scales) or self.pooled is self.labeled:
             return self.labeled
         return self.pooled if all(on_pool_scales) else self._both
@@ -93,7 +93,7 @@ class Encodings:
     def placed(
         self, predictors: Sequence[Predictor], on_pool_scales: Sequence[bool]
     ) -> tuple[Predictor, ...]:
-        """``predictors`` for the rows of `encoder_for`."""
+        """Wrap ``predictors`` so that each reads its columns of `encoder_for`'s output."""
         if not (both := self.encoder_for(on_pool_scales)).labels_only:
             return tuple(predictors)
         spans = {

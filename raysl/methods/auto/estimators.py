@@ -22,6 +22,7 @@ from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.parameters import parameters
 from raysl.methods.base.result import HeldOut
+from raysl.methods.base.types import EstimatorLike, Label
 from raysl.methods.committees.members import with_coded_weights
 from raysl.methods.committees.rounds import whole_pool_size
 from raysl.methods.setup.training import Training
@@ -31,8 +32,8 @@ POOL_SIZE = 5_000
 
 @parameters
 class _AutoCommittee(CommitteeEstimator):
-    _labels_pool = False  # declining the pool is a result, not a failure
-    _keeps_labeled_words = False  # the candidates of the labels alone have their own vocabulary
+    _labels_pool = False  # choosing not to use the pool is a valid result, so it gets no warning
+    _keeps_labeled_words = False  # supervised candidates have a separate vocabulary
     _space: ClassVar[dict[str, Any]] = {
         "pool_size": {"low": 500, "high": 10_000},
         "max_iter": {"low": 0, "high": 3},
@@ -44,8 +45,8 @@ class _AutoCommittee(CommitteeEstimator):
     n_estimators: int = 100
     max_iter: int = 3
     pool_size: int | str = "auto"
-    positive: Any = field(default=None, kw_only=True)
-    candidates: dict[str, Any] | None = field(default=None, kw_only=True)
+    positive: Label | None = field(default=None, kw_only=True)
+    candidates: dict[str, EstimatorLike] | None = field(default=None, kw_only=True)
 
     def _method(self, data: Training) -> Auto:
         if len(data.y) < 2:
@@ -63,10 +64,10 @@ class _AutoCommittee(CommitteeEstimator):
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
         whole = {
-            name: replace(own, chosen=data.is_chosen)
-            if isinstance(own, whole_pool.OnGraph)
-            else own
-            for name, own in whole.items()
+            name: replace(candidate, actively_selected=data.is_chosen)
+            if isinstance(candidate, whole_pool.OnGraph)
+            else candidate
+            for name, candidate in whole.items()
         }
         return Auto(
             max_iter=rounds,
@@ -77,19 +78,19 @@ class _AutoCommittee(CommitteeEstimator):
             ties=data.ties,
             whole=whole,
             whole_rows=size,
-            given=self._own_candidates(data),
+            given=self._user_candidates(data),
         )
 
-    def _own_candidates(self, data: Training) -> Candidates:
+    def _user_candidates(self, data: Training) -> Candidates:
         given = self.candidates or {}
         if not isinstance(given, dict):
             raise InputError('candidates must name each estimator, as in {"mine": estimator}.')
         classes = [] if data.classes is None else data.classes.tolist()
         return {
             Name(f"{name} (yours)"): Supervised(
-                make_learner(with_coded_weights(own, classes), data.task)
+                make_learner(with_coded_weights(estimator, classes), data.task)
             )
-            for name, own in given.items()
+            for name, estimator in given.items()
         }
 
     def _learns_from(self, pool: Pool) -> bool:

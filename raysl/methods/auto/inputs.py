@@ -1,4 +1,4 @@
-"""What the labels-only and the sample's candidates see of the preprocessed rows."""
+"""Column selections and bounds applied to the preprocessed rows before a candidate."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from raysl.data.features import scaling
 from raysl.data.features.encoder import Encoder
 from raysl.learners.matrices import as_numbers, dense
 
-# How far a value may lie beyond the labeled range, in widths of that range. A trend has more room.
+# Clipping margins beyond the labeled range, as multiples of it. Wider for regression trends.
 CLASS_MARGIN, VALUE_MARGIN = 0.5, 2.0
 SPARSE_BOUND = 100.0  # times a column's largest labeled value
 
@@ -53,8 +53,8 @@ class Span:
 @stored("bounded")
 @dataclass(frozen=True, eq=False)
 class Bounded:
-    """Holds numbers near the labeled range. The labels say nothing of what lies far beyond it, and
-    one such column would otherwise take over every distance and linear score."""
+    """Clips numeric columns to near their labeled range. Otherwise one extreme value would
+    dominate every distance and linear score."""
 
     low: NDArray[np.float32]
     high: NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""Cheaper forms of the fitted candidates, which say nearly the same."""
+"""Faster float32 forms of fitted candidates, with nearly the same predictions."""
 
 from __future__ import annotations
 
@@ -20,31 +20,31 @@ from raysl.learners.linear.discriminants import Quadratic
 from raysl.learners.linear.projection import Projection, Transformed
 
 TOLERANCE = 1e-3  # of the outputs' standard deviation
-MOST_ZEROS = 8  # for each coefficient: an SVM of many classes is better left sparse
+MOST_ZEROS = 8  # dense entries per stored coefficient; above it a multiclass SVM stays sparse
 
 
 def in_single(predictor: Predictor, X: Matrix) -> Predictor:
-    """``predictor`` in float32, unless that shows in its outputs for the rows ``X``."""
+    """Convert ``predictor`` to float32, unless that changes its predictions for ``X``."""
     with np.errstate(all="ignore"), suppress(InputError):
-        single, exact = _single(predictor), predictor.predict(X)
-        if np.abs(single.predict(X) - exact).max() <= TOLERANCE * exact.std():
-            return single
+        converted, exact = _to_float32(predictor), predictor.predict(X)
+        if np.abs(converted.predict(X) - exact).max() <= TOLERANCE * exact.std():
+            return converted
     return predictor
 
 
-def _single(own: Any) -> Any:
-    match own:
+def _to_float32(model: Any) -> Any:
+    match model:
         case Transformed():
-            return Transformed(_single(own.transform), _single(own.predictor))
+            return Transformed(_to_float32(model.transform), _to_float32(model.predictor))
         case Committee():
-            return replace(own, members=tuple(map(_single, own.members)))
+            return replace(model, members=tuple(map(_to_float32, model.members)))
         case Exponentiated():
-            return replace(own, predictor=_single(own.predictor))
+            return replace(model, predictor=_to_float32(model.predictor))
         case Projection() | Quadratic():
-            return replace(own, single=True)
+            return replace(model, single=True)
         case GaussianProcess():
-            return RadialSums.of_process(own)
-        case Expansion() if own.kernel.name == "rbf" and not is_sparse(own.vectors):
-            if 0 < len(own.bias) * len(own.vectors) <= MOST_ZEROS * len(own.coef):
-                return RadialSums.of_expansion(own)
-    return own
+            return RadialSums.of_process(model)
+        case Expansion() if model.kernel.name == "rbf" and not is_sparse(model.vectors):
+            if 0 < len(model.bias) * len(model.vectors) <= MOST_ZEROS * len(model.coef):
+                return RadialSums.of_expansion(model)
+    return model

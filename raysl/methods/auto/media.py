@@ -18,14 +18,16 @@ MOST_WORD_WEIGHTS = 2**22  # words times classes, which EM holds for every fold
 
 
 def main_view(views: Views) -> Selected | None:
-    """What the usual candidates see: the dense features of text and images, where there are any."""
+    """The columns for the standard candidates: dense text and image features, if any."""
     if "words" not in views or not views.keys() - {"words", "columns"}:
         return None
-    return Selected(np.concatenate([own for name, own in views.items() if name != "words"]), True)
+    return Selected(
+        np.concatenate([columns for name, columns in views.items() if name != "words"]), True
+    )
 
 
 def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Selected, Candidates]]:
-    """Each kind of column alone, where together one would drown the other."""
+    """Candidates for each kind of column separately, since one kind can dominate the other."""
     from sklearn.naive_bayes import ComplementNB
 
     found: list[tuple[Selected, Candidates]] = []
@@ -46,7 +48,7 @@ def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Select
 
 
 def whole_pool(views: Views, n_classes: int) -> dict[Name, OnGraph | ByEM]:
-    # A graph of raw pixels is worse than one of edges, by less than a few labels can show.
+    # Raw pixels are left out: they are worse than edge features, but few labels cannot show it.
     dense: list[str] = [name for name in ("embedding", "orientation", "color") if name in views]
     found: dict[Name, OnGraph | ByEM] = {
         Name(f"whole-pool graph of {name}"): OnGraph("angles", views[name])

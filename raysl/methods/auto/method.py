@@ -1,4 +1,4 @@
-"""The rounds: try a stage of candidates on every fold, then choose the blend again."""
+"""The `auto` method. Each round cross-validates a stage of candidates and refits the blend."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from raysl.methods.setup.training import Recoded
 
 CHECKED_ROWS = 200
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
-REDUCED_COLUMNS = 64  # what the pool's candidates see of wide or sparse rows
+REDUCED_COLUMNS = 64  # wide or sparse rows are projected to this width for the pool candidates
 # The curve tries a sixteenth and a quarter of the pool, up to these sizes.
 CURVE_ROWS = {16: 5_000, 4: 20_000}
 
@@ -40,7 +40,9 @@ class AutoState:
     folds: Folds
     trials: tuple[Trial, ...]
     selection: Selection
-    beliefs: tuple[Any, ...] = ()  # the latest teachers' outputs on the sample, one array a fold
+    # The latest teachers' predictions for the pool sample, one array per fold. The field name is
+    # part of the checkpoint format.
+    beliefs: tuple[Any, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
 
 
@@ -52,15 +54,17 @@ class ValidationSet:
     folds: Folds
     view: View  # already applied to ``data``
 
-    def fit(self, candidate: Candidate, train: Mask, beliefs: Any) -> Predictor:
+    def fit(self, candidate: Candidate, train: Mask, pool_predictions: Any) -> Predictor:
         data = self.data
-        return candidate.fit(replace(data, X=data.X[train], y=data.y[train], beliefs=beliefs))
+        return candidate.fit(
+            replace(data, X=data.X[train], y=data.y[train], pool_predictions=pool_predictions)
+        )
 
 
 def _validate(validation: ValidationSet, task: tuple[Candidate, Mask, Mask | None, Any]) -> Any:
     """The outputs for a fold's held-out rows or, where none are held out, the predictor."""
-    candidate, train, held, beliefs = task
-    predictor, X = validation.fit(candidate, train, beliefs), validation.data.X
+    candidate, train, held, pool_predictions = task
+    predictor, X = validation.fit(candidate, train, pool_predictions), validation.data.X
     if held is not None:
         return predictor.predict(X[held])
     return validation.view.around(in_single(predictor, X[:CHECKED_ROWS]))
@@ -69,6 +73,7 @@ def _validate(validation: ValidationSet, task: tuple[Candidate, Mask, Mask | Non
 def _teach(
     validation: ValidationSet, teachers: tuple[Candidate, ...], task: tuple[Mask, Any]
 ) -> NDArray[Any]:
+    """The teachers' mean prediction for the pool sample, trained on one fold."""
     models = (validation.fit(teacher, *task) for teacher in teachers)
     return np.mean([model.predict(validation.data.pool) for model in models], axis=0)
 
@@ -83,7 +88,7 @@ class Auto:
     ties: Ties
     whole: dict[Name, OnGraph | ByEM]  # the last stage's candidates
     whole_rows: int  # the pool rows that they may use
-    given: portfolio.Candidates  # the user's own
+    given: portfolio.Candidates  # supplied by the user
 
     def start(self, context: Context) -> AutoState:
         y, n_classes, encodings = context.y, context.n_classes, self.encodings
@@ -109,20 +114,22 @@ class Auto:
             context.scratch["validation"] = self._pool_validation(context.at(0), rows, state.folds)
         validation = context.scratch["validation"]
         stages = portfolio.stages(validation.data.X, context.n_classes, bool(self.whole))
-        stage, beliefs, curve = stages[context.round - 1], state.beliefs, state.curve
+        stage, pool_predictions, curve = stages[context.round - 1], state.beliefs, state.curve
         if stage.teachers:
             trains = [train for train, _ in training_rows(state.folds)]
-            tasks = zip(trains, beliefs or [None] * len(trains), strict=True)
-            beliefs = tuple(context.map(partial(_teach, validation, stage.teachers), tasks))
+            tasks = zip(trains, pool_predictions or [None] * len(trains), strict=True)
+            pool_predictions = tuple(
+                context.map(partial(_teach, validation, stage.teachers), tasks)
+            )
         used = min(self.whole_rows, context.pool_rows) if stage.is_whole else len(rows)
         if stage.is_whole:
             new = tuple(self._try_whole(context, name, used, state.folds) for name in self.whole)
             curve = self._curve(context, state, new, used)
         else:
-            new = _try(context, validation, stage.candidates, beliefs)
+            new = _try(context, validation, stage.candidates, pool_predictions)
         trials = state.trials + new
-        is_foreign = bool(drifted_columns(context.X, rows.X))
-        selection = self._select(context, trials, state.folds, is_foreign)
+        has_drift = bool(drifted_columns(context.X, rows.X))
+        selection = self._select(context, trials, state.folds, has_drift)
         y = context.y[state.folds.scored]
         assert selection.with_pool is not None
         record = {
@@ -131,7 +138,7 @@ class Auto:
             **({"pool_rows_used": used} if stage.is_whole else {}),
             "validation_score": score(self.scoring, y, selection.with_pool),
         }
-        state = AutoState(state.folds, trials, selection, beliefs, curve)
+        state = AutoState(state.folds, trials, selection, pool_predictions, curve)
         return Step(
             state,
             self._picks(context, state, rows),
@@ -142,8 +149,8 @@ class Auto:
 
     def model(self, state: AutoState) -> Recoded:
         pairs = zip(state.trials, state.selection.weights, strict=True)
-        sides = [trial.on_pool_scales for trial, weight in pairs if weight]
-        return Recoded(self.encodings.encoder_for(sides), state.selection.model)
+        on_pool_scales = [trial.on_pool_scales for trial, weight in pairs if weight]
+        return Recoded(self.encodings.encoder_for(on_pool_scales), state.selection.model)
 
     def _picks(self, context: Context, state: AutoState, rows: Rows) -> Picks:
         """The sample as the blend labels it, if the blend has learned from it."""
@@ -170,17 +177,21 @@ class Auto:
             size: self._select(context, (*plain, trial), state.folds).with_pool
             for size, trial in (tried | {rows: best}).items()
         }
-        return tuple(CurvePoint(size, said) for size, said in blends.items() if said is not None)
+        return tuple(
+            CurvePoint(size, predictions)
+            for size, predictions in blends.items()
+            if predictions is not None
+        )
 
     def _select(
-        self, context: Context, trials: tuple[Trial, ...], folds: Folds, is_foreign: bool = False
+        self, context: Context, trials: tuple[Trial, ...], folds: Folds, has_drift: bool = False
     ) -> Selection:
         rows, units = folds.scored, self.ties.units[folds.scored]
         parts = folds.held_in[rows]
         if len(folds) == 1:
             parts = np.unique(units, return_inverse=True)[1] % FOLDS
         is_rare = has_rare_class(context.y, context.n_classes)
-        evidence = Evidence(context.y[rows], parts, units, self.scoring, is_rare, is_foreign)
+        evidence = Evidence(context.y[rows], parts, units, self.scoring, is_rare, has_drift)
         return select(trials, evidence, self.encodings)
 
     def _pool_validation(self, context: Context, rows: Rows, folds: Folds) -> ValidationSet:
@@ -203,11 +214,12 @@ def _try(
     context: Context,
     validation: ValidationSet,
     candidates: portfolio.Candidates,
-    beliefs: tuple[Any, ...],
+    pool_predictions: tuple[Any, ...],
 ) -> tuple[Trial, ...]:
+    """Cross-validate each candidate, and fit it on all labeled rows."""
     folds, rows = validation.folds, training_rows(validation.folds)
     tasks = [
-        (candidate, train, held, beliefs[number] if beliefs else None)
+        (candidate, train, held, pool_predictions[number] if pool_predictions else None)
         for candidate in candidates.values()
         for number, (train, held) in enumerate(rows)
     ]

@@ -1,4 +1,4 @@
-"""The candidates, by name: those that see only the labels, then a stage of the pool a round."""
+"""The named candidates: supervised ones first, then one stage of pool candidates per round."""
 
 from __future__ import annotations
 
@@ -74,9 +74,9 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
 
 
 def stages(X: Matrix, n_classes: int, whole_pool: bool = False) -> list[Stage]:
-    """For the labeled rows as the pool's candidates see them, which is dense and narrow.
+    """The stages, in order. ``X`` is the labeled rows in the pool candidates' dense encoding.
 
-    The whole pool comes last, so that a time limit which cuts it leaves the others.
+    The whole-pool stage is last, so that the others finish first under a time limit.
     """
     found = _for_classes(X, n_classes) if n_classes else _for_values(X)
     if not whole_pool:

@@ -13,33 +13,40 @@ from raysl.learners.combine.committee import Committee
 from raysl.learners.linear.projection import Transformed
 from raysl.methods.auto.candidate import FoldData
 
-SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # of the pool that carries a label in each pass
-REAL_WEIGHT = 0.15  # the real labels weigh at least this much of what the pseudo-labels do
+SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # fraction of the pool pseudo-labeled in each pass
+REAL_WEIGHT = 0.15  # minimum total weight of the true labels, relative to the pseudo-labels
 LABELED_ROWS = 5_000
 POOL_SHARE_OF_PRIORS = 0.6  # the labels' class shares make up the rest
 
 
-def class_priors(y: Ints, beliefs: Floats) -> Floats:
-    """The classes' expected shares of the pool, from the labels and from ``beliefs``."""
-    count = beliefs.shape[1]
+def class_priors(y: Ints, pool_probabilities: Floats) -> Floats:
+    """Class priors (classes,), from ``y`` and ``pool_probabilities`` (pool rows, classes)."""
+    count = pool_probabilities.shape[1]
     seen = label_shares(y, count)
-    predicted = np.bincount(beliefs.argmax(axis=1), minlength=count) / len(beliefs)
+    predicted = np.bincount(pool_probabilities.argmax(axis=1), minlength=count) / len(
+        pool_probabilities
+    )
     return (1 - POOL_SHARE_OF_PRIORS) * seen + POOL_SHARE_OF_PRIORS * predicted
 
 
-def surest(beliefs: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
-    """The rows and labels of about ``share`` of the pool, no class exceeding its prior."""
-    sharpened = rebalanced(np.square(beliefs, dtype=np.float64), priors)
+def surest(pool_probabilities: Floats, priors: Floats, share: float) -> tuple[Ints, Ints]:
+    """Indices and labels of the most confident ``share`` of the pool, capped by class priors.
+
+    ``pool_probabilities`` is (pool rows, classes) and ``priors`` is (classes,).
+    """
+    sharpened = rebalanced(np.square(pool_probabilities, dtype=np.float64), priors)
     labels, order = sharpened.argmax(axis=1), np.argsort(-sharpened.max(axis=1), kind="stable")
     quotas = np.ceil(share * priors * len(labels)).astype(np.int64)
     rows = np.concatenate([order[labels[order] == c][:quota] for c, quota in enumerate(quotas)])
     return rows, labels[rows]
 
 
-def training_set(fold: FoldData, beliefs: Floats, share: float) -> tuple[Ints, Ints, Floats]:
+def training_set(
+    fold: FoldData, pool_probabilities: Floats, share: float
+) -> tuple[Ints, Ints, Floats]:
     """Rows (of the labeled ones followed by the pool), their labels and their weights."""
     count = len(fold.y)
-    rows, labels = surest(beliefs, class_priors(fold.y, beliefs), share)
+    rows, labels = surest(pool_probabilities, class_priors(fold.y, pool_probabilities), share)
     weights = np.ones(count + len(rows))
     weights[:count] = max(1, REAL_WEIGHT * len(rows) / count)
     return np.r_[np.arange(count), count + rows], np.r_[fold.y, labels], weights
@@ -49,7 +56,7 @@ def training_set(fold: FoldData, beliefs: Floats, share: float) -> tuple[Ints, I
 class RevisedCoTraining:
     """Co-training by committee with growing, revisable labels. With one member, self-training.
 
-    In each pass a member learns from the rows that its companions are surest of. A member is a
+    In each pass a member learns from the other members' most confident rows. A member is a
     learner and the number of the pool's principal axes that it sees, or None for the columns.
     """
 
@@ -58,19 +65,31 @@ class RevisedCoTraining:
 
     def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(LABELED_ROWS)
-        assert fold.axes is not None and fold.beliefs is not None
+        assert fold.axes is not None and fold.pool_predictions is not None
         rows, count = np.vstack([fold.X, fold.pool]), len(self.members)
         axes = [width and fold.axes.first(width) for _, width in self.members]
-        views = [own(rows) if own else rows for own in axes]
-        advice = [fold.beliefs] * count
+        views = [projection(rows) if projection else rows for projection in axes]
+        soft_labels = [fold.pool_predictions] * count
         models: list[Predictor] = []
         for share in self.shares:
             if models:
-                said = [m.predict(X[len(fold.y) :]) for m, X in zip(models, views, strict=True)]
-                advice = [np.mean(said[:i] + said[i + 1 :] or said, axis=0) for i in range(count)]
+                predictions = [
+                    m.predict(X[len(fold.y) :]) for m, X in zip(models, views, strict=True)
+                ]
+                soft_labels = [
+                    np.mean(predictions[:i] + predictions[i + 1 :] or predictions, axis=0)
+                    for i in range(count)
+                ]
             models = []
-            for (learner, _), X, beliefs in zip(self.members, views, advice, strict=True):
-                chosen, labels, weights = training_set(fold, beliefs, share)
+            for (learner, _), X, pool_probabilities in zip(
+                self.members, views, soft_labels, strict=True
+            ):
+                chosen, labels, weights = training_set(fold, pool_probabilities, share)
                 models.append(fold.train(learner, X[chosen], labels, weights))
         pairs = zip(axes, models, strict=True)
-        return Committee(tuple(Transformed(own, model) if own else model for own, model in pairs))
+        return Committee(
+            tuple(
+                Transformed(projection, model) if projection else model
+                for projection, model in pairs
+            )
+        )

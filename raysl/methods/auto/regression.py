@@ -1,4 +1,4 @@
-"""Candidates for regression: reshaped columns and targets, and trees taught by other models."""
+"""Candidates for regression: reshaped columns and targets, and trees trained on pseudo-labels."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Logged:
         logs = np.log(y - origin)
         model = self.candidate.fit(replace(fold, y=logs))
         ceiling, some = logs.max() + 0.2, fold.at_most(TAUGHT_ROWS)
-        # The mean of the logarithms undershoots, so the fitted values are scaled to the right sum.
+        # Exponentiating a mean of logarithms underestimates the mean, so rescale to the true sum.
         factor = (some.y - origin).sum() / np.exp(model.predict(some.X).clip(max=ceiling)).sum()
         return Exponentiated(model, np.array([origin, factor, ceiling]))
 
@@ -57,8 +57,8 @@ class PseudoLabeled:
     learner: Learner
 
     def fit(self, fold: FoldData) -> Predictor:
-        assert fold.beliefs is not None
-        pool, values = fold.pool[:TAUGHT_ROWS], fold.beliefs[:TAUGHT_ROWS]
+        assert fold.pool_predictions is not None
+        pool, values = fold.pool[:TAUGHT_ROWS], fold.pool_predictions[:TAUGHT_ROWS]
         weights = np.ones(len(fold.y) + len(values))
         weights[: len(fold.y)] = max(1, len(values) / len(fold.y))
         return fold.train(self.learner, np.vstack([fold.X, pool]), np.r_[fold.y, values], weights)

@@ -20,11 +20,11 @@ from raysl.methods.auto.pseudo_labels import LABELED_ROWS, class_priors, trainin
 from raysl.methods.graph.diffusion import Diffusion
 
 INDEXED_NODES = 1_000
-POOL_NODES = 20_000  # finding neighbours takes the square of this
+POOL_NODES = 20_000  # the neighbour search is quadratic in this
 
 
 def neighbor_graph(points: NDArray[Any], k: int) -> Any:
-    """Symmetric affinities, scaled on both sides by the roots of the degrees."""
+    """Sparse affinities (points, points), normalised as ``D^-1/2 W D^-1/2``."""
     from scipy import sparse
 
     indices, distances = nearest(points, points, k + 1)
@@ -50,12 +50,12 @@ class SampleSpreading:
 
     def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(LABELED_ROWS)
-        assert fold.beliefs is not None
-        priors = class_priors(fold.y, fold.beliefs)
+        assert fold.pool_predictions is not None
+        priors = class_priors(fold.y, fold.pool_predictions)
         rows = np.vstack([fold.X, fold.pool])
         if self.metric is None:
             return self._spread(fold, rows, priors)
-        chosen, labels, weights = training_set(fold, fold.beliefs, 0.9)
+        chosen, labels, weights = training_set(fold, fold.pool_predictions, 0.9)
         metric = learn_metric(self.metric, rows[chosen], labels, weights)
         return Transformed(metric, self._spread(fold, metric(rows), priors))
 

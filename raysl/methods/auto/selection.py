@@ -1,4 +1,4 @@
-"""Judging the candidates on the real labels: the blend, and whether the pool earns a place."""
+"""Choose the blend from held-out predictions, and decide whether it uses the pool."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ FOREIGN_EVIDENCE = 2.0  # the same for a pool that looks unlike the labeled rows
 # Extra standard errors required, divided by the number of labels: small samples underestimate
 # their variance.
 FEW_ROWS = 3
-RARE_ROWS, RARE_SHARE = 5, 0.1  # a rare class has fewer labels, and at most this of the largest's
+RARE_ROWS, RARE_SHARE = 5, 0.1  # a rare class is below this count and share of the largest class
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The held-out rows: their labels, the part that each is blended in, and their units."""
+    """The held-out rows: labels, cross-fitting fold and independent unit, each (rows,)."""
 
     y: NDArray[Any]
     parts: Ints
     units: Ints
     scoring: str | None
     has_rare_class: bool = False
-    is_pool_foreign: bool = False
+    pool_has_drift: bool = False
 
 
 @stored("auto-trial")
@@ -94,15 +94,19 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     errors = blend.residuals(outputs, y)
     pooled = np.array([trial.uses_pool for trial in trials])
     families = [(trial.family, trial.uses_pool) for trial in trials]
-    default = np.where(pooled, blend.POOL_TRUST, 1.0) / [families.count(own) for own in families]
+    default = np.where(pooled, blend.POOL_TRUST, 1.0) / [
+        families.count(family) for family in families
+    ]
     absolute = "absolute" in (scoring or "")
     # Too few rows of a rare class are held out to show that the pool over-predicts it.
-    hedges = evidence.has_rare_class and metric_name(scoring, outputs.ndim - 2) == "accuracy"
+    halve_pool_weight = (
+        evidence.has_rare_class and metric_name(scoring, outputs.ndim - 2) == "accuracy"
+    )
 
     def weigh(allowed: NDArray[np.bool_], rows: Any) -> Floats:
         weights = np.zeros(len(trials))
         weights[allowed] = blend.stack(errors[allowed][:, rows], default[allowed], absolute)
-        if hedges and (allowed & pooled).any():
+        if halve_pool_weight and (allowed & pooled).any():
             return (weights + weigh(~pooled, rows)) / 2
         return weights
 
@@ -119,14 +123,14 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     everything = np.ones(len(trials), bool)
     without_pool = cross_fitted(~pooled)
     with_pool = cross_fitted(everything) if pooled.any() else None
-    earned = with_pool is not None and _is_better(with_pool, without_pool, evidence)
-    weights = blend.thinned(errors, weigh(everything if earned else ~pooled, slice(None)))
-    if earned and not weights[pooled].any():  # and then the pool must leave no trace
+    pool_helps = with_pool is not None and _is_better(with_pool, without_pool, evidence)
+    weights = blend.thinned(errors, weigh(everything if pool_helps else ~pooled, slice(None)))
+    if pool_helps and not weights[pooled].any():  # then match the labels-only blend exactly
         weights = blend.thinned(errors, weigh(~pooled, slice(None)))
 
     kept = np.flatnonzero(weights).tolist()
-    sides = [trials[i].on_pool_scales for i in kept]
-    members = encodings.placed([trials[i].predictor for i in kept], sides)
+    on_pool_scales = [trials[i].on_pool_scales for i in kept]
+    members = encodings.placed([trials[i].predictor for i in kept], on_pool_scales)
     committee = Committee(members, weights[kept])
     model: Predictor
     if outputs.ndim == 2:
@@ -139,20 +143,26 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
 
 
 def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
-    """A power, since a mean of calibrated members is too unsure, and the metric's class factors."""
+    """Tempering exponent and class factors for a blend (rows, classes).
+
+    An average of calibrated members is underconfident, so it is calibrated again.
+    """
     power = blend.fit_power(blended, y)
     return power, blend.class_factors(temper(blended, power), y, scoring)
 
 
 def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
-    """Better by squared error, which is far less noisy, and by the metric at most a row worse."""
+    """Whether ``new`` has significantly lower squared error, which is less noisy than the
+    metric, and loses at most one row's worth of the metric."""
     y, scoring, units = evidence.y, evidence.scoring, evidence.units
     if (gain(scoring, y, old, new) or 0) < -(new.ndim - 1) * 1.001 / len(y):
         return False
-    before, after = (np.square(blend.residuals(own, y)).sum(axis=1) for own in (old, new))
+    before, after = (
+        np.square(blend.residuals(predictions, y)).sum(axis=1) for predictions in (old, new)
+    )
     if weighs_classes_equally(scoring) and new.ndim == 2:
         before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
-    least = FOREIGN_EVIDENCE if evidence.is_pool_foreign else EVIDENCE
+    least = FOREIGN_EVIDENCE if evidence.pool_has_drift else EVIDENCE
     needed = (least + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)
     return bool(gains.mean() > max(needed, 1e-3 * before.mean()))

@@ -1,4 +1,4 @@
-"""What was tried, what was chosen and what the pool gained, as JSON values and in words."""
+"""Summarise the candidates, the blend and the gain from the pool, as JSON values and text."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _point(scoring: str | None, y: Any, units: Any, rows: int, outputs: Any) -> 
 
 
 def _choice(facts: dict[str, Any], pool_rows: int) -> tuple[str, str]:
-    """The outcome by cross-validation, and what the model makes of the pool."""
+    """The cross-validated outcome, and a sentence on whether the model uses the pool."""
     if facts["uses_pool"]:
         outcome = POOL_OUTCOMES[gains.outcome(facts["gain_interval"])]
         return outcome, "The model uses the pool."

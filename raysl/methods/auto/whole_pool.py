@@ -43,16 +43,20 @@ class CurvePoint:
 class OnGraph:
     geometry: str
     columns: Ints | None = None
-    chosen: bool = False
+    actively_selected: bool = False
 
     def validate(self, context: Context, folds: Folds) -> Validated:
         budget = min(NODES, MOST_NODE_VALUES // max(context.n_classes, 1))
         graph = pool_graph(context, self.geometry, NEIGHBORS, budget, self.columns)
-        spreading = Spreading(chosen=self.chosen) if context.n_classes else Spreading(0.9)
+        spreading = (
+            Spreading(actively_selected=self.actively_selected)
+            if context.n_classes
+            else Spreading(0.9)
+        )
         labeled = graph.geometry(context.X), context.y, context.n_classes
         task = partial(_spread, spreading, graph, labeled)
         *outputs, values = context.map(task, training_rows(folds))
-        model = NodeValues.light(graph.index, values, context.n_classes)
+        model = NodeValues.with_fast_search(graph.index, values, context.n_classes)
         return Transformed(graph.geometry, model), folds.in_row_order(outputs)
 
 
@@ -63,7 +67,7 @@ def _spread(
     values = spreading(graph, points[train], y[train], n_classes)
     if held is None:
         return values
-    return NodeValues.light(graph.index, values, n_classes).predict(points[held])
+    return NodeValues.with_fast_search(graph.index, values, n_classes).predict(points[held])
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from time import monotonic
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
@@ -43,6 +43,7 @@ from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.result import FitResult, HeldOut
 from raysl.methods.base.specs import to_spec
+from raysl.methods.base.types import ColumnLike, MatrixLike, PathLike, PoolSource, TargetLike
 from raysl.methods.committees.members import with_coded_weights
 from raysl.methods.setup.training import Training, prepare
 from raysl.methods.setup.unread import unread_in_pool
@@ -86,11 +87,11 @@ class CommitteeEstimator(Fitted):
 
     @classmethod
     def _file_name(cls) -> str:
-        """A subclass without a ``_name`` of its own does not pass for its parent."""
+        """The name in model files. A subclass that sets no ``_name`` differs from its parent."""
         return cls._name if "_name" in vars(cls) else f"{cls._name}:{cls.__name__}"
 
     def _method(self, data: Training) -> Method[Any]:
-        """Check the parameters and settle the "auto" ones."""
+        """Validate the parameters, resolve the "auto" ones and build the algorithm."""
         raise NotImplementedError
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
@@ -126,24 +127,24 @@ class CommitteeEstimator(Fitted):
         return size == "all" or (size == "auto" and self._learns_from(pool))
 
     def _seconds(self, method: Any, data: Training) -> float:
-        """A rough guess at the CPU time of a fit, from which "auto" chooses the backend."""
+        """Rough estimate of a fit's CPU seconds, from which "auto" chooses the backend."""
         members = getattr(self, "n_estimators", None) or 4
         rows = getattr(method, "pool_size", 1000)
         rows = data.pool.n_rows if rows == "all" else min(rows * members, data.pool.n_rows)
         cells = count_columns(data.X) if isinstance(data.X, np.ndarray) else 100
-        a_round = members * (2e-7 * len(data.y) * cells + 5e-9 * rows * cells)
-        return method.max_iter * a_round + 1e-8 * data.pool.n_rows * cells
+        round_seconds = members * (2e-7 * len(data.y) * cells + 5e-9 * rows * cells)
+        return method.max_iter * round_seconds + 1e-8 * data.pool.n_rows * cells
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        unlabeled: Any = None,
+        X: MatrixLike,
+        y: TargetLike,
+        unlabeled: PoolSource | None = None,
         *,
-        checkpoint: Any = None,
+        checkpoint: PathLike | None = None,
         time_limit: float | None = None,
-        groups: Any = None,
-        time: Any = None,
+        groups: ColumnLike | None = None,
+        time: ColumnLike | None = None,
     ) -> Self:
         """Train on the labeled rows of ``X`` and on the pool.
 
@@ -196,7 +197,7 @@ class CommitteeEstimator(Fitted):
         barred: Ints | None = None,
         warn: bool = True,
     ) -> FitResult:
-        """``barred`` are the pool rows that have left it."""
+        """Run the method. ``barred`` lists the pool rows to exclude."""
         coded: Any = copy(self)
         if data.classes is not None and hasattr(coded, "estimator"):
             coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
@@ -283,7 +284,7 @@ class CommitteeEstimator(Fitted):
             params["random_state"] = None
         return to_spec(params)
 
-    def save(self, path: Any, *, trust: bool = False) -> None:
+    def save(self, path: PathLike, *, trust: bool = False) -> None:
         """Write the model file, atomically. `raysl.load` reads it.
 
         Members that have no array form are saved as pickles, and only with ``trust=True``.
@@ -320,16 +321,16 @@ class CommitteeEstimator(Fitted):
 class CommitteeClassifier(ClassifierMixin, CommitteeEstimator):
     _task = "classification"
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: PoolSource) -> Floats:
         """Probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
         return self._output(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: PoolSource) -> NDArray[Any]:
         """The most probable class of each row, spelled as it was given."""
         output = self._output(X)
         return self._model.labels(output)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: MatrixLike, y: TargetLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the labeled rows of ``X``."""
         X, truth, weights = self._labeled(X, y, sample_weight)
         return float(accuracy_score(truth, self.predict(X), sample_weight=weights))
@@ -338,12 +339,12 @@ class CommitteeClassifier(ClassifierMixin, CommitteeEstimator):
 class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
     _task = "regression"
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: PoolSource, return_std: bool = False) -> Any:
         """The predicted values and, with ``return_std``, the spread of each."""
         output = self._output(X, return_std)
         return tuple(output.T) if return_std else output
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: MatrixLike, y: TargetLike, sample_weight: ArrayLike | None = None) -> float:
         """R² on the labeled rows of ``X``."""
         X, truth, weights = self._labeled(X, y, sample_weight)
         return float(r2_score(truth, self.predict(X), sample_weight=weights))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sklearn.base import BaseEstimator
+
+from raysl.methods.base.types import Columns
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,7 +35,7 @@ class Features(BaseEstimator):
     ['dog']
     """
 
-    text: Any = None
-    image: Any = None
-    image_shape: Any = None
-    embed: Any = None
+    text: Columns | None = None
+    image: Columns | None = None
+    image_shape: Sequence[int] | None = None
+    embed: str | None = None

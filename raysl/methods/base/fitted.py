@@ -1,4 +1,4 @@
-"""What an estimator is once it has a model: its fitted attributes, and its outputs for rows."""
+"""Fitted attributes and prediction, shared by all estimators."""
 
 from __future__ import annotations
 

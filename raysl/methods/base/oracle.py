@@ -1,4 +1,4 @@
-"""A user's oracle, from row positions to labels, as one from pool ids to class codes."""
+"""Adapts a user's oracle (row positions to labels) to the engine (pool ids to codes)."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def is_skipped(answer: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Oracle:
-    """It may answer what a filled-in query file may: a new class, another spelling, or a blank."""
+    """Accepts the same answers as a query file: new classes, other spellings and blanks."""
 
     ask: Callable[[Ints], Any]
     data: Training

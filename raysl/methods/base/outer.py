@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 
 def outer_warnings(estimator: Any, has_pool: bool, has_marks: bool) -> Iterator[str]:
-    """Nothing in the arguments shows these mistakes, so look at who is calling."""
+    """Inspect the call stack, since the arguments do not reveal these mistakes."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         module = frame.f_globals.get("__name__", "")

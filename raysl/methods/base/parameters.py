@@ -7,12 +7,12 @@ from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T", bound=type)
 
-# What every method takes, after its own parameters.
+# The last parameters of every estimator, as (type, default). `types` defines the aliases.
 SHARED: dict[str, tuple[str, Any]] = {
-    "preprocess": ("Any", "auto"),
-    "missing_label": ("Any", None),
-    "backend": ("Any", "auto"),
-    "random_state": ("Any", None),
+    "preprocess": ("Preprocess", "auto"),
+    "missing_label": ("Label | None", None),
+    "backend": ("BackendChoice", "auto"),
+    "random_state": ("RandomState", None),
     "verbose": ("int", 0),
 }
 

@@ -35,11 +35,13 @@ def outputs_of_rows(output: Output, encoder: Encoder, rows: Any) -> tuple[Floats
     return outputs, surprises
 
 
-def over_dataset(output: Output, encoder: Encoder, X: Any, choice: Any) -> tuple[Floats, Surprises]:
+def over_dataset(
+    output: Output, encoder: Encoder, X: Any, backend_choice: Any
+) -> tuple[Floats, Surprises]:
     pool = open_pool(X, encoder.layout, "X")
     if not pool.n_rows:
         raise InputError("The dataset has no rows.")
-    with open_backend(choice, seconds=1e-5 * pool.n_rows) as backend:
+    with open_backend(backend_choice, seconds=1e-5 * pool.n_rows) as backend:
         return _joined(backend.map(partial(_of_shard, output, encoder), pool.shards))
 
 

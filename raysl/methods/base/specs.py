@@ -51,6 +51,7 @@ def to_spec(value: Any) -> Any:
 
 
 def from_spec(value: Any, trust: bool = False) -> Any:
+    """The inverse of `to_spec`."""
     if isinstance(value, list):
         return [from_spec(item, trust) for item in value]
     if isinstance(value, str) and (match := _SLICE.fullmatch(value)):
@@ -87,12 +88,12 @@ def _shaped(key: str, value: Any, known: Any) -> Any:
 
 def _find(name: str, trust: bool) -> Any:
     module, _, attribute = name.rpartition(".")
-    own = module == "raysl" or module in {f"sklearn.{part}" for part in sklearn.__all__}
+    is_allowed = module == "raysl" or module in {f"sklearn.{part}" for part in sklearn.__all__}
     refusal = InputError(
         f"{name} is not one of scikit-learn's estimators, and importing it runs code. "
         "If you trust this file, pass --trust."
     )
-    if not (own or trust):
+    if not (is_allowed or trust):
         raise refusal
     try:
         cls = getattr(importlib.import_module(module), attribute)

@@ -20,13 +20,13 @@ BETA = 0.9  # the labeled rows' share of the first round's weight
 
 
 def member_weight(error: float, n_rows: int, n_classes: int) -> float:
-    """Positive for a member better than chance. A faultless one is charged half a row."""
+    """Positive for a member better than chance. An error of zero counts as half a row."""
     error = min(max(error, 0.5 / (n_rows + 1)), 1 - 1e-12)
     return float(np.log((1 - error) * (n_classes - 1) / error) / 2)
 
 
 def costs(totals: Floats, y: Ints) -> Floats:
-    """exp(-margin), summing to 1. A margin is the weight for a row's label less that against."""
+    """Row weights (rows,) proportional to exp(-margin), from vote ``totals`` (rows, classes)."""
     support = totals[np.arange(len(y)), y]
     weights = np.exp(2 * (support.min() - support))
     return weights / weights.sum()
@@ -54,38 +54,41 @@ class Assemble:
         return Boosted.empty(state.committee() if state.members else Committee((member,)))
 
     def step(self, state: Boosted, context: Context) -> Step[Boosted]:
-        rows, known = fixed_sample(context, self.pool_size), len(context.y)
+        rows, n_labeled = fixed_sample(context, self.pool_size), len(context.y)
         if not len(rows):
             return unchanged(state, context)
-        X, sizes = stack_rows([context.X, rows.X]), [known, len(rows)]
+        X, sizes = stack_rows([context.X, rows.X]), [n_labeled, len(rows)]
         state = state.sized(sum(sizes), context.n_classes)
         if state.members:
-            y = np.concatenate([context.y, state.totals[known:].argmax(axis=1)])
-            weights = self._limited(state.totals, y, known)
-            chosen, own = _thinned(weights, known, context.rng("sample"))
-            member = self._fit(context, take_rows(X, chosen), y[chosen], own)
+            y = np.concatenate([context.y, state.totals[n_labeled:].argmax(axis=1)])
+            weights = self._limited(state.totals, y, n_labeled)
+            chosen, chosen_weights = _thinned(weights, n_labeled, context.rng("sample"))
+            member = self._fit(context, take_rows(X, chosen), y[chosen], chosen_weights)
         else:
             nearest = Member(Neighbors(as_finite(context.X), context.y, context.n_classes))
             y = np.concatenate([context.y, votes_on(context, (nearest,), rows.X)[:, 0]])
-            weights = np.repeat([BETA / known, (1 - BETA) / len(rows)], sizes)
+            weights = np.repeat([BETA / n_labeled, (1 - BETA) / len(rows)], sizes)
             member = self._fit(context, X, y, weights)
         votes = votes_on(context, (member,), X)[:, 0]
         error = float(weights[votes != y].sum())
         if (weight := member_weight(error, len(y), context.n_classes)) <= 0:
             return unchanged(state, context, "no_better_than_chance")
         state = state.joined(member, weight, votes)
-        shares = state.totals[known:] / state.weights.sum()
+        shares = state.totals[n_labeled:] / state.weights.sum()
         picks = Picks(rows, np.full(len(rows), -1), shares.argmax(axis=1), shares.max(axis=1))
         return Step(state, picks, replaces=True, record={"member_error": error, "weight": weight})
 
     def model(self, state: Boosted) -> Committee:
         return state.committee()
 
-    def _limited(self, totals: Floats, y: Ints, known: int) -> Floats:
-        """`costs`, within the pool's share. Members fit the labeled rows so well that the pool's
-        doubtful rows would soon hold all the weight."""
-        share = min(costs(totals, y)[known:].sum(), self.unlabeled_share)
-        labeled, pool = costs(totals[:known], y[:known]), costs(totals[known:], y[known:])
+    def _limited(self, totals: Floats, y: Ints, n_labeled: int) -> Floats:
+        """`costs`, with the pool's total weight capped. Members fit the labeled rows so well that
+        uncertain pool rows would otherwise take all the weight."""
+        share = min(costs(totals, y)[n_labeled:].sum(), self.unlabeled_share)
+        labeled, pool = (
+            costs(totals[:n_labeled], y[:n_labeled]),
+            costs(totals[n_labeled:], y[n_labeled:]),
+        )
         return np.concatenate([(1 - share) * labeled, share * pool])
 
     def _fit(self, context: Context, X: Matrix, y: Ints, weights: Floats) -> Member:
@@ -94,9 +97,9 @@ class Assemble:
         return context.fit([job])[0]
 
 
-def _thinned(weights: Floats, known: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _thinned(weights: Floats, n_labeled: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """The labeled rows, and as many draws from the pool rows, which share those rows' weight."""
-    mass = weights[known:].sum()
-    counts = rng.multinomial(known, weights[known:] / mass) if mass else weights[known:]
-    thinned = np.concatenate([weights[:known], counts * mass / known])
+    mass = weights[n_labeled:].sum()
+    counts = rng.multinomial(n_labeled, weights[n_labeled:] / mass) if mass else weights[n_labeled:]
+    thinned = np.concatenate([weights[:n_labeled], counts * mass / n_labeled])
     return np.flatnonzero(thinned), thinned[thinned > 0]

@@ -11,6 +11,7 @@ from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import EstimatorLike
 from raysl.methods.boosting.assemble import Assemble
 from raysl.methods.boosting.semiboost import SemiBoost
 from raysl.methods.committees.committee import CommitteeSpec
@@ -51,7 +52,7 @@ class AssembleClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 3}
 
-    estimator: Any = None
+    estimator: EstimatorLike | None = None
     _: KW_ONLY
     n_estimators: int = 50
     max_iter: int | str = "auto"
@@ -109,7 +110,7 @@ class SemiBoostClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "tree"
+    estimator: EstimatorLike = "tree"
     _: KW_ONLY
     max_iter: int = 20
     pool_size: int | str = "auto"

@@ -33,7 +33,7 @@ def pulls(to_labeled: Any, to_pool: Any, y: Ints, totals: Floats) -> Floats:
 
 
 def member_weight(pull: Floats, votes: Ints) -> float:
-    """A quarter of the log of the pull that a member follows over the pull that it defies."""
+    """The member's weight: log(agreeing / disagreeing ``pull``) / 4, for ``votes`` (rows,)."""
     followed = pull[np.arange(len(votes)), votes].sum()
     defied = (pull.sum() - followed) / (pull.shape[1] - 1)
     floor = 1e-9 * pull.sum()
@@ -91,9 +91,9 @@ class SemiBoost:
             width = np.median(distances[distances > 0]) if distances.any() else 1.0
             similar = np.exp(-((distances[linked] / width) ** 2))
             graph = csr_array((similar, (sources[linked], targets[linked])), (len(found),) * 2)
-            known = len(context.y)
-            graph = graph.maximum(graph.T).tocsr()[known:]
-            context.scratch["graph"] = graph[:, :known], graph[:, known:]
+            n_labeled = len(context.y)
+            graph = graph.maximum(graph.T).tocsr()[n_labeled:]
+            context.scratch["graph"] = graph[:, :n_labeled], graph[:, n_labeled:]
         return context.scratch["graph"]
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from raysl.methods.base import checks
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import EstimatorLike, HierarchyLike, ViewsLike
 from raysl.methods.class_trees.cotrain_of_trees import CoTrainOfTrees
 from raysl.methods.class_trees.estimators import TreeEstimator, nested
 from raysl.methods.class_trees.tree_of_cotrains import TreeOfCoTrains
@@ -19,14 +20,14 @@ class _TreeCoTraining(TreeEstimator):
     _space: ClassVar[dict[str, Any]] = TreeEstimator._space | {"max_iter": {"low": 0, "high": 40}}
     _small: ClassVar[dict[str, Any]] = {"max_iter": 2, "n_centers": 4}
 
-    estimator: Any = "rbf"
+    estimator: EstimatorLike = "rbf"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     self_training: bool = False
     max_iter: int = 20
     pool_size: int | str = "auto"
     growth: int | str = "auto"
-    hierarchy: Any = "top-down"
+    hierarchy: HierarchyLike = "top-down"
     combiner: str = "dempster-shafer"
     n_centers: int = 10
     width: float = 1.0
@@ -34,7 +35,7 @@ class _TreeCoTraining(TreeEstimator):
 
     def _settings(self, data: Training) -> dict[str, Any]:
         """What both methods take. ``growth`` is None for "auto"."""
-        alone = checks.flag("self_training", self.self_training)
+        self_training = checks.flag("self_training", self.self_training)
         growth = checks.whole("growth", self.growth, words=["auto"])
         growth = None if growth == "auto" else growth
         pool_size = checks.whole("pool_size", self.pool_size, words=["all", "auto"])
@@ -42,8 +43,8 @@ class _TreeCoTraining(TreeEstimator):
             pool_size = max(100, 10 * (growth or data.n_classes))
         return {
             "trees": self._trees(data),
-            "views": make_views(data, self.views, least=1 if alone else 2),
-            "self_training": alone,
+            "views": make_views(data, self.views, least=1 if self_training else 2),
+            "self_training": self_training,
             "max_iter": checks.whole("max_iter", self.max_iter, 0),
             "pool_size": pool_size,
             "growth": growth,

@@ -14,12 +14,12 @@ from raysl.methods.class_trees.predictor import ClassForest, ClassTree
 from raysl.methods.class_trees.supervised import TreeLearn, Views
 from raysl.methods.committees.selection import PoolSize, select
 from raysl.methods.growing import Grown, nothing_picked
-from raysl.methods.views.co_training import OwnConfidence
+from raysl.methods.views.co_training import MemberConfidence
 
 
 @dataclass(frozen=True, eq=False)
-class _Belief:
-    """Eq. 8.2 ranks rows by a tree's mass, which is low where it doubts, not by its share."""
+class _TreeSupport:
+    """Ranks rows by a tree's unnormalised support, which is low where it is unsure (Eq. 8.2)."""
 
     tree: ClassTree
 
@@ -39,23 +39,25 @@ class CoTrainOfTrees:
     initial: tuple[ClassTree, ...] | None = None  # already trained on the labels
 
     def start(self, context: Context) -> Grown:
-        alone = [[view] for view in range(len(self.views))]
-        trees = self.initial or self.trees.fit(context, self.views, alone)
+        single_views = [[view] for view in range(len(self.views))]
+        trees = self.initial or self.trees.fit(context, self.views, single_views)
         return Grown(tuple(map(Member, trees)), Picks.none(context.X, context.y))
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         trees = self.model(state).members
-        scorer = OwnConfidence(tuple(Member(_Belief(tree)) for tree in trees))
+        scorer = MemberConfidence(tuple(Member(_TreeSupport(tree)) for tree in trees))
         quotas = np.tile(class_quotas(context.y, context.n_classes, self.growth), (len(trees), 1))
         new = select(context, scorer, quotas, self.pool_size, state.picks.rows.ids)
         if not len(new):
             return nothing_picked(state, context)
         picks = Picks.stack([state.picks, new])
         data = [
-            (stack_rows([context.X, own.rows.X]), np.concatenate([context.y, own.labels]))
-            for own in self._received(picks)
+            (stack_rows([context.X, received.rows.X]), np.concatenate([context.y, received.labels]))
+            for received in self._received(picks)
         ]
-        trees = self.trees.update(context, trees, data, [own.labels for own in self._received(new)])
+        trees = self.trees.update(
+            context, trees, data, [received.labels for received in self._received(new)]
+        )
         return Step(Grown(tuple(map(Member, trees)), picks), new)
 
     def model(self, state: Grown) -> ClassForest:

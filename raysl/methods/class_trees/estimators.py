@@ -18,6 +18,7 @@ from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
 from raysl.methods.base.specs import to_spec
+from raysl.methods.base.types import EstimatorLike, HierarchyLike, ViewsLike
 from raysl.methods.class_trees.hierarchy import SPLITS, Hierarchy
 from raysl.methods.class_trees.predictor import COMBINERS, RULES, ClassTree
 from raysl.methods.class_trees.supervised import MultiViewForest, TreeLearn, Views
@@ -60,12 +61,12 @@ class TreeEstimator(CommitteeClassifier):
     def _seconds(self, method: Any, data: Training) -> float:
         # A row passes through about log2(classes) nodes in training, and all of them in scoring.
         cells = count_columns(data.X) if isinstance(data.X, np.ndarray) else 100
-        a_row = 5e-6 + 5e-8 * cells
-        fit = 1e-3 * data.n_classes + a_row * len(data.y) * (1 + math.log2(data.n_classes))
+        row_seconds = 5e-6 + 5e-8 * cells
+        fit = 1e-3 * data.n_classes + row_seconds * len(data.y) * (1 + math.log2(data.n_classes))
         rows = getattr(method, "pool_size", 0)
         rows = data.pool.n_rows if rows == "all" else min(rows, data.pool.n_rows)
-        a_round = fit + 0.1 * a_row * rows * data.n_classes
-        return len(method.views) * (fit + method.max_iter * a_round)
+        round_seconds = fit + 0.1 * row_seconds * rows * data.n_classes
+        return len(method.views) * (fit + method.max_iter * round_seconds)
 
 
 def _labels(data: Training) -> list[Any]:
@@ -129,10 +130,10 @@ class ClassTreeClassifier(TreeEstimator):
     _name = "class-tree"
     _labels_pool = False
 
-    estimator: Any = "rbf"
+    estimator: EstimatorLike = "rbf"
     _: KW_ONLY
-    views: Any = None
-    hierarchy: Any = "top-down"
+    views: ViewsLike = None
+    hierarchy: HierarchyLike = "top-down"
     combiner: str = "rbf"
     n_centers: int = 10
     width: float = 1.0
@@ -183,13 +184,13 @@ class MultiViewForestClassifier(TreeEstimator):
     _labels_pool = False
     _space: ClassVar[dict[str, Any]] = TreeEstimator._space | {"rule": list(RULES)}
 
-    estimator: Any = "rbf"
+    estimator: EstimatorLike = "rbf"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     max_views: int | str = 1
     n_estimators: int | None = None
     rule: str = "mean"
-    hierarchy: Any = "top-down"
+    hierarchy: HierarchyLike = "top-down"
     combiner: str = "dempster-shafer"
     n_centers: int = 10
     width: float = 1.0
@@ -207,7 +208,9 @@ class MultiViewForestClassifier(TreeEstimator):
                 f"n_estimators is {keep}, but {len(views)} views with max_views={most!r} give "
                 f"only {count} trees to choose from."
             )
-        sets = tuple(own for size in sizes for own in combinations(range(len(views)), size))
+        sets = tuple(
+            view_set for size in sizes for view_set in combinations(range(len(views)), size)
+        )
         rule = checks.choice("rule", self.rule, RULES)
         return MultiViewForest(self._trees(data), views, sets, rule, keep)
 

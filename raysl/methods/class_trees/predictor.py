@@ -32,7 +32,7 @@ PROFILE_CELLS = 2**20  # held at once while predicting
 
 
 def support(predictor: Any, X: Matrix) -> Floats:
-    """Class supports that sum to less than 1 where the predictor can express doubt."""
+    """Class supports (rows, classes). They may sum to less than 1 where it is unsure."""
     if isinstance(predictor, Member):
         return support(predictor.predictor, take_columns(X, predictor.columns))
     if isinstance(predictor, Committee) and predictor.weights is None and not predictor.vote:
@@ -43,7 +43,7 @@ def support(predictor: Any, X: Matrix) -> Floats:
 def learn_combiner(
     combiner: str, n_templates: int, profile: Floats, y: Ints, n_classes: int, seed: int
 ) -> Any:
-    """An RBF network on the decision profiles, or each class's mean profile."""
+    """Fit an RBF network or class templates to a ``profile`` (rows, members, outputs)."""
     if combiner == "rbf":
         learner = RBFLearner(n_templates, width=1.0)
         return learner.fit(profile.reshape(len(y), -1), y, n_classes=n_classes, seed=seed)
@@ -54,6 +54,7 @@ def learn_combiner(
 
 
 def trained_support(combiner: str, learnt: Any, profile: Floats) -> Floats:
+    """Class supports (rows, classes) for a ``profile`` (rows, members, outputs)."""
     if combiner in _SIMILARITIES:
         return _SIMILARITIES[combiner](profile, learnt)
     return learnt.support(profile.reshape(len(profile), profile.shape[1] * profile.shape[2]))
@@ -119,6 +120,7 @@ class ClassForest:
     rule: str = "mean"
 
     def outputs(self, X: Matrix) -> Floats:
+        """Each tree's probabilities, (trees, rows, classes)."""
         return np.stack([tree.predict(X) for tree in self.members])
 
     def predict(self, X: Matrix) -> Floats:

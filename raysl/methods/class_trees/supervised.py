@@ -39,16 +39,16 @@ class TreeLearn:
     ) -> list[tuple[Hierarchy, Ints]]:
         """For each set of views, a hierarchy and the view of each node."""
         given = self.hierarchy
-        if isinstance(given, Hierarchy) and all(len(own) == 1 for own in view_sets):
+        if isinstance(given, Hierarchy) and all(len(view_set) == 1 for view_set in view_sets):
             # Nothing to measure, so the columns need not even be numbers.
-            return [(given, np.full(len(given), own[0])) for own in view_sets]
+            return [(given, np.full(len(given), view_set[0])) for view_set in view_sets]
         X, y = context.X, context.y
         centroids = [Centroids.of(take_columns(X, view), y, context.n_classes) for view in views]
         plans = []
-        for own in view_sets:
-            among = [centroids[view] for view in own]
+        for view_set in view_sets:
+            among = [centroids[view] for view in view_set]
             hierarchy = build_hierarchy(among, given) if isinstance(given, str) else given
-            plans.append((hierarchy, np.array(own)[best_views(among, hierarchy)]))
+            plans.append((hierarchy, np.array(view_set)[best_views(among, hierarchy)]))
         return plans
 
     def fit(
@@ -69,8 +69,8 @@ class TreeLearn:
             for name, member in zip(jobs, context.fit(list(jobs.values())), strict=True)
         }
         trees = [
-            ClassTree(hierarchy, tuple(nodes[name] for name in own), self.combiner)
-            for (hierarchy, _), own in zip(plans, names, strict=True)
+            ClassTree(hierarchy, tuple(nodes[name] for name in node_names), self.combiner)
+            for (hierarchy, _), node_names in zip(plans, names, strict=True)
         ]
         return self.combined(context, trees, [(context.X, context.y)] * len(trees))
 
@@ -155,9 +155,10 @@ def _votes(X: Matrix, tree: ClassTree) -> Ints:
 
 
 def most_diverse(agreement: Floats, first: int, count: int) -> list[int]:
-    """From ``first`` on, add the member that agrees least with its likest among those chosen.
+    """From ``first`` on, add the member whose highest agreement with those chosen is lowest.
 
-    Taking the least agreeing pairs instead would fill the forest with variants of its worst trees.
+    ``agreement`` is (members, members). Taking the least agreeing pairs instead would fill the
+    forest with variants of its worst trees.
     """
     chosen = [first]
     while len(chosen) < min(count, len(agreement)):

@@ -76,13 +76,13 @@ class TreeOfCoTrains:
         for node, outcome in zip(runs, context.run(list(runs.values())), strict=True):
             stumps = (member.predictor for member in outcome.state.members)
             nodes[node] = Committee(tuple(stump.nodes[0] for stump in stumps))
-            own = outcome.state.picks
-            if len(own):
-                rows = runs[node].pool.take(own.rows.ids)
+            node_picks = outcome.state.picks
+            if len(node_picks):
+                rows = runs[node].pool.take(node_picks.rows.ids)
                 # A node only picks a side. The record names that side's likeliest class.
-                on_side = sides[node] == own.labels[:, None]
+                on_side = sides[node] == node_picks.labels[:, None]
                 labels = np.where(on_side, tree.support(rows.X), -1).argmax(axis=1)
-                picks.append(Picks(rows, np.full(len(own), node), labels, own.scores))
+                picks.append(Picks(rows, np.full(len(node_picks), node), labels, node_picks.scores))
         return replace(tree, nodes=tuple(nodes)), picks
 
     def _at_node(self, node: Predictor, n_classes: int) -> CoTrainOfTrees:

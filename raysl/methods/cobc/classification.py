@@ -28,7 +28,7 @@ class CoBC(Growing):
     def _competence(self, state: Grown, context: Context) -> Competence | None:
         if self.n_neighbors is None:
             return None
-        # Only real labels count: the given ones, and an oracle's, which no member picked.
+        # Competence uses true labels only: the given ones and the oracle's (member -1).
         asked = state.picks.take(state.picks.members < 0)
         X, y = stack_rows([context.X, asked.rows.X]), np.concatenate([context.y, asked.labels])
         return Competence.of(state.members, X, y, self.n_neighbors)

@@ -1,4 +1,4 @@
-"""How sure each member's companion committee is of a row (thesis 9.2.2 and Algorithm 15)."""
+"""Confidence of each member's companion committee (thesis 9.2.2 and Algorithm 15)."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MEMO_WIDTH = 3  # of a neighbour member's ``predict_since``
 
 @dataclass(frozen=True, eq=False)
 class Competence:
-    """Eq. 9.2: how well the companions do on the really labeled rows around a row."""
+    """Eq. 9.2: the companions' accuracy on a row's nearest labeled neighbours."""
 
     X: Matrix
     y: Ints
@@ -29,12 +29,13 @@ class Competence:
 
     @staticmethod
     def of(members: tuple[Member, ...], X: Matrix, y: Ints, n_neighbors: int) -> Competence:
-        own = np.stack([member.predict(X)[np.arange(len(y)), y] for member in members], axis=1)
+        support = np.stack([member.predict(X)[np.arange(len(y)), y] for member in members], axis=1)
         if len(members) > 1:
-            own = (own.sum(axis=1, keepdims=True) - own) / (len(members) - 1)
-        return Competence(X, y, own, min(n_neighbors, len(y)))
+            support = (support.sum(axis=1, keepdims=True) - support) / (len(members) - 1)
+        return Competence(X, y, support, min(n_neighbors, len(y)))
 
     def scores(self, X: Matrix, labels: Ints) -> Floats:
+        """Local competence (rows, members) for the proposed ``labels`` (rows, members)."""
         index, distance = nearest(self.X, X, self.n_neighbors)
         scores = np.zeros(labels.shape)
         for neighbour, weight in zip(index.T, 1 / (distance.T + EPSILON), strict=True):
@@ -80,16 +81,21 @@ class Companions:
                 if memo is None or since is None:
                     outputs[number] = member.predict(X)
                 else:
-                    own = memo[:, MEMO_WIDTH * number : MEMO_WIDTH * (number + 1)]
-                    outputs[number], own[:] = since(take_columns(X, member.columns), own.copy())
+                    member_memo = memo[:, MEMO_WIDTH * number : MEMO_WIDTH * (number + 1)]
+                    outputs[number], member_memo[:] = since(
+                        take_columns(X, member.columns), member_memo.copy()
+                    )
         return outputs
 
 
 @kernel(unroll=True)
 def _without_each(outputs: Floats, labels: Ints, scores: Floats) -> None:
-    """The top class and its mean probability, with each member left out in turn."""
+    """The top class and its mean probability, with each member left out in turn.
+
+    Reads ``outputs`` (members, rows, classes); fills ``labels`` and ``scores`` (rows, members).
+    """
     n_members, n_rows, n_classes = outputs.shape
-    own, share = (1.0, 1.0 / (n_members - 1)) if n_members > 1 else (0.0, 1.0)
+    left_out_weight, share = (1.0, 1.0 / (n_members - 1)) if n_members > 1 else (0.0, 1.0)
     total = np.zeros((n_rows, n_classes))
     for member in range(n_members):
         for row in range(n_rows):
@@ -99,7 +105,7 @@ def _without_each(outputs: Floats, labels: Ints, scores: Floats) -> None:
         for row in range(n_rows):
             best, top = 0, -np.inf
             for label in range(n_classes):
-                value = total[row, label] - own * outputs[member, row, label]
+                value = total[row, label] - left_out_weight * outputs[member, row, label]
                 best = label if value > top else best
                 top = max(top, value)
             labels[row, member], scores[row, member] = best, top * share

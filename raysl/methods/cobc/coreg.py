@@ -18,7 +18,7 @@ ROUNDING = 1e-12  # of the neighbours' squared error: a smaller gain is none
 
 
 def gains(regressor: Any, X: Matrix) -> tuple[Floats, Floats]:
-    """Each row's value, and how far adding it would lower its neighbours' squared error.
+    """Each row's prediction, and the fall in its neighbours' squared error. Both are (rows,).
 
     Nothing is refitted. A new row changes a neighbour's prediction only by taking the place of
     the farthest of that neighbour's own k.
@@ -49,9 +49,11 @@ class Consistency:
     def __call__(self, X: Matrix, seen: Mask | None, memo: Floats | None) -> RowScores:
         values, scores = np.zeros((2, count_rows(X), len(self.members)))
         for number, member in enumerate(self.members):
-            own = slice(None) if seen is None else seen[:, number]
-            if count_rows(rows := take_columns(take_rows(X, own), member.columns)):
-                values[own, number], scores[own, number] = gains(member.predictor, rows)
+            candidates = slice(None) if seen is None else seen[:, number]
+            if count_rows(rows := take_columns(take_rows(X, candidates), member.columns)):
+                values[candidates, number], scores[candidates, number] = gains(
+                    member.predictor, rows
+                )
         return RowScores(values, np.where(scores > 0, scores, -np.inf))
 
 

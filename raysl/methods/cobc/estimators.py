@@ -13,6 +13,7 @@ from raysl.learners.names import make_learner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import EstimatorLike, MembersLike
 from raysl.methods.cobc.classification import CoBC
 from raysl.methods.committees.committee import CommitteeSpec
 from raysl.methods.committees.members import listed, make_committee
@@ -87,7 +88,7 @@ class CoBCClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 3, "max_iter": 3}
 
-    estimator: Any = "knn"
+    estimator: MembersLike = "knn"
     _: KW_ONLY
     n_estimators: int = 10
     max_features: float | str | None = "auto"
@@ -162,7 +163,7 @@ class SelfTrainingClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "knn"
+    estimator: EstimatorLike = "knn"
     _: KW_ONLY
     max_iter: int = 10
     pool_size: int | str = "auto"

@@ -50,7 +50,7 @@ class MemberUnderTest:
 
 @dataclass(frozen=True, eq=False)
 class Relevance:
-    """A `raysl.methods.committees.selection.Scorer`. A committee of one is its own companion."""
+    """A `raysl.methods.committees.selection.Scorer`. A committee of one labels rows for itself."""
 
     trials: tuple[MemberUnderTest, ...]
     memo_width = 0
@@ -87,7 +87,9 @@ class CoBCReg(Growing):
                 return Step(state, new)  # the next round draws other candidates
             return nothing_picked(state, context)
         shares = {int(number): new.take(new.members == number) for number in np.unique(new.members)}
-        jobs = [trials[number].adding(own.rows.X, own.labels) for number, own in shares.items()]
+        jobs = [
+            trials[number].adding(picks.rows.X, picks.labels) for number, picks in shares.items()
+        ]
         refitted = dict(zip(shares, context.fit(jobs), strict=True))
         members = tuple(refitted.get(number, old) for number, old in enumerate(state.members))
         return Step(Grown(members, Picks.stack([state.picks, new])), new)
@@ -100,6 +102,6 @@ class CoBCReg(Growing):
             held = take_rows(context.X, unseen), context.y[unseen]
             context.scratch["unseen", number] = self.committee.job(context, number), *held
         job, X, y = context.scratch["unseen", number]
-        member, own = state.members[number], state.picks.take(state.picks.members == number)
+        member, picks = state.members[number], state.picks.take(state.picks.members == number)
         trial = MemberUnderTest(member, replace(job, previous=member), X, y)
-        return replace(trial, job=trial.adding(own.rows.X, own.labels))
+        return replace(trial, job=trial.adding(picks.rows.X, picks.labels))

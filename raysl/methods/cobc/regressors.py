@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from raysl.learners.rbf.network import RBFLearner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeRegressor
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import MembersLike, ViewsLike
 from raysl.methods.cobc.coreg import CoReg
 from raysl.methods.cobc.regression import CoBCReg
 from raysl.methods.committees.committee import CommitteeSpec
@@ -87,7 +89,7 @@ class CoBCRegressor(CommitteeRegressor):
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 3, "max_iter": 3, "pool_size": 20}
 
-    estimator: Any = "rbf"
+    estimator: MembersLike = "rbf"
     _: KW_ONLY
     n_estimators: int = 4
     max_features: float | None = 1.0
@@ -125,10 +127,10 @@ class CoBCRegressor(CommitteeRegressor):
         rows = rows if method.pool_size == "all" else min(rows, method.pool_size)
         compiled = 3e-6 + len(data.y) * (2e-8 + 1e-9 * count_columns(data.X))
         refit = 1e-3 + 1e-5 * len(data.y)
-        a_row = sum(
+        row_seconds = sum(
             compiled if isinstance(m, RBFLearner) else refit for m in method.committee.learners
         )
-        return method.max_iter * rows * a_row + 2e-7 * data.pool.n_rows
+        return method.max_iter * rows * row_seconds + 2e-7 * data.pool.n_rows
 
 
 @parameters
@@ -164,8 +166,8 @@ class CoRegRegressor(CommitteeRegressor):
 
     _: KW_ONLY
     n_neighbors: int = 3
-    orders: Any = None
-    views: Any = None
+    orders: Sequence[float] | None = None
+    views: ViewsLike = None
     max_iter: int = 100
     pool_size: int | str = "auto"
     growth: int | str = 1

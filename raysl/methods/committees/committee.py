@@ -1,4 +1,4 @@
-"""Who sits on a committee, and what each member is trained on (the thesis's EnsembleLearn)."""
+"""A committee's members and their training rows (the thesis's EnsembleLearn)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from raysl.learners.neighbors.exact import sharing_rows
 
 @dataclass(frozen=True, eq=False)
 class CommitteeSpec:
-    """One learner a member. Columns and bags follow from the seed, so no state holds them."""
+    """One learner per member. Columns and bags derive from the seed, so they are not stored."""
 
     learners: tuple[Learner, ...]
     n_features: int | None = None  # the size of each random subspace; None for all columns
@@ -64,11 +64,11 @@ class CommitteeSpec:
         return tuple(context.fit(jobs))
 
     def fit(self, context: Context, picks: Picks | None = None) -> tuple[Member, ...]:
-        """Fit everyone. Where the diversity comes from resampling, sharing picks would erase it
+        """Fit all members. With bagging, sharing picks would remove their diversity
         (thesis 9.2), so each member then gets only its own and those for the whole committee."""
         members = range(len(self))
         if not self.bootstrap and (self.n_features or self.views):
-            # Each takes its own columns from one copy of the rows, which then travels once.
+            # Members select their columns from one shared copy of the rows, which is sent once.
             first = self.job(context, 0, picks)
             fitted = context.fit([self._job_on(first.X, first.y, context, m) for m in members])
             return tuple(sharing_rows(fitted, first.X))

@@ -1,4 +1,4 @@
-"""For methods whose papers go through the whole pool each round. Here they go through a sample."""
+"""Helpers for methods that work on a pool sample where their papers use the whole pool."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ SHOWN_ROWS = 5_000  # a method that learns from every row records the labels of 
 
 
 def labeled_by(model: Any, rows: Rows, context: Context) -> Picks:
-    """Drawn rows as a model labels them."""
+    """Pseudo-label the sampled ``rows`` with ``model``."""
     outputs, everyone = context.predict(model.predict, rows.X), np.full(len(rows), -1)
     if context.n_classes:
         return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))

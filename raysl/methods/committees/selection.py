@@ -40,12 +40,12 @@ class Scorer(Protocol):
 
     @property
     def memo_width(self) -> int:
-        """How many numbers it would like to keep for each row between rounds; usually 0."""
+        """Numbers cached for each row between rounds; usually 0."""
 
     def __call__(self, X: Matrix, seen: Mask | None, memo: Floats | None) -> RowScores:
         """``seen`` (rows, members) marks the entries that will be read; None means all.
 
-        ``memo`` is what the last verdict kept for these rows, zeros where there was none, or None.
+        ``memo`` (rows, memo_width) is the cache from the last call: zeros for new rows, or None.
         """
 
 
@@ -75,7 +75,7 @@ def _from_samples(
         return []
     drawn = Rows.stack(draws)
     distinct, inverse = np.unique(drawn.ids, return_inverse=True)
-    copy = np.empty(len(distinct), np.int64)  # any will do, and the first costs a slower sort
+    copy = np.empty(len(distinct), np.int64)  # any duplicate works, and avoids a stable sort
     copy[inverse] = np.arange(len(drawn))
     rows = drawn.take(copy)
     places = np.split(inverse, np.cumsum([len(draw) for draw in draws])[:-1])
@@ -110,13 +110,13 @@ def _score_in_tasks(context: Context, scorer: Scorer, rows: Rows, seen: Mask) ->
     ]
     tasks = min(count, context.cpus * -(-count // (8 * context.cpus)))
     groups = (blocks[part] for part in _even_slices(count, tasks))
-    verdicts = list(chain.from_iterable(context.map(partial(_score_blocks, scorer), groups)))
+    block_scores = list(chain.from_iterable(context.map(partial(_score_blocks, scorer), groups)))
     if memo is not None:
-        memo[rows.ids] = np.concatenate([scored.memo for scored in verdicts])
-    labels, scores = np.empty(seen.shape, verdicts[0].labels.dtype), np.empty(seen.shape)
+        memo[rows.ids] = np.concatenate([scored.memo for scored in block_scores])
+    labels, scores = np.empty(seen.shape, block_scores[0].labels.dtype), np.empty(seen.shape)
     entries = np.flatnonzero(seen)
-    labels.ravel()[entries] = np.concatenate([scored.labels for scored in verdicts])
-    scores.ravel()[entries] = np.concatenate([scored.scores for scored in verdicts])
+    labels.ravel()[entries] = np.concatenate([scored.labels for scored in block_scores])
+    scores.ravel()[entries] = np.concatenate([scored.scores for scored in block_scores])
     return RowScores(labels, scores)
 
 
@@ -127,14 +127,14 @@ def _even_slices(length: int, count: int) -> list[slice]:
 def _score_blocks(
     scorer: Scorer, blocks: list[tuple[Matrix, Mask, Floats | None]]
 ) -> list[RowScores]:
-    """Only the entries that will be read, flat, so that little travels back."""
-    verdicts = []
+    """Score the blocks. Returns only the ``seen`` entries, flattened, to reduce transfer."""
+    block_scores = []
     for X, seen, memo in blocks:
         whole, entries = scorer(X, seen, memo), np.flatnonzero(seen)
-        verdicts.append(
+        block_scores.append(
             RowScores(whole.labels.take(entries), whole.scores.take(entries), whole.memo)
         )
-    return verdicts
+    return block_scores
 
 
 def _from_whole_pool(context: Context, scorer: Scorer, quotas: Ints, taken: Ints) -> list[Picks]:
@@ -144,8 +144,12 @@ def _from_whole_pool(context: Context, scorer: Scorer, quotas: Ints, taken: Ints
         return []
     picks, free = [], np.ones(len(shortlist), bool)
     for member in range(len(quotas)):
-        own = shortlist.take(free & (shortlist.members == member))
-        picks.append(own.take(best_entries(own.members, own.labels, own.scores, quotas)))
+        available = shortlist.take(free & (shortlist.members == member))
+        picks.append(
+            available.take(
+                best_entries(available.members, available.labels, available.scores, quotas)
+            )
+        )
         free &= ~np.isin(shortlist.rows.ids, picks[-1].rows.ids)
     return picks
 
@@ -164,7 +168,10 @@ def merge_best(keep: Ints, earlier: Picks, later: Picks) -> Picks:
 
 
 def best_entries(members: Ints, labels: NDArray[Any], scores: Floats, quotas: Ints) -> Ints:
-    """Where the best entries of each member and class are. The earlier entry wins a tie."""
+    """Indices of the top entries for each member and class. The earlier entry wins a tie.
+
+    ``members``, ``labels`` and ``scores`` are (entries,); ``quotas`` is as in `select`.
+    """
     groups = members if quotas.shape[1] == 1 else members * quotas.shape[1] + labels
     room = np.minimum(quotas.ravel(), len(scores))
     return _top_of_groups(frozen(groups, np.int64), frozen(scores, np.float64), room)

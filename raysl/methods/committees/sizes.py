@@ -9,8 +9,8 @@ from __future__ import annotations
 ROUNDS = 10
 PICKS_A_LABEL = 20
 QUICK_PICKS = 5_000  # neighbour members' cost grows with the square of the picks
-POOL_SHARE = 0.6  # as in the thesis: the last rows of a pool are those that nobody is sure of
-# With fewer, more of the picks are wrong. With more, they are surer and teach no more.
+POOL_SHARE = 0.6  # as in the thesis: the remaining rows have low confidence
+# Fewer candidates give more wrong picks. More give confident picks that add no information.
 CANDIDATES_A_PICK = 10
 
 

@@ -19,30 +19,32 @@ BINS, STARTS, MOST_COLUMNS, POOL_ROWS = 3, 10, 500, 500
 
 
 def dependence(X: Floats, y: Ints) -> Floats:
-    """The mutual information of each two columns given the class, on quantile bins."""
+    """Class-conditional mutual information (columns, columns), on quantile bins."""
     edges = np.quantile(X, np.arange(1, BINS) / BINS, axis=0)
     marks = np.eye(BINS)[(X[:, None] > edges).sum(axis=1)].reshape(len(X), -1)
     total = np.zeros((marks.shape[1],) * 2)
-    for own in (marks[y == label] for label in np.unique(y)):
-        joint, alone = own.T @ own, own.sum(axis=0)
-        total += joint * np.log(joint.clip(1) * len(own) / np.outer(alone, alone).clip(1))
+    for class_marks in (marks[y == label] for label in np.unique(y)):
+        joint, marginal = class_marks.T @ class_marks, class_marks.sum(axis=0)
+        total += joint * np.log(
+            joint.clip(1) * len(class_marks) / np.outer(marginal, marginal).clip(1)
+        )
     weights = total.reshape(X.shape[1], BINS, X.shape[1], BINS).sum(axis=(1, 3)) / len(X)
     return weights * (1 - np.eye(len(weights)))
 
 
 def least_cut(weights: Floats, rng: np.random.Generator) -> Ints:
-    """One of two equal halves with little weight across: the best swaps, from several starts."""
+    """One half of a balanced minimum cut of ``weights`` (columns, columns), by greedy swaps."""
     found = []
     for _ in range(STARTS):
         side = np.where(rng.permutation(len(weights)) < len(weights) // 2, 1, -1)
         while True:
-            alone = -side * (weights @ side)
-            gains = (alone[:, None] + alone - 2 * weights) * (side[:, None] > side)
+            move_gains = -side * (weights @ side)
+            gains = (move_gains[:, None] + move_gains - 2 * weights) * (side[:, None] > side)
             if gains.max() <= 1e-12:
                 break
             side[list(np.unravel_index(gains.argmax(), gains.shape))] *= -1
         found.append(side)
-    return np.flatnonzero(max(found, key=lambda own: own @ weights @ own) > 0)
+    return np.flatnonzero(max(found, key=lambda split: split @ weights @ split) > 0)
 
 
 def search_views(data: Training, how: str) -> tuple[Ints, Ints]:
@@ -59,10 +61,10 @@ def search_views(data: Training, how: str) -> tuple[Ints, Ints]:
 
     def entropy(view: Ints) -> float:
         model = learner.fit(X[:, view], data.y, n_classes=data.n_classes, seed=0)
-        said = model.predict(pool[:, view]).clip(1e-300)
-        return float(-(said * np.log(said)).sum())
+        probabilities = model.predict(pool[:, view]).clip(1e-300)
+        return float(-(probabilities * np.log(probabilities)).sum())
 
     half = evolve(
-        lambda own: entropy(own) + entropy(np.delete(everything, own)), width, width // 2, rng
+        lambda view: entropy(view) + entropy(np.delete(everything, view)), width, width // 2, rng
     )
     return half, np.delete(everything, half)

@@ -90,7 +90,7 @@ class Gaussians:
 
 
 def posterior(scores: Floats) -> tuple[Floats, Floats]:
-    """Probabilities from joint log-densities, and each row's log-likelihood."""
+    """Probabilities (rows, components) from joint log-densities, and log-likelihoods (rows,)."""
     top = scores.max(axis=1, keepdims=True)
     mass = np.exp(scores - top)
     total = mass.sum(axis=1, keepdims=True)

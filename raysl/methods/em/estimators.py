@@ -21,8 +21,8 @@ from raysl.methods.setup.training import Training
 
 def for_weighted_words(X: Matrix, rounds: int, columns: Ints | None = None) -> EM:
     """For rows such as TF-IDF's, whose weights are far smaller than counts."""
-    own = X if columns is None else X[:, columns]
-    length = float(np.sqrt(np.square(own.data).sum() / own.shape[0])) or 1.0
+    words = X if columns is None else X[:, columns]
+    length = float(np.sqrt(np.square(words.data).sum() / words.shape[0])) or 1.0
     density = Counts.of(X, 0.02 * length, columns)
     return EM(rounds, density, pool_weight=0.2, sharpness=3 / length, balance=True)
 

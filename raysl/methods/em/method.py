@@ -34,7 +34,7 @@ class EM:
     pool_size: int = 2**62
     tol: float = 1e-4
     sharpness: float = 1.0  # a factor on the log-densities
-    balance: bool = False  # hold the pool's classes to the labels' shares
+    balance: bool = False  # constrain the pool's class proportions to the labeled ones
 
     def start(self, context: Context) -> Mixture:
         return self.first((self.density(context.X), context.y), context.n_classes)
@@ -57,12 +57,14 @@ class EM:
         return state
 
     def first(self, labeled: Labeled, n_classes: int) -> Mixture:
-        """From the labels alone. A class's components begin as slices along its widest axis."""
+        """Fit to the labels only. Components start as slices of a class's principal axis."""
         (statistics, y), count = labeled, self.n_components
         parts = np.zeros(len(y), np.int64)
         for label in np.unique(y) if count > 1 else ():
-            own = dense(statistics[y == label])
-            along = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)[0][:, 0]
+            class_statistics = dense(statistics[y == label])
+            along = np.linalg.svd(
+                class_statistics - class_statistics.mean(axis=0), full_matrices=False
+            )[0][:, 0]
             parts[y == label] = np.argsort(np.argsort(along)) * count // len(along)
         shares = np.zeros((len(y), n_classes * count))
         shares[np.arange(len(y)), y * count + parts] = 1
@@ -80,16 +82,21 @@ class EM:
         totals: Any = context.sum(partial(_expect, tuple(models)), derived=derived)
         statistics = self.density(sample) if self.balance else None
         improved = []
-        for model, (own, y), (sizes, moments, logs) in zip(models, labels, totals, strict=True):
+        for model, (labeled_statistics, y), (sizes, moments, logs) in zip(
+            models, labels, totals, strict=True
+        ):
             sizes, moments = sizes / 2.0**SHARE_BITS, moments.T / 2.0 ** (SHARE_BITS + VALUE_BITS)
             weight = (
                 min(1.0, len(y) / sizes.sum()) if self.pool_weight is None else self.pool_weight
             )
             classes = np.arange(len(sizes)) // self.n_components
-            shares, fits = posterior(np.where(classes == y[:, None], model.scores(own), -np.inf))
+            shares, fits = posterior(
+                np.where(classes == y[:, None], model.scores(labeled_statistics), -np.inf)
+            )
             objective = fits.sum() + weight * logs / 2.0**LOG_BITS + model.log_prior
             new = self._maximized(
-                shares.sum(axis=0) + weight * sizes, (own.T @ shares).T + weight * moments
+                shares.sum(axis=0) + weight * sizes,
+                (labeled_statistics.T @ shares).T + weight * moments,
             )
             if statistics is not None:
                 new = _balanced(new, statistics, label_shares(y, classes[-1] + 1))
@@ -117,8 +124,8 @@ def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:
 
 
 def _balanced(model: Mixture, statistics: Matrix, shares: Floats) -> Mixture:
-    """With priors under which the sample's classes have ``shares``."""
+    """Adjust the priors so that the sample's class proportions equal ``shares`` (classes,)."""
     scores, count = model.scores(statistics), model.n_components
-    beliefs = posterior(scores)[0].reshape(len(scores), -1, count).sum(axis=2) + 1e-12
-    factors = balancing_factors(beliefs, shares, 30)
+    probabilities = posterior(scores)[0].reshape(len(scores), -1, count).sum(axis=2) + 1e-12
+    factors = balancing_factors(probabilities, shares, 30)
     return replace(model, bias=model.bias + np.repeat(np.log(factors), count))

@@ -28,10 +28,10 @@ MASS_PROBES = 2  # a row only has to find a node nearby
 class Graph:
     geometry: Geometry
     index: PointIndex
-    masses: Ints  # the pool rows that each node stands for
-    edges: Any  # symmetric, and divided on both sides by ``roots``
-    roots: Points  # of the degrees
-    rows: Ints  # the pool row that each node is
+    masses: Ints  # (nodes,): the number of pool rows that each node represents
+    edges: Any  # (nodes, nodes): symmetric, and divided on both sides by ``roots``
+    roots: Points  # (nodes,): square roots of the degrees
+    rows: Ints  # (nodes,): each node's pool row
 
     def check(self) -> None:
         require(isinstance(self.geometry, Geometry) and isinstance(self.index, PointIndex), "nodes")

@@ -1,4 +1,4 @@
-"""Which rows to label: those that stand for a region of the pool's graph.
+"""Choose rows to label that represent the regions of the pool's graph.
 
 The nodes' places, smoothed along the edges, are coordinates in which k-means finds the graph's
 clusters. The row nearest to a centre is typical of its cluster, and no two are alike.
@@ -23,11 +23,11 @@ LIFT = 0.3  # a constant column, so that rows in one direction from the mean sta
 UNSURE = 1 / 7  # the share of the rows among which uncertain ones are chosen
 EXPLORING = 0.25  # the share of a batch that may go to regions without a label
 MOST_REGIONS = 500
-MOST_CLUSTERS = 4_000  # k-means costs their square, and so many rows cover a pool however chosen
+MOST_CLUSTERS = 4_000  # k-means is quadratic in this, and any such number of rows covers a pool
 
 
 def centres(points: Points, count: int) -> Points:
-    """Begun far apart where that is affordable, since random starts miss small clusters."""
+    """k-means centres, from k-means++ where affordable: random starts miss small clusters."""
     from sklearn.cluster import kmeans_plusplus
 
     count, starts = min(count, len(points)), None
@@ -38,7 +38,7 @@ def centres(points: Points, count: int) -> Points:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Of some of a graph's nodes, which the results number from 0."""
+    """Smoothed coordinates of a subset of a graph's nodes. Results index into that subset."""
 
     coordinates: Points
     masses: Ints
@@ -80,12 +80,12 @@ class Regions:
         self,
         count: int,
         labeled: Ints,
-        doubts: Floats | None,
+        uncertainty: Floats | None,
         free: NDArray[np.bool_],
         explore: float,
     ) -> Ints:
-        """``count`` of the ``free`` nodes: up to a share ``explore`` from regions that no label
-        reaches, and the others typical of the most doubtful."""
+        """Choose ``count`` of the ``free`` nodes: up to a share ``explore`` from regions without
+        a label, and the rest as cluster centres among the most uncertain nodes."""
         chosen = np.empty(0, np.int64)
         if wanted := round(explore * count):
             regions = len(labeled) + count if explore == 1 else max(len(labeled) // 3, 2 * wanted)
@@ -94,9 +94,9 @@ class Regions:
             chosen = typical[free[typical]][:wanted]
         rest, left = np.setdiff1d(np.flatnonzero(free), chosen), count - len(chosen)
         if left and len(rest):
-            if doubts is not None:
+            if uncertainty is not None:
                 most = max(int(UNSURE * len(rest)), 3 * left)
-                rest = np.sort(rest[np.argsort(-doubts[rest], kind="stable")[:most]])
+                rest = np.sort(rest[np.argsort(-uncertainty[rest], kind="stable")[:most]])
             if count <= MOST_CLUSTERS:
                 chosen = np.r_[chosen, self.split(left, rest)[1]]
         spare = np.setdiff1d(rest, chosen)  # k-means may leave a cluster empty

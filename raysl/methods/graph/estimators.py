@@ -35,7 +35,7 @@ class _Graph(CommitteeEstimator):
     def _learns_from(self, pool: Pool) -> bool:
         return self.max_iter != 0
 
-    def _spreading(self, reach: float, chosen: bool) -> Spreading:
+    def _spreading(self, reach: float, actively_selected: bool) -> Spreading:
         return Spreading(reach)
 
     def _method(self, data: Training) -> GraphSpreading:
@@ -109,9 +109,9 @@ class GraphClassifier(_Graph, CommitteeClassifier):
     sharpen: int = 6
     balance: bool = True
 
-    def _spreading(self, reach: float, chosen: bool) -> Spreading:
+    def _spreading(self, reach: float, actively_selected: bool) -> Spreading:
         rounds = checks.whole("sharpen", self.sharpen, 0)
-        return Spreading(reach, rounds, checks.flag("balance", self.balance), chosen)
+        return Spreading(reach, rounds, checks.flag("balance", self.balance), actively_selected)
 
 
 @parameters

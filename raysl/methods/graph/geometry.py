@@ -71,7 +71,7 @@ class Geometry:
 
 
 def _unless_sparse(X: Matrix) -> Matrix:
-    """An embedding beside words is stored like them, which makes products with it slow."""
+    """Densify a sparse matrix that is mostly non-zero, such as an embedding next to words."""
     return dense(X) if is_sparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1] else X
 
 
@@ -92,7 +92,7 @@ def _leading_axes(X: Matrix) -> Projection:
 
 
 def suited(X: Matrix, shared: bool) -> tuple[str, ...]:
-    """The geometries worth trying, the likeliest first. ``shared`` says that X has one scale."""
+    """Geometries to try, most promising first. ``shared``: all columns have one scale."""
     return ("angles",) if is_sparse(X) or (shared and X.shape[1] >= 16) else ("plain", "ranks")
 
 

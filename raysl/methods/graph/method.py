@@ -17,7 +17,7 @@ from raysl.methods.graph.build import Graph, link, pool_graph
 from raysl.methods.graph.geometry import Geometry
 from raysl.methods.graph.spreading import ATTACHED, NodeValues, Spreading
 
-ROWS_A_LABEL = 10  # a smaller pool cannot stand for the labeled rows, so they are nodes too
+ROWS_A_LABEL = 10  # with fewer pool rows per label, the labeled rows become nodes too
 
 
 @dataclass(frozen=True)

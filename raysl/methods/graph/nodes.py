@@ -65,7 +65,7 @@ def choose_nodes(context: Context, geometry: Geometry, budget: int) -> Nodes:
         )
         assert parts is not None
         if (
-            sum(len(own.ids) for own in parts)
+            sum(len(part.ids) for part in parts)
             and len((nodes := _lowest(budget, parts)).ids) == budget
         ):
             break
@@ -95,29 +95,31 @@ def _candidates(coverage: Coverage, cutoff: float, rows: Rows) -> list[Nodes]:
 
 
 def _merged(budget: int, a: list[Nodes], b: list[Nodes]) -> list[Nodes]:
-    """Sorting waits until enough has gathered. The final choice is the same whenever it is done."""
+    """Concatenate, and prune only past 1.5 times the budget. The result is order-independent."""
     parts = a + b
-    return [_lowest(budget, parts)] if sum(len(own.ids) for own in parts) > 1.5 * budget else parts
+    return (
+        [_lowest(budget, parts)] if sum(len(part.ids) for part in parts) > 1.5 * budget else parts
+    )
 
 
 def _lowest(budget: int, parts: list[Nodes]) -> Nodes:
-    small = ((own.priorities, own.hashes, own.ids, own.copies) for own in parts)
+    small = ((part.priorities, part.hashes, part.ids, part.copies) for part in parts)
     priorities, hashes, ids, copies = map(np.concatenate, zip(*small, strict=True))
     order = np.lexsort((hashes, priorities))
     starts = np.flatnonzero(np.r_[True, hashes[order[1:]] != hashes[order[:-1]]])
     kept = order[starts[:budget]]  # the sort is stable, so these are the first copies
     copies = np.add.reduceat(copies[order], starts)[:budget]
-    points = _taken([own.points for own in parts], kept)
+    points = _taken([part.points for part in parts], kept)
     return Nodes(priorities[kept], hashes[kept], ids[kept], copies, points)
 
 
 def _taken(parts: list[Points], rows: Ints) -> Points:
     """``np.concatenate(parts)[rows]`` for distinct rows, in half the memory."""
-    ends = np.cumsum([len(own) for own in parts])
+    ends = np.cumsum([len(part) for part in parts])
     places, out = np.full(ends[-1], -1), np.empty((len(rows), parts[0].shape[1]), np.float32)
     places[rows] = np.arange(len(rows))
-    for own, to in zip(parts, np.split(places, ends[:-1]), strict=True):
-        out[to[to >= 0]] = own[to >= 0]
+    for part, destinations in zip(parts, np.split(places, ends[:-1]), strict=True):
+        out[destinations[destinations >= 0]] = part[destinations >= 0]
     return out
 
 

@@ -31,7 +31,7 @@ BALANCED_NODES, MOST_FACTOR = 20_000, 30.0
 
 
 def attach(index: PointIndex, points: Points) -> tuple[Ints, Floats]:
-    """Each row's nearest nodes, and weights that sum to 1."""
+    """Each row's nearest nodes and their weights, which sum to 1. Both are (rows, neighbours)."""
     found, squares = index.search(points, ATTACHED)
     weights = affinities(squares).astype(np.float64)
     return found, weights / weights.sum(axis=1, keepdims=True)
@@ -49,8 +49,8 @@ class NodeValues:
     probes: int = PROBES
 
     @staticmethod
-    def light(index: PointIndex, values: Points, n_classes: int) -> NodeValues:
-        """For a blend: faster than with `ATTACHED` nodes, and nearly as good."""
+    def with_fast_search(index: PointIndex, values: Points, n_classes: int) -> NodeValues:
+        """Search fewer neighbours and lists: faster and nearly as accurate, for use in a blend."""
         return NodeValues(index, values, not n_classes, probes=index.enough_probes)
 
     def _mean(self, X: Matrix) -> Floats:
@@ -76,25 +76,32 @@ class Spreading:
     reach: float = 0.99
     sharpen: int = 6
     balance: bool = True
-    chosen: bool = False  # whether raysl chose the labeled rows
+    actively_selected: bool = False  # whether raysl chose which rows to label
 
     def __call__(
         self, graph: Graph, points: Points, y: NDArray[Any], n_classes: int, threads: int = 1
     ) -> Points:
-        """`NodeValues.values`, from the labeled rows' ``points``."""
+        """Probabilities (nodes, classes), or for regression a mean and a spread (nodes, 2).
+
+        ``points`` (labeled rows, width) are in the graph's geometry.
+        """
         diffusion = Diffusion(graph.edges, threads)
         if not n_classes:
             return self._values(graph, diffusion, points, y)
         targets = np.eye(n_classes, dtype=np.float32)[y]
         sources, spread = self._spread(graph, diffusion, points, targets)
-        beliefs = _powered(spread, 3)
-        shares = _expected_shares(beliefs, graph.masses, y, self.chosen) if self.balance else None
+        probabilities = _powered(spread, 3)
+        shares = (
+            _expected_shares(probabilities, graph.masses, y, self.actively_selected)
+            if self.balance
+            else None
+        )
         roots = graph.roots[:, None]
         for _ in range(self.sharpen):
-            beliefs = _balanced(beliefs, graph.masses, shares)
-            walked = diffusion.walk(beliefs * roots, WALK) / roots
-            beliefs = _powered(walked + sources, 4)
-        return _balanced(beliefs, graph.masses, shares)
+            probabilities = _balanced(probabilities, graph.masses, shares)
+            walked = diffusion.walk(probabilities * roots, WALK) / roots
+            probabilities = _powered(walked + sources, 4)
+        return _balanced(probabilities, graph.masses, shares)
 
     def _spread(
         self, graph: Graph, diffusion: Diffusion, points: Points, targets: Points
@@ -105,7 +112,7 @@ class Spreading:
             np.add.at(sources, nodes, (weight[:, None] * targets).astype(np.float32))
         spread = diffusion.solve(sources / graph.roots[:, None], self.reach)
         far = spread.max(axis=1) <= UNREACHED * spread.max()
-        if far.any():  # these follow the nearest node along the edges, or else the nearest label
+        if far.any():  # copy the nearest reached node by edges, or else the nearest label
             from scipy.sparse.csgraph import dijkstra
 
             border = np.flatnonzero(~far & (graph.edges @ far.astype(np.float32) > 0))
@@ -153,25 +160,34 @@ def _powered(mass: Points, power: int) -> Points:
     return mass
 
 
-def _expected_shares(beliefs: Points, masses: Ints, y: Ints, chosen: bool) -> Floats:
-    """The labels' shares, unless the graph finds a class far rarer: it was sought out to label."""
-    found = np.bincount(beliefs.argmax(axis=1), masses, beliefs.shape[1]) / masses.sum()
-    shares = label_shares(y, beliefs.shape[1])
-    if chosen:  # the labels and the graph then both overrate the classes that were hard
+def _expected_shares(
+    probabilities: Points, masses: Ints, y: Ints, actively_selected: bool
+) -> Floats:
+    """Expected class proportions (classes,), from node ``probabilities`` (nodes, classes).
+
+    They are the labeled ones, capped where the graph finds a class far rarer, since rare classes
+    are often sought out for labeling.
+    """
+    found = np.bincount(probabilities.argmax(axis=1), masses, probabilities.shape[1]) / masses.sum()
+    shares = label_shares(y, probabilities.shape[1])
+    if actively_selected:  # both estimates then overstate the hard classes
         shares = np.cbrt(shares * found) / np.cbrt(shares * found).sum()
     shares = np.minimum(shares, 3 * found) + 1e-9
     return shares / shares.sum()
 
 
-def _balanced(beliefs: Points, masses: Ints, shares: Floats | None) -> Points:
-    """Each class times a bounded factor, after which the pool has about ``shares``."""
+def _balanced(probabilities: Points, masses: Ints, shares: Floats | None) -> Points:
+    """Rescale ``probabilities`` (nodes, classes) so that the pool has about ``shares``."""
     if shares is None:
-        return beliefs
+        return probabilities
     heavy = masses > masses.sum() / BALANCED_NODES  # the others are sampled
     step = 1 + len(masses) // BALANCED_NODES
     chosen = heavy | (np.arange(len(masses)) % step == 0)
-    some, weights = beliefs[chosen].astype(np.float64), (masses * np.where(heavy, 1, step))[chosen]
+    some, weights = (
+        probabilities[chosen].astype(np.float64),
+        (masses * np.where(heavy, 1, step))[chosen],
+    )
     factors = balancing_factors(some, shares, 20, weights, MOST_FACTOR)
-    beliefs = beliefs * factors.astype(np.float32)
-    beliefs /= np.einsum("ij->i", beliefs)[:, None]
-    return beliefs
+    probabilities = probabilities * factors.astype(np.float32)
+    probabilities /= np.einsum("ij->i", probabilities)[:, None]
+    return probabilities

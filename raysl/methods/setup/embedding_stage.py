@@ -19,8 +19,10 @@ SECONDS_A_ROW = {"text": 5e-3, "image": 5e-2, "decoding": 2e-3}
 Progress = Callable[[str, int, int], None]
 
 
-def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | None = None) -> None:
-    """A stopped stage goes on from its last part, and one that is done only reads them."""
+def embed_pool(
+    pool: Pool, layout: Layout, backend_choice: Any, progress: Progress | None = None
+) -> None:
+    """Cache the pool's embeddings. Parts that are already cached are only read."""
     embedding, places = embedded_places(layout)
     work: list[tuple[int, Any]] = [(place, embedding) for place in places]
     work += [(at, SmallCopies()) for at, kind in enumerate(layout.kinds) if kind == "image"]
@@ -28,7 +30,7 @@ def embed_pool(pool: Pool, layout: Layout, choice: Any, progress: Progress | Non
         return
     kind = "decoding" if embedding is None else "image" if embedding.of_images else "text"
     rows = 0
-    with open_backend(choice, seconds=SECONDS_A_ROW[kind] * pool.n_rows) as backend:
+    with open_backend(backend_choice, seconds=SECONDS_A_ROW[kind] * pool.n_rows) as backend:
         task = partial(_embed, work, layout)
         share = embedding.gpu_share if embedding else 0.0
         for count in backend.map(task, pool.shards, accelerated=share):

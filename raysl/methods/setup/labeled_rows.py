@@ -1,4 +1,4 @@
-"""The one account of the labeled rows. Nothing in it depends on the pool or on the method."""
+"""The labeled rows and what is derived from them, independent of pool and method."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class LabeledRows:
         groups, times, ids = self.groups, self.provenance.times, self.provenance.ids
         given = self.provenance.groups
         if given is not None and len(np.unique(given[given >= 0])) == len(given):
-            # A group for each row says that they are independent, however alike.
+            # One group per row declares the rows independent, however similar they are.
             return replace(Ties.none(len(given)), times=times, has_groups=True)
         units, equal = self._copies()
         # Equal rows are one row, unless their ids, labels or times differ.
@@ -110,7 +110,7 @@ class LabeledRows:
         repeated[equal_rows(np.column_stack(marks).astype(np.float64))[0]] = False
         if groups is None:
             return Ties(units, repeated, times)
-        # Groups that share rows are one, unless a few stock rows would chain most of them.
+        # Merge groups that share rows, unless a few common rows would chain most of them.
         joined = joined_units(groups, units)
         is_chain = np.bincount(joined).max() > max(2 * np.bincount(groups).max(), len(groups) / 10)
         return Ties(groups if is_chain else joined, repeated, times, True, units)

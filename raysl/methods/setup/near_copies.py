@@ -1,8 +1,8 @@
 """Labeled rows that are copies or near-copies of each other, and so must share a fold.
 
-A row's near-copies are far closer to it than its next neighbour is, and than chance would bring
-any row. So are rows that have its very values in most columns, whatever the others hold.
-Where shuffled columns give as many, they are coincidences, as in a table of few values.
+Near-copies are rows much closer to each other than to their next neighbour, and closer than
+chance would give, or rows with equal values in most columns. Matches are ignored if shuffled
+columns give as many, as happens in a table with few distinct values.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ NEIGHBORS, FEWEST_ROWS = 64, 10
 # The distance of a near-copy: as a share of the next neighbour's, and of what chance gives. Texts
 # that differ in one word are further apart, and unrelated texts all lie about equally far.
 DENSE_LIMITS, SPARSE_LIMITS = (1 / 3, 0.4), (0.65, 0.8)
-# A set that holds more than these shares of all rows, or of its class, is a kind of row.
+# A set above these shares of all rows, or of its class, is a cluster and not a set of copies.
 MOST_OF_ROWS, MOST_OF_CLASS = 0.2, 0.4
 # Rows are one record if they share a rare value in this share of the columns, and in this many.
 AGREEING_SHARE, FEWEST_AGREEING = 0.6, 3
@@ -32,13 +32,13 @@ COMPARED_COLUMNS, RARE, MOST_PAIRS = 24, 32, 2e7
 
 
 def find_copies(X: Matrix, y: NDArray[Any], encoder: Encoder) -> tuple[Ints, Ints]:
-    """For each row, a number that it shares with its near-copies, and one that it shares with
-    the rows that equal it."""
+    """Two arrays of set ids, each (rows,): one shared by near-copies, and one shared by
+    equal rows."""
     if len(y) < FEWEST_ROWS:
         return np.arange(len(y)), np.arange(len(y))
     near, equal = _by_distance(X, y, encoder)
     records = _by_values(X, encoder)
-    return near if records is None else joined_units(near, _without_kinds(records, y)), equal
+    return near if records is None else joined_units(near, _split_large_sets(records, y)), equal
 
 
 def find_equal(X: Matrix, y: NDArray[Any], encoder: Encoder) -> Ints:
@@ -55,14 +55,14 @@ def _by_values(X: Matrix, encoder: Encoder) -> Ints | None:
         return None
     columns = dense(X[:, places[evenly_spaced(len(places), COMPARED_COLUMNS)]])
     found, by_chance = map(_agreeing, (columns, keyed_rng("chance").permuted(columns, axis=0)))
-    return found if _with_company(found) > 2 * _with_company(by_chance) + 4 else None
+    return found if _rows_with_copies(found) > 2 * _rows_with_copies(by_chance) + 4 else None
 
 
 def _agreeing(columns: Floats) -> Ints:
     from scipy.sparse import csgraph, csr_matrix
 
     n_rows, width = columns.shape
-    codes = np.column_stack([np.unique(own, return_inverse=True)[1] for own in columns.T])
+    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in columns.T])
     codes += n_rows * np.arange(width)
     most = min(RARE, n_rows / 10, MOST_PAIRS / codes.size)
     rows, places = np.nonzero(np.bincount(codes.ravel())[codes] <= max(most, 3))
@@ -80,10 +80,10 @@ def _by_distance(
     points = as_points(X)
     mixed = shuffled(points, encoder)
     (firsts, values), (mixed_firsts, mixed_values) = equal_rows(points), equal_rows(mixed)
-    if 2 * _with_company(mixed_values) >= len(y):
+    if 2 * _rows_with_copies(mixed_values) >= len(y):
         return alone, alone
-    beyond_chance = _with_company(values) > 2 * _with_company(mixed_values)
-    equal = _without_kinds(values, y) if beyond_chance else alone
+    beyond_chance = _rows_with_copies(values) > 2 * _rows_with_copies(mixed_values)
+    equal = _split_large_sets(values, y) if beyond_chance else alone
     if not search or min(len(firsts), len(mixed_firsts)) < 3:
         return equal, equal
 
@@ -91,13 +91,13 @@ def _by_distance(
     by_chance = _neighbors(mixed[mixed_firsts])
     radius = reach * float(np.median(by_chance[1][:, 0]))
     near = _linked(*_neighbors(points[firsts]), gap, radius)
-    if _with_company(near) <= 2 * _with_company(_linked(*by_chance, gap, radius)) + 4:
+    if _rows_with_copies(near) <= 2 * _rows_with_copies(_linked(*by_chance, gap, radius)) + 4:
         return equal, equal
     sets = np.where(np.bincount(near)[near][values] > 1, near[values], len(y) + equal)
-    return joined_units(_without_kinds(sets, y), equal), equal
+    return joined_units(_split_large_sets(sets, y), equal), equal
 
 
-def _with_company(sets: Ints) -> int:
+def _rows_with_copies(sets: Ints) -> int:
     return int(np.count_nonzero(np.bincount(sets)[sets] > 1))
 
 
@@ -120,8 +120,8 @@ def _linked(neighbors: Ints, distances: Floats, gap: float, radius: float) -> In
     return csgraph.connected_components(links, directed=False)[1]
 
 
-def _without_kinds(sets: Ints, y: NDArray[Any]) -> Ints:
-    """Holding out a whole kind of row, such as a tight class, would test on what was never seen."""
+def _split_large_sets(sets: Ints, y: NDArray[Any]) -> Ints:
+    """Split sets that are whole clusters: holding one out would test on an unseen kind of row."""
     sizes = np.bincount(sets)[sets]
     is_kind = sizes > max(MOST_OF_ROWS * len(y), 2)
     if y.dtype.kind != "f" and (sizes > 1).any():

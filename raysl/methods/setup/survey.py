@@ -12,7 +12,7 @@ from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.schema.layout import Layout
 
 ROWS, CELLS = (500, 20_000), 2**24
-# The driver reads them before any cluster is asked, so of a large pool it reads only some runs.
+# The driver reads these rows itself, so from a large pool it reads only a few contiguous runs.
 UNIFORM_CELLS, RUNS = 2**27, 50
 
 

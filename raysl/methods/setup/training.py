@@ -1,4 +1,4 @@
-"""The one way to set up a fit: from what a user hands over to what a method trains on."""
+"""Prepare a user's inputs as the training data of a method."""
 
 from __future__ import annotations
 
@@ -38,13 +38,13 @@ from raysl.schema.layout import Layout
 from raysl.storage import checkpoint
 from raysl.storage.model import Model
 
-ALONE_ROWS = 5_000  # the labeled rows help a smaller pool to set the scales
+ALONE_ROWS = 5_000  # for a smaller pool, the labeled rows are also used to fit the scales
 _MARKED = "the rows without a label"
 
 
 @dataclass(frozen=True, eq=False)
 class Recoded:
-    """A method's predictor for rows of another encoder than the one that it trained on."""
+    """A predictor that needs a different encoder from the one in `Training`."""
 
     encoder: Encoder
     predictor: Predictor
@@ -109,7 +109,7 @@ class Training:
         return EncodedPool(self.pool, self.encoder.transform, self.X, self.seed, self.survey, key)
 
     def identity(self) -> dict[str, str]:
-        """What a resume compares."""
+        """The values that must match for a checkpoint to be resumed."""
         classes = None if self.classes is None else self.classes.tolist()
         encoder, groups, times = self.encoder, self.labeled.groups, self.labeled.provenance.times
         beside = f"digest {digest(self.X[:, : encoder.n_structured])}" if encoder.blocks else "none"
@@ -117,7 +117,7 @@ class Training:
             "the seed": str(self.seed),
             checkpoint.LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
             checkpoint.BESIDE_MEDIA: beside,
-            # Standardised rows are the same in any units, and their encoding of the pool is not.
+            # Standardised rows hide a change of units, which would change the pool's encoding.
             checkpoint.UNITS: f"digest {digest(*self._units())}",
             **({} if groups is None else {checkpoint.GROUPS: f"digest {digest(groups)}"}),
             **({} if times is None else {"the times": f"digest {digest(times)}"}),
@@ -135,7 +135,7 @@ class Training:
 
     @property
     def is_chosen(self) -> bool:
-        """Whether raysl chose the labeled rows, which then are no fair sample."""
+        """Whether raysl chose which rows to label, so that they are not a random sample."""
         return self.labeled.provenance.is_chosen
 
 
@@ -237,7 +237,7 @@ def known_labels(
 ) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which rows of ``y`` are labeled, and their labels, for a model fitted on ``classes``."""
     if missing_label is None and classes is not None:
-        # The fit has settled what -1 means, whatever these few rows would suggest.
+        # Interpret -1 as the fit did, instead of inferring its meaning from these rows.
         missing_label = np.nan if -1 in classes.tolist() else -1
     task = "regression" if classes is None else "classification"
     labels = split_labels(y, task=task, missing_label=missing_label, training=False)

@@ -19,6 +19,7 @@ from sklearn.utils import check_random_state
 from raysl.core.rows import Matrix, is_sparse
 from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.ensemble.validation import Folds, Mask, Ties, deal
+from raysl.methods.base.types import RandomState, TargetLike
 from raysl.methods.setup.labeled_rows import LabeledRows
 
 CHOICE_ROWS = 2_000  # the families are compared on at most this many rows
@@ -27,11 +28,11 @@ WIDE = 1_000  # columns beyond which LDA and boosting take too long
 
 
 class _Baseline(BaseEstimator):
-    def __init__(self, scoring: str | None = None, random_state: Any = None) -> None:
+    def __init__(self, scoring: str | None = None, random_state: RandomState = None) -> None:
         self.scoring = scoring
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Any, ties: Ties | None = None) -> Self:
+    def fit(self, X: Matrix, y: TargetLike, ties: Ties | None = None) -> Self:
         """Choose by five-fold cross-validation, then refit the winner on every row."""
         seed = check_random_state(self.random_state).randint(2**31)
         rng = np.random.default_rng(seed)

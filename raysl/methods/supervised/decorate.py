@@ -17,6 +17,7 @@ from raysl.learners.names import make_learner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import EstimatorLike
 from raysl.methods.committees.rounds import require_numbers
 from raysl.methods.setup.training import Training
 
@@ -31,7 +32,7 @@ def artificial_rows(X: Matrix, count: int, rng: np.random.Generator) -> Matrix:
         filled = rng.binomial(count, np.diff((X := X.tocsc()).indptr) / X.shape[0])
         columns = np.repeat(np.arange(X.shape[1]), filled)
         values = X.data[rng.integers(X.indptr[columns], X.indptr[columns + 1])]
-        rows = np.concatenate([rng.choice(count, own, replace=False) for own in filled])
+        rows = np.concatenate([rng.choice(count, n_filled, replace=False) for n_filled in filled])
         return sparse.csr_matrix((values, (rows, columns)), (count, X.shape[1]))
     drawn = np.take_along_axis(X, rng.integers(len(X), size=(count, X.shape[1])), axis=0)
     binary = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
@@ -58,7 +59,7 @@ class Decorate:
         labels = rng.multinomial(1, against).argmax(axis=1)
         larger = state + self._fit(context, stack_rows([X, rows]), np.r_[y, labels])
         before, after = (
-            np.mean(Committee(own).predict(X).argmax(1) != y) for own in (state, larger)
+            np.mean(Committee(members).predict(X).argmax(1) != y) for members in (state, larger)
         )
         state = larger if after <= before else state
         return Step(state, record={"members": len(state), "error": float(min(before, after))})
@@ -98,7 +99,7 @@ class DecorateClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 3, "max_iter": 4}
 
-    estimator: Any = "tree"
+    estimator: EstimatorLike = "tree"
     _: KW_ONLY
     n_estimators: int = 15
     max_iter: int = 50

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,6 +15,7 @@ from raysl.core.errors import InputError
 from raysl.core.rows import Floats
 from raysl.learners.rbf.network import RBFLearner
 from raysl.methods.base import checks
+from raysl.methods.base.types import MatrixLike, RandomState, TargetLike
 
 
 class _Network(BaseEstimator):
@@ -76,19 +77,24 @@ class RBFNetworkRegressor(RegressorMixin, _Network):
     """
 
     def __init__(
-        self, n_centers: int = 20, *, width: float = 2.0, p: float = 2, random_state: Any = None
+        self,
+        n_centers: int = 20,
+        *,
+        width: float = 2.0,
+        p: float = 2,
+        random_state: RandomState = None,
     ) -> None:
         self.n_centers = n_centers
         self.width = width
         self.p = p
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: TargetLike) -> Self:
         """Train on rows that all have a value."""
         X, y = validate_data(self, X, y, y_numeric=True)
         return self._learn(X, y.astype(np.float64), 0, online=False)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: MatrixLike) -> Floats:
         """The predicted value of each row."""
         return self._output(X)
 
@@ -117,21 +123,26 @@ class RBFNetworkClassifier(ClassifierMixin, _Network):
     """
 
     def __init__(
-        self, n_centers: int = 10, *, width: float = 1.0, p: float = 2, random_state: Any = None
+        self,
+        n_centers: int = 10,
+        *,
+        width: float = 1.0,
+        p: float = 2,
+        random_state: RandomState = None,
     ) -> None:
         self.n_centers = n_centers
         self.width = width
         self.p = p
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: TargetLike) -> Self:
         """Train on rows that all have a class."""
         X, y = validate_data(self, X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return self._learn(X, codes, len(self.classes_), online=False)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: TargetLike, classes: ArrayLike | None = None) -> Self:
         """Add rows. One that lies beyond its nearest unit's width becomes a new unit.
 
         The first call needs ``classes``: every class that will occur. All rows are kept.
@@ -147,11 +158,11 @@ class RBFNetworkClassifier(ClassifierMixin, _Network):
             raise InputError(f"y holds {unknown.tolist()[0]!r}, which is not among the classes.")
         return self._learn(X, np.searchsorted(self.classes_, y), len(self.classes_), online)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: MatrixLike) -> Floats:
         """Probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
         return self._output(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The most probable class of each row."""
         best = self._output(X).argmax(axis=1)
         return self.classes_[best]

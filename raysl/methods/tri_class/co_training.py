@@ -37,7 +37,7 @@ SHARED_ROWS = 4096  # whose kernel matrix fits the solver's cache
 @stored("tri-class-state")
 @dataclass(frozen=True, eq=False)
 class State:
-    X: Any  # the labeled rows, then each pool row that any team took
+    X: Any  # the labeled rows, then each pool row that any team picked
     ids: Ints  # the pool ids of the latter
     rows: tuple[Ints, ...]  # each team's training rows, as positions in X
     y: tuple[Ints, ...]
@@ -67,7 +67,7 @@ class TriClassCoTraining:
         taken = [state.ids[rows[labeled:] - labeled] for rows in state.rows]
         quotas = np.array([self._quotas(groups_of(context.y, pair)) for pair in pairs])
         quotas = np.tile(quotas, (len(taken) // len(pairs), 1))
-        picks = self._pick(context, _Judge(self.model(state), quotas, taken))
+        picks = self._pick(context, _TeamScorer(self.model(state), quotas, taken))
         if picks is None or not len(picks):
             left = min(map(len, taken)) < context.pool_rows
             return Step(state, stop="no_picks" if left else "pool_exhausted", idle=True)
@@ -75,11 +75,14 @@ class TriClassCoTraining:
 
     def model(self, state: State) -> OneAgainstOne:
         pairs, views = len(class_pairs(self.n_classes)), []
-        fitted = [(state.rows[n % len(state.rows)], own) for n, own in enumerate(state.solutions)]
+        fitted = [
+            (state.rows[n % len(state.rows)], solution)
+            for n, solution in enumerate(state.solutions)
+        ]
         for number, (view, function) in enumerate(zip(self.views, state.kernels, strict=True)):
-            own = fitted[number * pairs : (number + 1) * pairs]
+            view_solutions = fitted[number * pairs : (number + 1) * pairs]
             X = take_columns(state.X, view)
-            views.append(Machines.of(function, X, own, self.n_classes, view))
+            views.append(Machines.of(function, X, view_solutions, self.n_classes, view))
         return OneAgainstOne(tuple(views))
 
     def _quotas(self, groups: Ints) -> Ints:
@@ -87,7 +90,7 @@ class TriClassCoTraining:
             return class_quotas(groups, 3, self.growth)
         return np.insert(class_quotas(groups // 2, 2, self.growth), 1, 0)
 
-    def _pick(self, context: Context, scorer: _Judge) -> Picks | None:
+    def _pick(self, context: Context, scorer: _TeamScorer) -> Picks | None:
         if self.pool_size == "all":
             return context.scan(scorer.shortlist, scorer.merge)
         # Teams share a draw, so that kernel values are computed once. Each sees the first
@@ -123,7 +126,7 @@ def _solve(
 ) -> list[Solution]:
     view, function, jobs = task
     X, count, shared = take_columns(X, view), X.shape[0], None
-    # Where the pairs have most rows in common, one kernel matrix serves them all, to the bit.
+    # If the pairs share most rows, one kernel matrix serves them all with identical results.
     if count <= SHARED_ROWS and 2 * count**2 < sum(len(rows) ** 2 for rows, _, _ in jobs):
         shared = KernelRows.of(function, X)
         shared.fetch(np.arange(count))
@@ -143,14 +146,14 @@ def _grown(state: State, picks: Picks) -> State:
     positions = X.shape[0] - len(ids) + order[np.searchsorted(ids, picks.rows.ids, sorter=order)]
     rows, y = [], []
     for team, (old_rows, old_y) in enumerate(zip(state.rows, state.y, strict=True)):
-        own = picks.members == team
-        rows.append(np.concatenate([old_rows, positions[own]]))
-        y.append(np.concatenate([old_y, picks.labels[own]]))
+        of_team = picks.members == team
+        rows.append(np.concatenate([old_rows, positions[of_team]]))
+        y.append(np.concatenate([old_y, picks.labels[of_team]]))
     return State(X, ids, tuple(rows), tuple(y), state.kernels, state.solutions)
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
+class _TeamScorer:
     """Finds each team's most confident rows of each group (Eq. 12.2)."""
 
     model: OneAgainstOne
@@ -158,7 +161,8 @@ class _Judge:
     taken: list[Ints]
 
     def free(self, ids: Ints) -> Any:
-        return np.column_stack([~np.isin(ids, own) for own in self.taken])
+        """Mask (rows, teams) of the rows that each team has not picked yet."""
+        return np.column_stack([~np.isin(ids, picked) for picked in self.taken])
 
     def shortlist(self, rows: Rows) -> Picks:
         blocks = [rows.take(block) for block in row_blocks(len(rows), 3 * len(self.taken))]

@@ -9,6 +9,7 @@ from raysl.core.rows import count_columns
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import ViewsLike
 from raysl.methods.committees.rounds import round_sizes
 from raysl.methods.committees.views import make_views
 from raysl.methods.setup.training import Training
@@ -76,7 +77,7 @@ class TriClassCoTrainingClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 2}
 
-    views: Any = None
+    views: ViewsLike = None
     _: KW_ONLY
     self_training: bool = False
     max_iter: int = 10

@@ -98,7 +98,7 @@ def _extremes(f: Any, rise: Any, fall: Any, scratch: Any) -> tuple[float, int, f
 
 @kernel(unroll=True)
 def _partner(
-    f: Any, fall: Any, level: float, own: float, values: Any, diagonal: Any, scratch: Any
+    f: Any, fall: Any, level: float, first_diagonal: float, values: Any, diagonal: Any, scratch: Any
 ) -> tuple[float, int]:
     """The falling multiplier that gains most by Fan, Chen and Lin's second-order rule."""
     zero, flat = filled(f, 0), filled(f, FLAT)
@@ -106,7 +106,7 @@ def _partner(
     for at in range(0, len(f), LANES):
         gap = minus(plus(load(f, at), load(fall, at)), filled(f, level))
         gap = if_less(zero, gap, gap, zero)
-        both = plus(load(diagonal, at), filled(f, own))
+        both = plus(load(diagonal, at), filled(f, first_diagonal))
         curve = multiply_add(filled(f, -2), load(values, at), both)
         loss = over(times(minus(zero, gap), gap), if_less(flat, curve, curve, flat))
         index, least = if_less(loss, least, filled(f, at), index), if_less(loss, least, loss, least)
@@ -205,7 +205,7 @@ def _descend_shrunk(rows: KernelRows, state: _State, tol: float, budget: int) ->
     if 2 * size > rows.width:
         return 0
     active = np.sort(np.argsort(-violations, kind="stable")[:size])
-    part = _State._make([*(own.take(active, axis=-1) for own in state[:-2]), *state[-2:]])
+    part = _State._make([*(array.take(active, axis=-1) for array in state[:-2]), *state[-2:]])
     coarse = max(tol, violations.max() / 8)
     steps = _descend(rows.part(active), part, coarse, budget)
     change = np.zeros(rows.width)

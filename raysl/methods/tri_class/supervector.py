@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats
 from raysl.methods.base import checks
+from raysl.methods.base.types import RandomState, TargetLike
 
 
 class GMMSupervector(TransformerMixin, BaseEstimator):
@@ -53,14 +55,14 @@ class GMMSupervector(TransformerMixin, BaseEstimator):
         *,
         covariance_type: str = "diag",
         relevance: float = 16.0,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
         self.relevance = relevance
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Iterable[ArrayLike], y: TargetLike | None = None) -> Self:
         """Fit the background model. ``y`` is ignored."""
         count = checks.whole("n_components", self.n_components)
         kinds = ["diag", "full", "tied", "spherical"]
@@ -75,7 +77,7 @@ class GMMSupervector(TransformerMixin, BaseEstimator):
         ).fit(frames)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Iterable[ArrayLike]) -> Floats:
         """The adapted means, of shape (n_sequences, n_components * n_features).
 
         An empty sequence gets the background's own.
@@ -85,11 +87,11 @@ class GMMSupervector(TransformerMixin, BaseEstimator):
         frames, ends = _frames(X, means.shape[1])
         shares = self.mixture_.predict_proba(frames) if len(frames) else np.empty((0, len(means)))
         vectors = []
-        for own, share in zip(
+        for sequence, share in zip(
             np.split(frames, ends[:-1]), np.split(shares, ends[:-1]), strict=True
         ):
             mass = share.sum(axis=0)[:, None]
-            shift = (share.T @ own - mass * means) / np.maximum(mass + self.relevance, 1e-300)
+            shift = (share.T @ sequence - mass * means) / np.maximum(mass + self.relevance, 1e-300)
             vectors.append((means + shift).ravel())
         return np.array(vectors)
 
@@ -108,17 +110,21 @@ def _frames(X: Any, width: int | None = None) -> tuple[Floats, NDArray[Any]]:
     sequences = []
     for number, given in enumerate(X):
         try:
-            own = np.asarray(given)
-            own = np.asarray(own.tolist() if own.dtype == object else own, np.float64)
+            sequence = np.asarray(given)
+            sequence = np.asarray(
+                sequence.tolist() if sequence.dtype == object else sequence, np.float64
+            )
         except (TypeError, ValueError):
             raise InputError(f"Sequence {number} is not a table of numbers.") from None
-        own = own[:, None] if own.ndim == 1 else own
-        if own.ndim != 2 or not np.isfinite(own).all():
+        sequence = sequence[:, None] if sequence.ndim == 1 else sequence
+        if sequence.ndim != 2 or not np.isfinite(sequence).all():
             raise InputError(f"Sequence {number} must be finite, of shape (n_frames, n_features).")
-        if len(own) and own.shape[1] != (width := width or own.shape[1]):
-            raise InputError(f"Sequence {number} has {own.shape[1]} features a frame, not {width}.")
-        sequences.append(own)
+        if len(sequence) and sequence.shape[1] != (width := width or sequence.shape[1]):
+            raise InputError(
+                f"Sequence {number} has {sequence.shape[1]} features a frame, not {width}."
+            )
+        sequences.append(sequence)
     if not sequences:
         raise InputError("X holds no sequence.")
-    frames = np.concatenate([own.reshape(len(own), width or 1) for own in sequences])
-    return frames, np.cumsum([len(own) for own in sequences])
+    frames = np.concatenate([sequence.reshape(len(sequence), width or 1) for sequence in sequences])
+    return frames, np.cumsum([len(sequence) for sequence in sequences])

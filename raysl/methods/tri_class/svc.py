@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,6 +15,7 @@ from raysl.core.rows import Floats
 from raysl.learners.kernel.expansion import KERNELS
 from raysl.learners.matrices import as_numbers
 from raysl.methods.base import checks
+from raysl.methods.base.types import MatrixLike, TargetLike
 from raysl.methods.tri_class.svm import TriClassLearner, class_pairs
 
 
@@ -98,7 +99,7 @@ class TriClassSVC(ClassifierMixin, BaseEstimator):
     def _as_learner(self) -> TriClassLearner:
         return tri_class_learner(self)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: TargetLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on labeled rows. ``sample_weight`` multiplies each row's ``C``."""
         learner = self._as_learner()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
@@ -126,18 +127,18 @@ class TriClassSVC(ClassifierMixin, BaseEstimator):
         self.n_iter_ = np.array([solution.steps for solution in solved])
         return self
 
-    def decision_profile(self, X: Any) -> Floats:
+    def decision_profile(self, X: MatrixLike) -> Floats:
         """Each machine's probabilities of its first class, of neither, and of its second class,
         of shape (n_rows, n_pairs, 3)."""
         X = self._rows(X)
         return self._model.profile(X)[:, :, ::-1]
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: MatrixLike) -> Floats:
         """Probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
         X = self._rows(X)
         return self._model.predict(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]

@@ -57,7 +57,9 @@ class Machines:
             sums.append((rows[coef != 0], coef[coef != 0]))
         link = Link("pairwise", np.arange(n_classes), n_classes)
         expansion = Expansion.of_sums(function, X, sums, np.zeros(len(sums)), link)
-        return Machines(expansion, np.array([own.thresholds for _, own in fitted]), columns)
+        return Machines(
+            expansion, np.array([solution.thresholds for _, solution in fitted]), columns
+        )
 
     def profile(self, X: Any) -> Floats:
         """Each pair's probabilities of its three groups, (rows, pairs, 3): Eqs. 12.55 to 12.57."""
@@ -95,6 +97,7 @@ class OneAgainstOne:
         return np.sum([view.profile(X) for view in self.views], axis=0) / len(self.views)
 
     def fuse(self, profile: Floats) -> Floats:
+        """Class probabilities (rows, classes) from a ``profile`` (rows, pairs, 3)."""
         support = np.full((len(profile), self.n_classes), 1e-300)
         for number, (first, second) in enumerate(class_pairs(self.n_classes)):
             support[:, first] += profile[:, number, 2]

@@ -27,7 +27,7 @@ class CoEM:
     unlabeled_weight: float
     keep_priors: bool
     tol: float
-    alone: bool = False  # each member learns from its own soft labels, which is plain EM
+    self_training: bool = False  # each member learns from its own soft labels: plain EM
 
     def start(self, context: Context) -> tuple[Member, ...]:
         return self.committee.fit(context)
@@ -52,7 +52,8 @@ class CoEM:
         before = np.mean(outputs, axis=0)
         for view in range(len(members)):
             soft = np.mean(
-                [outputs[view]] if self.alone else outputs[:view] + outputs[view + 1 :], axis=0
+                [outputs[view]] if self.self_training else outputs[:view] + outputs[view + 1 :],
+                axis=0,
             )
             if self.keep_priors:
                 soft = rebalanced(soft, np.bincount(y) / len(y), BALANCE_STEPS)

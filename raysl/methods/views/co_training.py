@@ -16,7 +16,7 @@ from raysl.methods.growing import Growing, Grown
 
 
 @dataclass(frozen=True, eq=False)
-class OwnConfidence:
+class MemberConfidence:
     """A `selection.Scorer`: each member's top class and its probability."""
 
     members: tuple[Member, ...]
@@ -27,11 +27,14 @@ class OwnConfidence:
         shape = count_rows(X), len(self.members)
         labels, scores = np.zeros(shape, np.int64), np.full(shape, -np.inf)
         for number, member in enumerate(self.members):
-            own = slice(None) if seen is None else seen[:, number]
-            if count_rows(rows := take_rows(X, own)):
+            candidates = slice(None) if seen is None else seen[:, number]
+            if count_rows(rows := take_rows(X, candidates)):
                 with noted(f"while member {number} scored the pool"):
                     output = member.predict(rows)
-                labels[own, number], scores[own, number] = output.argmax(1), output.max(1)
+                labels[candidates, number], scores[candidates, number] = (
+                    output.argmax(1),
+                    output.max(1),
+                )
         return RowScores(labels, scores)
 
 
@@ -41,7 +44,7 @@ class CoTraining(Growing):
 
     def step(self, state: Grown, context: Context) -> Step[Grown]:
         each = np.tile(self.quotas(context, self.growth), (len(self.committee), 1))
-        scorer = OwnConfidence(state.members)
+        scorer = MemberConfidence(state.members)
         new = select(context, scorer, each, self.pool_size, state.picks.rows.ids)
         return self.grow(state, new, context)
 

@@ -49,23 +49,25 @@ class Coded:
     is_dag: bool
 
     def predict(self, X: Matrix) -> Floats:
-        said = np.column_stack([2 * own.predict(X)[:, 1] - 1 for own in self.machines])
-        distances = np.square(said[:, None, :] - self.code).sum(axis=2)
+        margins = np.column_stack([2 * machine.predict(X)[:, 1] - 1 for machine in self.machines])
+        distances = np.square(margins[:, None, :] - self.code).sum(axis=2)
         near = normalised(np.exp((distances.min(axis=1, keepdims=True) - distances) / 2))
         if not self.is_dag:
             return near
-        count, rows = len(self.code), np.arange(len(said))
+        count, rows = len(self.code), np.arange(len(margins))
         column = np.zeros((count, count), np.int64)
-        column[np.triu_indices(count, 1)] = np.arange(said.shape[1])
+        column[np.triu_indices(count, 1)] = np.arange(margins.shape[1])
         first, last = np.zeros_like(rows), np.full_like(rows, count - 1)
         for _ in range(count - 1):
-            last_wins = said[rows, column[first, last]] > 0
+            last_wins = margins[rows, column[first, last]] > 0
             first, last = first + last_wins, last - ~last_wins
         return (np.eye(count)[first] + near) / 2  # the survivor leads, and the distances rank
 
     def check(self) -> None:
         require_array(self.code, "code", np.integer, (None, len(self.machines)))
-        require(all(hasattr(own, "predict") for own in self.machines), "a predictor a column")
+        require(
+            all(hasattr(machine, "predict") for machine in self.machines), "a predictor a column"
+        )
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,12 @@ class CodedCoTraining:
         likely = context.predict(old.predict, rows.X).argmax(axis=1) if old else context.y[:0]
         runs = []
         for number, column in enumerate(code.T):
-            own = np.flatnonzero(column[context.y])
-            X, y = take_rows(context.X, own), (column[context.y[own]] > 0).astype(np.int64)
+            included = np.flatnonzero(column[context.y])
+            X, y = (
+                take_rows(context.X, included),
+                (column[context.y[included]] > 0).astype(np.int64),
+            )
             runs.append(Nested(method, X, y, 2, rows.take(column[likely] != 0), ("column", number)))
-        return Coded(code, tuple(own.model for own in context.run(runs)), self.kind == "ddag")
+        return Coded(
+            code, tuple(outcome.model for outcome in context.run(runs)), self.kind == "ddag"
+        )

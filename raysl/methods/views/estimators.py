@@ -12,6 +12,7 @@ from raysl.data.labels.split import Labels, split_labels
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import Label, MembersLike, ViewsLike
 from raysl.methods.committees.committee import CommitteeSpec
 from raysl.methods.committees.rounds import require_numbers, round_sizes, sample_size
 from raysl.methods.committees.views import make_two_views, view_committee
@@ -55,9 +56,9 @@ class CoTrainingClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "svm"
+    estimator: MembersLike = "svm"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     max_iter: int = 10
     pool_size: int | str = "auto"
     growth: int | str = "auto"
@@ -108,9 +109,9 @@ class CoEMClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "lda"
+    estimator: MembersLike = "lda"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     max_iter: int = 10
     pool_size: int | str = "auto"
     unlabeled_weight: float | str = "auto"
@@ -176,12 +177,12 @@ class OLTVClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "svm"
+    estimator: MembersLike = "svm"
     _: KW_ONLY
-    views: Any = None
+    views: ViewsLike = None
     n_components: int = 10
     n_seeds: int = 40
-    other_label: Any = None
+    other_label: Label | None = None
     prior: float = 0.5
     max_iter: int = 10
     pool_size: int | str = "auto"
@@ -207,13 +208,13 @@ class OLTVClassifier(CommitteeClassifier):
         assert labels.classes is not None
         if len(labels.classes) > 1:
             return super()._split_labels(y)
-        (own,), other = labels.classes.tolist(), self.other_label
+        (label,), other = labels.classes.tolist(), self.other_label
         if other is None:
-            other = "other" if isinstance(own, str) else type(own)(not own)
-        if other == own or isinstance(other, str) != isinstance(own, str):
+            other = "other" if isinstance(label, str) else type(label)(not label)
+        if other == label or isinstance(other, str) != isinstance(label, str):
             raise InputError(
-                f"other_label must differ from the labeled class, {own!r}, and be of its type, "
+                f"other_label must differ from the labeled class, {label!r}, and be of its type, "
                 f"so it cannot be {other!r}."
             )
-        classes, codes = np.unique([own, other], return_inverse=True)
+        classes, codes = np.unique([label, other], return_inverse=True)
         return replace(labels, y=np.full(len(labels.y), codes[0]), classes=classes)

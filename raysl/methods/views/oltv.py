@@ -23,7 +23,10 @@ SAMPLE_ROWS = 2000  # for the canonical correlations
 
 
 def likeness(a: Floats, b: Floats, strengths: Floats, y: Ints, n_classes: int) -> Floats:
-    """The paper's rho for each row after the labeled ones, as a mean over each class's rows."""
+    """The paper's rho, (pool rows, classes), averaged over each class's labeled rows.
+
+    ``a`` and ``b`` are the views' projections (rows, components), with the labeled rows first.
+    """
     rho = np.zeros((len(a) - len(y), n_classes))
     for row, label in enumerate(y):
         near = np.exp(-((a[len(y) :] - a[row]) ** 2)) + np.exp(-((b[len(y) :] - b[row]) ** 2))

@@ -15,7 +15,10 @@ from raysl.methods.voting.relabeling import PseudoLabelSet, Relabeling, Taught, 
 
 
 def concomitant(votes: Ints, counted: Floats, totals: Floats, member: int) -> tuple[Ints, Floats]:
-    """The class with most ``counted`` votes, leaving ``member`` out, and its share of them."""
+    """The class with most ``counted`` votes, leaving ``member`` out, and its share of them.
+
+    ``votes`` is (rows, members), ``counted`` broadcasts to it, and ``totals`` is (rows, classes).
+    """
     totals = totals.copy()
     totals[np.arange(len(votes)), votes[:, member]] -= counted[..., member]
     return totals.argmax(axis=1), totals.max(axis=1) / np.maximum(totals.sum(axis=1), 1)
@@ -26,7 +29,7 @@ class CoForest(Relabeling):
     threshold: float
 
     def lessons(self, state: Taught, context: Context) -> dict[int, PseudoLabelSet]:
-        # Before its first pseudo-labels a member counts as having had a few, labeled by chance.
+        # A member without pseudo-labels is assumed to have a few, at chance-level error.
         assumed = 1 - 1 / context.n_classes, min(context.pool_rows / 10, 100)
         plans = {}
         for member, error in self.errors(state, context).items():
@@ -45,9 +48,9 @@ class CoForest(Relabeling):
         totals, everyone = tally(votes, context.n_classes), np.ones(len(self.committee))
         lessons = {}
         for member, (error, _) in plans.items():
-            own = np.searchsorted(ids, draws[member].ids)
-            labels, shares = concomitant(votes[own], everyone, totals[own], member)
-            picks = Picks(draws[member], np.full(len(own), member), labels, shares)
+            positions = np.searchsorted(ids, draws[member].ids)
+            labels, shares = concomitant(votes[positions], everyone, totals[positions], member)
+            picks = Picks(draws[member], np.full(len(positions), member), labels, shares)
             picks = picks.take(shares > self.threshold)
             # The size of the draw has already kept error * weight below its last value.
             if (weight := float(picks.scores.sum())) > state.lessons[member].size:

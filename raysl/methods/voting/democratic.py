@@ -30,12 +30,15 @@ class Democracy:
 
 
 def majority(votes: Ints, weights: Floats, n_classes: int) -> tuple[Ints, Floats]:
-    """The class with most votes, and its share of the weight; 0 unless it outweighs each other."""
+    """Each row's majority class in ``votes`` (rows, members), and its share of the weight.
+
+    The share is 0 unless that class outweighs every other class.
+    """
     rows, mass = np.arange(len(votes)), tally(votes, n_classes, weights)
     labels = (tally(votes, n_classes) + mass / (weights.sum() + 1)).argmax(axis=1)
-    own = mass[rows, labels]
+    majority_weight = mass[rows, labels]
     mass[rows, labels] = 0
-    return labels, np.where(own > mass.max(axis=1), own / weights.sum(), 0)
+    return labels, np.where(majority_weight > mass.max(axis=1), majority_weight / weights.sum(), 0)
 
 
 def worth(rows: int, mistakes: float) -> float:
@@ -61,13 +64,15 @@ class Democratic:
         votes = votes_on(context, state.members, rows.X)
         labels, shares = majority(votes, state.weights, context.n_classes)
         held = [state.picks.take(state.picks.members == m) for m in range(len(self.committee))]
-        sizes = len(context.y) + np.array([len(own) for own in held])
+        sizes = len(context.y) + np.array([len(picks) for picks in held])
         least = state.weights - Z * np.sqrt(state.weights * (1 - state.weights) / sizes)
         noise = 1 - least.mean()
 
         offers, mistakes = {}, state.mistakes.copy()
-        for member, own in enumerate(held):
-            offered = (shares > 0) & (votes[:, member] != labels) & ~np.isin(rows.ids, own.rows.ids)
+        for member, picks in enumerate(held):
+            offered = (
+                (shares > 0) & (votes[:, member] != labels) & ~np.isin(rows.ids, picks.rows.ids)
+            )
             size, more = sizes[member], int(offered.sum())
             if worth(size + more, mistakes[member] + noise * more) > worth(size, mistakes[member]):
                 mistakes[member] += noise * more

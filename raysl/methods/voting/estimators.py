@@ -11,6 +11,7 @@ from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier
 from raysl.methods.base.parameters import parameters
+from raysl.methods.base.types import MembersLike
 from raysl.methods.committees.committee import CommitteeSpec
 from raysl.methods.committees.members import listed, make_committee, make_learners
 from raysl.methods.committees.rounds import sample_size
@@ -46,7 +47,7 @@ class TriTrainingClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = "tree"
+    estimator: MembersLike = "tree"
     _: KW_ONLY
     max_iter: int = 20
     pool_size: int | str = "auto"
@@ -93,7 +94,7 @@ class CoForestClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"n_estimators": 4, "threshold": 0.6, "max_iter": 3}
 
-    estimator: Any = None
+    estimator: MembersLike | None = None
     _: KW_ONLY
     n_estimators: int = 30
     max_features: float | None = None
@@ -145,7 +146,7 @@ class DemocraticClassifier(CommitteeClassifier):
     }
     _small: ClassVar[dict[str, Any]] = {"max_iter": 3}
 
-    estimator: Any = None
+    estimator: MembersLike | None = None
     _: KW_ONLY
     max_iter: int = 10
     pool_size: int | str = "auto"
