@@ -157,7 +157,7 @@ def check(folder):
     start_cluster(folder, has_model)
 
     def same_models(runs):
-        np.testing.assert_array_equal(*(raysl.load(own).predict_proba(rows) for own in runs))
+        np.testing.assert_array_equal(*(raysl.load(folder).predict_proba(rows) for folder in runs))
         return json.loads(Path(runs[1], "summary.json").read_text())["backend"]["nodes"]
 
     assert len(same_models(both(FIT, "fit"))) == 2
@@ -166,7 +166,7 @@ def check(folder):
     pd.testing.assert_frame_equal(*map(pd.read_parquet, tables))
     if has_model:
         parts = both(f"embed s3://data/notes.parquet --text note --embed {folder}/model", "embed")
-        vectors = (np.stack(pd.read_parquet(own)["embedding"]) for own in parts)
+        vectors = (np.stack(pd.read_parquet(part)["embedding"]) for part in parts)
         np.testing.assert_allclose(*vectors, atol=1e-5)
     else:
         print("embed: left out, since sentence-transformers is not installed")

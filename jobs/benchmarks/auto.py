@@ -179,9 +179,9 @@ def report(results):
         groups.items(), [*HALVES.items(), ("all", FILES)]
     ):
         if names := [t for t in tables(files) if t in tables(members) and t in errors.index]:
-            own = errors.loc[names]
-            worst = own["auto"] - own["baseline"]
-            worst = 100 * worst / own["baseline"] if files is REGRESSION else worst
+            group_errors = errors.loc[names]
+            worst = group_errors["auto"] - group_errors["baseline"]
+            worst = 100 * worst / group_errors["baseline"] if files is REGRESSION else worst
             summary[f"{group}, {half} ({len(names)})"] = {
                 **ratios.loc[names].mean().map("{:.3f}".format),
                 "worst table": f"{worst.max():+.1f}{'%' if files is REGRESSION else ' points'}",

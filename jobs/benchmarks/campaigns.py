@@ -103,8 +103,8 @@ def serial(data, points):
     """In a new process too, so that both sides pay for their imports."""
     code = f"import campaigns; campaigns.serial_loop({str(data)!r}, {points!r})"
     began = time.time()
-    said = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    return {"seconds": time.time() - began, **json.loads(said)}
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+    return {"seconds": time.time() - began, **json.loads(output)}
 
 
 def folds_with_pruning(scores):

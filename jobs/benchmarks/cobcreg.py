@@ -72,10 +72,10 @@ def coreg(**params):
     return fit
 
 
-def against(others, repeats, **own):
-    """Print raysl at the thesis's settings, then the fits in ``own``, then ``others()``."""
+def against(others, repeats, **further_fits):
+    """Print raysl at the thesis's settings, then ``further_fits``, then ``others()``."""
     once(ours(**THESIS), 0)
-    fits = {"the thesis's settings": ours(**THESIS), **own}
+    fits = {"the thesis's settings": ours(**THESIS), **further_fits}
     rows = {f"raysl, {name}": timed(fit, repeats) for name, fit in fits.items()} | others()
     print("| one thread | CPU s | test RMSE | times as long |\n| --- | --- | --- | --- |")
     for name, (seconds, error) in rows.items():

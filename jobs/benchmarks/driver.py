@@ -78,7 +78,7 @@ def encoders(folder):
     """What a pass's tasks must be told, with rows as it encodes them: little, and a vocabulary."""
     table = pq.read_table(generate.labeled(folder)[0]).select(generate.FEATURES)
     words = np.random.default_rng(0).integers(20_000, size=(5_000, 30))
-    texts = pa.table({"text": [" ".join(f"word{n}" for n in own) for own in words]})
+    texts = pa.table({"text": [" ".join(f"word{n}" for n in row) for row in words]})
     for name, rows in ("20 columns", table), ("20,000 words", texts):
         encoder = Encoder.fit(rows, "auto")
         yield name, encoder, encoder.transform(rows[:1000])

@@ -27,9 +27,9 @@ def store_bytes(raylet):
 
 def confine(process, cores):
     with suppress(psutil.Error):
-        for own in (process, *process.children(recursive=True)):
+        for member in (process, *process.children(recursive=True)):
             with suppress(psutil.Error, OSError):
-                for thread in own.threads():
+                for thread in member.threads():
                     os.sched_setaffinity(thread.id, cores)
 
 

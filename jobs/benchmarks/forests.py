@@ -45,7 +45,7 @@ def compare(forest, labels):
     wrong = [in_blocks(side, pool).argmax(axis=1) != rows["label"].to_numpy() for side in sides]
     times = [[cpu_seconds(in_blocks, side, pool) for side in sides] for _ in range(5)]
     pairs = zip(zip(*times, strict=True), wrong, strict=True)
-    return [f"{ROWS / median(own):,.0f}, {missed.mean():.1%}" for own, missed in pairs]
+    return [f"{ROWS / median(seconds):,.0f}, {missed.mean():.1%}" for seconds, missed in pairs]
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def million(folder):
     moves = sorted(np.ndindex(5, 5), key=lambda move: np.hypot(move[0] - 2, move[1] - 2))[:16]
     project = PCA(50, random_state=0).fit(X[:20_000].astype("f4")).transform
     moved = (np.roll(X.reshape(-1, 28, 28), np.subtract(move, 2), (1, 2)) for move in moves)
-    pool = np.vstack([project(own.reshape(-1, 784).astype("f4")) for own in moved])[: 10**6]
+    pool = np.vstack([project(images.reshape(-1, 784).astype("f4")) for images in moved])[: 10**6]
     test = project(X_test.astype("f4"))
     return normalize(pool), np.tile(y, 16)[: 10**6], normalize(test), y_test
 
@@ -85,7 +85,7 @@ def plain(pool, labeled, y, test):
     index.nprobe = 8
 
     def joined(rows, k, skip=0):
-        squares, found = (own[:, skip:] for own in index.search(rows, k + skip))
+        squares, found = (array[:, skip:] for array in index.search(rows, k + skip))
         weights = np.exp(-4 * squares / (squares[:, -1:] + 1e-30))
         entries = weights.ravel(), found.ravel(), np.arange(len(rows) + 1) * k
         return sparse.csr_array(entries, (len(rows), len(pool)))
@@ -95,8 +95,10 @@ def plain(pool, labeled, y, test):
     scale = sparse.diags_array(graph.sum(axis=1) ** -0.5)
     sources = joined(pool[labeled], 5).T @ np.eye(y.max() + 1, dtype="f4")[y]
     mass = diffuse((scale @ graph @ scale).tocsr(), sources, 0.99).clip(0) + 1e-12
-    beliefs = rebalanced((mass / mass.sum(axis=1, keepdims=True)) ** 3, np.bincount(y) / len(y))
-    return (joined(test, 5) @ beliefs).argmax(axis=1)
+    probabilities = rebalanced(
+        (mass / mass.sum(axis=1, keepdims=True)) ** 3, np.bincount(y) / len(y)
+    )
+    return (joined(test, 5) @ probabilities).argmax(axis=1)
 
 
 RUNS = {
@@ -128,9 +130,9 @@ def measure(folder, name, draw):
         if name.startswith("ray"):  # loads the kernels, and starts Ray if it is used
             side(pool[:20_000], np.arange(100), y[:100], test)
         began = time.process_time(), time.perf_counter()
-        said = side(pool, labeled, y[labeled], test)
+        predictions = side(pool, labeled, y[labeled], test)
     times = {"cpu": time.process_time() - began[0], "wall": time.perf_counter() - began[1]}
-    return times | {"error": 100 * float(np.mean(said != y_test))}
+    return times | {"error": 100 * float(np.mean(predictions != y_test))}
 
 
 def main():

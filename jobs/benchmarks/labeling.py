@@ -160,8 +160,8 @@ def prior(path, draw):
     found = {"true %": 100 * np.mean(table.y == rare)}
     for name in "labels", "pool":
         command(f"predict run pool.parquet --prior {name} --out out.parquet")
-        said = pd.read_parquet("out.parquet").prediction
-        found[f"--prior {name}"] = 100 * np.mean(said.astype(str) == str(rare))
+        predictions = pd.read_parquet("out.parquet").prediction
+        found[f"--prior {name}"] = 100 * np.mean(predictions.astype(str) == str(rare))
     return found
 
 
@@ -191,7 +191,7 @@ def main():
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    paths = {path.stem: path.resolve() for own in args.data for path in own.glob("*.parquet")}
+    paths = {path.stem: path.resolve() for folder in args.data for path in folder.glob("*.parquet")}
     results = Measured(args.cache.resolve())
     for name in args.run:
         run, tables = RUNS[name]
@@ -204,16 +204,16 @@ def report(results):
     """One table of the ways to pick rows, and one for each other run."""
     picking = []
     for name, (_, tables) in RUNS.items():
-        found = {own: pd.DataFrame(results.under(name, own)) for own in tables}
+        found = {table: pd.DataFrame(results.under(name, table)) for table in tables}
         if not all(map(len, found.values())):
             continue
-        means = {table: own.drop(columns="key").mean() for table, own in found.items()}
-        cells = {table: [f"{value:.3g}" for value in own] for table, own in means.items()}
+        means = {table: frame.drop(columns="key").mean() for table, frame in found.items()}
+        cells = {table: [f"{value:.3g}" for value in row] for table, row in means.items()}
         draws = min(map(len, found.values()))
         if tables is LARGE:
-            picking.append([name, draws, *(own[0] for own in cells.values())])
+            picking.append([name, draws, *(row[0] for row in cells.values())])
         else:
-            rows = [[table, draws, *own] for table, own in cells.items()]
+            rows = [[table, draws, *row] for table, row in cells.items()]
             print_table(["table", "draws", *means[tables[0]].index], rows)
     print_table(["error %", "draws", *LARGE], picking)
 

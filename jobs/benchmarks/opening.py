@@ -75,7 +75,9 @@ def main():
     results = Measured(args.cache)
     results.ensure((args.run,), measure, args.data)
     sides = {key[0]: row["found"] for key, row in results.rows.items()}
-    lines = [[name, *(f"{own[name]:.3g}" for own in sides.values())] for name in sides[args.run]]
+    lines = [
+        [name, *(f"{timings[name]:.3g}" for timings in sides.values())] for name in sides[args.run]
+    ]
     print_table(["case", *sides], lines)
 
 

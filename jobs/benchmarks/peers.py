@@ -129,7 +129,9 @@ def main():
     for method in args.methods:
         peers = peer_models.PEERS[method] if "peers" in args.run else []
         sides = [*peers, *(side for side in args.run if side != "peers")]
-        run(results, args.data, method, {own.split()[0]: tables_of(method, own) for own in sides})
+        run(
+            results, args.data, method, {side.split()[0]: tables_of(method, side) for side in sides}
+        )
     header = ["method", "peer", "tables", "splits", "error: peer", "same", "built-in"]
     header += ["same less peer", "CPU ms: peer", "same", "built-in"]
     print_table(header, [compare(results, *pair) for pair in pairs])

@@ -28,11 +28,11 @@ ROWS = 50_000
 
 
 def scored(model, pool, X_test, y_test):
-    said = model.predict(X_test)
-    wrong = np.sqrt(np.mean((said - y_test) ** 2)) if y_test.dtype.kind == "f" else None
+    predictions = model.predict(X_test)
+    wrong = np.sqrt(np.mean((predictions - y_test) ** 2)) if y_test.dtype.kind == "f" else None
     rows = pool.iloc[np.arange(ROWS) % len(pool)]
     seconds = min(cpu_seconds(model.predict, rows) for _ in range(5))
-    return float(wrong or 100 * np.mean(said != y_test)), ROWS / seconds
+    return float(wrong or 100 * np.mean(predictions != y_test)), ROWS / seconds
 
 
 def distilled(model, pool, draw):
@@ -63,7 +63,7 @@ def measure(path, draw, run, folder):
     models = {run: kept(folder / run / name, fitted, pool, y, draw)}
     if run == "auto" and path.stem in DISTILLED:
         models["student"] = kept(folder / "student" / name, distilled, models[run], pool, draw)
-    return {"found": {name: scored(own, pool, *test) for name, own in models.items()}}
+    return {"found": {name: scored(model, pool, *test) for name, model in models.items()}}
 
 
 def report(results):
@@ -77,14 +77,18 @@ def report(results):
     for old, new, tables in ("before", "auto", DISTILLED + OTHERS), ("auto", "student", DISTILLED):
         lines = []
         for table in tables:
-            own = found[(found.table == table) & found.run.isin([old, new])]
-            own = own[own.duplicated("draw", keep=False)].assign(speed=lambda d: np.log(d.speed))
-            if len(own):
-                errors, speeds = own.groupby("run")[["error", "speed"]].mean().T[[old, new]].values
+            paired = found[(found.table == table) & found.run.isin([old, new])]
+            paired = paired[paired.duplicated("draw", keep=False)].assign(
+                speed=lambda d: np.log(d.speed)
+            )
+            if len(paired):
+                errors, speeds = (
+                    paired.groupby("run")[["error", "speed"]].mean().T[[old, new]].values
+                )
                 slow, fast = np.exp(speeds) / 1000
                 cells = [f"{e:,.0f}" if e > 999 else f"{e:.3g}" for e in errors]
                 cells += f"{slow:,.0f}", f"{fast:,.0f}", f"{fast / slow:.1f}"
-                lines.append([table, len(own) // 2, *cells])
+                lines.append([table, len(paired) // 2, *cells])
         header = [f"error: {old}", new, f"1,000 rows/s: {old}", f"{new} ", "times as fast"]
         print_table(["table", "draws", *header], lines)
 
@@ -99,7 +103,7 @@ def main():
     parser.add_argument("--turn", type=int, default=0, help="the best of all turns counts")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    paths = {path.stem: path.resolve() for own in args.data for path in own.glob("*.parquet")}
+    paths = {path.stem: path.resolve() for folder in args.data for path in folder.glob("*.parquet")}
     results = Measured(args.cache.resolve())
     for draw, table, run in product(range(args.draws), args.tables, args.run):
         key, models = (table, draw, run, args.turn), results.path.with_suffix(".models")

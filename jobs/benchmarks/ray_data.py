@@ -38,9 +38,9 @@ ray.data.read_parquet(sys.argv[2]).map_batches(score, batch_size=65_536).write_p
 
 def error(out):
     """On the pool's first file, whose labels the generator gives again."""
-    said = pq.read_table(out, filters=[("id", "<", generate.FILE_ROWS)]).sort_by("id")
+    predicted = pq.read_table(out, filters=[("id", "<", generate.FILE_ROWS)]).sort_by("id")
     truth = generate.rows(generate.FILE_ROWS, (3, 0))["label"].to_numpy()
-    return np.mean(said["prediction"].to_numpy() != truth)
+    return np.mean(predicted["prediction"].to_numpy() != truth)
 
 
 def main():
@@ -55,8 +55,8 @@ def main():
         folder = Path(name)
         model = raysl.CoBCClassifier("tree", max_iter=0, random_state=0, backend="local")
         model.fit(labeled.select(generate.FEATURES), y).save(folder / "model.raysl")
-        subspaces = [own.columns for own in model._model.predictor.members]
-        members = [(clone(PLAIN["tree"]).fit(X[:, own], y), own) for own in subspaces]
+        subspaces = [member.columns for member in model._model.predictor.members]
+        members = [(clone(PLAIN["tree"]).fit(X[:, columns], y), columns) for columns in subspaces]
         (folder / "trees").write_bytes(pickle.dumps((members, generate.FEATURES)))
         sides = {
             "Ray Data": ["-c", RAY_DATA, folder / "trees", pool],
@@ -70,8 +70,8 @@ def main():
                 times[side].append(time.perf_counter() - began)
         theirs = median(times["Ray Data"])
         rows = [
-            [side, f"{median(own):.1f}", f"{theirs / median(own):.1f}", f"{error(out):.1%}"]
-            for (side, own), out in zip(times.items(), sorted(folder.glob("* 0")), strict=True)
+            [side, f"{median(seconds):.1f}", f"{theirs / median(seconds):.1f}", f"{error(out):.1%}"]
+            for (side, seconds), out in zip(times.items(), sorted(folder.glob("* 0")), strict=True)
         ]
     print_table(["side", "s", "times as fast", "error"], rows)
 

@@ -27,7 +27,7 @@ def markdown(name, results):
     def cited(match):
         table, row, column = match[1].split("|")
         header, *rows = (cells(line) for line in results[table] if line.startswith("|"))
-        return next(own for own in rows if own[0] == row)[header.index(column)]
+        return next(cells for cells in rows if cells[0] == row)[header.index(column)]
 
     return re.sub(r"\{([\w-]+\|[^{}]+)\}", cited, "\n".join(results[name]))
 

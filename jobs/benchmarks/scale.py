@@ -145,7 +145,7 @@ class Benchmark:
             runs[cpus].append(
                 self.case(("cpus", cpus, turn), scanning, size, size, where, 2)["scans"]
             )
-        times = {cpus: map(median, zip(*own, strict=True)) for cpus, own in runs.items()}
+        times = {cpus: map(median, zip(*turns, strict=True)) for cpus, turns in runs.items()}
         rows = [
             [number, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]
             for number, (one, two) in enumerate(zip(times[1], times[2], strict=True), 1)

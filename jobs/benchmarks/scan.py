@@ -87,7 +87,7 @@ def compare(folder, scratch, repeats, member, width, count):
     model.fit(labeled.drop_columns(["id", "label"]), y).save(scratch / "model.raysl")
     scaler = StandardScaler().fit(matrix(labeled))
     X = scaler.transform(matrix(labeled))
-    subspaces = [own.columns for own in model._model.predictor.members]
+    subspaces = [fitted.columns for fitted in model._model.predictor.members]
     members = [(clone(PLAIN[member]).fit(X[:, columns], y), columns) for columns in subspaces]
 
     outs = scratch / "plain.parquet", scratch / "ours.parquet"
@@ -96,7 +96,7 @@ def compare(folder, scratch, repeats, member, width, count):
     ours()  # loads the kernels
     sides = partial(plain_loop, scaler, members, pool, outs[0]), ours
     times = [[reading_seconds(pool), *map(cpu_seconds, sides)] for _ in range(repeats)]
-    read, *speeds = (count / median(own) for own in zip(*times, strict=True))
+    read, *speeds = (count / median(seconds) for seconds in zip(*times, strict=True))
     cells = [member, width, f"{count:,}", f"{read:,.0f}"]
     for speed, out in zip(speeds, outs, strict=True):
         wrong = pq.read_table(out)["prediction"].to_numpy() != rows["label"].to_numpy()

@@ -61,8 +61,12 @@ def measure(path, draw, run):
         params["preprocess"] = raysl.Features(**params["preprocess"])
     model = kind(backend="local", random_state=draw, **params)
     model.fit(pool.iloc[labeled], y[labeled], pool)
-    seconds, said = time.process_time() - began, model.predict(X_test)
-    error = np.sqrt(np.mean((said - y_test) ** 2)) if regression else 100 * np.mean(said != y_test)
+    seconds, predictions = time.process_time() - began, model.predict(X_test)
+    error = (
+        np.sqrt(np.mean((predictions - y_test) ** 2))
+        if regression
+        else 100 * np.mean(predictions != y_test)
+    )
     return {"error": float(error), "seconds": seconds, "uses_pool": model.selection_["uses_pool"]}
 
 
@@ -70,15 +74,17 @@ def report(results, runs, needed):
     """A row for each table that has the runs ``needed``, over the draws that its runs share."""
     rows = []
     for table in sorted({key[0] for key in results.rows}):
-        own = pd.DataFrame(
+        frame = pd.DataFrame(
             row | {"draw": row["key"][1], "run": row["key"][2]} for row in results.under(table)
         )
-        errors = own[own.run.isin(runs)].pivot(index="draw", columns="run", values="error").dropna()
+        errors = (
+            frame[frame.run.isin(runs)].pivot(index="draw", columns="run", values="error").dropna()
+        )
         if needed(table, set(errors)):
             shown = {
                 run: f"{m:,.0f}" if m > 999 else f"{m:.3g}" for run, m in errors.mean().items()
             }
-            auto = own[(own.run == "auto") & own.draw.isin(errors.index)]
+            auto = frame[(frame.run == "auto") & frame.draw.isin(errors.index)]
             last = auto.uses_pool.sum(), f"{auto.seconds.mean():.0f}"
             rows.append([table, len(errors), *(shown.get(run, "") for run in runs), *last])
     print_table(["error % or RMSE", "draws", *runs, "used the pool", "CPU s"], rows)

@@ -59,10 +59,12 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 20_000_000])
     args, table = parser.parse_args(), []
     for count in args.rows:
-        own = watched(fit, pool(args.data, count))
-        times = [f"{own[name]:.0f}" for name in ("seconds", "cpu")]
-        memory = [f"{own[name] / 2**20:.0f}" for name in ("driver", "worker")]
-        table.append([f"{count:,}", *times, *memory, f"{own['error']:.1%}", f"{own['rare']:.1%}"])
+        result = watched(fit, pool(args.data, count))
+        times = [f"{result[name]:.0f}" for name in ("seconds", "cpu")]
+        memory = [f"{result[name] / 2**20:.0f}" for name in ("driver", "worker")]
+        table.append(
+            [f"{count:,}", *times, *memory, f"{result['error']:.1%}", f"{result['rare']:.1%}"]
+        )
     header = ["pool rows", "seconds", "CPU seconds", "driver MB", "largest worker MB"]
     print_table([*header, "error, common classes", "rare cluster found"], table)
 

@@ -60,14 +60,18 @@ def accuracies(args, name, share, settings):
         known, held = model._encoded(X[train]), model._encoded(X[test])
         errors.append([])
         for combiner, count in settings:
-            own = replace(tree, combiner=combiner)
-            own = own.with_trained_combiner(known, y[train], count, seed) if own.learns else own
-            errors[-1].append(error(own, held, y[test]))
+            variant = replace(tree, combiner=combiner)
+            variant = (
+                variant.with_trained_combiner(known, y[train], count, seed)
+                if variant.learns
+                else variant
+            )
+            errors[-1].append(error(variant, held, y[test]))
     return 100 - np.mean(errors, axis=0)
 
 
 def compared(ours, published):
-    theirs = [f" ({own})" for own in published.split()] + [""] * len(ours)
+    theirs = [f" ({figure})" for figure in published.split()] + [""] * len(ours)
     return [f"{a:.2f}{b}" for a, b in zip(ours, theirs, strict=False)]
 
 
@@ -75,7 +79,7 @@ def combiners(args):
     header("accuracy %, ours (thesis)", "rows", *COMBINERS)
     for share, published in TABLES_13.items():
         for name, theirs in zip(SETS, published.split(","), strict=True):
-            ours = accuracies(args, name, share, [(own, 3) for own in COMBINERS])
+            ours = accuracies(args, name, share, [(combiner, 3) for combiner in COMBINERS])
             line(name, f"{share:.0%}", *compared(ours, theirs))
 
 
@@ -130,15 +134,22 @@ def co_training(args):
                     model.set_params(random_state=seed).fit(X[known], y[known], X[pool])
                     whole, held = model._model.predictor, model._encoded(X[test])
                     parts = [*getattr(whole, "members", ()), whole]
-                    errors.append([error(own, held, y[test]) for own in parts])
+                    errors.append([error(part, held, y[test]) for part in parts])
             pairs = zip(np.transpose(errors[::2]), np.transpose(errors[1::2]), strict=True)
             *trees, whole = (change(*pair, 4) for pair in pairs)
-            line(f"{data}, {name}", runs, *([own[0] for own in trees] or ["", ""]), *whole, theirs)
+            line(
+                f"{data}, {name}",
+                runs,
+                *([cells[0] for cells in trees] or ["", ""]),
+                *whole,
+                theirs,
+            )
 
 
 if __name__ == "__main__":
     parts = {
-        own.__name__.replace("_", "-"): own for own in (combiners, templates, forest, co_training)
+        part.__name__.replace("_", "-"): part
+        for part in (combiners, templates, forest, co_training)
     }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", nargs="+", required=True, help="folders of tables")

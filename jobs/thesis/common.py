@@ -18,7 +18,7 @@ OVERLAP = 0.2  # of neighbouring windows; the thesis does not give its own
 
 @cache
 def table(folders, name):
-    path = next(own for folder in folders if (own := Path(folder, f"{name}.parquet")).exists())
+    path = next(file for folder in folders if (file := Path(folder, f"{name}.parquet")).exists())
     X = pd.read_parquet(path)
     y = np.unique(X.pop("target"), return_inverse=True)[1]
     if name in SAMPLES:
@@ -51,7 +51,7 @@ def view(folders, data, name):
     if name == "pca":
         return PCA(40, random_state=0).fit_transform(pixels), y
     if name == "orientations":
-        gy, gx = (np.array([ndimage.sobel(own, axis) / 8 for own in images]) for axis in (0, 1))
+        gy, gx = (np.array([ndimage.sobel(image, axis) / 8 for image in images]) for axis in (0, 1))
         return histograms(np.arctan2(gy, gx), np.hypot(gx, gy), 8, (-np.pi, np.pi), 2), y
     return histograms(images, np.ones_like(images), 24, (0, 1), 1 + name.endswith("2x2")), y
 
@@ -59,7 +59,7 @@ def view(folders, data, name):
 def beside(folders, data, names):
     """Several views as one matrix, each one's columns, and the classes."""
     parts = [view(folders, data, name)[0] for name in names]
-    ends = np.cumsum([0, *(own.shape[1] for own in parts)])
+    ends = np.cumsum([0, *(part.shape[1] for part in parts)])
     columns = [list(range(a, b)) for a, b in pairwise(ends)]
     return np.hstack(parts), columns, table(folders, data)[1]
 

@@ -74,7 +74,9 @@ def main():
             if name in args.only:
                 X, y = view(tuple(args.data), *SETS[name])
                 pairs = zip(METHODS, theirs.split(), strict=True)
-                cells = [f"{mean_error(X, y, m, member, args):.2f} ({own})" for m, own in pairs]
+                cells = [
+                    f"{mean_error(X, y, m, member, args):.2f} ({figure})" for m, figure in pairs
+                ]
                 line(f"{member}, {name}", *cells)
 
 

@@ -98,7 +98,7 @@ def main():
         for name, published in zip(THESIS, thesis[:, number], strict=True):
             path = options.data / f"{name}.parquet"
             folds = np.array(list(cross_validate(path, learner, options.runs))).T
-            tests = [corrected_t_test(own, folds[0], 1 / (FOLDS - 1)) for own in folds]
+            tests = [corrected_t_test(errors, folds[0], 1 / (FOLDS - 1)) for errors in folds]
             means.append(folds.mean(axis=1))
             print_row(name, means[-1], published, ["•" * (t.outcome == "win") for t in tests])
         print_row("**mean**", np.mean(means, axis=0), thesis[:, number].mean(axis=0), [""] * 8)

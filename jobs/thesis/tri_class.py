@@ -26,19 +26,21 @@ def main():
     header("error %, start > end", "each view alone at the start", "model", "p")
     for names in VIEWS:
         X, views, y = beside(tuple(args.data), "mfeat", names)
-        rows = np.concatenate([np.flatnonzero(y == own)[:ROWS_A_CLASS] for own in CLASSES])
+        rows = np.concatenate([np.flatnonzero(y == label)[:ROWS_A_CLASS] for label in CLASSES])
         X, y, errors = X[rows], np.searchsorted(CLASSES, y[rows]), []
-        settings = [{"views": [own], "max_iter": 0} for own in views]
+        settings = [{"views": [view], "max_iter": 0} for view in views]
         settings += [{"max_iter": 0}, {}, {"self_training": True}]
         for seed, (train, test) in folds(y, FOLDS, args.runs):
             known, pool = labeled_part(train, y, 0.1, seed)
             errors.append([])
-            for own in settings:
+            for params in settings:
                 model = raysl.TriClassCoTrainingClassifier(views, backend="local", **ROUNDS)
-                model.set_params(random_state=seed, **own).fit(X[known], y[known], X[pool])
+                model.set_params(random_state=seed, **params).fit(X[known], y[known], X[pool])
                 errors[-1].append(error(model._model.predictor, model._encoded(X[test]), y[test]))
         *alone, start, together, apart = np.transpose(errors)
-        each = ", ".join(f"{n} {own.mean():.1f}" for n, own in zip(names, alone, strict=True))
+        each = ", ".join(
+            f"{n} {view_errors.mean():.1f}" for n, view_errors in zip(names, alone, strict=True)
+        )
         line("co-training", each, *change(start, together, FOLDS))
         line("self-training", each, *change(start, apart, FOLDS))
 

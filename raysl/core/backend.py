@@ -1,4 +1,4 @@
-"""What the engine asks of a place to run work."""
+"""The protocol through which the engine runs work, in process or on Ray."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Readable(Protocol):
 
     @property
     def key(self) -> str:
-        """The same for the same decoded rows, so that a backend may keep them."""
+        """Identifies the decoded rows, so that a backend can cache them."""
 
     @property
     def n_bytes(self) -> int:
@@ -60,9 +60,9 @@ class Backend(Protocol):
         poll: Poll | None = None,
         accelerated: float = 0.0,
     ) -> Generator[R, None, None]:
-        """One task an item, with ``function`` shipped once and few tasks in flight.
+        """Run one task per item, sending ``function`` once and limiting the tasks in flight.
 
-        ``accelerated`` is the share of a GPU that each task gets, if Ray has any or is to ask.
+        ``accelerated`` is the share of a GPU for each task, if Ray has GPUs or should request them.
         """
 
     def scan(

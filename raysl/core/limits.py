@@ -44,7 +44,7 @@ LIMITS: dict[str, tuple[int, str, str]] = {
 
 def check_limit(name: str, value: int, source: object = None) -> None:
     """Refuse a ``value`` past the limit ``name``. ``source`` is the file or setting at fault."""
-    limit, unit, advice = LIMITS[name]
+    limit, unit, remedy = LIMITS[name]
     if value > limit:
         where = "" if source is None else f"{source}: "
-        raise InputError(f"{where}{value:,} {unit} is past the limit of {limit:,}. {advice}")
+        raise InputError(f"{where}{value:,} {unit} is past the limit of {limit:,}. {remedy}")

@@ -13,12 +13,12 @@ from raysl.core.stored import require, require_array, stored
 
 
 class Predictor(Protocol):
-    """A fitted, immutable model. A row's output never depends on the rows beside it."""
+    """A fitted, immutable model. A row's output never depends on other rows in the batch."""
 
     def predict(self, X: Matrix) -> Floats:
-        """Probabilities of every class, (rows, n_classes), or for regression values, (rows,).
+        """Class probabilities, (rows, classes), or regression values, (rows,).
 
-        A kernel must never read past a too narrow ``X``: check the width here.
+        ``X`` is (rows, features). Check its width here: compiled kernels do not check bounds.
         """
 
 
@@ -33,12 +33,13 @@ class Learner(Protocol):
         n_classes: int,
         seed: int,
         weights: Floats | None = None,
-        previous: Any = None,
+        previous: Predictor | None = None,
     ) -> Predictor:
         """Fit on class codes below ``n_classes``, or on values when that is 0.
 
-        Classes may be absent from ``y``, even all but one. Arrays may be read-only. Online
-        learners start from the ``previous`` predictor; the others ignore it.
+        ``X`` is (rows, features); ``y`` and ``weights`` are (rows,). Classes may be absent from
+        ``y``, even all but one. Arrays may be read-only. Online learners start from the
+        ``previous`` predictor; the others ignore it.
         """
 
 
@@ -64,7 +65,10 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class FitJob:
-    """Everything that defines one member, so any worker, however new, can fit it."""
+    """All the inputs of one member's fit, so that any worker can run it.
+
+    ``X`` is (rows, features); ``y`` and ``weights`` are (rows,).
+    """
 
     learner: Learner
     X: Matrix
@@ -78,7 +82,7 @@ class FitJob:
     def __call__(self) -> Member:
         predictor = self.learner.fit(
             take_columns(self.X, self.columns),
-            self.y.copy(),  # jobs may share it; members that did would be stored differently
+            self.y.copy(),  # members that shared one array would be serialised differently
             n_classes=self.n_classes,
             seed=self.seed,
             weights=self.weights,

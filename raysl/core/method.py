@@ -1,8 +1,8 @@
-"""The seam between an algorithm and the loop that drives it."""
+"""The protocols between an algorithm and the loop that drives it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -25,7 +25,7 @@ class Step(Generic[S]):
 
     state: S
     picks: Picks | None = None  # the pseudo-labels accepted
-    replaces: bool = False  # whether they supersede all earlier ones
+    replaces: bool = False  # whether ``picks`` replace all earlier pseudo-labels
     record: dict[str, Any] = field(default_factory=dict)  # JSON values for the history
     stop: str | None = None  # a reason to end after this round, such as "converged"
     idle: bool = False  # with ``stop``: nothing happened, so this does not count as a round
@@ -51,24 +51,27 @@ class Method(Protocol[S]):
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """Columns computed from each pool row alone. They stay beside their shard for later passes
-    while there is room, and are computed again if they are lost."""
+    """Columns computed from each pool row independently.
 
-    name: str  # tells them from the run's other derived columns
+    ``function`` maps (rows, features) to (rows, ...). Results are cached with their shard while
+    memory allows, and recomputed if they are lost.
+    """
+
+    name: str  # unique among the run's derived columns
     function: Callable[[Matrix], NDArray[Any]]
     row_bytes: int
 
 
 @dataclass(frozen=True, eq=False)
 class Nested:
-    """A whole run inside a round, on labeled rows of its own and rows drawn from the pool."""
+    """A complete run inside a round, with separate labeled rows and a sample of the pool."""
 
     method: Method[Any]
     X: Matrix
     y: NDArray[Any]
     n_classes: int
     pool: Rows
-    key: tuple[Key, ...]  # tells its random numbers from its siblings'
+    key: tuple[Key, ...]  # separates its random stream from those of sibling runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +87,14 @@ class Outcome:
 
 
 class Context(Protocol):
-    """All that a method may do."""
+    """The data and the operations available to a method."""
 
-    X: Matrix  # the labeled rows, preprocessed
-    y: NDArray[Any]  # int64 class codes, or float64 values
+    X: Matrix  # (rows, features): the labeled rows, preprocessed
+    y: NDArray[Any]  # (rows,): int64 class codes, or float64 values
     n_classes: int  # 0 for regression
     round: int  # 0 in ``start``, then counted from 1
-    # Whatever only saves time. It is lost on a resume, so no result may depend on it.
-    scratch: dict[Any, Any]
+    # A cache shared by the rounds. It is lost on a resume, so no result may depend on it.
+    scratch: dict[Hashable, Any]
 
     @property
     def pool_rows(self) -> int:
@@ -107,7 +110,7 @@ class Context(Protocol):
     def seed(self, *key: Key) -> int: ...
 
     def at(self, round: int, *key: Key) -> Context:
-        """This context in another round, and with ``key`` on a branch with its own numbers.
+        """This context in another round. A ``key`` selects an independent random stream.
 
         ``at(0).draw(...)`` gives the same rows in every round, so a state need not hold them.
         """
@@ -125,12 +128,15 @@ class Context(Protocol):
         """Parallel tasks. ``function`` is a module's function, a partial or a dataclass."""
 
     def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
-        """``function`` over fixed blocks of drawn rows, in parallel, joined on the first axis."""
+        """Apply ``function`` to blocks of ``X``, (rows, features), in parallel.
+
+        The blocks have a fixed size, and their results are concatenated on the first axis.
+        """
 
     def scan(
         self, score: Callable[[Rows], R], merge: Callable[[R, R], R], exclude: Ints | None = None
     ) -> R | None:
-        """Score every row of the pool where it lies, and merge the results in row order.
+        """Apply ``score`` to every block of the pool on the workers, and merge in row order.
 
         Results must stay small, and ``merge`` be associative. None if no row is left.
         """
@@ -155,7 +161,7 @@ class Context(Protocol):
         """
 
     def survey(self) -> Matrix:
-        """A sample that depends on the pool alone, and not on the seed or the labels."""
+        """A pool sample, (rows, features), that does not depend on the seed or the labels."""
 
     def limited(self, count: int) -> Context:
         """This context with a pool of at most ``count`` rows, drawn uniformly."""
@@ -167,11 +173,11 @@ class Context(Protocol):
         """Nested runs, in parallel."""
 
     def ask(self, rows: Rows, found: tuple[Any, ...] = ()) -> tuple[NDArray[Any], tuple[Any, ...]]:
-        """The oracle's labels for ``rows``, coded like ``y``: -1 or NaN where it gave none.
+        """The oracle's labels, (rows,), coded like ``y``: -1 or NaN where it gave none.
 
         Classes that no labeled row has are coded after the others. ``found`` names those of
         earlier answers, and is returned with the new ones added.
         """
 
     def with_classes(self, n_classes: int) -> Context:
-        """This context with further classes."""
+        """This context with the number of classes raised to ``n_classes``."""

@@ -14,7 +14,7 @@ TASKS_A_PASS, MOST_SHARDS_A_TASK = 2048, 16
 
 
 def in_tasks(shards: Sequence[T], cpus: int, a_cpu: int = TASKS_A_PASS) -> list[Sequence[T]]:
-    """Runs of shards: at most ``a_cpu`` for each CPU, and few enough for the driver to send."""
+    """Group consecutive shards into tasks: about ``a_cpu`` per CPU, capped in total."""
     a_cpu = min(a_cpu, max(2, TASKS_A_PASS // cpus))
     a_cpu = max(a_cpu, -(-len(shards) // (MOST_SHARDS_A_TASK * cpus)))
     count = min(len(shards), a_cpu * cpus)
@@ -57,7 +57,7 @@ class Pool:
     fingerprint: dict[str, str] = field(default_factory=dict)
     # Fits that share a pool share what was read and embedded for them.
     samples: Samples = field(default_factory=dict, repr=False)
-    notes: tuple[str, ...] = ()  # the choices that reading it took
+    notes: tuple[str, ...] = ()  # notes on choices made while reading
     embedded_by: set[str | None] = field(default_factory=set, repr=False)  # None: decoded images
 
     @property

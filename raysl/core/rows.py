@@ -14,6 +14,7 @@ from raysl.core.stored import stored
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+RowIndex = NDArray[np.integer] | NDArray[np.bool_] | slice  # positions, a mask or a slice
 # What members see: a C-ordered float32 array after preprocessing. With ``preprocess=None`` or
 # sparse input it may be any array (1-D for text), a CSR matrix, an Arrow table or a pandas frame.
 Matrix = Any
@@ -44,7 +45,7 @@ def count_columns(X: Matrix) -> int:
 
 
 def count_bytes(X: Matrix) -> int:
-    """The size of ``X``. That of Python objects is judged from a few rows."""
+    """The size of ``X`` in bytes, estimated from a sample for Python objects."""
     step = 1 + count_rows(X) // 64
     if is_sparse(X):
         return int(X.data.nbytes + X.indices.nbytes)
@@ -55,7 +56,7 @@ def count_bytes(X: Matrix) -> int:
     return int(X.nbytes)
 
 
-def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
+def take_rows(X: Matrix, index: RowIndex) -> Matrix:
     """The rows at ``index``: positions, a mask or a slice."""
     if hasattr(X, "iloc"):
         return X.iloc[index]
@@ -68,7 +69,7 @@ def take_rows(X: Matrix, index: NDArray[Any] | slice) -> Matrix:
 
 
 def evenly_spaced(count: int, most: int) -> slice:
-    """At most ``most`` of ``count`` rows."""
+    """A slice that selects at most ``most`` of ``count`` rows, at equal steps."""
     return slice(None, None, -(-count // most))
 
 
@@ -120,13 +121,13 @@ def stack_tables(tables: Sequence[Any]) -> Any:
 class Rows:
     """Rows of the pool. An id is a row's position in the whole pool."""
 
-    ids: Ints
-    X: Matrix
+    ids: Ints  # (rows,)
+    X: Matrix  # (rows, features)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, index: NDArray[Any] | slice) -> Rows:
+    def take(self, index: RowIndex) -> Rows:
         return Rows(self.ids[index], take_rows(self.X, index))
 
     @staticmethod
@@ -137,17 +138,17 @@ class Rows:
 @stored("picks")
 @dataclass(frozen=True, eq=False)
 class Picks:
-    """Pool rows with the label that each was given, for which member, and how surely."""
+    """Pseudo-labeled pool rows, each with its receiving member, label and confidence."""
 
     rows: Rows
-    members: Ints  # -1 where a row is for the whole committee
-    labels: NDArray[Any]  # class codes, or values for regression
-    scores: Floats
+    members: Ints  # (rows,): -1 where a row is for the whole committee
+    labels: NDArray[Any]  # (rows,): class codes, or values for regression
+    scores: Floats  # (rows,)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, index: NDArray[Any] | slice) -> Picks:
+    def take(self, index: RowIndex) -> Picks:
         return Picks(
             self.rows.take(index), self.members[index], self.labels[index], self.scores[index]
         )

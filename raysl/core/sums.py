@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from raysl.core.rows import Floats, Ints, is_sparse
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 
 EXACT_ROWS = 2**13  # with terms below 2**40, their float64 sum is exact in any order
 
 
-def fixed(values: Any, bits: int) -> Any:
-    """``values`` as whole multiples of ``2**-bits``, counted in that unit. Sparse rows stay so."""
+def fixed(values: Matrix, bits: int) -> Matrix:
+    """Round ``values * 2**bits`` to whole numbers. Sparse input stays sparse."""
     if is_sparse(values):
         whole = values.copy()
         whole.data = fixed(whole.data, bits)
@@ -24,8 +24,11 @@ def fixed(values: Any, bits: int) -> Any:
     return np.rint(np.asarray(values, np.float64) * 2.0**bits)
 
 
-def products(A: Any, B: Floats) -> Ints:
-    """``A.T @ B`` of whole numbers whose products lie below 2**40. ``A`` may be sparse."""
+def products(A: Matrix, B: Floats) -> Ints:
+    """The exact ``A.T @ B``, (a, b), of whole numbers whose products are below 2**40.
+
+    ``A`` is (rows, a) and may be sparse. ``B`` is (rows, b).
+    """
     parts = (slice(start, start + EXACT_ROWS) for start in range(0, max(len(B), 1), EXACT_ROWS))
     return np.asarray(sum((A[part].T @ B[part]).astype(np.int64) for part in parts))
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 from raysl.data.dataset import Dataset
 from raysl.data.features.encoder import Encoder
-from raysl.schema.names import OWN_PREFIX, listing
+from raysl.schema.names import RESERVED_PREFIX, listing
 
 _WORDS = {"number": "numeric", "category": "categorical", "vector": "embedding", "other": "raw"}
 
@@ -38,7 +38,9 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
     if layout.id_column is not None:
         lines.append(f"Id column: {layout.id_column}")
     kept = {layout.target, layout.id_column, *(name for name, _ in used)}
-    dropped = [n for n in layout.file_columns if n not in kept and not n.startswith(OWN_PREFIX)]
+    dropped = [
+        n for n in layout.file_columns if n not in kept and not n.startswith(RESERVED_PREFIX)
+    ]
     if dropped:
         lines.append(f"Columns dropped: {listing(dropped)}")
     return lines

@@ -16,7 +16,7 @@ from raysl.io.formats.base import Opened, Source
 from raysl.schema import columns
 from raysl.schema.cells import count, is_text, looks_numeric
 from raysl.schema.layout import Layout
-from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, blank_names, name_key
+from raysl.schema.names import RESERVED_PREFIX, ROW_NAME, UNNAMED, Finder, blank_names, name_key
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|uuid|rowid)|.*[a-z]I[dD]")
 _ID_ROWS = 200
@@ -61,7 +61,7 @@ class NamedColumns:
 
 @dataclass(frozen=True)
 class Plan:
-    """Places in the file."""
+    """The positions in the file of the columns with each role."""
 
     target: int | None
     id: int | None
@@ -116,7 +116,7 @@ def assign(source: Source, opened: Opened, asked: NamedColumns) -> Plan:
         if at not in dropped
         and at != target
         and name not in opened.ignored
-        and not name_key(name).startswith(OWN_PREFIX)
+        and not name_key(name).startswith(RESERVED_PREFIX)
     ]
     numbers = set()
     if opened.sample is not None:  # ids must keep their spelling, so they are read as text

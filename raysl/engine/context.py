@@ -6,7 +6,7 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,11 +32,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 PREDICT_ROWS = 8192
-# The driver keeps up with merging these CPUs' scans. A tree would cost it memory, since Ray holds
-# on to the small arguments of every merging task.
+# Up to this many CPUs, the driver merges scan results itself. A tree of tasks would use more driver
+# memory, since Ray retains the small arguments of every merging task.
 DRIVER_MERGES_CPUS = 64
-SUMS_A_CPU = 8  # tasks of a sum, whose results may be large
-CACHED_ROWS = 5_000  # what is built from fewer is not worth a file
+SUMS_A_CPU = 8  # tasks per CPU in a sum: few, since each result may be large
+CACHED_ROWS = 5_000  # results for smaller pools are not cached on disk
 GRACE_SECONDS = 2.0  # past a time limit, for work in this process to stop by itself
 NO_ORACLE = (
     "This method asks for labels, so it needs an oracle: pass oracle= to fit, or study it with "
@@ -53,10 +53,10 @@ class RunContext:
     backend: Backend
     local: Callable[[], Backend]  # makes the backend of a run nested inside a task
     path: tuple[Key, ...]  # the seed, then one key a level of nesting
-    barred: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # have left the pool
+    barred: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # ids removed from the pool
     oracle: Callable[[Ints, tuple[Any, ...]], tuple[NDArray[Any], tuple[Any, ...]]] | None = None
     round: int = 0
-    scratch: dict[Any, Any] = field(default_factory=dict)
+    scratch: dict[Hashable, Any] = field(default_factory=dict)
     meter: Meter = field(default_factory=Meter)
 
     @property
@@ -83,12 +83,12 @@ class RunContext:
         return self._in_time(lambda: self.backend.fit(calls, self._poll))
 
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
-        gone = self._gone(exclude)
-        sample = self.pool.sample(count + len(gone), self.backend, self._poll)
-        size = min(count + len(gone), len(sample))
+        excluded = self._excluded(exclude)
+        sample = self.pool.sample(count + len(excluded), self.backend, self._poll)
+        size = min(count + len(excluded), len(sample))
         positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
-        if len(gone):
-            positions = _first_free(positions, sample.ids, gone, count)
+        if len(excluded):
+            positions = _first_free(positions, sample.ids, excluded, count)
         self.meter.rows += len(positions)
         return sample.take(positions)
 
@@ -108,15 +108,15 @@ class RunContext:
     def scan(
         self, score: Callable[[Rows], R], merge: Callable[[R, R], R], exclude: Ints | None = None
     ) -> R | None:
-        gone, groups = np.unique(self._gone(exclude)), self.pool.groups(self.cpus)
-        task = partial(_score_shard, score, merge, gone)
+        excluded, groups = np.unique(self._excluded(exclude)), self.pool.groups(self.cpus)
+        task = partial(_score_shard, score, merge, excluded)
         with noted(f"in round {self.round}"):
             if self.cpus > DRIVER_MERGES_CPUS:
                 best = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
             else:
                 results = self.backend.scan(task, groups, self._poll)
                 best = self._in_time(lambda: merged(merge, results))
-        self.meter.rows += self.pool_rows - len(gone)
+        self.meter.rows += self.pool_rows - len(excluded)
         return best
 
     def sum(
@@ -126,19 +126,19 @@ class RunContext:
         derived: Derived | None = None,
         include_barred: bool = False,
     ) -> R | None:
-        gone = self.barred[:0] if include_barred else np.unique(self.barred)
-        task = partial(_score_shard, statistic, merge, gone)
+        excluded = self.barred[:0] if include_barred else np.unique(self.barred)
+        task = partial(_score_shard, statistic, merge, excluded)
         groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
         with noted(f"in round {self.round}"):
             total = self._in_time(lambda: self.backend.reduce(task, merge, groups, self._poll))
-        self.meter.rows = max(self.meter.rows, self.pool_rows - len(gone))
+        self.meter.rows = max(self.meter.rows, self.pool_rows - len(excluded))
         return total
 
     def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:
         groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
         with noted(f"in round {self.round}"):
             found = self.backend.scan(partial(_each_block, select), groups, self._poll)
-            blocks = self._in_time(lambda: [block for own in found for block in own])
+            blocks = self._in_time(lambda: [block for group in found for block in group])
         self.meter.rows = max(self.meter.rows, self.pool_rows)
         return blocks
 
@@ -152,9 +152,9 @@ class RunContext:
             X = self.at(0).draw(count, "limited").X
             starts = range(0, count_rows(X), PREDICT_ROWS)
             shards = tuple(DrawnShard(take_rows(X, slice(s, s + PREDICT_ROWS))) for s in starts)
-            own = self.pool
-            digest = own.digest and f"{own.digest} {count} {own.seed} {self.barred.tolist()}"
-            pool = EncodedPool(Pool(shards), _as_it_is, self.X, own.seed, own.survey, digest)
+            whole = self.pool
+            digest = whole.digest and f"{whole.digest} {count} {whole.seed} {self.barred.tolist()}"
+            pool = EncodedPool(Pool(shards), _identity, self.X, whole.seed, whole.survey, digest)
             self.scratch["limited", count] = pool
         return replace(self, pool=self.scratch["limited", count], barred=self.barred[:0])
 
@@ -181,8 +181,11 @@ class RunContext:
         return replace(self, n_classes=n_classes)
 
     def _in_time(self, work: Callable[[], R]) -> R:
-        """In process only another thread can give up on a call that hangs. The call's own thread
-        ends at its next poll, or with the program."""
+        """Run ``work`` under the time limit.
+
+        In process it runs on a separate thread, so that a call that hangs can be abandoned. That
+        thread ends at its next poll, or with the program.
+        """
         if self.backend.name != "local" or self.meter.deadline == math.inf:
             return work()
         done: Future[R] = Future()
@@ -200,7 +203,7 @@ class RunContext:
             raise OutOfTime("the time limit has passed")
         return done.result()
 
-    def _gone(self, exclude: Ints | None) -> Ints:
+    def _excluded(self, exclude: Ints | None) -> Ints:
         return np.sort(self.barred if exclude is None else np.concatenate([self.barred, exclude]))
 
     def _poll(self) -> None:
@@ -208,17 +211,17 @@ class RunContext:
             raise OutOfTime("the time limit has passed")
 
 
-def _first_free(positions: Ints, ids: Ints, gone: Ints, count: int) -> Ints:
-    """The first ``count`` of ``positions`` whose id is not in sorted ``gone``."""
+def _first_free(positions: Ints, ids: Ints, excluded: Ints, count: int) -> Ints:
+    """The first ``count`` of ``positions`` whose id is not in sorted ``excluded``."""
     for reach in (2 * count, len(positions)):  # the first is enough unless half have gone
         drawn = ids[positions[:reach]]
-        free = positions[:reach][gone.take(gone.searchsorted(drawn), mode="clip") != drawn]
+        free = positions[:reach][excluded.take(excluded.searchsorted(drawn), mode="clip") != drawn]
         if len(free) >= count:
             break
     return free[:count]
 
 
-def _as_it_is(X: Matrix) -> Matrix:
+def _identity(X: Matrix) -> Matrix:
     return X
 
 
@@ -228,13 +231,13 @@ def _fit(job: FitJob, number: int, round: int) -> Member:
 
 
 def _score_shard(
-    score: Callable[[Rows], R], merge: Callable[[R, R], R], gone: Ints, blocks: Iterable[Rows]
+    score: Callable[[Rows], R], merge: Callable[[R, R], R], excluded: Ints, blocks: Iterable[Rows]
 ) -> R | None:
     def remaining(rows: Rows) -> Rows:
-        start, end = np.searchsorted(gone, [rows.ids[0], rows.ids[-1] + 1])
+        start, end = np.searchsorted(excluded, [rows.ids[0], rows.ids[-1] + 1])
         if start == end:
             return rows
-        return rows.take(np.delete(np.arange(len(rows)), gone[start:end] - rows.ids[0]))
+        return rows.take(np.delete(np.arange(len(rows)), excluded[start:end] - rows.ids[0]))
 
     return merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
 
@@ -245,7 +248,7 @@ def _each_block(select: Callable[[Rows], R], blocks: Iterable[Rows]) -> list[R]:
 
 def _run_nested(local: Callable[[], Backend], path: tuple[Key, ...], nested: Nested) -> Outcome:
     path = (*path, *nested.key)
-    pool = EncodedPool(Pool((DrawnShard(nested.pool.X),)), _as_it_is, nested.X, keyed_seed(*path))
+    pool = EncodedPool(Pool((DrawnShard(nested.pool.X),)), _identity, nested.X, keyed_seed(*path))
     context = RunContext(nested.X, nested.y, nested.n_classes, pool, local(), local, path)
     outcome = run(nested.method, context, context.meter)
     # Inside, rows were numbered by their position in the drawn rows.

@@ -30,7 +30,7 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.pool.samples import uniform_sample
 
 SAMPLE_CELLS = 2**24
-SAMPLE_ROWS = (20_000, 200_000)  # the least and most that the cells are allowed to mean
+SAMPLE_ROWS = (20_000, 200_000)  # bounds on the sample size derived from the cell budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ class ShardGroup:
     @property
     def n_bytes(self) -> int:
         if self.derived is None:
-            return sum(own.n_bytes for own in self.shards)
-        return sum(own.shard.n_rows for own in self.shards) * (8 + self.derived.row_bytes)
+            return sum(encoded.n_bytes for encoded in self.shards)
+        return sum(encoded.shard.n_rows for encoded in self.shards) * (8 + self.derived.row_bytes)
 
     def read(self) -> Iterator[Rows]:
         for shard in self.shards:
@@ -81,7 +81,7 @@ class EncodedPool:
     like: Matrix  # preprocessed rows, which show the type and width
     seed: int
     survey: Matrix = None  # preprocessed; see `raysl.methods.setup.survey`
-    digest: str | None = None  # of the rows and their preprocessing, if they are worth a cache
+    digest: str | None = None  # cache key of the rows and their preprocessing; None if not cached
     seconds: float = 0.0  # spent on reading samples
     _samples: dict[int, Rows] = field(default_factory=dict)
 

@@ -38,7 +38,8 @@ class Progress:
     labels: dict[str, NDArray[Any]]
     initial: Record
     history: list[Record] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)  # apart, so that history is reproducible
+    # Kept out of the history, which must be reproducible.
+    seconds: list[float] = field(default_factory=list)
     stop: str | None = None
 
 
@@ -48,10 +49,11 @@ class Control:
 
     checkpoint: Checkpoint | None = None
     deadline: float = math.inf  # on the clock of time.monotonic
-    stop_after: int | None = None  # rounds; repeats a run that a time limit cut
+    stop_after: int | None = None  # a round limit, to reproduce a run that a time limit stopped
     prepare: Callable[[], None] | None = None  # before the first round, within the time limit
     watch: Callable[[Predictor], Record] | None = None  # measures the model after each round
-    report: Callable[[Progress, int], None] | None = None  # gets the most rounds there can be
+    # Also receives the maximum number of rounds.
+    report: Callable[[Progress, int], None] | None = None
 
 
 def run(

@@ -8,11 +8,14 @@ import numpy as np
 
 from raysl.core.rows import Floats
 
-RIDGE = 0.1  # of a view's mean variance, added to every direction
+RIDGE = 0.1  # regularisation, as a share of a view's mean variance
 
 
 def canonical_projections(first: Any, second: Any, count: int) -> tuple[Floats, Floats, Floats]:
-    """Up to ``count`` pairs of projections with unit variance, and the correlation of each pair."""
+    """Project two views, each (rows, features), onto up to ``count`` canonical pairs.
+
+    Returns both projections, (rows, pairs) with unit variance, and the correlations, (pairs,).
+    """
     a, b = _whitened(first), _whitened(second)
     left, strengths, right = np.linalg.svd(a.T @ b, full_matrices=False)
     count = min(count, int((strengths > 1e-9).sum()))

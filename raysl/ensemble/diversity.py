@@ -19,12 +19,14 @@ def _together(first: NDArray[Any], second: NDArray[Any]) -> Floats:
 
 
 def _agreement(votes: NDArray[Any]) -> Floats:
-    return np.array([(votes == own).mean(axis=1) for own in votes])
+    return np.array([(votes == member_votes).mean(axis=1) for member_votes in votes])
 
 
 def kappa(votes: NDArray[Any]) -> Floats:
     """Agreement beyond chance (Eq. 3.6): 1 for identical members, 0 for independent ones."""
-    shares = np.array([np.bincount(own, minlength=votes.max() + 1) for own in votes])
+    shares = np.array(
+        [np.bincount(member_votes, minlength=votes.max() + 1) for member_votes in votes]
+    )
     chance = shares @ shares.T / votes.shape[1] ** 2
     surplus = _agreement(votes) - chance
     return np.divide(surplus, 1 - chance, out=np.ones_like(chance), where=chance < 1)
@@ -56,7 +58,10 @@ def q_statistic(correct: NDArray[np.bool_]) -> Floats:
 
 
 def ambiguity_decomposition(values: Floats, y: Floats) -> dict[str, float]:
-    """Krogh and Vedelsby's split of squared error: ``committee_mse = member_mse - ambiguity``."""
+    """Krogh and Vedelsby's split of squared error: ``committee_mse = member_mse - ambiguity``.
+
+    ``values`` is (members, rows), and ``y`` is (rows,).
+    """
     mean = values.mean(axis=0)
     return {
         "member_mse": float(((values - y) ** 2).mean()),
@@ -66,7 +71,7 @@ def ambiguity_decomposition(values: Floats, y: Floats) -> dict[str, float]:
 
 
 def summarise(outputs: Floats, y: NDArray[Any] | None = None) -> dict[str, float]:
-    """The measures that are defined here, each a mean over the pairs of members.
+    """The diversity measures that apply, each averaged over the pairs of members.
 
     ``outputs`` is (members, rows, classes), or (members, rows) for regression. Without ``y``,
     as on pool rows, that leaves ``kappa`` and ``disagreement``, or ``ambiguity``.

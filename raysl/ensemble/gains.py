@@ -1,4 +1,7 @@
-"""What one model gains on another by a metric, on the same rows, with its 95% interval."""
+"""The gain of one model over another on the same rows, with its 95% interval.
+
+``y`` and ``units`` are (rows,). Outputs are (rows, classes), or (rows,) for regression.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +17,12 @@ from raysl.core.seeds import keyed_rng
 from raysl.ensemble.metrics import score_outputs
 
 RESAMPLES, RESAMPLED_UNITS = 200, 10_000
-FEWEST_UNITS = 10  # fewer cannot measure their own noise
+FEWEST_UNITS = 10  # with fewer, the variance estimate is unreliable
 Interval = list[float] | None
 
 
 def score(metric: str | None, y: NDArray[Any], outputs: Floats) -> float | None:
-    """None where the metric is undefined, as for rows that lack a class."""
+    """The metric's value, or None where it is undefined, as for rows that lack a class."""
     try:
         value = score_outputs(metric, y, outputs)
     except InputError:
@@ -39,7 +42,7 @@ def gain_interval(
 
 
 def interval(statistic: Callable[[Ints], float | None], units: Ints) -> Interval:
-    """By the bootstrap. The rows of a unit are drawn together, since they err together."""
+    """A 95% bootstrap interval. Whole units are resampled, since their rows are correlated."""
     from scipy.special import stdtrit
 
     sizes, order = np.unique(units, return_counts=True)[1], np.argsort(units, kind="stable")
@@ -60,7 +63,7 @@ def interval(statistic: Callable[[Ints], float | None], units: Ints) -> Interval
 
 
 def standard_error(values: Floats, units: Ints) -> float:
-    """Of the mean of ``values``, where those of a unit are not independent."""
+    """The standard error of the mean of ``values``, clustered by ``units``."""
     totals = np.bincount(np.unique(units, return_inverse=True)[1], values - values.mean())
     return float(np.sqrt(np.square(totals).sum()) / len(values))
 

@@ -11,19 +11,19 @@ CO_TESTING = ("naive", "aggressive", "conservative")
 AMBIGUITY, RANDOM = "ambiguity", "random"
 
 
-def informativeness(strategy: str, outputs: Floats, luck: Floats) -> Floats:
+def informativeness(strategy: str, outputs: Floats, noise: Floats) -> Floats:
     """Score rows from the members' ``outputs``, (members, rows, classes) or (members, rows).
 
-    ``luck`` is uniform in [0, 1) for each row. It makes the random choices and breaks ties,
+    ``noise``, (rows,), is uniform in [0, 1). It makes the random choices and breaks ties,
     which would otherwise favour the start of a sorted pool. Co-Testing gives -inf to the rows
     on which all views agree.
     """
     if strategy == RANDOM:
-        return luck
+        return noise
     if strategy == AMBIGUITY:
-        return outputs.var(axis=0) * (1 + 1e-9 * luck)
+        return outputs.var(axis=0) * (1 + 1e-9 * noise)
     score = _contention if strategy in CO_TESTING else _disagreement
-    return score(strategy, outputs) + (luck if strategy == "naive" else 1e-12 * luck)
+    return score(strategy, outputs) + (noise if strategy == "naive" else 1e-12 * noise)
 
 
 def _disagreement(strategy: str, outputs: Floats) -> Floats:

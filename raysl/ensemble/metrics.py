@@ -45,7 +45,7 @@ def named_class(classes: Sequence[Any], name: Any, flag: str) -> int:
 
 
 def positive_class(classes: Sequence[Any], y: NDArray[Any], asked: Any = None) -> int | None:
-    """The code of the class asked for; else of two, the conventional one or the rarer."""
+    """The code of the requested class or, of two classes, the conventional or rarer one."""
     if asked is not None:
         return named_class(classes, asked, "--positive")
     keys = [class_key(str(name)) for name in classes]
@@ -87,7 +87,10 @@ def weighs_classes_equally(scoring: str | None) -> bool:
 
 
 def score_outputs(scoring: str | None, y: NDArray[Any], outputs: Floats) -> float:
-    """A scikit-learn metric, higher being better, of probabilities or of regression values."""
+    """A scikit-learn metric, where higher is better.
+
+    ``outputs`` are probabilities, (rows, classes), or regression values, (rows,).
+    """
     name = metric_name(scoring, outputs.ndim - 1)
     if name == "accuracy" and outputs.ndim == 2:
         return float(np.mean(outputs.argmax(axis=1) == y))
@@ -110,11 +113,13 @@ def _score(name: str, y: NDArray[Any], outputs: Floats) -> float:
     from sklearn import metrics
     from sklearn.base import BaseEstimator, ClassifierMixin
 
-    said = outputs if outputs.ndim == 1 else outputs.argmax(axis=1)
+    predictions = outputs if outputs.ndim == 1 else outputs.argmax(axis=1)
     if isinstance(name, Metric):
-        own = outputs[:, name.positive]
-        y, said = (np.asarray(codes == name.positive, np.int64) for codes in (y, said))
-        outputs = np.column_stack([1 - own, own])
+        positive = outputs[:, name.positive]
+        y, predictions = (
+            np.asarray(codes == name.positive, np.int64) for codes in (y, predictions)
+        )
+        outputs = np.column_stack([1 - positive, positive])
     elif name in _OF_PROBABILITIES and outputs.ndim == 2:
         function, sign = _OF_PROBABILITIES[name]
         return sign * float(getattr(metrics, function)(y, outputs, labels=range(outputs.shape[1])))
@@ -126,10 +131,10 @@ def _score(name: str, y: NDArray[Any], outputs: Floats) -> float:
     elif name == "top_k_accuracy" and outputs.shape[1:] > (2,):
         return float(metrics.top_k_accuracy_score(y, outputs, labels=range(outputs.shape[1])))
 
-    # Scorers want an estimator, so these hand back what the model has said already.
+    # Scorers want an estimator, so these return the outputs that are already computed.
     class Values(BaseEstimator):
         def predict(self, X: Floats) -> NDArray[Any]:
-            return said
+            return predictions
 
     class Probabilities(ClassifierMixin, Values):
         classes_ = np.arange(outputs.shape[-1])

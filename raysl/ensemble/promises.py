@@ -1,4 +1,4 @@
-"""What checked rows, drawn at random and not trained on, allow one to promise about the others."""
+"""Statistical guarantees from a random sample of checked rows that was not trained on."""
 
 from __future__ import annotations
 
@@ -14,16 +14,17 @@ STARTS = (1, 2, 4, 8)  # sequences of tests begin at these multiples of the fewe
 
 
 def rows_needed(precision: float, risk: float = RISK) -> int:
-    """The fewest accepted rows, all right, that can show a precision."""
+    """The fewest accepted rows that, if all are correct, establish ``precision``."""
     return math.ceil(math.log(risk) / math.log(precision))
 
 
 def precision_threshold(scores: Floats, right: NDArray[np.bool_], precision: float) -> float:
-    """The lowest score from which rows have ``precision``, with 95% confidence; or infinity.
+    """The lowest threshold that gives ``precision`` with 95% confidence, or infinity.
 
-    Exact binomial tests go down the scores and stop at the first that fails, which spends the risk
-    once (Learn then Test; Angelopoulos et al., 2021). A few such sequences share the risk, since
-    one early mistake ends a short one.
+    ``scores`` and ``right`` are (rows,). Exact binomial tests run from the highest score down and
+    stop at the first failure, so they need no correction for multiple testing (Learn then Test;
+    Angelopoulos et al., 2021). A few starting points share the risk, since one early mistake ends a
+    sequence that starts with few rows.
     """
     from scipy.stats import binom
 
@@ -42,7 +43,7 @@ def precision_threshold(scores: Floats, right: NDArray[np.bool_], precision: flo
 
 
 def conformal_quantile(scores: Floats, coverage: float) -> float:
-    """A new score is no larger than this with probability ``coverage``; infinity if too few."""
+    """The bound on a new score that holds with probability ``coverage``, or infinity."""
     rank = math.ceil((len(scores) + 1) * coverage - 1e-9)
     return float(np.sort(scores)[rank - 1]) if rank <= len(scores) else math.inf
 
@@ -60,7 +61,7 @@ def class_shares(pool_mean: Floats, outputs: Floats, y: Ints, n_missing: int = 0
     ends = []
     for side, filled in (-1, 0), (1, 1):
         errors = np.where(blank, filled, truth) - outputs
-        # One mistake more than was seen, or a sample without any would claim to be exact.
+        # Count one extra mistake, so that a sample with none does not get zero variance.
         variance = errors.var(axis=0, ddof=1) + 1 / len(y)
         margin = t.ppf(1 - RISK / 2, len(y) - 1) * np.sqrt(variance / len(y))
         ends.append(pool_mean + errors.mean(axis=0) + side * (margin + n_missing / len(y)))

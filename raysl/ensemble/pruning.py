@@ -89,7 +89,7 @@ def select(
 
 
 def _accuracy_diversity(relevance: Floats, shared: Floats, chosen: list[int]) -> Floats:
-    """(1 + A)^3 (1 + D) with each member added. ``shared`` has a row for each chosen one."""
+    """(1 + A)^3 (1 + D) with each member added, (members,). ``shared`` is (chosen, members)."""
     size = len(chosen) + 1
     pairs = np.triu(shared[:, chosen], 1).sum() + shared.sum(axis=0)
     diversity = size * (size - 1) / 2 / pairs.clip(TIE)
@@ -108,7 +108,7 @@ def _least_error(votes: Ints, y: Ints, count: int) -> tuple[Ints, Floats]:
 
 
 def binned(values: Floats, y: Floats) -> tuple[Ints, Ints]:
-    """A regression as votes: members' values and ``y``, cut at quantiles of ``y``."""
+    """Discretise ``values``, (members, rows), and ``y``, (rows,), at quantiles of ``y``."""
     bins = max(2, round(len(y) ** (1 / 3)))
     edges = np.unique(np.quantile(y, np.arange(1, bins) / bins))
     return np.searchsorted(edges, values), np.searchsorted(edges, y)

@@ -8,7 +8,7 @@ from raysl.core.rows import Floats, Ints
 
 
 def normalised(support: Floats) -> Floats:
-    """Shares along the last axis; equal ones where there is no support at all."""
+    """Scale the last axis to sum to 1. Entries become uniform where the sum is 0."""
     total = support.sum(axis=-1, keepdims=True)
     if (total > 0).all():
         return support / total
@@ -45,10 +45,9 @@ def rebalanced(probabilities: Floats, shares: Floats, steps: int = 15) -> Floats
 
 
 def label_shares(y: Ints, n_classes: int) -> Floats:
-    """The labels' class shares, shrunk towards equality by as much as chance explains.
+    """The class shares of ``y``, (classes,), with James-Stein shrinkage towards uniform.
 
-    Forcing a few labels' chance frequencies on a pool mislabels whole clusters. The shrinkage is
-    James and Stein's.
+    The frequencies of a few labels are noisy, and imposing them on a pool mislabels whole clusters.
     """
     seen = np.bincount(y, minlength=n_classes) / len(y)
     equal = (seen > 0) / np.count_nonzero(seen)

@@ -13,15 +13,23 @@ POPULATION, GENERATIONS = 30, 30
 
 
 def evolve(cost: Callable[[Ints], float], total: int, size: int, rng: np.random.Generator) -> Ints:
-    """The cheapest subset found. A child draws from its two parents' items and one stray one."""
-    priced = cache(lambda subset: cost(np.array(subset)))
+    """The lowest-cost subset found, (size,), of ``range(total)``.
+
+    Each child is drawn from the items of two parents and one random item.
+    """
+    cached_cost = cache(lambda subset: cost(np.array(subset)))
 
     def drawn(among: Ints) -> tuple[int, ...]:
         return tuple(sorted(rng.choice(among, size, replace=False).tolist()))
 
-    alive = [drawn(np.arange(total)) for _ in range(POPULATION)]
+    population = [drawn(np.arange(total)) for _ in range(POPULATION)]
     for _ in range(GENERATIONS):
-        parents = rng.integers(len(alive), size=(POPULATION, 2))
-        young = [drawn(np.unique([*alive[a], *alive[b], rng.integers(total)])) for a, b in parents]
-        alive = sorted({*alive, *young}, key=lambda own: (priced(own), own))[:POPULATION]
-    return np.array(alive[0])
+        parents = rng.integers(len(population), size=(POPULATION, 2))
+        children = [
+            drawn(np.unique([*population[a], *population[b], rng.integers(total)]))
+            for a, b in parents
+        ]
+        population = sorted(
+            {*population, *children}, key=lambda subset: (cached_cost(subset), subset)
+        )[:POPULATION]
+    return np.array(population[0])

@@ -28,10 +28,12 @@ def _at_leaves(values: Floats, children: Ints) -> Floats:
 
 
 def path_product(profile: Floats, children: Ints) -> Floats:
+    """The product of the supports from the root to each class, (rows, classes)."""
     return _at_leaves(_along_paths(normalised(profile), children), children)
 
 
 def hard(profile: Floats, children: Ints) -> Floats:
+    """One-hot classes, (rows, classes), from following the stronger child at each node."""
     return path_product(np.eye(2)[profile.argmax(axis=2)], children)
 
 
@@ -44,7 +46,7 @@ def dempster_shafer(profile: Floats, children: Ints) -> Floats:
     """
     mass = _along_paths(profile, children)  # the discounting of Eqs. 4.15 and 4.16
     doubt = np.maximum(1 - mass.sum(axis=2), 0)
-    all_doubt = np.ones(mass.shape)  # that every node below a side doubts
+    all_doubt = np.ones(mass.shape)  # probability that all nodes below a side doubt
     for node in reversed(range(len(children))):
         for side, child in enumerate(children[node]):
             if child > 0:
@@ -54,12 +56,12 @@ def dempster_shafer(profile: Floats, children: Ints) -> Floats:
 
 
 def s1_similarity(profile: Floats, templates: Floats) -> Floats:
-    """Eq. 13.2, against one template a class."""
+    """Eq. 13.2, (rows, classes). ``templates`` is (classes, nodes, 2)."""
     shared = np.stack([np.minimum(profile, one).sum(axis=(1, 2)) for one in templates], axis=1)
     either = profile.sum(axis=(1, 2))[:, None] + templates.sum(axis=(1, 2)) - shared
     return shared / np.maximum(either, 1e-300)
 
 
 def euclidean_similarity(profile: Floats, templates: Floats) -> Floats:
-    """Eq. 13.3, against one template a class."""
+    """Eq. 13.3, (rows, classes). ``templates`` is (classes, nodes, 2)."""
     return 1 - np.stack([((profile - one) ** 2).mean(axis=(1, 2)) for one in templates], axis=1)

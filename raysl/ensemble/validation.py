@@ -1,4 +1,4 @@
-"""The one dealer of folds. It tolerates tiny classes, and keeps related rows on one side."""
+"""Cross-validation folds that tolerate tiny classes and keep related rows on one side."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
 
 FOLDS = 5
-STRATIFIED_GROUPS = 5_000  # scikit-learn takes seconds for more, and chance then balances classes
+STRATIFIED_GROUPS = 5_000  # above this, stratifying is slow and random folds are balanced anyway
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """What binds labeled rows together. Every array has one entry a row."""
+    """Constraints on how labeled rows may be split. Every array is (rows,)."""
 
     units: Ints  # rows with the same number are never on both sides of a fold
     repeated: Mask  # a later copy of a row is never scored
@@ -48,7 +48,7 @@ class Ties:
 @stored("folds")
 @dataclass(frozen=True, eq=False)
 class Folds:
-    held_in: Ints  # the fold that scores each row, or -1
+    held_in: Ints  # (rows,): the fold that scores each row, or -1
     trains: Mask  # (folds, rows)
 
     def __len__(self) -> int:
@@ -80,7 +80,10 @@ class Folds:
 
 
 def joined_units(one: Ints, other: Ints) -> Ints:
-    """The units in which rows are together if they are in either, numbered by first row."""
+    """Merge two groupings, each (rows,): rows together in either share a unit.
+
+    Units are numbered in the order of their first rows.
+    """
     from scipy.sparse import csgraph, csr_matrix
 
     size = int(one.max() + other.max() + 2)
@@ -127,7 +130,7 @@ def deal(
 def _deal_in_turn(
     y: NDArray[Any], n_classes: int, units: Ints, rng: np.random.Generator, count: int
 ) -> Ints:
-    """Units are dealt out class by class, so no fold takes all of a class."""
+    """Each row's fold. Units are assigned in turn by class, so no fold takes a whole class."""
     sizes = np.bincount(units)
     order = rng.permutation(len(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]

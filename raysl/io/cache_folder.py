@@ -18,7 +18,7 @@ from raysl.io.locations import Location, partial_of
 
 FAULTS = (InputError, RunError, OSError)  # a cache that fails only costs time
 PATIENCE_SECONDS = 600.0
-LITTER_SECONDS = 86_400  # after which a lock or a partial file is a killed run's
+LITTER_SECONDS = 86_400  # an older lock or partial file was left by a killed run
 _ENTRY = re.compile(r"([0-9a-f]{32}|tmp\w{8})\.(raysl|parquet)")
 
 
@@ -38,7 +38,7 @@ def _root(local: bool) -> Location:
 
 def cache_folder(kind: str, local: bool = False) -> Location:
     """Where entries of a ``kind`` go. A URI is no use to what needs a ``local`` disk."""
-    most_bytes()  # a wrong setting is reported here, where no caller forgives it
+    most_bytes()  # report a wrong setting here, where no caller suppresses the error
     folder = _root(local) / kind
     if folder.is_local and hasattr(os, "getuid"):
         try:
@@ -52,7 +52,7 @@ def cache_folder(kind: str, local: bool = False) -> Location:
 
 
 def create(folder: Location) -> None:
-    """Before writing into a `cache_folder`. It holds copies of rows, which others must not read."""
+    """Create a `cache_folder` that other users cannot read, since it holds copies of rows."""
     if folder.is_local:
         os.makedirs(folder.path, 0o700, exist_ok=True)
         if os.stat(folder.path).st_mode & 0o077:

@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
     file: Location
     size: int
-    constants: tables.Values  # of columns that the file may lack, as in a partitioned folder
+    constants: tables.Values  # values of columns that the file may lack, as in a partitioned folder
     of_images: bool = False
 
 

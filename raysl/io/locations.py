@@ -82,7 +82,7 @@ def _connect(root: str, query: str) -> tuple[pyarrow.fs.FileSystem, str]:
 
 
 def _patient(system: pyarrow.fs.FileSystem, root: str, bucket: str) -> pyarrow.fs.FileSystem:
-    """A client that outlasts throttling. A wrong address must still fail in seconds."""
+    """A client that retries through throttling, but fails in seconds on a wrong address."""
     from pyarrow import fs
 
     try:

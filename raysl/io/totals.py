@@ -16,7 +16,7 @@ _WORD = re.compile(r"\s*(?:grand |sub)?(totals?|sum|summe|gesamt|average)\s*:?\s
 
 
 def totals_word(opened: Opened, last: pa.Table) -> str | None:
-    """The word that heads the file's last row, if the rest of that row bears it out."""
+    """The first word of the file's last row, if the row's values show it to be a totals row."""
     for at, column in enumerate(last.columns[:2]):
         cell = column[-1].as_py() if is_text(column.type) else None
         if cell and (word := _WORD.fullmatch(cell)) and last.num_columns > 1:

@@ -52,10 +52,11 @@ class Link:
     """
 
     kind: str = "value"
-    classes: Ints | None = None  # those that the model knows, among
+    classes: Ints | None = None  # the codes seen in training, each below ``n_classes``
     n_classes: int = 0
 
     def __call__(self, scores: Floats) -> Floats:
+        """Map ``scores``, (rows, width), to probabilities, (rows, classes), or values, (rows,)."""
         if self.kind != "probability":
             require_finite(scores)
         if self.classes is None:
@@ -79,7 +80,7 @@ class Link:
 
     @property
     def width(self) -> int:
-        """The number of scores a row."""
+        """The number of scores per row."""
         if self.classes is None:
             return 1
         count = len(self.classes)

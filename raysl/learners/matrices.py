@@ -13,7 +13,7 @@ from raysl.core.rows import Floats, Ints, Matrix, is_sparse, take_rows
 from raysl.core.stored import require, require_array
 from raysl.jit.compile import frozen
 
-BLOCK_CELLS = 2**21  # of a temporary matrix
+BLOCK_CELLS = 2**21  # the most cells in a temporary matrix
 NOT_FINITE = (
     "The rows hold missing, infinite or overly large values, which this member cannot use. "
     "With preprocess='auto' missing values are filled in and columns are scaled."

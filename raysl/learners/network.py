@@ -1,4 +1,4 @@
-"""A perceptron with one hidden layer, which learns to give another model's outputs."""
+"""A perceptron with one hidden layer, trained to imitate another model's outputs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from raysl.learners.matrices import as_numbers
 
 Weights = NDArray[np.float32]
 BATCH, STEPS = 256, 6_000
-CELLS = 2**16  # of the hidden layer at a time, which then stay in the cache
+CELLS = 2**16  # hidden activations computed at a time, sized to fit the CPU cache
 
 
 @stored("perceptron")
@@ -24,10 +24,10 @@ CELLS = 2**16  # of the hidden layer at a time, which then stay in the cache
 class Perceptron:
     """Its outputs are class scores, or a value and its spread."""
 
-    first: Weights
-    first_bias: Weights
-    second: Weights
-    second_bias: Floats
+    first: Weights  # (features, units)
+    first_bias: Weights  # (units,)
+    second: Weights  # (units, outputs)
+    second_bias: Floats  # (outputs,)
     of_classes: bool
 
     def _of_sparse(self, X: Matrix) -> Any:
@@ -60,7 +60,10 @@ class Perceptron:
 def train_network(
     X: Matrix, targets: Floats, of_classes: bool, rng: np.random.Generator, units: int = 256
 ) -> Perceptron:
-    """Adam with a falling rate. scikit-learn's perceptrons cannot learn from probabilities."""
+    """Fit ``targets``, (rows, classes) or (rows, 2), by Adam with a decaying learning rate.
+
+    scikit-learn's perceptrons cannot learn from probabilities.
+    """
     center, unit = (0.0, 1.0) if of_classes else (targets.mean(axis=0), targets[:, 0].std() or 1.0)
     wanted, (count, width) = ((targets - center) / unit).astype(np.float32), X.shape
     X = X.astype(np.float32)
@@ -74,28 +77,28 @@ def train_network(
         (scale * rng.normal(size=shape)).astype(np.float32)
         for shape, scale in zip(shapes, scales, strict=True)
     ]
-    means, squares = ([np.zeros_like(own) for own in weights] for _ in range(2))
+    means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     rates = min(1.0, 4 / length) * 1e-2, 1e-2, 1e-2, 1e-2
     steps = min(STEPS, 200 * count // BATCH + 100)
     for step in range(1, steps + 1):
         rows = rng.integers(count, size=BATCH)
         batch = X[rows]
         hidden = np.maximum(batch @ weights[0] + weights[1], 0)
-        said = hidden @ weights[2] + weights[3]
+        outputs = hidden @ weights[2] + weights[3]
         if of_classes:
-            said = np.exp(said - said.max(axis=1, keepdims=True))
-            said /= said.sum(axis=1, keepdims=True)
-        errors = (said - wanted[rows]) / BATCH
+            outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+            outputs /= outputs.sum(axis=1, keepdims=True)
+        errors = (outputs - wanted[rows]) / BATCH
         back = (errors @ weights[2].T) * (hidden > 0)
-        slopes = batch.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
-        pace = (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for own, slope, mean, square, rate in zip(
-            weights, slopes, means, squares, rates, strict=True
+        gradients = batch.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
+        schedule = (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for weight, gradient, mean, square, rate in zip(
+            weights, gradients, means, squares, rates, strict=True
         ):
-            slope += np.float32(1e-15)  # or the means would decay into slow, subnormal numbers
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope - square)
-            own -= np.float32(rate * pace) * mean / (np.sqrt(square) + np.float32(1e-8))
+            gradient += np.float32(1e-15)  # or the means would decay into slow, subnormal numbers
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient * gradient - square)
+            weight -= np.float32(rate * schedule) * mean / (np.sqrt(square) + np.float32(1e-8))
     second = (weights[2] * unit).astype(np.float32)
     return Perceptron(
         weights[0], weights[1], second, weights[3].astype(np.float64) * unit + center, of_classes

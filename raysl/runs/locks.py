@@ -43,7 +43,7 @@ def _this_process() -> dict[str, Any]:
 
 
 def _process_table() -> str | None:
-    """Equal for two processes only if a process id means the same to both."""
+    """Identifies the process id namespace: ids are comparable only where this is equal."""
     try:
         with open("/proc/sys/kernel/random/boot_id") as boot:
             return boot.read().strip() + os.readlink("/proc/self/ns/pid")
@@ -62,7 +62,8 @@ class Lock:
                 self._lock.acquire(blocking=False)
             except filelock.Timeout:
                 raise _in_use(file, _parse(file.read_bytes())) from None
-        with suppress(OSError):  # only for a rival's message, so a full disk may refuse it
+        # Only used in another run's error message, so a full disk is tolerated.
+        with suppress(OSError):
             Path(file.path).write_text(json.dumps(_this_process()))
 
     def check(self) -> None:

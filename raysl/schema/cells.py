@@ -33,7 +33,7 @@ _NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
 
 
 class BadCell(Exception):
-    """Arguments: a row, and what is wrong there. Whoever knows the file says where that is."""
+    """An invalid cell. Its arguments are the row and the problem; the caller adds the file."""
 
 
 class NotANumber(BadCell):
@@ -98,7 +98,7 @@ def _seems_grouped(text: pa.Array) -> bool:
 
 @dataclass
 class Notation:
-    """How one file writes its values. What a column has shown holds for its later blocks."""
+    """How one file formats its values. What is inferred for a column applies to later blocks."""
 
     options: ReadOptions = field(default_factory=ReadOptions)
     decimal: str | None = None  # what the file as a whole shows

@@ -18,7 +18,7 @@ from raysl.core.stored import require, stored
 from raysl.schema import columns, inputs
 from raysl.schema.cells import Notation
 from raysl.schema.inputs import names_of
-from raysl.schema.names import OWN_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
+from raysl.schema.names import RESERVED_PREFIX, ROW_NAME, UNNAMED, Finder, name_key, standard_names
 from raysl.schema.read_options import ReadOptions
 
 _CONTAINERS = ("array", "sparse", "table", "frame", "text")
@@ -32,7 +32,7 @@ class Layout:
     container: str
     n_columns: int
     names: tuple[str, ...] | None = None  # None where columns go by position
-    kinds: tuple[str, ...] = ()  # of `columns.KINDS`; empty where all are numbers
+    kinds: tuple[str, ...] = ()  # each in `columns.KINDS`; empty if all are numbers
     widths: tuple[int, ...] = ()
     id_column: str | None = None
     target: str | None = None
@@ -52,7 +52,7 @@ class Layout:
 
     @property
     def least_row_bytes(self) -> int:
-        """A short path or text becomes a wide row, which shards and blocks must have room for."""
+        """A lower bound on a row's size, since a short path or text expands into many features."""
         return 16_384 if "image" in self.kinds else 8_192 if self.embed else 0
 
     def with_features(self, features: Any) -> Layout:
@@ -143,7 +143,8 @@ class Layout:
         return replace(self, read=options, id_column=id_column or self.id_column)
 
     def having_seen(self, notation: Notation) -> Layout:
-        """This layout with the labeled rows' order of day and month, for rows that show none."""
+        """This layout with the labeled rows' day-month order, as the default for ambiguous
+        dates."""
         return self.with_read({"dates": notation.date_order() or self.read.dates})
 
     def match(self, found: Sequence[str], source: str) -> list[int | None]:
@@ -180,11 +181,11 @@ class Layout:
         return places
 
     def goes_by_order(self, found: Sequence[str]) -> bool:
-        """Whether names such as ``found`` say nothing, since the labeled file had none."""
+        """Whether to match ``found`` by position, because the labeled file had no column names."""
         named = {name for name in found if not name.startswith(UNNAMED)}
         if self.has_header or self._needs() <= named <= set(self.file_columns):
             return False
-        return not any(name.startswith(OWN_PREFIX) for name in found)
+        return not any(name.startswith(RESERVED_PREFIX) for name in found)
 
     def _needs(self) -> set[str]:
         return {name for name, kind, _ in self.columns() if kind != "unused"} - {*self.optional}

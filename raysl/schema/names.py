@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from raysl.core.errors import InputError
 
-OWN_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
+RESERVED_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
 CHOSEN_BY = "raysl_strategy"  # in a file of rows to label
 ROW_NAME, UNNAMED = "row_name", "unnamed_"
 

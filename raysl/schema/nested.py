@@ -17,7 +17,7 @@ _WRAPPED = {pa.struct([]).id, pa.uuid().id}  # all extension types share one id
 
 
 def type_ids(schema: pa.Schema) -> frozenset[int]:
-    """Remembered, since Python takes longer over a wide schema than Arrow over a block's rows."""
+    """The columns' type ids, cached because walking a wide schema in Python is slow."""
     return _type_ids(schema.remove_metadata().serialize().to_pybytes())
 
 

@@ -32,7 +32,7 @@ _LISTS = ("missing", "categorical")
 class ReadOptions:
     """What ``--read NAME=VALUE`` sets. None leaves the matter to the file's content."""
 
-    format: str | None = None  # of a text file: the others identify themselves
+    format: str | None = None  # for text files; other formats are detected
     encoding: str | None = None
     delimiter: str | None = None
     header: bool | None = None

@@ -33,14 +33,14 @@ class StrayWord(InputError):
         words = list(dict.fromkeys(word for strays in found.values() for word in strays))
         if not words:
             return self
-        advice = f"{_flag('categorical', (*options.categorical, *found))} for categories"
+        remedy = f"{_flag('categorical', (*options.categorical, *found))} for categories"
         if len(words) <= MOST_WORDS and max(map(len, words)) <= 60:
             marks = _flag("missing", (*options.missing, *words))
-            advice = f"{marks} if they mark missing values, or when fitting {advice}"
+            remedy = f"{marks} if they mark missing values, or when fitting {remedy}"
         where = listing([f"{name!r} ({cells[0][:60]!r})" for name, cells in found.items()])
         return InputError(
             f"{str(self).partition(' Correct it')[0]} Words stand among the numbers of {where}. "
-            f"Correct them, or pass {advice}."
+            f"Correct them, or pass {remedy}."
         )
 
 

@@ -19,7 +19,7 @@ FORMAT = Format("cache", 1, zipfile.ZIP_STORED)
 
 
 def cached(key: str, build: Callable[[], T], deadline: float = math.inf) -> T:
-    """A cache that is damaged, full or read-only costs time and changes no result."""
+    """``build()``, cached on disk. A damaged, full or read-only cache only costs time."""
     folder = cache_folder("graphs", local=True)
     file = folder / f"{key}.raysl"
     with building(Path(file.path), deadline):  # folds build it once

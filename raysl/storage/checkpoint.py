@@ -31,7 +31,7 @@ PREPARED = LABELED, BESIDE_MEDIA, UNITS, GROUPS, TARGET = (
     "the groups",
     "the target",
 )
-ROUNDING = 0.01  # in a sketch. Processors differ by about 0.0002, and two images by about 2.
+ROUNDING = 0.01  # sketch tolerance: processors differ by about 0.0002, two images by about 2
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ Hook = Callable[[Any], Any]
 
 
 class Writer:
-    """With ``by_content`` equal arrays are stored once, and otherwise only the very same one."""
+    """Stores each array once: by equal content with ``by_content``, otherwise by identity."""
 
     def __init__(self, opaque: Hook, by_content: bool = False) -> None:
         self._by_content = by_content

@@ -36,7 +36,7 @@ class Model:
     classes: NDArray[Any] | None  # None for regression
 
     def output(self, X: Matrix) -> Floats:
-        """Probabilities or values for preprocessed rows."""
+        """Probabilities, (rows, classes), or values, (rows,), for preprocessed rows."""
         return self._in_blocks(self.predictor.predict, X)
 
     def with_spread(self, X: Matrix) -> tuple[Floats, Floats]:
@@ -139,7 +139,7 @@ def find_model_file(path: Any) -> Location:
 
 
 def _try_out(model: Model) -> None:
-    """Each part has checked itself. One row shows whether the parts fit together."""
+    """Predict one row to check that the parts, each already validated, fit together."""
     output = model.output(np.zeros((1, model.encoder.n_outputs), np.float32))
     shape = (1,) if model.classes is None else (1, len(model.classes))
     require(output.shape == shape, "one output a class")

@@ -21,7 +21,7 @@ class FitRecord:
     labeled_rows: int
     unlabeled_rows: int
     details: dict[str, Any]  # the method's further fitted attributes, as JSON values
-    known: KnownRows  # the rows that a person has seen, in the terms of `Encoder.main`
+    known: KnownRows  # the rows that a person has seen, encoded by `Encoder.main`
     labeled_by_class: Ints | None = None
     anchors: Floats | None = None  # see `raysl.ensemble.label_shift.anchors`
     # These are set when it is saved.

@@ -29,7 +29,7 @@ from raysl.core.rows import Rows
 
 T = TypeVar("T")
 R = TypeVar("R")
-MANY_TASKS = 16  # from which it pays to look for what their items share
+MANY_TASKS = 16  # from this many tasks, it pays to send shared objects once
 
 
 @cache
@@ -86,7 +86,7 @@ class RayBackend:
         return min(total, self._options.cpus or total)
 
     def _room(self) -> int:
-        """Tasks in flight. Spare ones hide latency, and tell an autoscaler to grow."""
+        """The most tasks in flight. Extra ones hide latency and signal an autoscaler to grow."""
         capped = self._options.cpus and not self.embedded
         return min(2 * self.cpus, self._options.cpus or 0) if capped else 2 * self.cpus
 
@@ -184,8 +184,8 @@ class RayBackend:
         self.nodes.require(poll)
         started: deque[Call] = deque()
         code = self._code(merge)
-        merges: dict[Call, list[Call]] = {}  # the children of each whose end is still unseen
-        blocked: dict[Call, list[Call]] = {}  # the merges below each that has not started
+        merges: dict[Call, list[Call]] = {}  # per merge, the children not yet seen to finish
+        blocked: dict[Call, list[Call]] = {}  # per unstarted merge, the merges below it
 
         def leaves() -> Generator[Call, None, None]:
             for call in self._scans(function, shards, poll, in_tree=True):

@@ -22,7 +22,8 @@ from raysl.backends.ray.session import Session, in_worker
 from raysl.core.backend import Poll
 from raysl.core.errors import RunError
 
-POLL_SECONDS = 0.25  # how late a time limit may be noticed; each look takes CPU from the workers
+# Polling interval: delays a time limit, but each poll takes CPU from the workers.
+POLL_SECONDS = 0.25
 
 
 @dataclass(eq=False)
@@ -52,7 +53,7 @@ class Calls:
         self._cpus, self._room = cpus, room
         self._queued: deque[Call] = deque()
         self._running: dict[futures.Future[Any], Call] = {}
-        # Calls report here, so that the driver's cost a task does not grow with those in flight.
+        # Calls report here, so the driver's cost per task is independent of the tasks in flight.
         self._ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
 
     def start(self, call: Call) -> Call:

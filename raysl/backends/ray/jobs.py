@@ -14,7 +14,7 @@ import requests
 from ray.job_submission import JobDetails, JobSubmissionClient
 
 from raysl.backends.ray import embedded
-from raysl.backends.ray.session import PACKAGE, TOKEN_ADVICE, AuthenticationError, reread_token
+from raysl.backends.ray.session import PACKAGE, TOKEN_HINT, AuthenticationError, reread_token
 from raysl.backends.threads import swap_environment
 from raysl.core.errors import InputError, RunError
 from raysl.io.locations import redact
@@ -22,9 +22,7 @@ from raysl.io.locations import redact
 POLL_SECONDS = 1.0
 OUTAGE_SECONDS = 60.0  # how long a followed job's cluster may stay silent
 STOP_SECONDS = 120  # between SIGTERM and SIGKILL; Ray's own 3 may not cover a checkpoint
-_RAYS_OWN_LINES = re.compile(
-    r"^(Running entrypoint for job |.*Runtime env is setting up).*\n", re.M
-)
+_RAY_LOG_LINES = re.compile(r"^(Running entrypoint for job |.*Runtime env is setting up).*\n", re.M)
 
 
 class _Client(JobSubmissionClient):
@@ -67,7 +65,7 @@ class Jobs:
             yield
         except AuthenticationError:
             problem = "refused the token" if self._has_token else "needs a token, and none is set"
-            raise InputError(f"The cluster at {self.address} {problem}. {TOKEN_ADVICE}") from None
+            raise InputError(f"The cluster at {self.address} {problem}. {TOKEN_HINT}") from None
         except (ConnectionError, requests.ConnectionError, requests.Timeout):
             raise Unreachable(
                 f"No Ray dashboard answers at {self.address}. Check the address (the port is "
@@ -113,7 +111,7 @@ class Jobs:
 
     def logs(self, job: str) -> str:
         with self._errors(job):
-            return redact(_RAYS_OWN_LINES.sub("", self._client.get_job_logs(job)))
+            return redact(_RAY_LOG_LINES.sub("", self._client.get_job_logs(job)))
 
     def stop(self, job: str) -> bool:
         """Whether it was running. It then has `STOP_SECONDS` to save its state."""

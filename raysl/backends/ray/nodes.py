@@ -88,7 +88,7 @@ class ClusterNodes:
         return node, actor
 
     def avoid(self, node: str) -> bool:
-        """A node that drains stays alive for a while. It shows only by refusing an actor."""
+        """Stop using a draining node, which stays alive for a while but refuses actors."""
         if self._session.embedded_cpus:
             return False
         self._session.draining.add(node)

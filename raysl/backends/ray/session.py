@@ -26,7 +26,7 @@ from raysl.core.errors import InputError
 
 PACKAGE = Path(__file__).resolve().parents[2]
 AuthenticationError: Any = getattr(ray.exceptions, "AuthenticationError", ())  # since Ray 2.52
-TOKEN_ADVICE = (
+TOKEN_HINT = (
     "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_TOKEN_PATH to its file. "
     "For a cluster without a token, set RAY_AUTH_MODE=disabled."
 )
@@ -132,15 +132,18 @@ def disconnect() -> None:
 
 
 def reread_token() -> None:
-    """Before speaking to another cluster. A process has one token, and Ray aborts it if an
-    embedded Ray's goes missing, so that Ray stops first. The next fit starts it again."""
+    """Reload the token before contacting another cluster.
+
+    A process has one token, and Ray aborts the process if an embedded Ray's token goes missing. The
+    embedded Ray is therefore stopped first, and the next fit restarts it.
+    """
     if (session := current()) and session.embedded_cpus:
         disconnect()
     embedded.forget_token()
 
 
 def _check_address(address: str) -> None:
-    """Ray itself would retry a dead address for minutes."""
+    """Fail fast on an unreachable address, which Ray would retry for minutes."""
     if "://" in address:
         raise InputError(
             "raysl runs on a node of the cluster, not through Ray Client or the dashboard. "
@@ -173,7 +176,7 @@ def _attach(stack: ExitStack, address: str) -> None:
             logging_level="ERROR",
         )
     except AuthenticationError:
-        raise InputError(f"The cluster at {address!r} needs its token. {TOKEN_ADVICE}") from None
+        raise InputError(f"The cluster at {address!r} needs its token. {TOKEN_HINT}") from None
     except (ConnectionError, RuntimeError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address!r}: {error}") from None
 

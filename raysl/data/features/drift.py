@@ -24,7 +24,7 @@ def drifted_columns(labeled: Matrix, pool: Matrix) -> list[int]:
         return []
     columns = _spread(a.shape[1], _MAX_COLUMNS)
     chance = np.log(2 * len(columns) / _FALSE_ALARMS) / 2 * (1 / len(a) + 1 / len(b))
-    alike = _surely_alike(*(np.sort(own.T[columns], axis=1) for own in (a, b)))
+    alike = _surely_alike(*(np.sort(rows.T[columns], axis=1) for rows in (a, b)))
     gaps = np.zeros(len(columns))
     gaps[~alike] = [_gap(a[:, j], b[:, j]) for j in columns[~alike]]
     return [columns[j] for j in np.argsort(-gaps) if gaps[j] > max(_MIN_GAP, np.sqrt(chance))]
@@ -57,9 +57,9 @@ def _of_sparse(labeled: Matrix, pool: Matrix) -> tuple[NDArray[Any], NDArray[Any
     """
     a, b = (X[_spread(X.shape[0], _MAX_ROWS)] for X in (labeled, pool))
     filled = np.bincount(a.indices, minlength=a.shape[1])
-    shared = [(X != 0) @ (filled > own).astype(np.int64) for X, own in ((a, 1), (b, 0))]
+    shared = [(X != 0) @ (filled > itself).astype(np.int64) for X, itself in ((a, 1), (b, 0))]
     sizes = [np.asarray(abs(X).sum(axis=1)).ravel() for X in (a, b)]
-    low, high = sorted(float(np.median(own)) if len(own) else 0.0 for own in sizes)
+    low, high = sorted(float(np.median(size)) if len(size) else 0.0 for size in sizes)
     if high <= 2 * low:
         return shared[0][:, None], shared[1][:, None]
     return np.column_stack([shared[0], sizes[0]]), np.column_stack([shared[1], sizes[1]])

@@ -52,9 +52,9 @@ class Encoder:
     usual_shares: Floats | None = None  # `odd_shares` of the rows that it was fitted on
     shared: bool = False  # whether most outputs have one scale, as pixels do
     blocks: tuple[Block, ...] = ()
-    bounds: Floats | None = None  # see `fences`: a value beyond the first two counts as these
+    bounds: Floats | None = None  # see `fences`: values are clipped to the first two rows
     left_out: tuple[str, ...] = ()  # the notes on columns that it cannot use
-    # Beside preprocessing from the pool, that of the members which take nothing from the pool.
+    # If this encoder was fitted on the pool: the encoder for members that use only the labels.
     labels_only: Encoder | None = None
 
     @staticmethod
@@ -187,9 +187,15 @@ class Encoder:
         if plain or layout.is_sparse or (self.raw and not _is_matrix(layout)):
             return np.arange(self.n_outputs)
         numeric = [] if layout.image_shape else self._places(*NUMERIC)
-        places = [*numeric, *self._places("category"), *(max(own.place, 0) for own in self.blocks)]
+        places = [
+            *numeric,
+            *self._places("category"),
+            *(max(block.place, 0) for block in self.blocks),
+        ]
         counts = [layout.widths[j] for j in numeric] + [len(known) for known in self.categories]
-        return np.repeat(np.array(places, np.int64), counts + [own.width for own in self.blocks])
+        return np.repeat(
+            np.array(places, np.int64), counts + [block.width for block in self.blocks]
+        )
 
     def views(self) -> dict[str, Ints]:
         """The outputs of each kind of feature, for rows with text or images."""
@@ -198,10 +204,10 @@ class Encoder:
             for name, width in block.features.views().items():
                 earlier = found.get(name, np.empty(0, np.int64))
                 found[name], start = np.r_[earlier, start : start + width], start + width
-        return {name: own for name, own in found.items() if len(own) and self.blocks}
+        return {name: outputs for name, outputs in found.items() if len(outputs) and self.blocks}
 
     def with_usual_shares(self, rows: Any) -> Encoder:
-        """This encoder, with ``rows`` as the measure of what is no surprise."""
+        """This encoder, with the `odd_shares` of ``rows`` as the baseline for warnings."""
         if self.raw or self.layout.is_sparse:
             return self
         some = take_rows(rows, evenly_spaced(rows.shape[0], 2000))

@@ -13,7 +13,7 @@ from raysl.core.rows import Floats
 # rows get more room, since each of them counts and their tails are part of the evidence.
 LABELED_REACH, POOL_REACH = 100.0, 20.0
 NO_DATA = 1e30  # the extremes of float32 and float64, which rasters write for "no data"
-MISSING_REACH = 20.0  # times as far out as a fence, a value is a mark for "missing"
+MISSING_REACH = 20.0  # a value this many times as far out as a fence counts as missing
 OPEN = np.array([[-np.inf], [np.inf], [-np.inf], [np.inf]])
 _CHUNK_VALUES = 2**22
 

@@ -79,10 +79,10 @@ def _from_rows(values: Any, center: Any, scale: Any, limits: Any, out: Any, at: 
     """Fill the columns of ``out`` from ``at`` on, and count the infinite values."""
     infinite = 0
     for row in range(len(values)):
-        own = out[row, at:]
+        out_row = out[row, at:]
         for j in range(len(center)):
             infinite += abs(values[row, j]) == np.inf
-            own[j] = _standardized(
+            out_row[j] = _standardized(
                 values[row, j],
                 center[j],
                 scale[j],
@@ -156,10 +156,12 @@ def apply(
     if len(out) < LANES:
         parts = [np.column_stack(parts)]
     at = 0
-    for in_columns, group in groupby(parts, lambda own: len(own) >= LANES and _is_by_column(own)):
+    for in_columns, group in groupby(
+        parts, lambda part: len(part) >= LANES and _is_by_column(part)
+    ):
         run = list(group)
-        for some in [run] if in_columns else ([own] for own in run):
-            stop = at + sum(own.size for own in some) // len(out)
+        for some in [run] if in_columns else ([part] for part in run):
+            stop = at + sum(part.size for part in some) // len(out)
             fill = _fill_from_columns if in_columns else _fill_from_rows
             constants = frozen(center[at:stop]), frozen(scale[at:stop])
             if fill(some, (*constants, frozen(limits[:, at:stop], np.float32)), out, at):
@@ -176,20 +178,22 @@ def _fill_from_rows(parts: list[Any], constants: Constants, out: Matrix, at: int
     (part,), step = parts, max(_BLOCK_VALUES // len(constants[0]), 16)
     dtype = np.float32 if np.can_cast(part.dtype, "f4") else np.float64
     blocks = (slice(start, start + step) for start in range(0, len(out), step))
-    return any(_from_rows(frozen(part[own], dtype), *constants, out[own], at) for own in blocks)
+    return any(_from_rows(frozen(part[rows], dtype), *constants, out[rows], at) for rows in blocks)
 
 
 def _fill_from_columns(parts: list[Any], constants: Constants, out: Matrix, at: int) -> bool:
     count = len(constants[0])
     parts = [  # this list keeps alive what the addresses point to
-        own if own.dtype in _CODES and own.strides[0] == own.itemsize else own.astype("d", "F")
-        for own in parts
+        part if part.dtype in _CODES and part.strides[0] == part.itemsize else part.astype("d", "F")
+        for part in parts
     ]
     columns = np.empty((count, 2), np.int64)
-    widths = [own.size // len(out) for own in parts]
-    columns[:] = np.repeat([(own.ctypes.data, _CODES[own.dtype]) for own in parts], widths, axis=0)
+    widths = [part.size // len(out) for part in parts]
+    columns[:] = np.repeat(
+        [(part.ctypes.data, _CODES[part.dtype]) for part in parts], widths, axis=0
+    )
     places = np.arange(count) - np.repeat(np.cumsum(widths) - widths, widths)
-    columns[:, 0] += places * np.repeat([own.strides[-1] for own in parts], widths)
+    columns[:, 0] += places * np.repeat([part.strides[-1] for part in parts], widths)
     tile, rows = aligned_zeros(LANES, _TILE_ROWS, dtype=np.float32), np.arange(LANES) * out.shape[1]
     return bool(_from_columns(columns, *constants, out, at, tile, rows))
 

@@ -29,10 +29,12 @@ def rescaled(encoder: Encoder, X: Matrix) -> Encoder:
     spread = np.where(varies, 1 / np.where(varies, encoder.scale, 1), 0)
     ranges, count = (numbers[:, -1] - numbers[:, 0]) * spread, 0
     for group, is_vector in _groups(encoder):
-        own = group[varies[group]]
-        if len(own) and (is_vector or _alike(encoder.center[own], spread[own], ranges[own])):
-            top = spread[own].max()
-            scale[group] = 1 / (top * np.sqrt(np.mean(np.square(spread[own] / top))))
+        varying = group[varies[group]]
+        if len(varying) and (
+            is_vector or _alike(encoder.center[varying], spread[varying], ranges[varying])
+        ):
+            top = spread[varying].max()
+            scale[group] = 1 / (top * np.sqrt(np.mean(np.square(spread[varying] / top))))
             count += len(group)
     return replace(encoder, scale=scale, shared=2 * count > encoder.n_structured)
 

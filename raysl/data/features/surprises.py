@@ -13,7 +13,7 @@ from raysl.core.rows import Floats, Matrix, evenly_spaced, is_sparse
 from raysl.data.features.encoder import Encoder
 
 KINDS = ("missing", "far from the labeled values", "of categories that the labeled rows lack")
-MARGIN = 0.25  # above the share that the labeled rows lead one to expect
+MARGIN = 0.25  # margin above the share expected from the labeled rows
 LOOKED_AT, FEWEST_ROWS, MOST_COLUMNS = 256, 10, 5
 
 

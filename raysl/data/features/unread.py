@@ -35,7 +35,7 @@ def unread_rows(layout: Layout, rows: Any) -> dict[int, str]:
 
 
 def blank_rows(encoder: Encoder, X: Matrix) -> Ints:
-    """The preprocessed rows that an image left no trace in. Only these can be unread."""
+    """The preprocessed rows with blank image features. Only these can be unreadable."""
     is_blank = np.zeros(X.shape[0], bool)
     for place in _image_places(encoder.layout) if encoder.blocks else ():
         outputs = X[:, np.flatnonzero(encoder.sources() == place)]

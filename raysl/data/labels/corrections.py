@@ -50,7 +50,7 @@ def superseded(
 
 
 def _close(a: pa.ChunkedArray, b: pa.ChunkedArray) -> NDArray[np.bool_]:
-    """As close as a spreadsheet's rounding leaves a value."""
+    """Whether values are equal up to a spreadsheet's rounding."""
     is_vector = pa.types.is_fixed_size_list(a.type)
     if is_vector or a.type.id in columns.PLAIN_NUMBERS:
         one, other = (

@@ -14,7 +14,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import stack_tables
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
-from raysl.schema.names import OWN_PREFIX, listing, name_key
+from raysl.schema.names import RESERVED_PREFIX, listing, name_key
 
 
 def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = ()) -> str | None:
@@ -23,7 +23,7 @@ def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = (
     others = [
         name
         for name in names
-        if name_key(name) not in passed_over and not name.startswith(OWN_PREFIX)
+        if name_key(name) not in passed_over and not name.startswith(RESERVED_PREFIX)
     ]
     return (
         others[0]

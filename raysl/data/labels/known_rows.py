@@ -80,9 +80,12 @@ class KnownRows:
         if by_id and ids is not None and self.is_named:
             return found
         order = np.argsort(self.sketches[:, 0], kind="stable")
-        firsts, own = self.sketches[order, 0], sketch(X, 1)[:, 0]
+        firsts, queries = self.sketches[order, 0], sketch(X, 1)[:, 0]
         reach = self._reach(TOLERANCE).max()
-        low, high = np.searchsorted(firsts, own - reach), np.searchsorted(firsts, own + reach)
+        low, high = (
+            np.searchsorted(firsts, queries - reach),
+            np.searchsorted(firsts, queries + reach),
+        )
         for step in range((high - low).max()):
             near = order[np.minimum(low + step, len(order) - 1)]
             self._confirm(X, np.where(low + step < high, near, -1), TOLERANCE, found)

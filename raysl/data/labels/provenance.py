@@ -52,7 +52,7 @@ class Provenance:
 
     @property
     def is_chosen(self) -> bool:
-        """Whether raysl chose so many of the rows that they are no fair sample."""
+        """Whether raysl selected so many of the rows that they are not a random sample."""
         return bool(np.count_nonzero(self.origins == CHOSEN) > _CHOSEN_SHARE * len(self.origins))
 
     def counts(self) -> dict[str, int]:

@@ -20,7 +20,7 @@ from raysl.io.locations import Location
 
 FILE, FORMAT = ".raysl-sheets", 1  # a line of JSON for each sheet
 SENT = f"{FILE}.sent"  # the working folder's, in the copy of a job that goes to a cluster
-_CHANCE = 1e-6  # that rows which come from elsewhere are taken for a sheet's
+_CHANCE = 1e-6  # probability of attributing unrelated rows to a sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def origin_of(strategy: object) -> int:
 
 
 def records_near(file: Location) -> list[Location]:
-    """Those in the file's folder and in the working folder."""
+    """The sheet records in the file's folder and in the working folder."""
     places = file.parent / FILE, file.parent / SENT, Location.of(os.getcwd()) / FILE
     found: list[Location] = []
     for place in dict.fromkeys(places):

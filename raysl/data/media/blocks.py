@@ -19,7 +19,7 @@ from raysl.data.media.words import Words, split_terms
 from raysl.schema.layout import Layout
 
 PIXELS = -1  # in place of a column: the numeric columns together
-LENGTH = 5.0  # of each view, so that it weighs like 25 standardised columns
+LENGTH = 5.0  # scales each view to weigh like 25 standardised columns
 FITTED_ROWS = 2_000
 
 

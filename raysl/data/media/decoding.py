@@ -29,7 +29,7 @@ def decode(data: bytes, side: int) -> Any:
 
     Image.init()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about its size, which has a limit of ours
+        warnings.simplefilter("ignore")  # warnings about size, which raysl limits itself
         image: Any = Image.open(io.BytesIO(data), formats=[f for f in FORMATS if f in Image.OPEN])
         if image.width * image.height > MOST_PIXELS:
             raise ValueError(f"it is past the limit of {MOST_PIXELS:,} pixels")

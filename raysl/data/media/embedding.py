@@ -18,7 +18,7 @@ from raysl.data.media import model_files, pictures, pretrained, texts, torch_mod
 from raysl.data.media.model_files import SAFETENSORS
 from raysl.io.cache_folder import FAULTS, cache_folder, create
 
-IMAGE_SIDE = 448  # no less is decoded of a large photograph
+IMAGE_SIDE = 448  # minimum size at which a large photograph is decoded
 BATCH_IMAGES = 16
 # A task also tokenises or decodes, on one CPU, so tasks with a small model share a card.
 SHARED_BYTES, SHARE = 2**30, 0.25

@@ -74,7 +74,7 @@ def text_model(folder: Path, weights: str, name: str, prefix: str) -> TextModel:
 
 
 def _rounds_by_batch(weights: Path) -> bool:
-    """Such a model gets one text at a time, or a vector would depend on the texts beside it."""
+    """Whether the model's rounding depends on the batch. If so, it gets one text at a time."""
     with weights.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return data.find(b"DynamicQuantize") >= 0
 

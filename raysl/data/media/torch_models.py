@@ -17,7 +17,7 @@ from raysl.data.media.texts import TextModel, batches
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Or transformers reports a classifier's unused last layer, and every long text."""
+    """Silence transformers' warnings about unused classifier layers and long texts."""
     from transformers.utils import logging
 
     logging.disable_progress_bar()

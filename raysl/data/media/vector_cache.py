@@ -47,7 +47,7 @@ class VectorSource(Protocol):
         """A vector for each cell, or None where it cannot be read."""
 
 
-class _Table:
+class _KeyTable:
     """The keys of some parts, sorted, with the part and the row of each."""
 
     def __init__(self, parts: dict[str, NDArray[Any]]) -> None:
@@ -65,7 +65,7 @@ class _Index:
     parts: dict[str, NDArray[Any]] = field(default_factory=dict)  # the keys of each
     held: dict[str, NDArray[Any]] = field(default_factory=dict)
     recent: dict[bytes, NDArray[Any]] = field(default_factory=dict)  # too few to be written
-    table: _Table | None = None
+    table: _KeyTable | None = None
     listed: float = -math.inf
     untrimmed: float = math.inf  # bytes written since the last trim
 
@@ -97,7 +97,7 @@ class _Index:
     def fill(self, keys: NDArray[Any], out: Any, known: NDArray[np.bool_], mark: bool) -> None:
         if not self.parts:
             return
-        table = self.table = self.table or _Table(self.parts)
+        table = self.table = self.table or _KeyTable(self.parts)
         at = np.searchsorted(table.keys, keys).clip(max=len(table.keys) - 1)
         hits = (table.keys[at] == keys) & ~known
         for part in np.unique(table.parts[at[hits]]):

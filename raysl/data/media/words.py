@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import require, require_array, stored
 
-MOST_CHARACTERS = 20_000  # of a text; the rest is not read
+MOST_CHARACTERS = 20_000  # limit per text; the rest is not read
 MOST_TERMS = 2**16
 # From this many texts on, a pool's term must be in at least so many and at most this share.
 MANY_TEXTS, FEWEST_TEXTS, COMMONEST = 1000, 3, 0.3
-CHANCE = 0.01  # that any common term which says nothing of the target is kept
+CHANCE = 0.01  # probability of keeping any common term that is unrelated to the target
 STEM = 5  # characters
 # These scripts have no spaces, so each character is a word, and the pairs do the rest.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_SHORT_TEXT = 30  # words, up to which pairs and beginnings add more than they dilute
+_SHORT_TEXT = 30  # up to this many words, pairs and prefixes improve accuracy
 
 
 def is_prose(values: list[str]) -> bool:
@@ -129,9 +129,9 @@ class Words:
         codes = pc.index_in(terms, self._vocabulary).fill_null(-1).to_numpy()
         X = _counts(codes[codes >= 0], rows[codes >= 0], (n_texts, len(self.weights)))
         X.data = (1 + np.log(X.data)) * self.weights[X.indices]
-        own = np.repeat(np.arange(n_texts), np.diff(X.indptr))
+        entry_rows = np.repeat(np.arange(n_texts), np.diff(X.indptr))
         unknown = self.unknown**2 * np.bincount(rows[codes < 0], minlength=n_texts)
-        X.data /= np.sqrt(np.bincount(own, X.data**2, n_texts) + unknown)[own]
+        X.data /= np.sqrt(np.bincount(entry_rows, X.data**2, n_texts) + unknown)[entry_rows]
         return X
 
     def check(self) -> None:

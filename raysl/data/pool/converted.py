@@ -42,7 +42,7 @@ GROWTH = 8  # a cell of one character becomes eight bytes, before compression
 
 
 class Converted(NamedTuple):
-    """It describes a `Spill`."""
+    """The description of a `Spill`."""
 
     pieces: list[Any]  # of each shard: its place, its rows, its block's rows, and its schema
     files: list[Any]  # the rows and the digest of each
@@ -117,7 +117,7 @@ def _cut(tables: Iterable[pa.Table], layout: Layout) -> Iterator[tuple[pa.Table,
 
 
 def _stamps(parts: list[Part]) -> list[Any]:
-    """They move with any write, even one that puts the old time of modification back."""
+    """File stamps that change on any write, even one that restores the modification time."""
     with suppress(OSError):
         found = [os.stat(part.file.path) for part in parts if part.file.is_local]
         return [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]
@@ -125,7 +125,7 @@ def _stamps(parts: list[Part]) -> list[Any]:
 
 
 def _place(parts: list[Part], layout: Layout) -> Path | None:
-    """Named after every byte of the files, since a time or a size can outlive a change."""
+    """The cache entry, named by a hash of the content: a change may keep the time and size."""
     plain = all(part.size and part.file.is_local and not part.of_images for part in parts)
     if not plain or "image" in layout.kinds or sum(part.size for part in parts) < KEPT_BYTES:
         return None
@@ -138,7 +138,7 @@ def _place(parts: list[Part], layout: Layout) -> Path | None:
 
 
 def _digest(file: Any, size: int) -> bytes:
-    """Of a file's first bytes, a chunk to a thread."""
+    """The hash of a file's first ``size`` bytes, computed with one chunk per thread."""
 
     def of_chunk(start: int) -> bytes:
         return hashlib.sha256(file.read_at(min(CHUNK_BYTES, size - start), start)).digest()
@@ -166,7 +166,7 @@ def _draft(kept: Path | None, size: int) -> Iterator[Path | None]:
 
 
 def _keep(draft: Path, file: Path, spill: Spill, converted: Converted) -> None:
-    """After the shards go their description, its length, and a digest of all that."""
+    """Append the shards' description, its length and a checksum to the cached file."""
     text = json.dumps(converted).encode()
     size = sum(spill.append(pa.py_buffer(text + len(text).to_bytes(8, "little"))))
     if size <= most_bytes():

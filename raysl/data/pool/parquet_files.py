@@ -38,7 +38,8 @@ class ParquetSource:
 
     file: Location
     size: int
-    digest: str  # of the file's end: all of a small file, and a large one's sizes and statistics
+    # Hash of the file's end: all of a small file, or a large one's sizes and statistics.
+    digest: str
     columns: tuple[str, ...]  # the features to read
     id: pa.Field | None
     constants: tuple[tuple[str, str | None], ...]  # columns given by hive-style folders
@@ -181,7 +182,7 @@ def _family(type: pa.DataType) -> str | None:
 
 
 def by_schema(footers: Sequence[Footer]) -> list[list[Footer]]:
-    """Those with rows. `Footers` gives the files of one schema the same tuple of types."""
+    """Group the non-empty files by schema. Files of one schema share one tuple of types."""
     schemas: dict[int, list[Footer]] = {}
     for footer in footers:
         if footer.n_rows:
@@ -207,7 +208,7 @@ def require_agreement(footers: Sequence[Footer]) -> None:
     for forms in found.values():
         if len({family for family, *_ in forms}) == 1:
             continue
-        # Writers give a column without values whatever type they like, so it has no say.
+        # Writers give an empty column an arbitrary type, so its type is ignored.
         votes, examples = Counter[str](), dict[str, Any]()
         for family, alike, name, type in forms:
             if filled := next((footer for footer in alike if _has_values(footer, name)), None):

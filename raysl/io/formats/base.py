@@ -55,7 +55,8 @@ class Opened:
     images: Collection[str] = ()  # columns of their paths
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # in the order of codes
     notes: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # on its columns, if it decided the layout
+    # Notes on its columns, if it decided the layout.
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass

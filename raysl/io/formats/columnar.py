@@ -35,7 +35,7 @@ def read(source: Source) -> Opened:
 
 
 def open_parquet(file: pa.NativeFile, **options: Any) -> Any:
-    """For every role. Spark's INT96 times, read as nanoseconds, would wrap past the year 2262."""
+    """Open any Parquet input. Spark's INT96 times would overflow after 2262 as nanoseconds."""
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(

@@ -15,7 +15,7 @@ from raysl.io.formats import skips
 from raysl.io.formats.base import Record, Source
 from raysl.schema.cells import BOOLEANS, MISSING_NUMBER, looks_numeric
 from raysl.schema.dates import looks_dated
-from raysl.schema.names import OWN_PREFIX, name_key
+from raysl.schema.names import RESERVED_PREFIX, name_key
 
 _TITLE_ROWS = 50
 _RULE = re.compile(r"[-=_\s]{2,}")  # dashes that underline the names
@@ -101,7 +101,7 @@ def _is_header(first: list[str], body: list[list[str]], source: Source, line: in
     if option is not None and layout is None:
         return option
     keys = [name_key(cell) for cell in first]
-    if names_found(first, source) or any(key.startswith(OWN_PREFIX) for key in keys):
+    if names_found(first, source) or any(key.startswith(RESERVED_PREFIX) for key in keys):
         return True
     if layout and layout.has_header and {*map(name_key, layout.names or "?")} <= {*keys}:
         return True

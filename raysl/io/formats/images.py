@@ -19,7 +19,7 @@ from raysl.schema.cells import Notation
 from raysl.schema.names import listing, name_key
 
 ID, IMAGE = "id", "image"
-NAMED_FILES = 20  # of each reason, in a note
+NAMED_FILES = 20  # files listed per reason in a note
 # Pictures that no decoder here reads. As rows, they are named in the output.
 _OTHER_IMAGE = re.compile(r".*\.(hei[cf]|jxl|jp2|svg|psd|dcm|dng|cr[23]|nef|arw|orf|raf|rw2)", re.I)
 

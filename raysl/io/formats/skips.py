@@ -16,7 +16,7 @@ def is_blank(cells: list[str]) -> bool:
 
 
 def note(notes: list[str], count: int, what: str) -> None:
-    """Once, however often the file is read."""
+    """Add a note once, however often the file is read."""
     text = f"Skipped {count:,} {what.format(s='s' * (count > 1))}."
     if count and text not in notes:
         notes.append(text)

@@ -1,4 +1,4 @@
-"""Predictors that put another's outputs on the right scale."""
+"""Predictors that calibrate or rescale the outputs of another predictor."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Tempered:
 @stored("reweighted")
 @dataclass(frozen=True, eq=False)
 class Reweighted:
-    """Probabilities for other class shares than the labels had."""
+    """Probabilities adjusted to new class shares by ``factors``, (classes,)."""
 
     predictor: Predictor
     factors: Floats
@@ -64,7 +64,7 @@ class Reweighted:
 @stored("error-bars")
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
-    """A committee whose spread is sized like its errors: a constant plus the disagreement."""
+    """A committee with a calibrated spread: ``constant + slope * standard deviation``."""
 
     committee: Committee
     constant: float
@@ -83,7 +83,10 @@ class ErrorBars:
 
     @staticmethod
     def of(committee: Committee, outputs: Floats, y: Floats) -> ErrorBars:
-        """Sized so that the held-out errors, divided by their spreads, have a mean square of 1."""
+        """Calibrate so that held-out errors, divided by their spreads, have a mean square of 1.
+
+        ``outputs`` is (members, rows), and ``y`` is (rows,).
+        """
         mean = np.average(outputs, axis=0, weights=committee.weights)
         apart = np.sqrt(np.average((outputs - mean) ** 2, axis=0, weights=committee.weights))
         if not apart.any():
@@ -99,7 +102,7 @@ class ErrorBars:
 @stored("exponentiated")
 @dataclass(frozen=True, eq=False)
 class Exponentiated:
-    """Undoes a logarithm of the target, which would blow up far from the data if unbounded."""
+    """Inverts a log transform of the target, capped to avoid overflow far from the data."""
 
     predictor: Predictor
     constants: Floats  # the origin, a factor, and the largest logarithm

@@ -19,7 +19,7 @@ from raysl.learners.trees.forest import fuse
 @dataclass(frozen=True, eq=False)
 class Committee:
     members: tuple[Predictor, ...]
-    weights: Floats | None = None  # equal when None
+    weights: Floats | None = None  # (members,); equal when None
     vote: bool = False  # count each member's top class, not its probabilities
 
     def outputs(self, X: Matrix) -> Floats:

@@ -14,6 +14,7 @@ from raysl.learners.linear.projection import Transformed
 
 
 def outputs_of(members: Sequence[Predictor], X: Matrix) -> Iterator[Floats]:
+    """Each member's output, (rows, classes) or (rows,), computing equal transforms once."""
     done: list[tuple[Any, Matrix, Matrix]] = []  # a transform, its input and its output
 
     def apply(transform: Any, rows: Matrix) -> Matrix:
@@ -34,11 +35,11 @@ def outputs_of(members: Sequence[Predictor], X: Matrix) -> Iterator[Floats]:
 
 
 def _equal(a: Any, b: Any) -> bool:
-    """Copies count too: each task and each model file returns its own."""
+    """Compare by value, since tasks and model files return separate copies of a transform."""
     if a is b or type(a) is not type(b):
         return a is b
     if is_dataclass(a):
-        return all(_equal(getattr(a, own.name), getattr(b, own.name)) for own in fields(a))
+        return all(_equal(getattr(a, field.name), getattr(b, field.name)) for field in fields(a))
     return (
         np.array_equal(a, b) if isinstance(a, np.ndarray) else isinstance(a, str | int) and a == b
     )

@@ -18,7 +18,10 @@ def top_classes(members: tuple[Predictor, ...], X: Matrix) -> Ints:
 
 
 def tally(votes: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
-    """The weight behind each class, (rows, classes). ``weights`` is by member, or by vote."""
+    """The total weight of each class, (rows, classes).
+
+    ``votes`` is (rows, members). ``weights`` is (members,) or (rows, members).
+    """
     cells = votes + n_classes * np.arange(len(votes))[:, None]
     each = np.broadcast_to(1.0 if weights is None else weights, votes.shape)
     totals = np.bincount(cells.ravel(), each.ravel(), len(votes) * n_classes)

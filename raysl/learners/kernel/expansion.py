@@ -95,7 +95,7 @@ class Kernel:
 
     @staticmethod
     def of(X: Any, name: str, gamma: float | str | None, degree: float, coef0: float) -> Kernel:
-        """With a ``gamma`` of "scale", "auto" or None settled on ``X`` as scikit-learn does."""
+        """Resolve a ``gamma`` of "scale", "auto" or None on ``X``, as scikit-learn does."""
         if gamma == "scale":
             X = X.astype(np.float64)
             variance = X.multiply(X).mean() - X.mean() ** 2 if is_sparse(X) else X.var()
@@ -122,7 +122,7 @@ class Kernel:
         return self._of_products(values)
 
     def diagonal(self, X: Any) -> Floats:
-        """Its value at each row and that same row."""
+        """The kernel of each row with itself, (rows,)."""
         if self.name == "rbf":
             return np.ones(X.shape[0])
         return self._of_products(squared_norms(X))
@@ -146,8 +146,8 @@ class Expansion:
     ``coef`` times the kernel at the support vector numbered in ``terms``."""
 
     kernel: Kernel
-    vectors: Any
-    starts: Ints
+    vectors: Any  # (vectors, features)
+    starts: Ints  # (scores + 1,)
     terms: Ints
     coef: Floats
     bias: Floats
@@ -156,8 +156,8 @@ class Expansion:
     @staticmethod
     def of(kernel: Kernel, vectors: Any, coef: Floats, bias: Floats, link: Link) -> Expansion:
         """From a full matrix of coefficients, (scores, vectors)."""
-        terms = [np.flatnonzero(own) for own in coef]
-        sums = [(used, own[used]) for used, own in zip(terms, coef, strict=True)]
+        terms = [np.flatnonzero(row) for row in coef]
+        sums = [(used, row[used]) for used, row in zip(terms, coef, strict=True)]
         return Expansion.of_sums(kernel, vectors, sums, bias, link)
 
     @staticmethod
@@ -165,12 +165,15 @@ class Expansion:
         kernel: Kernel, vectors: Any, sums: list[tuple[Ints, Floats]], bias: Floats, link: Link
     ) -> Expansion:
         """From each score's vector numbers and coefficients. Unused vectors are dropped."""
-        used, terms = np.unique(np.concatenate([own for own, _ in sums]), return_inverse=True)
-        starts = np.cumsum([0] + [len(own) for own, _ in sums])
-        coef = np.concatenate([own for _, own in sums], dtype=np.float64)
+        used, terms = np.unique(
+            np.concatenate([indices for indices, _ in sums]), return_inverse=True
+        )
+        starts = np.cumsum([0] + [len(indices) for indices, _ in sums])
+        coef = np.concatenate([values for _, values in sums], dtype=np.float64)
         return Expansion(kernel, vectors[used], starts, terms, coef, np.asarray(bias, float), link)
 
     def scores(self, X: Matrix) -> Floats:
+        """The raw scores, (rows, scores), before the link."""
         X, vectors = as_numbers(X, self.vectors.shape[1]), self.vectors.astype(np.float64)
         scores = np.empty((X.shape[0], len(self.bias)))
         starts, terms, coef, bias = map(frozen, (self.starts, self.terms, self.coef, self.bias))

@@ -32,9 +32,9 @@ def _matern(distances: Floats) -> Floats:
 class GaussianProcess:
     """The posterior mean."""
 
-    stretch: Floats  # one over each column's length
-    points: Floats  # the training rows, stretched
-    coef: Floats  # of the kernel at each point, then of each column
+    stretch: Floats  # (features,): inverse length scales
+    points: Floats  # (points, features): the training rows times ``stretch``
+    coef: Floats  # (points + features,): kernel coefficients, then linear ones
     bias: float
 
     def predict(self, X: Matrix) -> Floats:
@@ -54,9 +54,9 @@ class GaussianProcess:
 
 
 def negative_log_posterior(logs: Floats, X: Floats, y: Floats) -> tuple[float, Floats]:
-    """And its gradient. ``logs`` are of the signal, noise and plane variances, then the stretches.
+    """The negative log posterior and its gradient.
 
-    A unit normal prior ties the log stretches to their mean, or few rows would overfit them.
+    ``logs`` holds the logarithms of the signal, noise and plane variances, then of the stretches.
     """
     from scipy.linalg import lapack
 

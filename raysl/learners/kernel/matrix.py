@@ -45,7 +45,7 @@ class KernelRows:
         )
 
     def fetch(self, rows: Ints) -> None:
-        """Compute ``rows`` in place of those that were read longest ago."""
+        """Compute ``rows``, evicting the least recently read ones."""
         slots, count = np.argsort(self.used, kind="stable")[: len(rows)], len(self.slots)
         dropped = self.owners[slots]
         self.slots[dropped[dropped >= 0]] = -1

@@ -19,14 +19,14 @@ from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import as_numbers, dense
 
 CELLS = 2**17  # kernel values computed at a time, which then stay in the cache
-FURTHEST = np.float32(60)  # of an exponent, since subnormal numbers are many times slower
+FURTHEST = np.float32(60)  # caps the exponent, since subnormal numbers are many times slower
 _ROUND, _LN2, _ONE = np.float32(1.5 * 2.0**23), np.float32(math.log(2)), np.float32(1)
 _SERIES = tuple(np.float32(1 / math.factorial(n)) for n in range(6, -1, -1))
 
 
 @tight
 def _to_kernel(squares: Any, matern: bool) -> None:
-    """In place, and in one pass where NumPy would take up to six."""
+    """Turn squared distances into kernel values in place, in one pass instead of NumPy's six."""
     for i in range(len(squares)):
         x = math.sqrt(squares[i]) if matern else squares[i]
         x = FURTHEST if x > FURTHEST else x
@@ -46,25 +46,29 @@ class RadialSums:
     The kernel is ``exp(-d²)``, or with a ``slope`` Matérn's ``(1 + d) exp(-d)`` beside a plane.
     """
 
-    stretch: Singles
-    points: Singles
+    stretch: Singles  # (features,)
+    points: Singles  # (points, features)
     coef: Singles  # (scores, points)
     bias: Floats
     link: Link
     slope: Floats | None = None
 
     @staticmethod
-    def of_expansion(own: Expansion) -> RadialSums:
-        coef = np.zeros((len(own.bias), len(own.vectors)), np.float32)
-        coef[np.repeat(np.arange(len(coef)), np.diff(own.starts)), own.terms] = own.coef
-        stretch = np.full(own.vectors.shape[1], np.sqrt(own.kernel.gamma), np.float32)
-        return RadialSums(stretch, own.vectors.astype("f4") * stretch, coef, own.bias, own.link)
+    def of_expansion(model: Expansion) -> RadialSums:
+        coef = np.zeros((len(model.bias), len(model.vectors)), np.float32)
+        coef[np.repeat(np.arange(len(coef)), np.diff(model.starts)), model.terms] = model.coef
+        stretch = np.full(model.vectors.shape[1], np.sqrt(model.kernel.gamma), np.float32)
+        return RadialSums(
+            stretch, model.vectors.astype("f4") * stretch, coef, model.bias, model.link
+        )
 
     @staticmethod
-    def of_process(own: GaussianProcess) -> RadialSums:
-        stretch, points = ((np.sqrt(3) * part).astype("f4") for part in (own.stretch, own.points))
-        coef, slope = np.hsplit(own.coef[None], [len(points)])
-        return RadialSums(stretch, points, coef.astype("f4"), np.array([own.bias]), Link(), slope)
+    def of_process(model: GaussianProcess) -> RadialSums:
+        stretch, points = (
+            (np.sqrt(3) * part).astype("f4") for part in (model.stretch, model.points)
+        )
+        coef, slope = np.hsplit(model.coef[None], [len(points)])
+        return RadialSums(stretch, points, coef.astype("f4"), np.array([model.bias]), Link(), slope)
 
     def predict(self, X: Matrix) -> Floats:
         X, count = dense(as_numbers(X, len(self.stretch))), len(self.points)

@@ -21,13 +21,13 @@ Metric = Literal["relevance", "discriminant"]
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Of the classes that occur."""
+    """Priors, means and within-class covariance of the classes that occur in ``y``."""
 
     classes: Ints
-    priors: Floats
-    means: Floats
-    residuals: Floats  # of each row from its class's mean, times the root of its weight
-    within: Floats  # the pooled covariance, shrunk towards a sphere
+    priors: Floats  # (classes,)
+    means: Floats  # (classes, features)
+    residuals: Floats  # (rows, features): row minus class mean, times sqrt(weight)
+    within: Floats  # (features, features): pooled covariance, shrunk towards a sphere
 
     @staticmethod
     def of(X: Matrix, y: Ints, weights: Floats | None, shrinkage: float) -> Moments:
@@ -69,10 +69,10 @@ def learn_metric(kind: Metric, X: Matrix, y: Ints, weights: Floats | None = None
 @stored("quadratic")
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """A class's score is its ``bias`` less the squared length of its own affine map of a row."""
+    """A class's score is its ``bias`` minus the squared norm of an affine map of the row."""
 
     coef: Floats  # (classes, features, features)
-    shift: Floats
+    shift: Floats  # (classes, features)
     bias: Floats
     link: Link
     single: bool = False  # whether the maps are computed in float32
@@ -124,8 +124,8 @@ class DiscriminantLearner:
         borrowed, total = self.pooling * X.shape[1], len(y) if weights is None else weights.sum()
         covariances = []
         for label, prior in zip(moments.classes, moments.priors, strict=True):
-            own = moments.residuals[y == label]
-            scatter = own.T @ own + borrowed * moments.within
+            residuals = moments.residuals[y == label]
+            scatter = residuals.T @ residuals + borrowed * moments.within
             covariances.append(scatter / (prior * total + borrowed))
         roots = np.linalg.cholesky(np.array(covariances))
         bias -= np.log(np.einsum("cii->ci", roots)).sum(axis=1)

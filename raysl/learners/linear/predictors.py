@@ -33,7 +33,7 @@ def _affine(X: Any, columns: Any, coef: Any, bias: Any, scores: Any) -> None:
 
 
 def affine(X: Matrix, coef: Floats, bias: Floats, columns: Ints | None = None) -> Floats:
-    """``X[:, columns] @ coef.T + bias``."""
+    """``X[:, columns] @ coef.T + bias``, (rows, scores). ``coef`` is (scores, columns)."""
     rows, chosen = with_columns(X, columns, coef.shape[1])
     if is_sparse(rows):
         return (rows if columns is None else rows[:, chosen]) @ coef.T + bias
@@ -45,7 +45,7 @@ def affine(X: Matrix, coef: Floats, bias: Floats, columns: Ints | None = None) -
 @stored("constant")
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """The same probabilities for every row: what a member that saw one class knows."""
+    """The same probabilities, (classes,), for every row, as when training saw one class."""
 
     probabilities: Floats
 

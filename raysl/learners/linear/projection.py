@@ -27,8 +27,8 @@ KNOTS = 64
 class Projection:
     """``X[:, columns] @ axes.T + shift``."""
 
-    axes: Floats
-    shift: Floats
+    axes: Floats  # (outputs, columns)
+    shift: Floats  # (outputs,)
     columns: Ints | None = None
     single: bool = False  # whether dense rows are projected in float32, at four times the speed
 
@@ -47,7 +47,7 @@ class Projection:
 
     @staticmethod
     def principal(X: Any, count: int, seed: int) -> Projection:
-        """Onto at most ``count`` principal axes of ``X``, the widest first."""
+        """The projection onto at most ``count`` principal axes of ``X``, by decreasing variance."""
         X, columns = X.astype(np.float64), None
         mean = np.asarray(X.mean(axis=0)).ravel()
         if X.shape[1] > USED_COLUMNS:

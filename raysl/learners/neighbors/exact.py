@@ -29,7 +29,7 @@ from raysl.learners.neighbors.lists import Lists
 from raysl.learners.neighbors.screen import screen
 from raysl.learners.neighbors.search import by_minkowski, closest
 
-SHARED_BYTES = 2**22  # fewer are not worth gathering a member's columns for each prediction
+SHARED_BYTES = 2**22  # smaller matrices are copied per member, which makes prediction faster
 EPSILON = 1e-6  # keeps the weight of a duplicate row finite (Eq. 9.3)
 
 
@@ -92,13 +92,13 @@ def nearest(train: Matrix, X: Matrix, k: int, p: float = 2.0) -> tuple[Ints, Flo
 class Neighbors:
     """``weighting`` is ``laplace`` (Eq. 9.6), or scikit-learn's ``uniform`` or ``distance``."""
 
-    train: Any
-    y: NDArray[Any]
+    train: Any  # (rows, features)
+    y: NDArray[Any]  # (rows,)
     n_classes: int
     k: int = 1
     weighting: str = "laplace"
     p: float = 2.0
-    columns: Ints | None = None  # its own, where other members hold the same ``train``
+    columns: Ints | None = None  # the columns to use, where members share ``train``
 
     def rows(self, start: int = 0) -> Any:
         rows = self.train[start:] if start else self.train
@@ -167,19 +167,23 @@ def sharing_rows(members: list[Member], X: Matrix) -> list[Member]:
     """``members``, which were all fitted on ``X``, with its rows stored once between them."""
 
     def is_copy(member: Member) -> bool:
-        own = member.predictor
-        if type(own) is not Neighbors or member.columns is None or own.train.dtype != X.dtype:
+        model = member.predictor
+        if type(model) is not Neighbors or member.columns is None or model.train.dtype != X.dtype:
             return False
-        return np.array_equal(own.train, X.take(member.columns, axis=1))  # a learner may drop rows
+        return np.array_equal(
+            model.train, X.take(member.columns, axis=1)
+        )  # a learner may drop rows
 
     if not isinstance(X, np.ndarray) or X.nbytes < SHARED_BYTES:
         return members
-    copies: dict[int, Any] = {at: own for at, own in enumerate(members) if is_copy(own)}
-    if sum(len(own.columns) for own in copies.values()) <= X.shape[1]:
+    copies: dict[int, Any] = {at: member for at, member in enumerate(members) if is_copy(member)}
+    if sum(len(member.columns) for member in copies.values()) <= X.shape[1]:
         return members
-    for at, own in copies.items():
-        copies[at] = Member(replace(own.predictor, train=X, columns=own.columns), own.columns)
-    return [copies.get(at, own) for at, own in enumerate(members)]
+    for at, member in copies.items():
+        copies[at] = Member(
+            replace(member.predictor, train=X, columns=member.columns), member.columns
+        )
+    return [copies.get(at, member) for at, member in enumerate(members)]
 
 
 @kernel()
@@ -203,7 +207,7 @@ class NeighborsLearner:
     weighting: str = "laplace"
     p: float = 2.0
     storable: ClassVar[bool] = True
-    takes_weights: ClassVar[bool] = False  # it resamples by them
+    takes_weights: ClassVar[bool] = False  # weights are applied by resampling
 
     def __post_init__(self) -> None:
         if self.k < 1:

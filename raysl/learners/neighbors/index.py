@@ -16,7 +16,7 @@ from raysl.learners.neighbors.clusters import Apply, Points, cluster, nearest_ce
 from raysl.learners.neighbors.exact import nearest
 from raysl.learners.neighbors.lists import Lists
 
-EXACT_POINTS = 4_000  # up to here one list holds them all
+EXACT_POINTS = 4_000  # up to this many points, one list holds all and the search is exact
 PROBES = 8  # lists that a search looks into
 
 
@@ -33,9 +33,9 @@ def list_centres(points: Points, apply: Apply = operator.call) -> Points:
 class PointIndex:
     """Points in the order of their lists. List ``j`` holds those nearest to centre ``j``."""
 
-    points: Points
-    centres: Points
-    starts: Ints
+    points: Points  # (points, features)
+    centres: Points  # (lists, features)
+    starts: Ints  # (lists + 1,)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -53,7 +53,7 @@ class PointIndex:
 
     @property
     def enough_probes(self) -> int:
-        """For a prediction. In few columns, few lists border on a row's own."""
+        """The lists to search for a prediction. In low dimensions a list has few neighbours."""
         return PROBES // 2 if self.points.shape[1] <= 16 else PROBES
 
     @cached_property
@@ -61,16 +61,17 @@ class PointIndex:
         return Lists.of(self.points, self.starts), Lists.of(self.centres)
 
     def search(self, rows: Points, k: int, probes: int = PROBES) -> tuple[Ints, Points]:
-        """Each row's ``k`` nearest points and their squared distances, nearest first."""
+        """Indices and squared distances of the ``k`` nearest points, each (rows, k), nearest
+        first."""
         rows, k = as_numbers(rows, self.points.shape[1]), min(k, len(self))
-        own, centres = self._tiled
+        point_lists, centres = self._tiled
         lists, apart = centres.nearest(rows, min(probes, len(self.centres)))
-        best = found, squares = own.start(len(rows), k)
-        own.visit(rows, np.arange(len(rows)), lists[:, 0], best)
+        best = found, squares = point_lists.start(len(rows), k)
+        point_lists.visit(rows, np.arange(len(rows)), lists[:, 0], best)
         # Another list's points lie beyond the plane between the two centres, which is this far.
         apart = np.sqrt(apart)
         near, rank = np.nonzero(np.square(apart[:, 1:] - apart[:, :1]) < 4 * squares[:, -1:])
-        own.visit(rows, near, lists[near, rank + 1], best)
+        point_lists.visit(rows, near, lists[near, rank + 1], best)
         if len(short := np.flatnonzero(squares[:, -1] == np.inf)):  # their lists hold too few
             found[short], distances = nearest(self.points, rows[short], k)
             squares[short] = np.square(distances)

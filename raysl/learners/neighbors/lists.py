@@ -88,7 +88,7 @@ class Lists(NamedTuple):
 
     tiles: NDArray[Any]
     places: Ints  # where each list starts among the padded points
-    starts: Ints  # and among the points
+    starts: Ints  # where each list starts among the unpadded points
 
     @staticmethod
     def of(points: NDArray[Any], starts: Ints | None = None) -> Lists:
@@ -99,18 +99,19 @@ class Lists(NamedTuple):
         everyone = np.arange(len(points))
         sources.flat[everyone + np.repeat((places - starts)[:-1], sizes)] = everyone
         tiles = aligned_zeros(len(sources), points.shape[1], LANES, dtype=points.dtype)
-        for own in row_blocks(len(tiles), 8 * LANES * points.shape[1]):  # turned in the cache
-            block = points[sources[own]]
-            block[sources[own] < 0] = np.inf
-            tiles[own] = block.transpose(0, 2, 1)
+        for span in row_blocks(len(tiles), 8 * LANES * points.shape[1]):  # turned in the cache
+            block = points[sources[span]]
+            block[sources[span] < 0] = np.inf
+            tiles[span] = block.transpose(0, 2, 1)
         return Lists(frozen(tiles), places, starts)
 
     def start(self, count: int, k: int) -> tuple[Ints, NDArray[Any]]:
-        """Room for the ``k`` nearest points of ``count`` rows, and their squared distances."""
+        """Initial buffers for the nearest points and their squared distances, each (count, k)."""
         return np.zeros((count, k), np.int64), np.full((count, k), np.inf, self.tiles.dtype)
 
     def visit(self, X: NDArray[Any], rows: Ints, lists: Ints, best: tuple[Any, Any]) -> None:
-        """Improve each row's ``best`` by the points of the list beside it."""
+        """Update ``best`` for each of ``rows`` with the points of the matching entry of
+        ``lists``."""
         count = len(self.starts) - 1
         order = np.argsort(lists.astype(np.min_scalar_type(count)), kind="stable")
         bounds = np.concatenate([[0], np.bincount(lists, minlength=count).cumsum()])
@@ -118,7 +119,7 @@ class Lists(NamedTuple):
         _visit(tuple(self), frozen(X, new.dtype), rows[order], bounds, new, *best)
 
     def nearest(self, X: NDArray[Any], k: int) -> tuple[Ints, NDArray[Any]]:
-        """In the first list. Ties go to the lower index."""
+        """The ``k`` nearest points in the first list. Ties go to the lower index."""
         best = self.start(len(X), k)
         self.visit(X, np.arange(len(X)), np.zeros(len(X), np.int64), best)
         return best

@@ -19,7 +19,7 @@ from raysl.learners.neighbors.index import PointIndex
 
 
 def affinities(squares: NDArray[Any]) -> NDArray[Any]:
-    """A Gaussian of squared distances, whose width follows each row's furthest neighbour."""
+    """Gaussian weights for squared distances, (rows, k), scaled by each row's furthest one."""
     return np.exp(squares * (-4 / (squares[:, -1:] + 1e-30)))
 
 
@@ -36,7 +36,10 @@ def _mix(values: Any, found: Any, weights: Any, means: Any) -> None:
 
 
 def weighted_means(values: NDArray[Any], found: Ints, squares: NDArray[Any]) -> Floats:
-    """Of the ``values`` at the points found for each row, by their `affinities`."""
+    """The mean of ``values`` at each row's neighbours, weighted by their `affinities`.
+
+    ``found`` and ``squares`` are the neighbours' indices and squared distances, (rows, k).
+    """
     means = np.zeros((len(found), values.shape[1]))
     _mix(frozen(values), found, affinities(squares.astype(np.float32, copy=False)), means)
     return means
@@ -47,10 +50,10 @@ def weighted_means(values: NDArray[Any], found: Ints, squares: NDArray[Any]) -> 
 class SoftNeighbors:
     """The weighted mean of the probabilities at the nearest points."""
 
-    points: NDArray[np.float32]
-    probabilities: NDArray[np.float32]
+    points: NDArray[np.float32]  # (points, features)
+    probabilities: NDArray[np.float32]  # (points, classes)
     k: int
-    index: PointIndex | None = None  # of the same points, for a search that is not exact
+    index: PointIndex | None = None  # an index of ``points``, for approximate search
 
     def indexed(self) -> SoftNeighbors:
         centres = cluster(self.points, int(2 * np.sqrt(len(self.points))))

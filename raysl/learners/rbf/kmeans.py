@@ -52,7 +52,7 @@ class Clustering(NamedTuple):
 
 @inner
 def assign(state: Clustering) -> bool:
-    """Give each point to its nearest centre, the first of equals. True if any changed hands."""
+    """Assign each point to its nearest centre, the first on ties. True if any changed."""
     owner, size = state.owner, len(state.closest)
     for first in range(0, len(owner), LANES):
         gap, closest = filled(state.closest, np.inf), filled(state.closest, 0.0)
@@ -114,7 +114,7 @@ def settle(state: Clustering, p: float) -> None:
 
 
 def kmeans(X: Floats, weights: Floats, start: Floats, p: float = 2.0) -> Floats:
-    """The centres that Lloyd's iteration reaches from ``start``."""
+    """The centres, (centres, features), that Lloyd's iteration reaches from ``start``."""
     state = Clustering.of(X, weights, start)
     begin(state, float(p))
     settle(state, float(p))

@@ -30,8 +30,8 @@ from raysl.learners.rbf.validation import validation_errors
 class RBFNetwork:
     """``offset + sum of weights[j] * exp(-gammas[j] * distance(x, centers[j]) ** 2)``."""
 
-    centers: Floats
-    gammas: Floats
+    centers: Floats  # (centres, features)
+    gammas: Floats  # (centres,)
     weights: Floats  # (centres, outputs)
     p: float
     offset: float = 0.0
@@ -55,14 +55,14 @@ class RBFNetwork:
 @stored("rbf-classifier")
 @dataclass(frozen=True, eq=False)
 class RBFClassifier:
-    """A network with an output a class."""
+    """A network with one output per class."""
 
     network: RBFNetwork
-    labels: Ints  # each centre's class
-    n_rows: int  # that it was trained on; to an online update, the rows after them are new
+    labels: Ints  # (centres,): each centre's class
+    n_rows: int  # training rows so far; an online update treats later rows as new
 
     def support(self, X: Matrix) -> Floats:
-        """Outputs that sum to at most 1. What is missing is the network's doubt."""
+        """Class supports, (rows, classes), that sum to at most 1. The rest is uncertainty."""
         outputs = np.maximum(self.network.outputs(X), 0)
         return outputs / np.maximum(outputs.sum(axis=1, keepdims=True), 1)
 
@@ -154,9 +154,11 @@ class RBFLearner:
         seeds = {} if previous is None else self._grown(X, y, weights, previous)
         groups = {}
         for label in np.unique(y):
-            own = y == label
-            start = seeds[label] if label in seeds else random_centers(X[own], self.n_centers, rng)
-            groups[label] = kmeans(X[own], weights[own], start, self.p)
+            in_class = y == label
+            start = (
+                seeds[label] if label in seeds else random_centers(X[in_class], self.n_centers, rng)
+            )
+            groups[label] = kmeans(X[in_class], weights[in_class], start, self.p)
         centers, labels, gammas = self._hidden_layer(groups)
         solution = output_weights(X, np.eye(n_classes)[y], weights, centers, gammas, self.p)
         return RBFClassifier(RBFNetwork(centers, gammas, solution, float(self.p)), labels, len(y))
@@ -172,9 +174,9 @@ class RBFLearner:
             powered = powered_between(centers, X[row : row + 1], self.p)[0]
             nearest = powered.argmin()
             if label in groups and powered[nearest] ** (2 / self.p) * gammas[nearest] > 0.5:
-                own = np.flatnonzero(y[: row + 1] == label)
+                class_rows = np.flatnonzero(y[: row + 1] == label)
                 start = np.vstack([groups[label], X[row]])
-                groups[label] = kmeans(X[own], weights[own], start, self.p)
+                groups[label] = kmeans(X[class_rows], weights[class_rows], start, self.p)
                 centers, _, gammas = self._hidden_layer(groups)
         return groups
 

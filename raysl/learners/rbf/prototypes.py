@@ -19,17 +19,17 @@ RATE, WINDOW, BOTH = 0.05, 0.3, 0.2
 EPOCHS = 10
 
 
-def lvq_step(rule: str, centers: Floats, own: Any, x: Floats, rates: Floats) -> None:
-    """Move ``centers`` for one row. ``own`` marks those of its class."""
+def lvq_step(rule: str, centers: Floats, same_class: Any, x: Floats, rates: Floats) -> None:
+    """Move ``centers`` for one row. ``same_class``, (centres,), marks those of its class."""
     distances = np.linalg.norm(centers - x, axis=1)
-    near, signs = np.argsort(distances, kind="stable")[:2], np.where(own, 1.0, -1.0)
+    near, signs = np.argsort(distances, kind="stable")[:2], np.where(same_class, 1.0, -1.0)
     if rule in ("lvq1", "olvq1"):
         near = near[:1]
         if rule == "olvq1":
             rates[near] = np.minimum(rates[near] / (1 + signs[near] * rates[near]), RATE)
-    elif rule == "lvq3" and own[near].all():
+    elif rule == "lvq3" and same_class[near].all():
         signs *= BOTH
-    elif own[near].sum() != 1 or distances[near[0]] <= distances[near[-1]] * (
+    elif same_class[near].sum() != 1 or distances[near[0]] <= distances[near[-1]] * (
         (1 - WINDOW) / (1 + WINDOW)
     ):
         return
@@ -41,8 +41,8 @@ def lvq_step(rule: str, centers: Floats, own: Any, x: Floats, rates: Floats) -> 
 class AxisRBF:
     """Gaussian units with a width for each column."""
 
-    centers: Floats
-    log_widths: Floats
+    centers: Floats  # (units, features)
+    log_widths: Floats  # (units, features)
     weights: Floats  # (units, classes)
 
     def hidden(self, X: Floats) -> Floats:
@@ -116,7 +116,9 @@ def _descended(network: AxisRBF, X: Floats, targets: Floats, steps: int) -> Axis
     rate, (loss, gradient) = 1 / len(X), network.loss(X, targets)
     for _ in range(steps):
         now = network.centers, network.log_widths, network.weights
-        moved = (own - (rate * by).clip(-1, 1) for own, by in zip(now, gradient, strict=True))
+        moved = (
+            value - (rate * slope).clip(-1, 1) for value, slope in zip(now, gradient, strict=True)
+        )
         tried = AxisRBF(*moved)
         if (found := tried.loss(X, targets))[0] < loss:
             network, (loss, gradient), rate = tried, found, 1.5 * rate

@@ -57,7 +57,7 @@ class SklearnLearner:
 
     @property
     def takes_weights(self) -> bool:
-        """If not, rows are resampled by their weights."""
+        """Whether ``fit`` accepts sample weights. If not, rows are resampled by weight."""
         return _weight_parameter(self.estimator) is not None
 
     def fit(

@@ -72,11 +72,13 @@ class Booster:
         if not count:
             return self.link(np.empty((0, self.link.width)))
         if self.library == "lightgbm":
-            said = self._loaded.predict(X, num_threads=1)
+            scores = self._loaded.predict(X, num_threads=1)
         else:
-            said = self._loaded.predict(importlib.import_module("xgboost").DMatrix(X, nthread=1))
-        said = np.asarray(said, np.float64).reshape(count, -1)
-        return self.link(np.hstack([1 - said, said]) if said.shape[1] < self.link.width else said)
+            scores = self._loaded.predict(importlib.import_module("xgboost").DMatrix(X, nthread=1))
+        scores = np.asarray(scores, np.float64).reshape(count, -1)
+        return self.link(
+            np.hstack([1 - scores, scores]) if scores.shape[1] < self.link.width else scores
+        )
 
     def check(self) -> None:
         require(self.library in _CLASSES, "a known boosting library")

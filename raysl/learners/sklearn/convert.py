@@ -40,7 +40,7 @@ def convertible(model: Any) -> bool:
 
 
 def convert(model: Any, X: Any, y: NDArray[Any], n_classes: int) -> Predictor:
-    """``model``, which was fitted on ``X`` and ``y``."""
+    """An array-only predictor equivalent to ``model``, which was fitted on ``X`` and ``y``."""
     if _name(model) == "Pipeline":
         first, rest = model[0], model[1:]
         if not len(rest):
@@ -107,7 +107,7 @@ def _boosted(model: Any, X: Any, link: Callable[..., Link]) -> Trees:
     ]
     # The starting scores are not public, but they are whatever the trees leave unexplained.
     scores = getattr(model, "decision_function", model.predict)(X[:1])
-    summed = [sum(tree.predict(X[:1])[0] for tree in own) for own in model.estimators_.T]
+    summed = [sum(tree.predict(X[:1])[0] for tree in trees) for trees in model.estimators_.T]
     bias = slope * (np.ravel(scores) - model.learning_rate * np.array(summed))
     return Trees.of(trees, X.shape[1], link("sigmoid" if width == 1 else "softmax"), bias)
 

@@ -15,11 +15,11 @@ from raysl.learners.links import MARGIN_SLOPE, Link
 
 @dataclass(frozen=True, eq=False)
 class FittedSklearn:
-    """Saving ``estimator`` takes pickle, and so trust. ``recipe`` fits it again without."""
+    """A fitted estimator. Saving it needs pickle; ``recipe`` can refit it without pickle."""
 
     estimator: Any
     n_classes: int
-    classes: Ints | None  # those that it was fitted on
+    classes: Ints | None  # the class codes seen in training
     recipe: FitJob | None  # None in a model file
 
     def predict(self, X: Matrix) -> Floats:

@@ -42,8 +42,8 @@ class PresetLearner:
         counts = self.name == "bayes" and is_sparse(X) and X.min() >= 0
         if n_classes and self.name in ("lda", "bayes") and not counts:
             fit = _discriminant if self.name == "lda" else _naive_bayes
-            own = np.ones(len(y)) if weights is None else weights
-            return fit(dense(X).astype(np.float64), y, own, n_classes)
+            row_weights = np.ones(len(y)) if weights is None else weights
+            return fit(dense(X).astype(np.float64), y, row_weights, n_classes)
         if self.name == "boosting" or (self.name == "bayes" and not n_classes):
             X = dense(X)
         return self._from_sklearn(X, y, n_classes, seed, weights)

@@ -23,9 +23,9 @@ def _information(counts: Floats) -> Floats:
 
 
 def best_split(X: Floats, counts: Floats, least: float) -> tuple[int, float] | None:
-    """Of the columns with at least the mean gain, the one with the best gain ratio, and its cut.
+    """The column and threshold with the best gain ratio, among those with at least mean gain.
 
-    ``counts`` holds each row's weight under its class.
+    ``counts``, (rows, classes), holds each row's weight in the column of its class.
     """
     total, found = counts.sum(axis=0), []
     for column, values in enumerate(X.T):
@@ -36,8 +36,10 @@ def best_split(X: Floats, counts: Floats, least: float) -> tuple[int, float] | N
             gains = _information(total) - _information(left) - _information((total - left).clip(0))
             at = np.where(allowed, gains, -np.inf).argmax()
             found.append((gains[at], gains[at] / _information(sizes[at]), column, values[at]))
-    enough = max(np.mean([own[0] for own in found] or [0]) - 1e-9, 1e-9)
-    best = max((own for own in found if own[0] >= enough), key=lambda own: own[1], default=None)
+    enough = max(np.mean([split[0] for split in found] or [0]) - 1e-9, 1e-9)
+    best = max(
+        (split for split in found if split[0] >= enough), key=lambda split: split[1], default=None
+    )
     return None if best is None else (best[2], float(best[3]))
 
 

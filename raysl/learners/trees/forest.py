@@ -25,7 +25,7 @@ BLOCK = 256  # rows that stay in the cache while they pass through every tree
 class Tree(NamedTuple):
     """One tree. A row goes to the second child when its feature exceeds the threshold."""
 
-    feature: NDArray[Any]  # negative at a leaf
+    feature: NDArray[Any]  # (nodes,): negative at a leaf
     threshold: Floats
     children: NDArray[Any]  # (nodes, 2)
     missing_right: NDArray[np.bool_]
@@ -170,7 +170,7 @@ class Trees:
         return scores
 
     def is_one_tree(self) -> bool:
-        """Whether its output is simply a leaf of its only tree."""
+        """Whether the output is the leaf value of a single tree."""
         direct = self.link.kind in ("value", "probability") and not self.bias.any()
         whole = self.value.shape[1] == len(self.bias) == max(self.link.n_classes, 1)
         return direct and whole and self.single and (*self.roots, self.divisor) == (0, 1)
@@ -199,14 +199,14 @@ def fuse(members: Sequence[Any]) -> Member | None:
         return None
     trees, first = [], members[0]
     for member in members:
-        own, feature = member.predictor, member.predictor.feature
-        if not own.is_one_tree() or own.link.n_classes != first.predictor.link.n_classes:
+        tree, feature = member.predictor, member.predictor.feature
+        if not tree.is_one_tree() or tree.link.n_classes != first.predictor.link.n_classes:
             return None
-        if member.columns is not None and len(member.columns) == own.n_features:
+        if member.columns is not None and len(member.columns) == tree.n_features:
             feature = np.where(feature < 0, -1, member.columns[feature.clip(0)])
-        elif member.columns is not None or own.n_features != first.predictor.n_features:
+        elif member.columns is not None or tree.n_features != first.predictor.n_features:
             return None
-        trees.append(Tree(feature, own.threshold, own.children, own.missing_right, own.value))
+        trees.append(Tree(feature, tree.threshold, tree.children, tree.missing_right, tree.value))
     width = max(
         m.predictor.n_features if m.columns is None else m.columns.max() + 1 for m in members
     )

@@ -70,10 +70,12 @@ class TreeLearner:
         if not len(rows):
             raise InputError("A tree needs at least one row with a positive weight.")
         for _ in range(self.n_trees):
-            own = weights
+            tree_weights = weights
             if self.bootstrap:
-                own = weights * np.bincount(rng.choice(rows, len(rows)), minlength=len(weights))
-            yield own, int(rng.integers(2**31))
+                tree_weights = weights * np.bincount(
+                    rng.choice(rows, len(rows)), minlength=len(weights)
+                )
+            yield tree_weights, int(rng.integers(2**31))
 
     def _tries(self, width: int) -> int:
         share = self.max_features

@@ -162,24 +162,24 @@ def grow(
     node, n_nodes = 0, 1
     while node < n_nodes:
         start, stop, depth = spans[node, 0], spans[node, 1], spans[node, 2]
-        own, pure = rows[start:stop], True
-        for row in own:
+        node_rows, pure = rows[start:stop], True
+        for row in node_rows:
             sums[node, labels[row]] += amounts[row]
             mass[node] += weights[row]
             if regression:
-                gap = amounts[row] / weights[row] - amounts[own[0]] / weights[own[0]]
+                gap = amounts[row] / weights[row] - amounts[node_rows[0]] / weights[node_rows[0]]
                 pure &= abs(gap) < 1e-14
             else:
-                pure &= labels[row] == labels[own[0]]
+                pure &= labels[row] == labels[node_rows[0]]
         feature[node] = -1
-        if not pure and len(own) >= 2 * rules[1] and depth < max_depth:
-            found = _best_split(X, keys, own, data, sums[node], mass[node], rules, space)
+        if not pure and len(node_rows) >= 2 * rules[1] and depth < max_depth:
+            found = _best_split(X, keys, node_rows, data, sums[node], mass[node], rules, space)
             feature[node], threshold[node] = found
         if feature[node] >= 0:
             middle = 0
-            for i in range(len(own)):
-                row = own[i]
-                own[i], own[middle] = own[middle], row
+            for i in range(len(node_rows)):
+                row = node_rows[i]
+                node_rows[i], node_rows[middle] = node_rows[middle], row
                 middle += X[row, feature[node]] <= threshold[node]
             for side in range(2):
                 children[node, side] = n_nodes

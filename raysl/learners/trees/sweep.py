@@ -26,8 +26,8 @@ from raysl.jit.lanes import (
 from raysl.jit.simd import aligned_zeros
 
 ROWS = 8 * LANES
-MOST_SPLITS = 400  # of a tree, on average
-TURNED_CELLS = 2**15  # fewer are copied one by one sooner than their groups are planned
+MOST_SPLITS = 400  # limit on the mean number of splits per tree
+TURNED_CELLS = 2**15  # below this, copying cells one by one is faster than planning groups
 
 
 @kernel(inner=True, _nrt=False, forceinline=True)
@@ -103,7 +103,7 @@ class Sweep:
         ends = np.searchsorted(nodes, np.append(trees.roots, len(trees.feature)))
         with np.errstate(over="ignore"):
             cuts = trees.threshold[nodes].astype(np.float32)
-        # Rounded down, a threshold parts the float32 numbers as it did before.
+        # Rounding a threshold down keeps every float32 value on the same side of it.
         cuts = np.where(cuts > trees.threshold[nodes], np.nextafter(cuts, -np.inf), cuts)
         width = trees.value.shape[1]
         self.spare = -width % 4 if width > 1 else 0
