@@ -27,61 +27,65 @@ plugins:
             filters: ["!^_", "!^set_.*_request$"]
 nav:
   - Start: index.md
-  - Your data:
-      - data.md
-      - text-and-images.md
-      - pools.md
-  - Running:
+  - A model from a pool:
       - command-line.md
       - python.md
+      - Methods:
+          - methods/README.md
+          - methods/auto.md
+          - methods/whole-pool.md
+          - methods/cobc.md
+          - methods/cobcreg.md
+          - members.md
+      - Your data:
+          - data.md
+          - text-and-images.md
+          - pools.md
+      - Getting labels:
+          - labeling.md
+          - active-learning.md
       - runs.md
-      - cache.md
       - reports.md
-      - clusters.md
-      - ecosystem.md
-  - Choosing and checking:
-      - validation.md
-      - evaluate.md
-      - sweep.md
-      - labeling.md
-      - active-learning.md
       - pitfalls.md
-  - Methods:
-      - methods/README.md
-      - methods/auto.md
-      - methods/whole-pool.md
-      - methods/cobc.md
-      - methods/cobcreg.md
-      - methods/family.md
-      - methods/views.md
-      - methods/class-trees.md
-      - methods/tri-class.md
-      - members.md
-      - pruning.md
-      - extending.md
+  - A cluster:
+      - clusters.md
+      - cache.md
+      - ecosystem.md
+  - A campaign:
+      - sweep.md
+      - evaluate.md
+      - validation.md
   - Benchmarks:
       - benchmarks/README.md
       - benchmarks/whole-pool.md
+      - benchmarks/auto.md
       - benchmarks/graphs.md
       - benchmarks/predicting.md
       - benchmarks/labeling.md
-      - benchmarks/auto.md
-      - benchmarks/peers.md
-      - benchmarks/cobcreg.md
       - benchmarks/scale.md
       - benchmarks/scan.md
-      - benchmarks/pool-sizes.md
-      - benchmarks/sweep.md
       - benchmarks/csv.md
-  - The thesis:
-      - thesis/README.md
-      - thesis/cobc.md
-      - thesis/cobcreg.md
-      - thesis/family.md
-      - thesis/further-tables.md
-      - thesis/class-trees.md
-      - thesis/tri-class.md
-      - thesis/pruning.md
+      - benchmarks/sweep.md
+      - benchmarks/pool-sizes.md
+      - benchmarks/cobcreg.md
+      - benchmarks/peers.md
+  - For researchers:
+      - Other methods:
+          - methods/family.md
+          - methods/views.md
+          - methods/class-trees.md
+          - methods/tri-class.md
+          - pruning.md
+      - The thesis:
+          - thesis/README.md
+          - thesis/cobc.md
+          - thesis/cobcreg.md
+          - thesis/family.md
+          - thesis/further-tables.md
+          - thesis/class-trees.md
+          - thesis/tri-class.md
+          - thesis/pruning.md
+      - extending.md
   - Reference:
       - reference.md
       - formats.md
