@@ -1,9 +1,8 @@
 """Opening many small files and a CSV pool, and the checkpoint of a wide table.
 
-    OLD/bin/python jobs/benchmarks/opening.py --data FOLDER --cache opening.jsonl --run before
-    python jobs/benchmarks/opening.py --data FOLDER --cache opening.jsonl --run now
+    python jobs/benchmarks/opening.py --data FOLDER --cache opening.jsonl
 
-"before" is raysl 0.1. Times are medians of three runs, with the files in the page cache.
+Times are medians of three runs, with the files in the page cache.
 """
 
 import argparse
@@ -20,13 +19,10 @@ import pyarrow.parquet as pq
 from measured import Measured, print_table
 
 import raysl
+from raysl.data.pool.open import open_pool
 
 
 def opener():
-    try:
-        from raysl.data.pool.open import open_pool
-    except ImportError:
-        from raysl.data.pool import open_pool
     table = generate.rows(100, 1)
     model = raysl.CoBCClassifier(max_iter=0).fit(table.select(generate.FEATURES), table["label"])
 
@@ -70,15 +66,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--run", required=True, choices=["before", "now"])
     args = parser.parse_args()
     results = Measured(args.cache)
-    results.ensure((args.run,), measure, args.data)
-    sides = {key[0]: row["found"] for key, row in results.rows.items()}
-    lines = [
-        [name, *(f"{timings[name]:.3g}" for timings in sides.values())] for name in sides[args.run]
-    ]
-    print_table(["case", *sides], lines)
+    results.ensure(("now",), measure, args.data)
+    found = results.rows["now",]["found"]
+    print_table(["case", "result"], [[name, f"{value:.3g}"] for name, value in found.items()])
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
-"""How fast `auto` predicts, beside another version of the package and beside its student.
+"""How fast `auto` predicts, and how fast its student does.
 
-    OLD/bin/python jobs/benchmarks/predicting.py --data LARGE TABLES --cache p.jsonl --run before
     python jobs/benchmarks/predicting.py --data LARGE TABLES --cache p.jsonl --run auto
 
 The splits and the draws are those of whole_pool.py. A time is the least of five calls of
 ``predict`` on a data frame of 50,000 pool rows, preprocessing included. The models are kept beside
-the cache, so that the two versions can take further turns (--turn) without fitting again.
+the cache, so that further turns (--turn) need no fit.
 """
 
 import argparse
@@ -74,30 +73,30 @@ def report(results):
     ]
     found = pd.DataFrame(rows, columns=["table", "draw", "run", "error", "speed"])
     found = found.groupby(["table", "draw", "run"], as_index=False).max()
-    for old, new, tables in ("before", "auto", DISTILLED + OTHERS), ("auto", "student", DISTILLED):
-        lines = []
-        for table in tables:
-            paired = found[(found.table == table) & found.run.isin([old, new])]
-            paired = paired[paired.duplicated("draw", keep=False)].assign(
-                speed=lambda d: np.log(d.speed)
-            )
-            if len(paired):
-                errors, speeds = (
-                    paired.groupby("run")[["error", "speed"]].mean().T[[old, new]].values
-                )
-                slow, fast = np.exp(speeds) / 1000
-                cells = [f"{e:,.0f}" if e > 999 else f"{e:.3g}" for e in errors]
-                cells += f"{slow:,.0f}", f"{fast:,.0f}", f"{fast / slow:.1f}"
-                lines.append([table, len(paired) // 2, *cells])
-        header = [f"error: {old}", new, f"1,000 rows/s: {old}", f"{new} ", "times as fast"]
-        print_table(["table", "draws", *header], lines)
+    found["speed"] = np.log(found.speed / 1000)
+    means = found.groupby(["table", "run"]).agg(
+        draws=("draw", "size"), error=("error", "mean"), speed=("speed", "mean")
+    )
+    speeds, students = [], []
+    for table in DISTILLED + OTHERS:
+        if (table, "auto") in means.index:
+            draws, error, speed = means.loc[table, "auto"]
+            speeds.append([table, int(draws), f"{np.exp(speed):,.0f}"])
+        if (table, "student") in means.index:
+            _, small_error, small_speed = means.loc[table, "student"]
+            cells = [f"{error:.3g}", f"{small_error:.3g}", speeds[-1][2]]
+            cells += f"{np.exp(small_speed):,.0f}", f"{np.exp(small_speed - speed):.1f}"
+            students.append([table, int(draws), *cells])
+    print_table(["table", "draws", "1,000 rows/s"], speeds)
+    header = ["error: auto", "student", "1,000 rows/s: auto", "student ", "times as fast"]
+    print_table(["table", "draws", *header], students)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", nargs="+", type=Path, required=True, help="folders of tables")
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--run", nargs="*", default=[], choices=["before", "auto"])
+    parser.add_argument("--run", nargs="*", default=[], choices=["auto"])
     parser.add_argument("--tables", nargs="+", default=DISTILLED + OTHERS)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--turn", type=int, default=0, help="the best of all turns counts")

@@ -1,11 +1,10 @@
 """What `auto` gains from a whole pool, with 100 labels and default settings.
 
     python jobs/benchmarks/whole_pool.py --data LARGE TABLES --cache pool.jsonl --run auto no-pool
-    OLD/bin/python jobs/benchmarks/whole_pool.py --data LARGE TABLES --cache pool.jsonl --run before
 
 The first 5,000 shuffled rows (at most a quarter) are the test rows, and the rest are the pool.
-Each draw labels max(100, 4 * classes) rows of the pool. "before" is `auto` in another version of
-the package. Each fit adds a line to the cache and is never repeated.
+Each draw labels max(100, 4 * classes) rows of the pool.
+Each fit adds a line to the cache and is never repeated.
 """
 
 import argparse

@@ -131,8 +131,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         the classes equally, such as ``"balanced_accuracy"`` and ``"f1_macro"``, the probabilities
         are shifted towards the rare classes.
     positive : optional
-        The class that a metric such as ``"f1"`` scores. By default 1, yes or true, or else the
-        rarer of two.
+        The class that a metric such as ``"f1"`` scores. By default the second of 0 and 1, -1
+        and +1, no and yes, or false and true, and otherwise the rarer of two classes.
     candidates : dict of {name: estimator}, optional
         Further scikit-learn classifiers, which are validated and blended with the others.
     n_estimators : int, default=100
