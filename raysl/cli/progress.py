@@ -9,6 +9,7 @@ from typing import Any, Self
 import click
 
 LINE_SECONDS = 1.0  # the least time between plain lines, once there are many steps
+FOLD_LINE_SECONDS = 10.0  # the least time between plain lines that count folds
 
 
 class Display:
@@ -19,6 +20,7 @@ class Display:
         self._bar: Any = None
         self._tasks: dict[str, Any] = {}
         self._next_line = 0.0
+        self._next_fold_line = time.monotonic() + FOLD_LINE_SECONDS
 
     def __enter__(self) -> Self:
         return self
@@ -36,6 +38,10 @@ class Display:
             return
         if sys.stderr.isatty() and not self._verbose:
             self._draw(unit, done, total, detail)
+        elif unit == "fold" and not self._verbose:  # one fold's score is noise, so only count
+            if done == total or time.monotonic() > self._next_fold_line:
+                self._next_fold_line = time.monotonic() + FOLD_LINE_SECONDS
+                self.say(f"{unit} {done:,}/{total:,}")
         elif self._verbose or total <= 50 or done == total or time.monotonic() > self._next_line:
             self._next_line = time.monotonic() + LINE_SECONDS
             self.say(f"{unit} {done:,}/{total:,}{': ' if detail else ''}{detail}")

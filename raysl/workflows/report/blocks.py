@@ -62,6 +62,17 @@ def known(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
+def varies(values: Iterable[Any], noise: float = 0.0) -> bool:
+    """Whether the known values differ by more than ``noise``, and so deserve a chart."""
+    finite = [value for value in values if known(value)]
+    return bool(finite) and max(finite) - min(finite) > noise + 1e-12
+
+
+def margin(ends: Sequence[Any] | None) -> float:
+    """Half the width of an interval, or 0 if its ends are unknown."""
+    return (ends[1] - ends[0]) / 2 if ends and all(map(known, ends)) else 0.0
+
+
 def number(value: Any, sign: str = "", digits: int = 4) -> str:
     if not known(value):
         return MISSING
@@ -82,7 +93,7 @@ def loss_name(metric: str) -> str:
 
 
 def interval(middle: Any, ends: Sequence[Any] | None) -> str:
-    if known(middle) and abs(middle) < 1e-15:  # what is left of equal scores after rounding
+    if known(middle) and abs(middle) < 1e-15:  # rounding error between equal scores
         middle = 0
     ends = ends if ends and all(map(known, ends)) else None
     shown = [number(value, "+", 3) for value in (middle, *(ends or ()))]

@@ -10,12 +10,14 @@ from raysl.workflows.report.blocks import Cell, Table, number, percent, setting
 from raysl.workflows.report.pictures import MOST_CLASSES
 from raysl.workflows.report.plots import Plot, plot, series
 
+FEWEST_ROWS = 30  # the fewest test rows behind a plotted share
+
 
 def by_class(picture: dict[str, Any] | None) -> Table | None:
     if not (picture and "confusion" in picture):
         return None
     counts = np.array(picture["confusion"])
-    right, true, said = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    right, true, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
 
     def share(part: int, whole: int) -> Cell:
         return Cell(percent(part / whole), part / whole) if whole else Cell(percent(None))
@@ -25,7 +27,7 @@ def by_class(picture: dict[str, Any] | None) -> Table | None:
         [
             setting(picture["classes"][k], 40),
             number(int(true[k])),
-            share(right[k], said[k]),
+            share(right[k], predicted[k]),
             share(right[k], true[k]),
         ]
         for k in worst
@@ -35,30 +37,43 @@ def by_class(picture: dict[str, Any] | None) -> Table | None:
 
 
 def curves(picture: dict[str, Any] | None) -> list[Plot | None]:
-    if not (found := (picture or {}).get("curves")):
+    """The curves that there are enough test rows for."""
+    if not (picture and (found := picture.get("curves"))):
         return []
-    shares: Any = {"x_form": "percent", "y_form": "percent"}
-    exact = series("", [0.0, 1.0], [0.0, 1.0], "dashed", -1)
-    rare = [series(setting(name, 30), *own) for name, own in found["precision_recall"].items()]
-    return [
-        plot(
-            "Precision against coverage",
-            "surest rows kept",
-            "right",
-            [series("", *found["coverage"])],
-            **shares,
-        ),
-        plot(
-            "Calibration",
-            "confidence",
-            "right",
-            [series("", *found["calibration"], "marked"), exact],
-            **shares,
-        ),
-        plot(
-            "Precision against recall, of the rarest classes", "recall", "precision", rare, **shares
-        ),
+    sizes = dict(zip(map(str, picture["classes"]), map(sum, picture["confusion"]), strict=True))
+    n_rows = sum(sizes.values())
+    rare = [
+        series(setting(name, 30), *curve)
+        for name, curve in found["precision_recall"].items()
+        if sizes[name] >= FEWEST_ROWS
     ]
+    title = "Precision against recall, of the rarest classes"
+    return [
+        _coverage(found["coverage"], n_rows),
+        _calibration(found["calibration"], n_rows),
+        plot(title, "recall", "precision", rare, x_form="percent", y_form="percent"),
+    ]
+
+
+def _coverage(curve: list[list[float]], n_rows: int) -> Plot | None:
+    """None unless the surest rows differ from all rows by two standard errors somewhere."""
+    kept, accuracy = np.array(curve)
+    enough = np.round(kept * n_rows) >= FEWEST_ROWS
+    errors = np.sqrt(accuracy[-1] * (1 - accuracy[-1]) / (kept * n_rows))
+    if not (np.abs(accuracy - accuracy[-1]) > 2 * errors)[enough].any():
+        return None
+    line = series("", kept[enough].tolist(), accuracy[enough].tolist())
+    title = "Precision against coverage"
+    return plot(title, "surest rows kept", "right", [line], x_form="percent", y_form="percent")
+
+
+def _calibration(curve: list[list[float]], n_rows: int) -> Plot | None:
+    confidences, accuracies = curve
+    if n_rows < FEWEST_ROWS * len(confidences):
+        return None
+    exact = series("", [0.0, 1.0], [0.0, 1.0], "dashed", -1)
+    lines = [series("", confidences, accuracies, "marked"), exact]
+    return plot("Calibration", "confidence", "right", lines, x_form="percent", y_form="percent")
 
 
 def suspects(shown: list[dict[str, Any]]) -> Table | None:

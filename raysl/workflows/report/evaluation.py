@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from itertools import count
 from typing import Any
 
-from raysl.workflows.evaluate.conclusions import titled
+from raysl.workflows.evaluate.conclusions import measure, titled
 from raysl.workflows.report import pictures
 from raysl.workflows.report.blocks import (
     MISSING,
@@ -18,9 +19,11 @@ from raysl.workflows.report.blocks import (
     known,
     loss,
     loss_name,
+    margin,
     number,
     percent,
     predicting,
+    varies,
 )
 from raysl.workflows.report.classes import by_class
 from raysl.workflows.report.plots import Plot, plot, series
@@ -120,6 +123,8 @@ def _curves(block: Block) -> list[Plot | None]:
     entries = [entry for entry in block["entries"] if len(entry.get("curve") or ()) > 1]
     active = [entry for entry in entries if entry.get("labels_spent")]
     passive = [entry for entry in entries if entry not in active]
+    if not any(varies(entry["curve"], _noise(block, entry)) for entry in passive):
+        passive = []
     lines = [series(entry["name"], count(), entry["curve"]) for entry in passive]
     ends = [0, max((len(entry["curve"]) for entry in passive), default=1) - 1]
     for entry in block["entries"] if passive else ():
@@ -131,16 +136,22 @@ def _curves(block: Block) -> list[Plot | None]:
         )
         for e in active
     ]
-    accepted = [series(e["name"], count(), [0, *e.get("accepted", ())]) for e in passive]
     name, form = f"held-out {loss_name(block['loss'])}", "percent" * (block["loss"] == "error")
-    some = any(y for line in accepted for _, y in line.points)
     return [
         plot("Learning curves", "round", name, lines, y_form=form),
         plot("Against labels spent", "labels", name, spent, y_form=form),
-        plot("Pseudo-labels accepted in each round", "round", "labels given in a fold", accepted)
-        if some
-        else None,
     ]
+
+
+def _noise(block: Block, entry: dict[str, Any]) -> float:
+    """The change in an entry's loss that chance explains: the margin of its gain from the pool."""
+    if measure(block) in ("error", "RMSE"):
+        return margin(entry.get("versus", {}).get("labels_only", {}).get("interval"))
+    # The gain is in another metric's units, so use the binomial error of the error rate.
+    error: Any = entry.get("loss")
+    if block["loss"] == "error" and known(error):
+        return math.sqrt(error * (1 - error) / block["labeled_rows"])
+    return 0.0
 
 
 def _pseudo_labels(block: Block) -> list[Any]:

@@ -17,9 +17,11 @@ from raysl.workflows.report.blocks import (
     known,
     loss,
     loss_name,
+    margin,
     number,
     percent,
     predicting,
+    varies,
 )
 from raysl.workflows.report.plots import Plot, dendrogram, plot, series
 from raysl.workflows.verdict import judged
@@ -29,6 +31,7 @@ History = list[dict[str, Any]]
 
 MOST_TREES = 4
 MOST_LEAVES = 200
+VISIBLE_CHANGE = 0.05  # the least movement of a diversity measure, as a share of the axis
 
 
 def page(summary: Summary, history: History) -> Page:
@@ -46,7 +49,7 @@ def facts(summary: Summary) -> dict[str, str]:
         "features": "features",
         "rounds": "n_iter",
     }
-    if summary.get("pool_rows_used"):  # its pseudo-labels are only a sample
+    if summary.get("pool_rows_used"):  # such a method keeps only a sample of its pseudo-labels
         keys = {("read" if k == "pseudo-labeled" else k): v for k, v in keys.items()}
         keys["read"] = "pool_rows_used"
     return {name: number(summary[key]) for name, key in keys.items()}
@@ -69,7 +72,7 @@ def sections(summary: Summary, history: History) -> list[Section]:
         _selection(details.get("selection")),
         Section(
             "Round by round",
-            [*_curves(summary, rounds), _growth(rounds), _diversity(rounds), _kappa_error(rounds)],
+            [_learning_curve(summary, rounds), _diversity(rounds), _kappa_error(rounds)],
         ),
         Section("Pseudo-labels", _pseudo_labels(summary, history)),
         Section(
@@ -127,14 +130,12 @@ def _column(rounds: History, *keys: str) -> list[Any]:
     return values
 
 
-def _curves(summary: Summary, rounds: History) -> list[Plot | None]:
+def _learning_curve(summary: Summary, rounds: History) -> Plot | None:
     numbers, scores = _column(rounds, "round"), summary["scores"]
-    validated = series("", numbers, _column(rounds, "validation_score"))
-    plots = [plot("Cross-validated score", "round", "score (higher is better)", [validated])]
-    if scores and len(rounds) > 1:
+    if scores and varies(losses := _column(rounds, f"test_{scores['metric']}"), _noise(scores)):
         metric, ends = scores["metric"], [0, numbers[-1]]
-        lines = [series("this model", numbers, _column(rounds, f"test_{metric}"))]
-        # Scores of all the test rows beside a curve of some would show one model as two.
+        lines = [series("this model", numbers, losses)]
+        # A curve of sampled test rows is not comparable with scores of all of them.
         if not (sampled := scores["test_rows"] > WATCHED_ROWS):
             lines += [
                 series("without the pool", ends, [scores["labels_only"]] * 2, "dashed"),
@@ -142,15 +143,14 @@ def _curves(summary: Summary, rounds: History) -> list[Plot | None]:
             ]
         note = f"On {WATCHED_ROWS:,} or fewer of the test rows, so it differs from the final score."
         name, form = f"test {loss_name(metric)}", "percent" * (metric == "error")
-        curve = plot("Learning curve", "round", name, lines, y_form=form, note=note * sampled)
-        plots.insert(0, curve)
-    return plots
+        return plot("Learning curve", "round", name, lines, y_form=form, note=note * sampled)
+    return None
 
 
-def _growth(rounds: History) -> Plot | None:
-    held = [0, *_column(rounds[1:], "pseudo_labeled_rows")]
-    line = series("", _column(rounds, "round"), held)
-    return plot("Pool rows with a pseudo-label", "round", "rows", [line]) if any(held) else None
+def _noise(scores: dict[str, Any]) -> float:
+    """The change in test loss that chance explains: the gain's margin, and at least one row."""
+    one_row = 1 / min(scores["test_rows"], WATCHED_ROWS) if scores["metric"] == "error" else 0.0
+    return max(margin(scores.get("gain_interval")), one_row)
 
 
 def _diversity(rounds: History) -> Plot | None:
@@ -164,13 +164,17 @@ def _diversity(rounds: History) -> Plot | None:
     }
     numbers = _column(rounds, "round")
     lines = [series(name, numbers, _column(rounds, "diversity", k)) for k, name in names.items()]
+    measures = [[value for _, value in line.points] for line in lines]
+    top = max((abs(value) for values in measures for value in values), default=0)
+    if not any(varies(values, VISIBLE_CHANGE * top) for values in measures):
+        return None
     note = "Members that have come to agree have little left to teach each other."
     return plot("Diversity of the members", "round", "", lines, note=note)
 
 
 def _kappa_error(rounds: History) -> Plot | None:
-    ends = {own["round"]: own.get("kappa_error") for own in (rounds[0], rounds[-1])}
-    dots = [series(f"round {n}", own[0], own[1], "dots") for n, own in ends.items() if own]
+    ends = {record["round"]: record.get("kappa_error") for record in (rounds[0], rounds[-1])}
+    dots = [series(f"round {n}", pairs[0], pairs[1], "dots") for n, pairs in ends.items() if pairs]
     note = "A dot for each pair of members. A good committee lies low and to the left."
     return plot("Kappa against error", "kappa", "mean error", dots, y_form="percent", note=note)
 

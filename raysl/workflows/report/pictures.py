@@ -35,12 +35,12 @@ def _count(value: float) -> str:
 
 
 def mistakes(picture: dict[str, Any] | None, suffix: str = "") -> list[Any]:
-    """A confusion matrix, or the residuals."""
+    """A confusion matrix, or the true values against the predicted ones."""
     if not picture:
         return []
     if "confusion" in picture:
         return [_confusion(picture["classes"], np.array(picture["confusion"]), suffix)]
-    return _residuals(picture["truth"], picture["predicted"], suffix)
+    return [_scatter(picture["truth"], picture["predicted"], suffix)]
 
 
 def _confusion(classes: list[Any], counts: Any, suffix: str) -> Grid | Table:
@@ -62,16 +62,12 @@ def _confusion(classes: list[Any], counts: Any, suffix: str) -> Grid | Table:
     return Table(f"The commonest confusions{suffix}", ["true", "predicted", "rows"], table)
 
 
-def _residuals(truth: list[float], predicted: list[float], suffix: str) -> list[Plot | None]:
+def _scatter(truth: list[float], predicted: list[float], suffix: str) -> Plot | None:
     rows = series("", predicted, truth, "cloud", 0)
     guesses = [guess for guess, _ in rows.points]
     span = [min(guesses, default=0), max(guesses, default=0)]
-    residuals = series("", guesses, (true - guess for guess, true in rows.points), "cloud", 0)
-    exact, zero = series("", span, span, "dashed", -1), series("", span, [0, 0], "dashed", -1)
-    return [
-        plot(f"Truth against prediction{suffix}", "predicted", "true", [rows, exact]),
-        plot(f"Residuals{suffix}", "predicted", "true minus predicted", [residuals, zero]),
-    ]
+    exact = series("", span, span, "dashed", -1)
+    return plot(f"Truth against prediction{suffix}", "predicted", "true", [rows, exact])
 
 
 def about(summary: dict[str, Any], notes: Sequence[str]) -> Section:

@@ -5,9 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from raysl.core.rows import Floats
 from raysl.workflows.report.blocks import Cell, Table, bars, known, number, percent, setting
 from raysl.workflows.report.plots import COLORS, Plot, plot, series
+
+FEWEST_POINTS = 50  # distinct points that a map needs
+NEIGHBORS = 8  # points in the patch around a point
+STRIPE_WIDTH = 0.15  # a patch is a line if its width is below this share of its length
 
 
 def curve(selection: dict[str, Any] | None) -> Plot | None:
@@ -17,8 +23,8 @@ def curve(selection: dict[str, Any] | None) -> Plot | None:
     offset, sign = (1, -1) if metric == "accuracy" else (0, -1 if metric.startswith("neg_") else 1)
     name = "error" if offset else metric.removeprefix("neg_").replace("_", " ")
 
-    def shown(own: list[dict[str, Any]], key: str) -> list[Any]:
-        return [offset + sign * point[key] if known(point[key]) else None for point in own]
+    def shown(curve_points: list[dict[str, Any]], key: str) -> list[Any]:
+        return [offset + sign * point[key] if known(point[key]) else None for point in curve_points]
 
     rows = [point["pool_rows"] for point in points]
     lines = [
@@ -41,6 +47,8 @@ def pool_map(drawn: dict[str, Any] | None, classes: list[Any]) -> Plot | None:
     if not drawn:
         return None
     pool, labeled = (np.array(drawn[name]).reshape(3, -1) for name in ("pool", "labeled"))
+    if not _is_cloud(pool[:2].T):
+        return None
     if classes:
         common = np.argsort(-np.bincount(labeled[2].astype(int)), kind="stable")[: len(COLORS)]
         groups = {str(classes[code]): (code, code) for code in sorted(common)}
@@ -52,10 +60,10 @@ def pool_map(drawn: dict[str, Any] | None, classes: list[Any]) -> Plot | None:
         }
     clouds, marks, rest = [], [], np.ones(pool.shape[1], bool)
     for color, (name, (low, high)) in enumerate(groups.items()):
-        own, given = ((low <= rows[2]) & (rows[2] <= high) for rows in (pool, labeled))
-        clouds.append(series("", *pool[:2, own & rest].tolist(), "cloud", color))
+        in_group, given = ((low <= rows[2]) & (rows[2] <= high) for rows in (pool, labeled))
+        clouds.append(series("", *pool[:2, in_group & rest].tolist(), "cloud", color))
         marks.append(series(name, *labeled[:2, given].tolist(), "labels", color))
-        rest &= ~own
+        rest &= ~in_group
     others = series("other classes", *pool[:2, rest].tolist(), "cloud", -1)
     note = (
         "A sample of the pool on its two principal axes, coloured as the model predicts. Diamonds "
@@ -67,10 +75,23 @@ def pool_map(drawn: dict[str, Any] | None, classes: list[Any]) -> Plot | None:
     )
 
 
+def _is_cloud(points: Floats) -> bool:
+    """Whether ``points``, of shape (n_rows, 2), are more than a few spots or stripes.
+
+    Columns with few values give those, and they show the encoding and not the pool.
+    """
+    points = np.unique(points, axis=0)
+    if len(points) < FEWEST_POINTS:
+        return False
+    patches = points[KDTree(points).query(points, NEIGHBORS)[1]]  # (n_points, NEIGHBORS, 2)
+    length, width = np.linalg.svd(patches - patches.mean(axis=1, keepdims=True))[1].T
+    return bool(np.median(width / length) > STRIPE_WIDTH)
+
+
 def unreached(regions: list[dict[str, Any]]) -> Table | None:
     rows: list[list[Cell | str]] = [
-        [Cell(percent(own["share"]), own["share"]), setting(", ".join(own["marks"]))]
-        for own in regions
+        [Cell(percent(region["share"]), region["share"]), setting(", ".join(region["marks"]))]
+        for region in regions
     ]
     note = "The model only guesses there. `raysl query` asks for rows from such regions."
     header = ["share of the pool", "what sets it apart"]

@@ -20,7 +20,7 @@ class Preview:
 
 
 def previews(rows: Any, layout: Layout, side: int = 256) -> list[Preview]:
-    """Of conformed rows."""
+    """A preview of each row. ``rows`` must already conform to ``layout``."""
     texts = [rows.column(at).to_pylist() for at, kind in enumerate(layout.kinds) if kind == "text"]
     cells = [None] * count_rows(rows)
     if "image" in layout.kinds:
@@ -29,7 +29,7 @@ def previews(rows: Any, layout: Layout, side: int = 256) -> list[Preview]:
         cells = as_files(pixels_of(rows, layout), layout).to_pylist()
     return [
         Preview(
-            "\n\n".join(own[at] for own in texts if own[at]),
+            "\n\n".join(column[at] for column in texts if column[at]),
             thumbnail(open_image(cell, side, False), side),
         )
         for at, cell in enumerate(cells)
@@ -40,9 +40,9 @@ def preview_page(shown: list[Preview], names: list[Any]) -> str:
     """The images of a file of rows to label, which a spreadsheet cannot show."""
     figures = (
         f'<figure style="display: inline-block; width: 160px">'
-        f'<img width="160" src="{own.image or ""}">'
-        f"<figcaption>{html.escape(f'{name} {own.text[:300]}')}</figcaption></figure>"
-        for name, own in zip(names, shown, strict=True)
+        f'<img width="160" src="{preview.image or ""}">'
+        f"<figcaption>{html.escape(f'{name} {preview.text[:300]}')}</figcaption></figure>"
+        for name, preview in zip(names, shown, strict=True)
     )
     return '<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Rows to label</title>\n' + "\n".join(
         figures

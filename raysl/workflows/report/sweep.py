@@ -20,13 +20,16 @@ from raysl.workflows.report.blocks import (
     pairs,
     predicting,
     setting,
+    varies,
 )
 from raysl.workflows.report.plots import Plot, plot, series
+from raysl.workflows.sweep.conclusions import distinct_settings
 
 Trials = list[dict[str, Any]]
 
 MOST_TRIALS = 10
 MOST_PARAMETERS = 6
+FEWEST_VALUES = 5  # a parameter with fewer distinct values gets a table in place of a plot
 
 
 def page(summary: dict[str, Any], history: fit.History) -> Page:
@@ -37,18 +40,33 @@ def page(summary: dict[str, Any], history: fit.History) -> Page:
     names = sorted(search["parameters"], key=lambda name: -shares.get(name, 0))
     chosen = pairs(f"The best trial, number {best['number']}", best["params"])
     caution = "These folds also chose the best trial, so its score is optimistic."
+    if varies((trial["value"] for trial in trials), _noise(summary["comparison"])):
+        overview = Section(
+            "The search", [_history(trials, done, metric), chosen, _importances(shares)]
+        )
+        effects = [_effect(name, done, metric) for name in names[:MOST_PARAMETERS]]
+    else:
+        tie = "The trials' scores lie within one standard error, so none is clearly the best."
+        overview, effects = Section("The search", [chosen], [tie] * (len(done) > 1)), []
     sections = [
-        Section("The search", [_history(trials, done, metric), chosen, _importances(shares)]),
-        Section("Parameters", [_effect(name, done, metric) for name in names[:MOST_PARAMETERS]]),
+        overview,
+        Section("Parameters", effects),
         Section("Trials", [_best(done, metric), _failures(trials)]),
         Section("On the search's folds", evaluation.comparison(summary["comparison"]), [caution]),
         *fit.sections(summary, history),
     ]
     states = Counter(trial["state"] for trial in trials)
-    counts = {"trials": len(trials), "pruned": states["PRUNED"], "failed": states["FAIL"]}
+    counts = {"trials": len(trials), "distinct settings": len(distinct_settings(trials))}
+    counts |= {"pruned": states["PRUNED"], "failed": states["FAIL"]}
     facts = {name: number(count) for name, count in counts.items()} | fit.facts(summary)
     title = predicting(f"Sweep, won by {summary['method']}", summary["target"])
     return Page(title, summary["verdict"], sections, facts, summary["warnings"])
+
+
+def _noise(comparison: evaluation.Block) -> float:
+    """The standard error of the best trial's mean score over the folds."""
+    best = comparison["entries"][0]
+    return best["std"] / math.sqrt(best["folds"]) if known(best.get("std")) else 0.0
 
 
 def _points(name: str, trials: Trials, style: str) -> Any:
@@ -74,7 +92,7 @@ def _importances(shares: dict[str, float]) -> Table | None:
     cells = bars([shares[name] for name in names], (f"{shares[name]:.0%}" for name in names))
     rows: list[list[Cell | str]] = [list(row) for row in zip(names, cells, strict=True)]
     note = "Estimated from the finished trials, so rough when they are few."
-    return Table("Parameter importance", ["parameter", "share"], rows, note) if rows else None
+    return Table("Parameter importance", ["parameter", "share"], rows, note) if rows[1:] else None
 
 
 def _effect(name: str, done: Trials, metric: str) -> Plot | Table | None:
@@ -82,7 +100,8 @@ def _effect(name: str, done: Trials, metric: str) -> Plot | Table | None:
     if len({str(value) for value, _ in tried}) < 2:
         return None
     values, scores = zip(*tried, strict=True)
-    if all(known(value) and not isinstance(value, bool) for value in values):
+    is_numeric = all(known(value) and not isinstance(value, bool) for value in values)
+    if is_numeric and len(set(values)) >= FEWEST_VALUES:
         form = "log" if min(values) > 0 and max(values) >= 50 * min(values) else ""
         return plot(name, name, metric, [series("", values, scores, "dots")], x_form=form)
     groups = defaultdict(list)
@@ -102,7 +121,9 @@ def _best(done: Trials, metric: str) -> Table:
             number(trial["value"]),
             ", ".join(f"{name}={setting(value, 60)}" for name, value in trial["params"].items()),
         ]
-        for trial in sorted(done, key=lambda trial: -trial["value"])[:MOST_TRIALS]
+        for trial in sorted(distinct_settings(done), key=lambda trial: -trial["value"])[
+            :MOST_TRIALS
+        ]
     ]
     return Table("The best trials", ["trial", metric, "parameters"], rows, "trials.csv has all.")
 

@@ -14,11 +14,21 @@ def settings_text(params: dict[str, Any]) -> str:
     )
 
 
+def distinct_settings(trials: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The first trial with each set of parameters. A sampler repeats them in a small space."""
+    first: dict[str, dict[str, Any]] = {}
+    for trial in trials:
+        first.setdefault(repr(sorted(trial["params"].items())), trial)
+    return list(first.values())
+
+
 def verdict(summary: dict[str, Any]) -> list[str]:
     search, block = summary["search"], summary["comparison"]
     best, states = search["best"], search["states"]
-    lost = [(states["PRUNED"], "pruned"), (states["FAIL"], "failed")]
-    aside = ", ".join(f"{count} {word}" for count, word in lost if count)
+    counts = [(states["PRUNED"], "pruned"), (states["FAIL"], "failed")]
+    if (n_distinct := len(distinct_settings(search["history"]))) < search["trials"]:
+        counts.insert(0, (n_distinct, f"distinct setting{'s' * (n_distinct > 1)}"))
+    aside = ", ".join(f"{count} {word}" for count, word in counts if count)
     lines = [
         f"Trial {best['number']} is the best of {search['trials']}{f' ({aside})' * bool(aside)}: "
         f"{settings_text(best['params'])}.",
