@@ -30,7 +30,7 @@ def _option(flag: str, metavar: str, help: str, *name: str, **more: Any) -> Deco
 
 
 def once_option(flag: str, metavar: str, help: str, **more: Any) -> Decorator:
-    """A flag that names data. Given twice, the first would be lost without a word."""
+    """A flag that refuses a second value, where click would silently keep the last."""
 
     def only(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
         if len(set(values)) > 1:

@@ -1,4 +1,4 @@
-"""Finding labeled rows in a pool: answers to `raysl query` leave it, and checked rows are of it."""
+"""Finds labeled rows in a pool, to exclude answered rows and to verify checked ones."""
 
 from __future__ import annotations
 

@@ -71,20 +71,24 @@ def distill_files(
     with open_backend(backend, seconds=1e-4 * size) as opened:
         parts = uniform_sample(pool, size, rng, opened).parts
         taught = list(opened.map(partial(_teach, teacher), parts))
-        X, said = stack_rows([X for X, _ in taught]), np.concatenate([out for _, out in taught])
-        size = len(said)
+        X, targets = stack_rows([X for X, _ in taught]), np.concatenate([out for _, out in taught])
+        size = len(targets)
         listener.say(f"The model has labeled {size:,} rows. Training the student.")
         held, rest = np.split(rng.permutation(size), [min(CHECKED_ROWS, size // 10)])
         encoder = teacher.encoder.main  # one encoding of a row is enough for a student
         train = partial(
             _train,
             take_rows(X, rest)[:, : encoder.n_outputs],
-            said[rest],
+            targets[rest],
             teacher.classes is not None,
             seed,
         )
-        students = [Model(encoder, own, teacher.classes) for own in opened.map(train, UNITS)]
-        tried = [_compared(teacher, own, take_rows(X, held), said[held]) for own in students]
+        students = [
+            Model(encoder, network, teacher.classes) for network in opened.map(train, UNITS)
+        ]
+        tried = [
+            _compared(teacher, student, take_rows(X, held), targets[held]) for student in students
+        ]
     chosen = 0 if _as_good(*tried) else 1
     student, facts = students[chosen], tried[chosen] | {"hidden_units": UNITS[chosen]}
     # The teacher's rounds and pseudo-labels are not the student's.
@@ -106,14 +110,15 @@ def distill_files(
 
 
 def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
+    """The encoded rows, and targets: (n_rows, n_classes), or (n_rows, 2) of value and spread."""
     X = teacher.encoder.transform(rows)
     if unread := list(unread_among(teacher.encoder, rows, X)):
         X = take_rows(X, np.delete(np.arange(count_rows(X)), unread))
     return X, values_and_spread(teacher, X) if teacher.classes is None else teacher.output(X)
 
 
-def _train(X: Matrix, said: Floats, of_classes: bool, seed: int, units: int) -> Perceptron:
-    return train_network(X, said, of_classes, keyed_rng(seed, "student"), units)
+def _train(X: Matrix, targets: Floats, is_classifier: bool, seed: int, units: int) -> Perceptron:
+    return train_network(X, targets, is_classifier, keyed_rng(seed, "student"), units)
 
 
 def _as_good(small: dict[str, Any], large: dict[str, Any]) -> bool:
@@ -122,7 +127,7 @@ def _as_good(small: dict[str, Any], large: dict[str, Any]) -> bool:
     return bool(small["rmse_to_teacher"] <= 1.1 * large["rmse_to_teacher"])
 
 
-def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[str, Any]:
+def _compared(teacher: Model, student: Model, X: Matrix, targets: Floats) -> dict[str, Any]:
     def seconds(model: Model, X: Matrix) -> float:
         model.output(take_rows(X, slice(0, 1)))  # loads the kernels
         start = time.process_time()
@@ -133,10 +138,10 @@ def _compared(teacher: Model, student: Model, X: Matrix, said: Floats) -> dict[s
     facts = {"compared_rows": count_rows(X), "speedup": slow / seconds(student, X)}
     if teacher.classes is None:
         return facts | {
-            "rmse_to_teacher": float(np.sqrt(np.mean((student.output(X) - said[:, 0]) ** 2)))
+            "rmse_to_teacher": float(np.sqrt(np.mean((student.output(X) - targets[:, 0]) ** 2)))
         }
     return facts | {
-        "agreement": float(np.mean(student.output(X).argmax(axis=1) == said.argmax(axis=1)))
+        "agreement": float(np.mean(student.output(X).argmax(axis=1) == targets.argmax(axis=1)))
     }
 
 

@@ -29,10 +29,10 @@ PLOTTED_ROWS, CURVE_POINTS = 2000, 80
 @dataclass(frozen=True, eq=False)
 class Holdout:
     rows: Matrix  # before preprocessing
-    y: NDArray[Any]  # values, or codes into ``classes``
+    y: NDArray[Any]  # (n_rows,) values, or codes into ``classes``
     classes: list[Any]  # the model's, then those that only the test rows have
-    units: Ints  # rows of one group err together
-    n_trained_on: int  # the rows that were left out
+    units: Ints  # (n_rows,) a number shared by rows whose errors are correlated
+    n_trained_on: int  # test rows left out because they were trained on
     overlap: Overlap | None = None
     _encoded: dict[Encoder, Matrix] = field(default_factory=dict)
 
@@ -129,7 +129,7 @@ class Holdout:
         return scores | ({"chosen": chosen} if metric else {})
 
     def _ends(self, old: Floats, new: Floats) -> gains.Interval:
-        """Of the loss that ``new`` saves, from the paired differences of the rows."""
+        """The 95% interval of the loss that ``new`` saves, from paired differences by row."""
         before, after, count = self._losses(old), self._losses(new), len(np.unique(self.units))
         if count < 2:
             return None
@@ -177,7 +177,7 @@ class Holdout:
         return {
             "coverage": [(kept / len(right)).tolist(), (good / kept).tolist()],
             "calibration": [
-                [float(own[rows].mean()) for rows in bins] for own in (confidence, right)
+                [float(values[rows].mean()) for rows in bins] for values in (confidence, right)
             ],
             "precision_recall": rare,
         }

@@ -82,11 +82,11 @@ def load_labeled(job: Job) -> Dataset:
         **options,
     )
     if job.params.get("preprocess", "auto") is not None:
-        dataset = _without_need_of_unused(dataset)
+        dataset = _with_unused_optional(dataset)
     return dataset
 
 
-def _without_need_of_unused(dataset: Dataset) -> Dataset:
+def _with_unused_optional(dataset: Dataset) -> Dataset:
     """A column that the model leaves out need not be in the pool or the test file."""
     layout = settled(dataset.layout, dataset.X.filter(dataset.labeled))
     return replace(dataset, layout=layout)
@@ -100,9 +100,9 @@ def pool_layout(sources: Any, job: Job, keep_labels: bool = False) -> tuple[Layo
 
 
 def settled(layout: Layout, rows: Any) -> Layout:
-    """With free text marked, and the columns that a model would leave out as optional."""
+    """``layout`` with free-text columns marked, and unused columns made optional."""
     if "category" in layout.kinds:
-        with suppress(InputError):  # the fit will say so
+        with suppress(InputError):  # the fit reports it
             seen = Encoder.fit(rows, "auto", layout, with_blocks=False).layout
             unused = (name for name, kind, _ in seen.columns() if kind == "unused")
             pairs = zip(layout.kinds, seen.kinds, strict=True)

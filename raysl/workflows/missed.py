@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-HARDLY, FEWEST_ROWS = 0.2, 5
+LOW_RECALL, FEWEST_ROWS = 0.2, 5
 
 
 def missed_classes(picture: dict[str, Any] | None) -> list[str]:
@@ -15,7 +15,7 @@ def missed_classes(picture: dict[str, Any] | None) -> list[str]:
     found = [
         f"{picture['classes'][k]!r} ({row[k]} of {row.sum()})"
         for k, row in enumerate(counts)
-        if picture and row.sum() >= FEWEST_ROWS and row[k] < HARDLY * row.sum()
+        if picture and row.sum() >= FEWEST_ROWS and row[k] < LOW_RECALL * row.sum()
     ]
-    advice = "Label more such rows, or aim at them with --metric balanced_accuracy."
-    return [f"The model hardly ever finds {', '.join(found[:5])}. {advice}"] if found else []
+    hint = "Label more such rows, or aim at them with --metric balanced_accuracy."
+    return [f"The model hardly ever finds {', '.join(found[:5])}. {hint}"] if found else []

@@ -1,4 +1,4 @@
-"""What ties test rows to each other and to the labeled rows, and so limits what they prove."""
+"""Groups and copies among test rows and labeled rows, which weaken a test score."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ NOTABLE_SHARE = 0.05
 
 
 def units_of(test: Dataset, X: Matrix, y: NDArray[Any], data: LabeledRows) -> Ints:
-    """Test rows that err together, being of one group or copies, share a number."""
+    """A number for each test row, shared by the rows of one group and by copies."""
     with one_thread():
         is_small = len(y) <= SEARCHED_ROWS
         units = find_copies(X, y, data.encoder)[0] if is_small else find_equal(X, y, data.encoder)

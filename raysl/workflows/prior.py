@@ -58,7 +58,9 @@ def with_prior(model: Model, prior: str, record: FitRecord, pool: Pool) -> tuple
             raise InputError("--prior pool needs unlabeled rows.")
         with one_thread():
             parts = survey_of(pool, model.encoder.layout)
-            outputs = np.concatenate([model.output(model.encoder.transform(own)) for own in parts])
+            outputs = np.concatenate(
+                [model.output(model.encoder.transform(part)) for part in parts]
+            )
         shares, power = estimate(outputs, trained, record.anchors)
     elif given:
         shares = trained.copy()

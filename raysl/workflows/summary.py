@@ -31,14 +31,14 @@ def versions() -> dict[str, str]:
 @contextmanager
 def heard_warnings() -> Iterator[list[str]]:
     """Collect raysl's warnings for the summary, and still show them."""
-    heard: list[str] = []
+    messages: list[str] = []
     with warnings.catch_warnings():
         show = warnings.showwarning
 
-        def hear(message: Any, category: type[Warning], *rest: Any, **named: Any) -> None:
+        def record(message: Any, category: type[Warning], *rest: Any, **named: Any) -> None:
             if issubclass(category, RayslWarning):
-                heard.append(str(message))
+                messages.append(str(message))
             show(message, category, *rest, **named)
 
-        warnings.showwarning = hear
-        yield heard
+        warnings.showwarning = record
+        yield messages

@@ -131,7 +131,7 @@ class Bundle:
         return path
 
     def _add_sheet_records(self, file: Location) -> None:
-        """They tell how a file's rows were picked, so each goes where the job will look for it."""
+        """Add the records of how the rows of ``file`` were picked, where the job looks for them."""
         for record in sheets.records_near(file):
             name = record.name if record.parent == file.parent else sheets.SENT
             self._records[f"{INPUTS}{file.parent.path}/{name}"] = record.path
@@ -160,15 +160,15 @@ class Bundle:
             return
         folder = next(parent for parent in Path(out.path).parents if parent.is_dir())
         probe = folder / f".raysl-probe-{secrets.token_hex(8)}"
-        advice = f"Give --out a URI or a disk that both machines mount, {otherwise}."
+        hint = f"Give --out a URI or a disk that both machines mount, {otherwise}."
         try:
             probe.touch()
         except OSError:
-            raise InputError(f"You could not fetch {out} afterwards. {advice}") from None
+            raise InputError(f"You could not fetch {out} afterwards. {hint}") from None
         self.request.probe = str(probe)
         self.request.expected[str(probe)] = (
             f"The cluster does not share this machine's {folder}, so {out} would be left on its "
-            f"head node. {advice}"
+            f"head node. {hint}"
         )
 
     def requirements(self, wheels: str | None) -> list[str]:

@@ -10,11 +10,11 @@ from raysl.core.errors import InputError, NoSuchColumn
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 
-MOST_BYTES = 2**26  # of labeled files that are read for it
+MOST_BYTES = 2**26  # larger labeled files are not checked
 
 
 def check_columns(flags: dict[str, Any]) -> None:
-    """Any other fault is left to the cluster, which may read what this machine cannot."""
+    """Raise `NoSuchColumn`. Other errors are ignored: the cluster may read more than we can."""
     from raysl.workflows.inputs import load_labeled
 
     try:
@@ -30,7 +30,7 @@ def check_columns(flags: dict[str, Any]) -> None:
 
 
 def _size(sources: Any) -> int:
-    """0 unless this machine sees them all."""
+    """The total bytes of ``sources``, or 0 if this machine cannot list them all."""
     with suppress(InputError):
         return sum(size for source in sources for _, size in list_files(Location.of(source)))
     return 0

@@ -20,7 +20,7 @@ def requirements(embeds: bool, models: list[str]) -> list[str]:
 
 
 def in_wheels(files: list[str]) -> list[str]:
-    """Those that a folder of wheels holds, since pip has nowhere else to look."""
+    """The extras' libraries among the wheel ``files``, since pip has no index to use."""
     held = {file.partition("-")[0].lower().replace("_", "-") for file in files}
     names = [name for name in chain(*EXTRAS.values()) if name in held]
     versions = pins(names)

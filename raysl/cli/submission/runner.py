@@ -21,13 +21,15 @@ def problem(request: Request) -> str | None:
     if tuple(map(int, ray.split(".")[:2])) < OLDEST_RAY:
         return "The cluster runs Ray {}, and raysl needs {}.{} or later.".format(ray, *OLDEST_RAY)
     if differing := versions.differences(request.versions, found, not request.any_versions):
-        advice = "Pass --install to install your versions for this job"
+        hint = "Pass --install to install your versions for this job"
         if differing[0].startswith("Python"):
-            advice = "Submit from the cluster's version of Python"
+            hint = "Submit from the cluster's version of Python"
         if not any(phrase.startswith("no ") for phrase in differing):
-            advice += ", or pass --any-versions to accept a model that may differ from a local one"
-        return f"The cluster has {', '.join(differing)}. {advice}."
-    return next((say for path, say in request.expected.items() if not os.path.exists(path)), None)
+            hint += ", or pass --any-versions to accept a model that may differ from a local one"
+        return f"The cluster has {', '.join(differing)}. {hint}."
+    return next(
+        (message for path, message in request.expected.items() if not os.path.exists(path)), None
+    )
 
 
 def name_original_inputs(out: str) -> None:

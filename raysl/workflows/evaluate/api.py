@@ -15,6 +15,16 @@ from raysl.data.labels.split import refuse_doubtful_marks
 from raysl.data.pool.open import open_pool
 from raysl.methods import access, registry
 from raysl.methods.base import checks
+from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.types import (
+    BackendChoice,
+    ColumnLike,
+    Label,
+    MatrixLike,
+    PathLike,
+    PoolSource,
+    TargetLike,
+)
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import parse_settings
 from raysl.runs.listener import Printing, Silent
@@ -26,6 +36,8 @@ from raysl.workflows.evaluate.comparison import Contest
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.run import check, evaluate_into, named, open_run
 from raysl.workflows.evaluate.splitter import read_labels
+
+MethodLike = str | CommitteeEstimator  # the name of a method, or an estimator
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,12 +52,12 @@ class Evaluation:
 
 
 def evaluate(
-    methods: Any,
-    X: Any = None,
-    y: Any = None,
-    unlabeled: Any = None,
+    methods: MethodLike | Sequence[MethodLike] | Mapping[str, MethodLike],
+    X: MatrixLike | None = None,
+    y: TargetLike | None = None,
+    unlabeled: PoolSource | None = None,
     *,
-    groups: Any = None,
+    groups: ColumnLike | None = None,
     datasets: Mapping[str, tuple[Any, ...]] | None = None,
     folds: int = 5,
     repeats: int = 1,
@@ -53,14 +65,14 @@ def evaluate(
     scoring: str | Sequence[str] | None = None,
     task: str | None = None,
     random_state: int = 0,
-    backend: Any = "auto",
+    backend: BackendChoice = "auto",
     time_limit: float | None = None,
-    out: Any = None,
+    out: PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
     verbose: int = 0,
-    positive: Any = None,
-    time: Any = None,
+    positive: Label | None = None,
+    time: ColumnLike | None = None,
 ) -> Evaluation:
     """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
 
@@ -145,7 +157,7 @@ def make_problem(
     seed: Any,
     positive: Any = None,
 ) -> Problem:
-    """From X, y and perhaps unlabeled, groups and time, read as the ``methods`` would."""
+    """Read ``data``, which is (X, y[, unlabeled[, groups[, time]]]), as ``methods`` would."""
     X, y, unlabeled, groups, time = (*data, None, None, None)[:5]
     task = task_of(methods) if task is None else task
     estimators = [method for method in methods if not isinstance(method, str)]

@@ -20,7 +20,7 @@ from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
 from raysl.methods.base.specs import to_spec
 
-# Where a fit runs, how much it says and how blanks are spelled are the experiment's to decide.
+# Parameters that do not affect a score. The experiment sets them, and they cannot be searched.
 NOT_SETTINGS = ("backend", "verbose", "missing_label")
 
 
@@ -42,7 +42,7 @@ class Entrant:
 
     @cached_property
     def key(self) -> str:
-        """The same for candidates that give the same results."""
+        """The cache key, equal for candidates that give the same results."""
         cls = type(self.estimator)
         kind = repr(cls) if self.estimator is None else f"<class '{stable_path(cls)}'>"
         unset = migrations.unchanged_parameters(self.estimator)

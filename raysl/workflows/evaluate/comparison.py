@@ -74,7 +74,7 @@ class Contest:
         ]
 
     def _results(self, candidate: Entrant) -> list[Result]:
-        """One a fold; empty where it was not run."""
+        """One result for each fold, empty if the fold was not run."""
         return [self.results.get((candidate.name, fold.name), {}) for fold in self.folds]
 
     def summary(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def titled(block: dict[str, Any], metric: str) -> str:
 
 
 def measure(block: dict[str, Any]) -> str:
-    """What scores are shown as: the usual metrics read better as the loss that they stand for."""
+    """The name under which scores are shown. The default metrics are shown as their losses."""
     if block["metric"] != metric_name(None, block["loss"] == "error"):
         return titled(block, block["metric"])
     return "error" if block["loss"] == "error" else "RMSE"
@@ -77,8 +77,8 @@ def verdict(block: dict[str, Any]) -> list[str]:
         if test := versus.get("random"):
             lines.append(f"{_QUERIES[test['outcome']].format(name=name)}: {against(entry, test)}")
         elif (test := versus.get("labels_only")) and "labels_spent" not in entry:
-            said = _POOL[test["outcome"]].format(name=name)
-            lines.append(f"{said}: {against(entry, test, ' on the labels alone')}")
+            headline = _POOL[test["outcome"]].format(name=name)
+            lines.append(f"{headline}: {against(entry, test, ' on the labels alone')}")
     best = next((entry for entry in methods if "best" not in entry["versus"]), None)
     if best and (test := best["versus"].get("baseline")):
         who = f"The best method, {best['name']}," if len(methods) > 1 else _called(best)

@@ -34,7 +34,7 @@ PLOTTED_ROWS = 1000  # over all folds
 
 
 def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Training, Ints]:
-    """An unfitted estimator, all that it may see, and where those rows are in the table."""
+    """An unfitted estimator, its training data, and those rows' positions in the table."""
     roles, pool = [LABELED, HIDDEN, UNLABELED], problem.pool
     if candidate.kind == "labels_only":
         roles, pool = [LABELED], Pool()
@@ -121,10 +121,10 @@ def _method(
         return {"fold_loss": _loss(output(predictor), targets.y[test])}
 
     control = Control(deadline=deadline, watch=watch if candidate.watched else None)
-    asks = oracle(problem, candidate, rows)
+    ask_oracle = oracle(problem, candidate, rows)
     estimator.set_params(backend=backend)
     barred = _copies(problem, data, rows)
-    result = access.train(estimator, data, control, oracle=asks, barred=barred, warn=False)
+    result = access.train(estimator, data, control, oracle=ask_oracle, barred=barred, warn=False)
     if estimator.termination_condition_ == "time_limit":
         raise OutOfTime("the time limit has passed")
     history, labels = result.record.history, result.record.labels
@@ -165,7 +165,7 @@ def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
 
 
 def _widener(problem: Problem, classes: Any) -> Callable[[Floats], Floats]:
-    """Spreads columns of the ``classes`` that a fold trained on over all of the table's."""
+    """A function from (n_rows, the fold's classes) to (n_rows, all classes), padding with 0."""
 
     def widen(output: Floats) -> Floats:
         if classes is None or len(classes) == problem.targets.n_classes:

@@ -79,7 +79,7 @@ class FoldCache:
             self._run.append_line(FOLD_CACHE_FILE, [key, value])
 
     def require(self, name: str, identity: dict[str, str]) -> None:
-        """Refuse to go on if ``name`` stood for something else when the run began."""
+        """Store the identity of ``name``, or refuse a resume in which it has changed."""
         if (before := self.get(f"identity of {name}")) is None:
             self.put(f"identity of {name}", identity)
         else:

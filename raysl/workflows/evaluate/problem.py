@@ -45,7 +45,7 @@ class Problem:
     X: Matrix  # every row of the table, before preprocessing
     targets: Targets
     layout: Layout
-    pool: Pool  # given apart from the table
+    pool: Pool  # unlabeled rows outside the table
     metric: str
     protocol: Protocol
     seed: int
@@ -116,7 +116,7 @@ class Problem:
         return self.targets.hide(fold, self.protocol.labeled_fraction, self.seed)
 
     def ready(self, fold: Fold) -> Fold:
-        """``fold`` with its labels hidden, once it is certain that it can be fitted and scored."""
+        """Hide the labels of ``fold``, and check that it can be fitted and scored."""
         fold, y, n_classes = self.hidden(fold), self.targets.y, self.targets.n_classes
         if n_classes and len(np.unique(y[fold.rows(LABELED)])) < 2:
             raise InputError(
@@ -144,13 +144,13 @@ class Problem:
                 stacklevel=2,
             )
 
-    def _try(self, metric: str, truth: Any, advice: str | None = None) -> float:
+    def _try(self, metric: str, truth: Any, hint: str | None = None) -> float:
         n_classes = self.targets.n_classes
         try:
             return try_metric(metric, truth, n_classes)
         except InputError as error:
-            if advice:
-                error.add_note(advice)
+            if hint:
+                error.add_note(hint)
             raise
 
     def pool_rows(self, fold: Fold) -> int:
@@ -158,15 +158,15 @@ class Problem:
         return len(in_table) + self.pool.n_rows - len(self.copies[1])
 
     def identity(self) -> dict[str, str]:
-        """What a resume compares. More repeats only add folds, so they are no part of it."""
+        """The values that must match on a resume. Repeats only add folds, so they may change."""
         targets = self.targets
         layout, groups, times = self.layout, targets.provenance.groups, targets.provenance.times
         media = [(name, kind) for name, kind, _ in layout.columns() if kind in ("text", "image")]
         labels = [targets.labeled, targets.y, np.array(repr(targets.classes))]
-        settled = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
+        settings = self.protocol.model_dump(include={"folds", "labeled_fraction", "metrics"})
         # Stored folds that name no positive class scored the second.
         if self.binary and self.binary.positive != 1:
-            settled["the positive class"] = self.binary.label
+            settings["the positive class"] = self.binary.label
         return {
             **open_pool(self.X, self.layout, "the table").fingerprint,
             "the target": f"digest {digest(*labels)}",
@@ -175,6 +175,6 @@ class Problem:
             "the text and images": str((media, layout.image_shape, layout.embed)),
             "the seed": str(self.seed),
             "the metric": self.metric,
-            **{name: str(value) for name, value in settled.items()},
+            **{name: str(value) for name, value in settings.items()},
             **self.pool.fingerprint,
         }

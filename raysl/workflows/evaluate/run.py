@@ -34,7 +34,7 @@ from raysl.workflows.evaluate.runner import Runner, Work, blame
 from raysl.workflows.inputs import Inputs, load_inputs
 from raysl.workflows.summary import finish, heard_warnings, versions
 
-# What an item of ``datasets`` may say of its own.
+# What an item of ``datasets`` may override.
 _DATA_KEYS = (
     *("text", "image", "image_shape", "embed"),
     "labeled",
@@ -72,15 +72,17 @@ def evaluate_job(
     if job.prune:
         listener.say("`raysl evaluate` scores whole committees, and does not prune them.")
     contests = []
-    with heard_warnings() as heard:
-        for name, own in _datasets(job.changed(test=None), protocol).items():
-            problem, _ = load_problem(own, [c.method for c in contenders], listener, name)
-            contests.append(Contest.of(problem, _candidates(contenders, own, problem, trust)))
+    with heard_warnings() as warned:
+        for name, dataset_job in _datasets(job.changed(test=None), protocol).items():
+            problem, _ = load_problem(dataset_job, [c.method for c in contenders], listener, name)
+            contests.append(
+                Contest.of(problem, _candidates(contenders, dataset_job, problem, trust))
+            )
     seconds = sum(map(check, contests))
     with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
         limits = began, job.time_limit
         return evaluate_into(
-            run, contests, job.backend_choice(), seconds, limits, listener, job.as_yaml(), heard
+            run, contests, job.backend_choice(), seconds, limits, listener, job.as_yaml(), warned
         )
 
 
@@ -100,10 +102,16 @@ def _datasets(job: Job, protocol: Protocol) -> dict[str, Job]:
             known = ", ".join(["name", *_DATA_KEYS, "group", "time", "metric", "params"])
             raise InputError(f"A data set has no setting {key!r}. Choose from: {known}.")
         shared = job.model_dump() | {"labeled": [], "unlabeled": [], "evaluate": section}
-        own = parse_settings(Job, shared | given, "datasets")
-        own = own.changed(params=job.params | own.params)
-        jobs.append((str(name or table_name(own)), own))
-    return dict(zip(distinct([name for name, _ in jobs]), (own for _, own in jobs), strict=True))
+        dataset_job = parse_settings(Job, shared | given, "datasets")
+        dataset_job = dataset_job.changed(params=job.params | dataset_job.params)
+        jobs.append((str(name or table_name(dataset_job)), dataset_job))
+    return dict(
+        zip(
+            distinct([name for name, _ in jobs]),
+            (dataset_job for _, dataset_job in jobs),
+            strict=True,
+        )
+    )
 
 
 def table_name(job: Job) -> str:
@@ -151,7 +159,7 @@ def load_problem(
 
 
 def _answered(job: Job, inputs: Inputs) -> tuple[Ints, Ints]:
-    """As in `raysl fit`, the answers to `raysl query` leave the pool."""
+    """The positions, in the table and in the pool, of unlabeled copies of answered rows."""
     dataset = inputs.dataset
     plain = registry.build("auto", dataset.task, {"max_iter": 0})
     data = prepare(plain, dataset.X, dataset.y, inputs.pool, dataset.provenance, dataset.layout)
@@ -231,22 +239,22 @@ def evaluate_into(
             run.write_text("job.yaml", job_text)
     works = {work.key: work for contest in contests for work in contest.works()}
     fold_cache.upgrade(lambda format, key: key not in works or works[key].is_outdated(format))
-    if known := sum(fold_cache.get(key) is not None for key in works):
-        listener.say(f"Resuming with {known} of {len(works)} folds finished.")
-    seconds *= 1 - known / len(works)
-    with heard_warnings() as heard, open_backend(backend, seconds=seconds) as opened:
+    if n_cached := sum(fold_cache.get(key) is not None for key in works):
+        listener.say(f"Resuming with {n_cached} of {len(works)} folds finished.")
+    seconds *= 1 - n_cached / len(works)
+    with heard_warnings() as new_warnings, open_backend(backend, seconds=seconds) as opened:
         runner = Runner(opened, fold_cache)
         runner.deadline = math.inf if time_limit is None else began + time_limit
         try:
-            whole = compete(runner, contests, listener)
+            is_complete = compete(runner, contests, listener)
         finally:
             if run and (rows := [row for contest in contests for row in contest.rows()]):
                 write_csv(run / "folds.csv", rows)
         facts = runner.facts()
     summary = _summary(contests) | {
-        "termination_condition": "finished" if whole else "time_limit",
+        "termination_condition": "finished" if is_complete else "time_limit",
         "backend": facts,
-        "warnings": list(dict.fromkeys([*(warned or ()), *heard])),
+        "warnings": list(dict.fromkeys([*(warned or ()), *new_warnings])),
         "timings": {"folds": runner.fold_seconds, "total": time.monotonic() - began},
         "versions": versions(),
     }

@@ -1,4 +1,4 @@
-"""Runs folds on a backend: as flat tasks, or from here with a fan-out of their own."""
+"""Runs folds on a backend: each as one task, or on the driver with its scans as tasks."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.splitter import HIDDEN, UNLABELED, Fold
 
 FAN_OUT_ROWS = 200_000  # a fold that scans a larger pool spreads its scans over the cluster
-# What a fold costs beside its method's own estimate, and what the baseline's costs.
+# Estimated CPU seconds: the overhead of any fold, and a whole fold of the baseline.
 FOLD_SECONDS, BASELINE_SECONDS = 0.05, 1.5
-QUEUED_A_CPU = 4
+QUEUED_PER_CPU = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Work:
 
 
 def blame(is_of_settings: bool) -> type[Exception]:
-    """The error that ends a run in which everything failed like this."""
+    """The error class for a run in which every fold or trial failed in this way."""
     return InputError if is_of_settings else RunError
 
 
@@ -71,8 +71,8 @@ def failure(error: BaseException) -> Result:
     return {"failure": text, "is_of_settings": isinstance(error, ValueError)}
 
 
-def _is_held_here(problem: Problem) -> bool:
-    """Whether the pool is too large to send, and was converted to a file that only we can read."""
+def _is_on_driver_only(problem: Problem) -> bool:
+    """Whether the pool is too large to send, and was converted to a file on the driver."""
     pool = problem.pool
     return pool.n_rows > FAN_OUT_ROWS and any(isinstance(s, SpilledShard) for s in pool.shards)
 
@@ -84,17 +84,17 @@ class Runner:
         self.backend, self.fold_cache = backend, fold_cache
         self.deadline = math.inf  # on the clock of time.monotonic
         self.folds_run, self.folds_fanned_out, self.fold_seconds = 0, 0, 0.0
-        self._here = LocalBackend()
+        self._driver = LocalBackend()
         self._started: dict[Work, tuple[Backend, Any]] = {}
-        self._known: dict[Work, Result] = {}
+        self._cached: dict[Work, Result] = {}
         self._shared: dict[Any, Any] = {}
         self._samples: dict[Any, Samples] = {}  # of each distinct pool
         self._fold_samples: dict[Any, tuple[Any, Samples]] = {}
-        self._scanners: dict[Any, bool] = {}
+        self._scans_pool: dict[Any, bool] = {}
 
     def start(self, work: Work) -> None:
         if (result := self.fold_cache.get(work.key)) is not None:
-            self._known[work] = result
+            self._cached[work] = result
             return
         self._poll()
         key, samples, fans_out = None, None, False
@@ -106,10 +106,10 @@ class Runner:
         if fans_out or backend.name == "local":
             self.folds_fanned_out += fans_out
             arguments = work.problem, candidate, fold, samples, backend, self.deadline
-            self._started[work] = self._here, self._here.submit(run_fold, *arguments)
+            self._started[work] = self._driver, self._driver.submit(run_fold, *arguments)
         else:
             problem = work.problem
-            if _is_held_here(problem) and not self._draws(work):
+            if _is_on_driver_only(problem) and not self._reads_pool(work):
                 problem = self._share((problem, "bare"), replace(problem, pool=Pool()))
             else:
                 problem = self._share(problem, problem)
@@ -119,17 +119,17 @@ class Runner:
 
     def cancel(self, works: Iterable[Work]) -> None:
         for work in works:
-            self._known.pop(work, None)
+            self._cached.pop(work, None)
             if work in self._started:
                 backend, handle = self._started.pop(work)
                 backend.cancel(handle)
 
     def finished(self) -> Iterator[tuple[Work, Result]]:
         """Results as they come, until no work is left. Raises `OutOfTime` at the deadline."""
-        while self._known or self._started:
-            if self._known:
-                work = next(iter(self._known))
-                yield work, self._known.pop(work)
+        while self._cached or self._started:
+            if self._cached:
+                work = next(iter(self._cached))
+                yield work, self._cached.pop(work)
             else:
                 yield self._next()
 
@@ -140,7 +140,7 @@ class Runner:
             with suppress(OutOfTime):
                 for work in works:
                     self.start(work)
-                    if self._known or len(self._started) >= QUEUED_A_CPU * self.backend.cpus:
+                    if self._cached or len(self._started) >= QUEUED_PER_CPU * self.backend.cpus:
                         yield next(self.finished())
                 yield from self.finished()
         finally:
@@ -153,9 +153,9 @@ class Runner:
         return {"name": backend.name, "cpus": backend.cpus, **folds, **backend.counts()}
 
     def _next(self) -> tuple[Work, Result]:
-        # Work that runs from here goes last, so that waiting for it holds up no task.
+        # Work on the driver goes last, so that waiting for it holds up no task.
         sent = any(backend is self.backend for backend, _ in self._started.values())
-        backend = self.backend if sent else self._here
+        backend = self.backend if sent else self._driver
         works = {handle: work for work, (by, handle) in self._started.items() if by is backend}
         handle = backend.wait(list(works), self._poll)
         work = works[handle]
@@ -180,14 +180,14 @@ class Runner:
             self._shared[key] = self.backend.share(value)
         return self._shared[key]
 
-    def _draws(self, work: Work) -> bool:
+    def _reads_pool(self, work: Work) -> bool:
         candidate = work.candidate
         return candidate.kind not in ("baseline", "labels_only") and not candidate.is_active
 
     def _sample(self, work: Work) -> tuple[Any, Samples | None]:
         """The sample that a fold draws from a large pool, read once for all folds and trials."""
         problem, fold = work.problem, work.fold
-        if not self._draws(work) or problem.pool.n_rows <= SAMPLE_ROWS[0]:
+        if not self._reads_pool(work) or problem.pool.n_rows <= SAMPLE_ROWS[0]:
             return None, None
         estimator = work.candidate.estimator
         place = problem, fold.name, repr(estimator.preprocess), estimator.random_state
@@ -202,15 +202,15 @@ class Runner:
 
     def _fans_out(self, work: Work) -> bool:
         problem, candidate = work.problem, work.candidate
-        if self.backend.name == "local" or not self._draws(work):
+        if self.backend.name == "local" or not self._reads_pool(work):
             return False
         if problem.protocol.fan_out is not None:
             return problem.protocol.fan_out
-        if _is_held_here(problem):
+        if _is_on_driver_only(problem):
             return True
         if problem.pool_rows(work.fold) <= FAN_OUT_ROWS:
             return False
-        if (problem, candidate.key) not in self._scanners:
+        if (problem, candidate.key) not in self._scans_pool:
             estimator, data, _ = training(problem, candidate, work.fold)
-            self._scanners[problem, candidate.key] = access.scans(estimator, data)
-        return self._scanners[problem, candidate.key]
+            self._scans_pool[problem, candidate.key] = access.scans(estimator, data)
+        return self._scans_pool[problem, candidate.key]

@@ -18,6 +18,7 @@ from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, split_labels
 from raysl.ensemble.validation import Ties, deal
 from raysl.methods.base import checks
+from raysl.methods.base.types import Label, MatrixLike, TargetLike
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.schema.inputs import convert
 from raysl.schema.layout import Layout
@@ -28,7 +29,7 @@ UNUSED, LABELED, HIDDEN, UNLABELED, TEST = range(5)
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    roles: NDArray[np.int8]
+    roles: NDArray[np.int8]  # (n_rows,), one of the roles above
     repeat: int = 0
     number: int = 0
     within: str = ""  # the outer fold of a nested cross-validation
@@ -45,8 +46,8 @@ class Fold:
 class Targets:
     """The labels of every row of a table, and what ties the labeled rows together."""
 
-    labeled: NDArray[np.bool_]
-    y: NDArray[Any]  # codes into ``classes``, or values; 0 where there is no label
+    labeled: NDArray[np.bool_]  # (n_rows,)
+    y: NDArray[Any]  # (n_rows,) codes into ``classes``, or values; 0 where there is no label
     classes: NDArray[Any] | None
     provenance: Provenance
     ties: Ties
@@ -97,7 +98,7 @@ class Targets:
                 )
             for number, (train, held) in enumerate(dealt):
                 roles, test = base.copy(), rows[held]
-                if groups is not None:  # even without a label, a row betrays its group
+                if groups is not None:  # unlabeled rows of a tested group would leak it
                     roles[np.isin(groups, groups[test]) & (groups >= 0)] = UNUSED
                 roles[rows[~train]], roles[test] = UNUSED, TEST
                 folds.append(Fold(roles, repeat, number, within))
@@ -161,7 +162,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
         *,
         n_repeats: int = 1,
         task: str | None = None,
-        missing_label: Any = None,
+        missing_label: Label | None = None,
         random_state: int = 0,
     ) -> None:
         self.n_splits = checks.whole("n_splits", n_splits, 2)
@@ -170,16 +171,28 @@ class SemiSupervisedKFold(BaseCrossValidator):
         self.missing_label = missing_label
         self.random_state = checks.whole("random_state", random_state, 0)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self,
+        X: MatrixLike | None = None,
+        y: TargetLike | None = None,
+        groups: TargetLike | None = None,
+    ) -> int:
         return int(self.n_splits * self.n_repeats)
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+    def split(
+        self, X: MatrixLike, y: TargetLike | None = None, groups: TargetLike | None = None
+    ) -> Iterator[tuple[Ints, Ints]]:
         """The positions of each fold's training rows and test rows."""
         for fold in self._folds(X, y, groups)[1]:
             yield fold.rows(LABELED, UNLABELED), fold.rows(TEST)
 
     def hide_labels(
-        self, X: Any, y: Any, groups: Any = None, *, labeled_fraction: float
+        self,
+        X: MatrixLike,
+        y: TargetLike,
+        groups: TargetLike | None = None,
+        *,
+        labeled_fraction: float,
     ) -> tuple[Any, NDArray[Any], list[tuple[Ints, Ints]]]:
         """Folds that keep the labels of only a fraction of their training rows.
 
@@ -203,7 +216,9 @@ class SemiSupervisedKFold(BaseCrossValidator):
             twice = twice.astype(np.float64)  # scikit-learn's metrics refuse numbers as objects
         return take_rows(convert(X, raw=True), np.tile(rows, 2)), twice, cv
 
-    def _folds(self, X: Any, y: Any, groups: Any) -> tuple[Targets, list[Fold]]:
+    def _folds(
+        self, X: MatrixLike, y: TargetLike | None, groups: TargetLike | None
+    ) -> tuple[Targets, list[Fold]]:
         labels = read_labels(y, self.task, self.missing_label, training=False)
         table = convert(X, raw=True)
         provenance = Provenance.of(count_rows(table), groups)

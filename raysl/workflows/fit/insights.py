@@ -27,14 +27,14 @@ def unreached(sample: Matrix, known: Matrix, encoder: Encoder) -> list[dict[str,
     points, labeled = (np.ascontiguousarray(axes(X), np.float32) for X in (sample, known))
 
     def without_labels(count: int) -> list[NDArray[np.bool_]]:
-        middles = centres(points, count)
-        regions, reached = (nearest(middles, own, 1)[0][:, 0] for own in (points, labeled))
+        centers = centres(points, count)
+        regions, reached = (nearest(centers, X, 1)[0][:, 0] for X in (points, labeled))
         empty = (regions == region for region in np.setdiff1d(regions, reached))
         return [rows for rows in empty if rows.mean() * len(labeled) >= EXPECTED_LABELS]
 
     splits = [without_labels(count) for count in REGIONS if 20 * count <= len(points)]
     usual, names, found = _mean(sample), _output_names(encoder), []
-    best = max(splits, key=lambda own: sum(map(np.count_nonzero, own)), default=[])
+    best = max(splits, key=lambda split: sum(map(np.count_nonzero, split)), default=[])
     for rows in sorted(best, key=np.count_nonzero, reverse=True):
         gaps = _mean(sample[rows]) - usual
         sizes = np.abs(gaps)
@@ -50,7 +50,7 @@ def _mean(X: Matrix) -> Floats:
 
 
 def _output_names(encoder: Encoder) -> dict[int, tuple[str, str]]:
-    """How a low and a high value of an output read."""
+    """For each encoded column, the phrases for a low and for a high value."""
     if encoder.raw or encoder.layout.is_sparse:
         return {}
     columns = [encoder.layout.column_names[at] for at in encoder.sources()[: encoder.n_structured]]
@@ -68,14 +68,14 @@ def importance(model: Model, sample: Matrix, seed: int) -> dict[str, float]:
     if not 1 < len(columns := np.unique(sources)) <= MOST_COLUMNS or layout.is_sparse:
         return {}
     X = sample[:SHUFFLED_ROWS]
-    other = X[keyed_rng(seed, "importance").permutation(count_rows(X))]
+    shuffled = X[keyed_rng(seed, "importance").permutation(count_rows(X))]
     before, moved = model.output(X), {}
     for column in columns:
-        own = (sources == column).astype(X.dtype)
+        in_column = (sources == column).astype(X.dtype)
         if is_sparse(X):
-            after = model.output((X.multiply(1 - own) + other.multiply(own)).tocsr())
+            after = model.output((X.multiply(1 - in_column) + shuffled.multiply(in_column)).tocsr())
         else:
-            after = model.output(np.where(own, other, X))
+            after = model.output(np.where(in_column, shuffled, X))
         moved[layout.column_names[column]] = float(
             np.sqrt(np.mean((after - before) ** 2))
             if before.ndim == 1

@@ -25,7 +25,7 @@ def about_pool(model: Model, data: Training, sample: Matrix) -> dict[str, Any]:
         labeled = model.encoder.transform(data.labeled.rows)
         if not all(np.isfinite(X.data if is_sparse(X) else X).all() for X in (sample, labeled)):
             return {}
-        shown = _tamed(sample, model.encoder), _tamed(labeled, model.encoder)
+        shown = _clipped(sample, model.encoder), _clipped(labeled, model.encoder)
         return {
             "pool_map": _pool_map(*shown, model.output(sample[:POOL_ROWS]), data.y),
             "unreached": unreached(*shown, model.encoder.main),
@@ -33,8 +33,8 @@ def about_pool(model: Model, data: Training, sample: Matrix) -> dict[str, Any]:
         }
 
 
-def _tamed(X: Matrix, encoder: Encoder) -> Matrix:
-    """One wild value would otherwise become an axis, and a region, of its own."""
+def _clipped(X: Matrix, encoder: Encoder) -> Matrix:
+    """Clip outliers, so that one extreme value does not decide an axis or form a region."""
     if encoder.raw:
         return X
     X = X[:, : encoder.main.n_outputs]
@@ -45,9 +45,9 @@ def _pool_map(sample: Matrix, labeled: Matrix, outputs: Floats, y: Any) -> dict[
     """For "pool" and "labeled", the lists of x, of y, and of class codes or values."""
     sample, some = sample[:POOL_ROWS], evenly_spaced(len(y), LABELED_ROWS)
     axes = Projection.principal(sample, 2, 0)
-    places = [axes(X) for X in (sample, labeled[some])]
-    low, high = np.quantile(places[0], [0.005, 0.995], axis=0)  # outliers go to the edge
-    places = [((own - low) / (high - low + 1e-300)).clip(-0.05, 1.05).round(3) for own in places]
+    points = [axes(X) for X in (sample, labeled[some])]
+    low, high = np.quantile(points[0], [0.005, 0.995], axis=0)  # outliers go to the edge
+    points = [((xy - low) / (high - low + 1e-300)).clip(-0.05, 1.05).round(3) for xy in points]
     labels = outputs.argmax(axis=1) if outputs.ndim == 2 else outputs, y[some]
-    pairs = zip(("pool", "labeled"), places, labels, strict=True)
-    return {name: [*own.T.tolist(), values.tolist()] for name, own, values in pairs}
+    pairs = zip(("pool", "labeled"), points, labels, strict=True)
+    return {name: [*xy.T.tolist(), values.tolist()] for name, xy, values in pairs}

@@ -57,12 +57,12 @@ def fit_job(
     if not overwrite and read_marker(out):  # refuse a taken folder before a long read
         with RunFolder.open(out, resume=resume):
             pass
-    with heard_warnings() as heard:
+    with heard_warnings() as warned:
         fit = Fit.of(job, load_inputs(job), trust, listener or Silent())
     with RunFolder.open(out, resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
         summary = fit.into(run, deadline, write_job=True)
-        summary["warnings"] = list(dict.fromkeys([*heard, *summary["warnings"]]))
+        summary["warnings"] = list(dict.fromkeys([*warned, *summary["warnings"]]))
         summary["timings"]["total"] = time.monotonic() - began
         finish(run, summary)
     return summary
@@ -87,8 +87,8 @@ class Fit:
         dataset = inputs.dataset
         estimator = make_estimator(job, dataset.task, trust)
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
-        if isinstance(own := getattr(estimator, "candidates", None), dict) and own:
-            require_storable(list(own.values()), dataset.task, trust)
+        if isinstance(candidates := getattr(estimator, "candidates", None), dict) and candidates:
+            require_storable(list(candidates.values()), dataset.task, trust)
         known = dataset.provenance, dataset.layout
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool, *known, listener.advance)
         if job.prior:
@@ -100,8 +100,8 @@ class Fit:
         if metric:
             try_metric(metric, data.y, data.n_classes)
         pruning = Pruning.of(job, dataset, estimator)
-        picking = pruning.validation if pruning else None
-        test = Holdout.of(inputs.test, dataset, data.labeled, picking) if inputs.test else None
+        validation = pruning.validation if pruning else None
+        test = Holdout.of(inputs.test, dataset, data.labeled, validation) if inputs.test else None
         job = job.changed(task=dataset.task)
         fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
         inputs.introduce(data.encoder, fit.notes, listener)
@@ -124,7 +124,7 @@ class Fit:
         report = History(run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows)
         watch = partial(round_scores, data, self.test and self.test.part())
         control = Control(deadline=deadline, stop_after=job.stop_after, watch=watch, report=report)
-        with heard_warnings() as heard:
+        with heard_warnings() as warned:
             answered = answered_in_pool(data, estimator.backend)
             if count := len(answered):
                 self.listener.say(f"{count:,} rows of the labeled files have left the pool.")
@@ -152,8 +152,8 @@ class Fit:
         summary = self._summary(result.model if self.pruning else None)
         for message in missed_classes(summary.get("test")):
             warnings.warn(message, RayslWarning, stacklevel=2)
-            heard.append(message)
-        return summary | facts | {"warnings": heard, "timings": timings}
+            warned.append(message)
+        return summary | facts | {"warnings": warned, "timings": timings}
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""
@@ -187,7 +187,9 @@ class Fit:
             "unlabeled_rows": fit_record.unlabeled_rows,
             "features": dataset.layout.n_features,
             "pseudo_labeled_rows": fit_record.pseudo_labeled_rows,
-            "pool_rows_used": max((own.get("pool_rows_used", 0) for own in history), default=0),
+            "pool_rows_used": max(
+                (record.get("pool_rows_used", 0) for record in history), default=0
+            ),
             "rows_scored": sum(record["rows_scored"] for record in history),
             "n_iter": estimator.n_iter_,
             "termination_condition": estimator.termination_condition_,

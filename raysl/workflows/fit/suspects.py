@@ -24,7 +24,7 @@ FAR = 3.0  # robust standard deviations of a regression's errors
 
 
 def by_trees(data: Training) -> HeldOut | None:
-    """For a method that does not cross-validate by itself."""
+    """Out-of-fold outputs of extra trees, for a method that does not cross-validate."""
     if not is_numeric(data.X) or len(data.y) < 10 or data.n_classes == 1:
         return None
     rng = keyed_rng(data.seed, "suspects")
@@ -51,18 +51,21 @@ def suspects(
     rows, outputs = (held_out.rows, held_out.outputs) if held_out else (np.empty(0, int), None)
     y = data.y[rows]
     if outputs is None:
-        said, doubts, doubtful = y, np.empty(0), np.empty(0, bool)
+        predicted, doubts, doubtful = y, np.empty(0), np.empty(0, bool)
     elif data.classes is None:
-        said, errors = outputs, np.abs(outputs - y)
+        predicted, errors = outputs, np.abs(outputs - y)
         doubts = errors / (1.4826 * np.median(errors) or 1.0)
         doubtful = doubts > FAR
     else:
-        said, own = outputs.argmax(axis=1), outputs[np.arange(len(y)), y]
-        doubts, doubtful = outputs.max(axis=1) - own, said != y
+        predicted, label_probability = outputs.argmax(axis=1), outputs[np.arange(len(y)), y]
+        doubts, doubtful = outputs.max(axis=1) - label_probability, predicted != y
         doubtful &= held_out is not None and held_out.has_seen_class
     order = np.flatnonzero(doubtful)[np.argsort(-doubts[doubtful], kind="stable")]
     places = data.labeled.places[rows[order]]
-    named = [own[order] if data.classes is None else data.classes[own[order]] for own in (y, said)]
+    named = [
+        values[order] if data.classes is None else data.classes[values[order]]
+        for values in (y, predicted)
+    ]
     files = dataset.provenance.files[places]
     columns = {
         "file": pa.array([dataset.files[at].rpartition("/")[2] for at in files], pa.string()),
@@ -78,6 +81,6 @@ def suspects(
     shown = table[:SHOWN].to_pylist()
     if layout.has_media and shown:
         features = conform(layout, take_rows(dataset.X, places[:SHOWN]), "X")
-        for row, own in zip(shown, previews(features, layout, 64), strict=True):
-            row["content"] = {"text": own.text[:200], "image": own.image}
+        for row, preview in zip(shown, previews(features, layout, 64), strict=True):
+            row["content"] = {"text": preview.text[:200], "image": preview.image}
     return table, shown

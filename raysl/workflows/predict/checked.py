@@ -1,4 +1,4 @@
-"""``--checked``: the labeled rows that may vouch for predictions, and what stands against them."""
+"""``--checked``: labeled rows that calibrate predictions, and the checks that they are fair."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from raysl.workflows.answers import find_in_pool
 from raysl.workflows.predict import fairness
 
 SOURCE_ROWS, COMPARED_ROWS = 100_000, 5_000  # their error is negligible beside the checked rows'
-OF_THE_SOURCE = 0.9  # the share of the checked rows that must be found in it
+MIN_SHARE_IN_SOURCE = 0.9  # the share of the checked rows that must be found in the source
 DRAW = "Draw them with `raysl sample --strategy random --exclude LABELED_FILE`."
 
 
@@ -38,9 +38,8 @@ DRAW = "Draw them with `raysl sample --strategy random --exclude LABELED_FILE`."
 class Checked:
     model: Model
     X: Matrix
-    y: NDArray[
-        Any
-    ]  # codes, with -1 for a blank and the ``new_classes`` after the model's; or values
+    # (n_rows,) values, or class codes: -1 for a blank, and ``new_classes`` after the model's.
+    y: NDArray[Any]
     new_classes: list[Any]
     n_deleted: int  # rows of the sheet that were taken out of it, and count as blank
     source_outputs: Floats | None  # of a uniform sample of the source
@@ -76,14 +75,14 @@ class Checked:
         if data.labeled.sum() < 2:
             raise InputError(f"{name} needs labeled rows that the model was not trained on. {DRAW}")
         with one_thread():
-            X, own = (
+            X, checked_rows = (
                 model.encoder.transform(data.X),
                 KnownRows.of(encoder.transform(data.X), data.ids),
             )
         outputs, is_of_source = None, False
         if pool.n_rows:
             outputs = _compared_with_source(name, X, pool, model, known, choice)
-            is_of_source = _is_of_source(data, own, pool, model, choice)
+            is_of_source = _is_of_source(data, checked_rows, pool, model, choice)
         y, new_classes = _coded(data, classes)
         n_blank = int((~data.labeled).sum())
         lines = _account(len(y), int(trained_on.sum()), n_blank, n_deleted)
@@ -100,8 +99,10 @@ def _coded(data: Dataset, classes: tuple[Any, ...]) -> tuple[NDArray[Any], list[
 
 
 def _deleted_rows(data: Dataset, known: KnownRows) -> int:
-    """Rows of a random sheet that the file lacks, though it answers later ones. A sheet is in
-    random order, so stopping early is fair, and passing over the hard rows is not."""
+    """Count the rows of a random sheet that are missing between its first and last answer.
+
+    A sheet is in random order, so stopping early adds no bias. Skipping hard rows does.
+    """
     if data.ids is None:
         return 0
     present, count = {*data.ids.cast(pa.string()).to_pylist()}, 0
@@ -142,12 +143,14 @@ def _compared_with_source(
     return outputs
 
 
-def _is_of_source(data: Dataset, own: KnownRows, pool: Pool, model: Model, choice: Any) -> bool:
-    found, name = find_in_pool(pool, model.encoder, own, choice), data.files[0]
-    n_rows = len(data.y) if own.is_named else own.n_distinct
-    if len(found) < OF_THE_SOURCE * n_rows:
+def _is_of_source(
+    data: Dataset, checked_rows: KnownRows, pool: Pool, model: Model, choice: Any
+) -> bool:
+    found, name = find_in_pool(pool, model.encoder, checked_rows, choice), data.files[0]
+    n_rows = len(data.y) if checked_rows.is_named else checked_rows.n_distinct
+    if len(found) < MIN_SHARE_IN_SOURCE * n_rows:
         problem = f"Only {len(found):,} of the {len(data.y):,} checked rows are in the source"
-    elif own.is_named and fairness.is_clustered(np.array([*found.values()]), pool.n_rows):
+    elif checked_rows.is_named and fairness.is_clustered(np.array([*found.values()]), pool.n_rows):
         problem = f"The rows of {name} come from only a part of the source"
     else:
         return True

@@ -15,7 +15,7 @@ Sample = tuple[Matrix, Floats]  # preprocessed rows, and the model's outputs for
 
 
 def difference(checked: Sample, source: Sample, encoder: Encoder) -> str | None:
-    """What clearly tells the two apart, in words."""
+    """The output or column in which the samples differ significantly, or None."""
     (X, outputs), (source_X, source_outputs) = checked, source
     if len(source_outputs) < 2:
         return None
@@ -45,7 +45,7 @@ def is_clustered(places: Ints, n_rows: int) -> bool:
 
 
 def _p_value(one: Floats, other: Floats) -> float:
-    """Kolmogorov and Smirnov's, which only errs on the safe side where values are tied."""
+    """The two-sample Kolmogorov-Smirnov p-value, which is conservative with ties."""
     # A spreadsheet rounds, so values this close count as tied.
     slack = 1e-4 * float(np.abs(other).mean())
     one, other = np.sort(one), np.sort(other)

@@ -31,10 +31,10 @@ class Acceptance:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Conformal, in units of the spread, and apart for low and high predictions."""
+    """Conformal intervals in units of the spread, calibrated for each bin of predictions."""
 
-    cuts: Floats
-    factors: Floats
+    cuts: Floats  # (n_bins - 1,) the predictions at which bins meet
+    factors: Floats  # (n_bins,) half-widths, in units of the spread
     floor: float  # added to the spread
 
     def columns(self, values: Floats, spread: Floats) -> dict[str, Any]:

@@ -45,7 +45,7 @@ OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper", "
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """What was odd about the rows of some blocks."""
+    """Counts of surprising values and of skipped rows."""
 
     surprises: Surprises = field(default_factory=Surprises)
     n_skipped: int = 0
@@ -186,7 +186,7 @@ def predict_files(
     if prior:
         model, shares = with_prior(model, prior, record, pool)
         listener.say(shares)
-    scorer, lines = (
+    task, lines = (
         PredictShard(model, name, kind, probabilities, target.format, target.is_folder),
         [],
     )
@@ -195,13 +195,13 @@ def predict_files(
         lines = list(rows.lines)
         if precision:
             acceptance, promise = promising.acceptance(rows, precision, positive)
-            scorer, lines = replace(scorer, acceptance=acceptance), [*lines, promise]
+            task, lines = replace(task, acceptance=acceptance), [*lines, promise]
         if coverage:
             intervals, promise = promising.intervals(rows, coverage)
-            scorer, lines = replace(scorer, intervals=intervals), [*lines, promise]
+            task, lines = replace(task, intervals=intervals), [*lines, promise]
         if model.classes is not None and pool.n_rows:
             lines += promising.share_lines(rows)
-    rules = repr((prior, scorer.acceptance, scorer.intervals)).encode()
+    rules = repr((prior, task.acceptance, task.intervals)).encode()
     decides = {"the prior and the checked rows": hashlib.sha256(rules).hexdigest()[:16]}
     with model_file.open_input() as file:
         identity = {
@@ -214,10 +214,10 @@ def predict_files(
     with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
         counts, n_skipped = dict[str, Any](), 0
         if parts.missing and pool.shards:
-            is_plain = not (trust or layout.has_media or layout.is_raw)  # and safe in threads
-            counts, n_skipped = _fill(parts, pool, scorer, backend, listener, is_plain)
+            is_thread_safe = not (trust or layout.has_media or layout.is_raw)
+            counts, n_skipped = _fill(parts, pool, task, backend, listener, is_thread_safe)
         elif parts.missing:
-            parts.place(0).write_bytes(encode([scorer.no_rows()], target.format, header=True))
+            parts.place(0).write_bytes(encode([task.no_rows()], target.format, header=True))
         parts.publish()
     if n_skipped:
         lines.append(
@@ -238,7 +238,12 @@ def refuse_replacing(sources: list[Location], out: Location) -> None:
 
 
 def _fill(
-    parts: Parts, pool: Pool, scorer: PredictShard, choice: Any, listener: Listener, is_plain: bool
+    parts: Parts,
+    pool: Pool,
+    task: PredictShard,
+    backend_choice: Any,
+    listener: Listener,
+    is_thread_safe: bool,
 ) -> tuple[dict[str, Any], int]:
     """Returns the backend's counts, and the number of rows that were skipped."""
     placed = list(pool.placed())
@@ -248,45 +253,45 @@ def _fill(
     # Workers write to a store themselves. A local folder may exist on the driver's node alone.
     direct = not parts.work.is_local
     items = [(*placed[n], parts.place(n) if direct else None) for n in parts.missing]
-    seconds = left * _seconds_a_row(scorer, pool) if choice == "auto" else 0.0
+    seconds = left * _seconds_per_row(task, pool) if backend_choice == "auto" else 0.0
     # Reading and the kernels run outside Python's lock, so a few threads do as well as Ray.
-    threads = min(usable_cpus(), MOST_THREADS) if choice == "auto" and is_plain else 1
+    threads = min(usable_cpus(), MOST_THREADS) if backend_choice == "auto" and is_thread_safe else 1
     seconds = 0.0 if threads == usable_cpus() else seconds / threads
-    with open_backend(choice, seconds=seconds) as backend:
-        features = [block.features for block in scorer.model.encoder.blocks]
+    with open_backend(backend_choice, seconds=seconds) as backend:
+        features = [block.features for block in task.model.encoder.blocks]
         gpu_share = max((f.gpu_share for f in features if isinstance(f, Embedding)), default=0.0)
         # Parts that return to the driver go one at a time, which bounds its memory.
         tasks = in_tasks(items, backend.cpus) if direct else [[item] for item in items]
         if threads > 1 and backend.name == "local":
-            results = in_threads(scorer, items, threads, parts.check)
+            results = in_threads(task, items, threads, parts.check)
         else:
-            each = backend.map(partial(_each, scorer), tasks, parts.check, gpu_share)
+            each = backend.map(partial(_each, task), tasks, parts.check, gpu_share)
             results = chain.from_iterable(each)
-        odd = Tally()
+        tally = Tally()
         for number, (part, counts) in zip(parts.missing, results, strict=True):
-            odd += counts
+            tally += counts
             if part is not None:
                 parts.place(number).write_bytes(part)
             done += pool.shards[number].n_rows
             listener.advance("rows", done, pool.n_rows)
-        odd.surprises.warn(scorer.model.encoder)
-        return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}, odd.n_skipped
+        tally.surprises.warn(task.model.encoder)
+        return {"name": backend.name, "cpus": backend.cpus, **backend.counts()}, tally.n_skipped
 
 
-def _each(scorer: PredictShard, items: Sequence[Any]) -> list[Any]:
-    return list(map(scorer, items))
+def _each(task: PredictShard, items: Sequence[Any]) -> list[Any]:
+    return list(map(task, items))
 
 
-def _seconds_a_row(scorer: PredictShard, pool: Pool) -> float:
+def _seconds_per_row(task: PredictShard, pool: Pool) -> float:
     """Timed on a few rows. It only chooses the backend, which no result depends on."""
     if len(pool.shards) < 2:
         return 0.0
-    if scorer.model.encoder.layout.embed:  # too slow to try out
+    if task.model.encoder.layout.embed:  # too slow to try out
         return 1e-2
     rows = take_rows(next(pool.shards[0].blocks()), slice(0, PROBE_ROWS))
     with one_thread():
-        encode_rows = scorer.model.encoder.transform
-        scorer.columns(encode_rows(take_rows(rows, slice(0, 1))))  # loads the kernels
+        encode_rows = task.model.encoder.transform
+        task.columns(encode_rows(take_rows(rows, slice(0, 1))))  # loads the kernels
         began = time.perf_counter()
-        scorer.columns(encode_rows(rows))
+        task.columns(encode_rows(rows))
     return (time.perf_counter() - began) / count_rows(rows)

@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def tasks(table: pa.Table, target: str, shown: list[Preview]) -> list[dict[str, Any]]:
-    """Values are text, so that ids keep their digits. Its CSV export has an `id` of its own."""
+    """Values are text, so ids keep their digits. `id` is renamed, as the CSV export adds one."""
     names = [name for name in table.column_names if name != target]
     cells = {ID_COLUMN if name == "id" else name: spell(table[name]).to_pylist() for name in names}
     found = []

@@ -34,9 +34,9 @@ _NEED_MEMBERS = ("vote-entropy", "jensen-shannon", *CO_TESTING)
 class Shortlist:
     """Pool rows, best first, no two of them near each other."""
 
-    rows: Ints
-    scores: Floats
-    sketches: Floats
+    rows: Ints  # (n_rows,) positions in the pool
+    scores: Floats  # (n_rows,)
+    sketches: Floats  # (n_rows, WIDTH)
 
     def joined(self, other: Shortlist, radius: float, keep: int) -> Shortlist:
         rows, scores, sketches = (
@@ -84,13 +84,13 @@ class Search:
         new = Shortlist(rows[good][fresh], scores[good][fresh], sketch(X)[fresh])
         return best.joined(new, self.radius, self.keep) if fresh.any() else best
 
-    def _scores(self, X: Matrix, luck: Floats) -> Floats:
+    def _scores(self, X: Matrix, tie_breaks: Floats) -> Floats:
         predictor: Any = self.model.predictor
         if self.strategy == AMBIGUITY:
-            return predictor.spread(X) ** 2 * (1 + 1e-9 * luck)
+            return predictor.spread(X) ** 2 * (1 + 1e-9 * tie_breaks)
         if self.strategy in _NEED_MEMBERS:
-            return informativeness(self.strategy, predictor.outputs(X), luck)
-        return informativeness(self.strategy, predictor.predict(X)[None], luck)
+            return informativeness(self.strategy, predictor.outputs(X), tie_breaks)
+        return informativeness(self.strategy, predictor.predict(X)[None], tie_breaks)
 
 
 def choose_strategy(model: Model, strategy: str | None, on_graph: list[str]) -> str:

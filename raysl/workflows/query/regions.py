@@ -34,7 +34,7 @@ CANDIDATES, CANDIDATE_CELLS = 40_000, 2**25
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """The rows not to ask for again, with the candidates in the same terms."""
+    """The rows not to ask for again, and the candidates' encoded rows and ids to match."""
 
     known: KnownRows
     X: Matrix
@@ -51,7 +51,7 @@ class Candidates:
     def of(
         pool: Pool, layout: Layout, count: int, backend: Backend, seed: int, listener: Listener
     ) -> Candidates:
-        """Enough of them to choose ``count`` from."""
+        """Sample enough candidates to choose ``count`` rows from."""
         embed_pool(pool, layout, backend, listener.advance)
         data = of_pool_alone(pool, layout, seed)
         context = RunContext(data.X, data.y, 0, data.encoded_pool(), backend, LocalBackend, (seed,))
@@ -77,7 +77,7 @@ class Candidates:
     def choose(
         self, count: int, strategy: str, seen: Seen | None, doubts: Floats | None = None
     ) -> Ints:
-        """Places among the candidates."""
+        """The positions, among the candidates, of the rows to label."""
         labeled, free = np.empty(0, np.int64), np.ones(len(self.rows), bool)
         if seen is not None:
             labeled = nearest(sketch(seen.X).astype(np.float32), seen.known.sketches, 1)[0][:, 0]

@@ -38,7 +38,7 @@ from raysl.workflows.query import sheet
 from raysl.workflows.query.ranking import choose_strategy, most_informative, plan_search
 from raysl.workflows.query.regions import STRATEGIES, Candidates, Seen
 
-Written = tuple[int, list[str]]  # the rows, and the files beside theirs
+Written = tuple[int, list[str]]  # the number of rows, and the names of further files
 
 
 def query_files(
@@ -146,8 +146,8 @@ def sample_files(
     seconds = 1e-7 * pool.n_rows * layout.n_features
     with open_backend(job.backend_choice(), seconds=seconds) as opened:
         if strategy == "random":
-            gone = find_in_pool(pool, encoder, known, opened).values() if known else ()
-            rows = _at_random(pool.n_rows, count, np.array(sorted(gone), np.int64), job.seed)
+            excluded = find_in_pool(pool, encoder, known, opened).values() if known else ()
+            rows = _at_random(pool.n_rows, count, np.array(sorted(excluded), np.int64), job.seed)
         else:
             spare = len(known.sketches) if known else 0
             found = Candidates.of(pool, layout, count + spare, opened, job.seed, listener)
@@ -161,7 +161,7 @@ def sample_files(
 
 
 def _readable(layout: Layout, rows: Ints, features: Matrix) -> tuple[Ints, Matrix]:
-    """Nobody can label a broken image, and no model predicts one."""
+    """Drop rows with an unreadable image, with a warning."""
     if not (unread := unread_rows(layout, features)):
         return rows, features
     row, reason = next(iter(unread.items()))
@@ -173,8 +173,8 @@ def _readable(layout: Layout, rows: Ints, features: Matrix) -> tuple[Ints, Matri
     return rows[kept], take_rows(features, kept)
 
 
-def _at_random(n_rows: int, count: int, gone: Ints, seed: int) -> Ints:
-    """In random order, and none of the sorted rows ``gone``."""
-    rng, left = keyed_rng(seed, "sample"), n_rows - len(gone)
+def _at_random(n_rows: int, count: int, excluded: Ints, seed: int) -> Ints:
+    """In random order, and none of the sorted rows ``excluded``."""
+    rng, left = keyed_rng(seed, "sample"), n_rows - len(excluded)
     ranks = rng.permutation(uniform_ids(left, min(count, left), rng))
-    return ranks + np.searchsorted(gone - np.arange(len(gone)), ranks, "right")
+    return ranks + np.searchsorted(excluded - np.arange(len(excluded)), ranks, "right")

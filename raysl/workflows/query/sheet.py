@@ -43,7 +43,7 @@ def check_out(out: str, sources: list[Location], overwrite: bool) -> Location:
 
 
 def open_with_all_columns(places: list[Location], layout: Layout) -> Pool:
-    """A column that the model leaves out, like a name, may be just what a person goes by."""
+    """Open the pool with its unused columns too, such as names, which help a person label."""
     if layout.kinds and layout.has_header and layout.fold_columns:  # the next fit needs these
         further = [(name, "category", 1) for name in layout.fold_columns]
         with suppress(InputError):

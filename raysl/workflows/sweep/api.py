@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -15,12 +15,23 @@ from raysl.core.errors import InputError
 from raysl.core.rows import count_rows, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.labels.provenance import Provenance
+from raysl.methods.base.estimator import CommitteeEstimator
+from raysl.methods.base.types import (
+    BackendChoice,
+    ColumnLike,
+    Label,
+    MatrixLike,
+    PathLike,
+    PoolSource,
+    TargetLike,
+)
 from raysl.methods.setup.training import known_labels
 from raysl.runs.job import Job, parse_settings
 from raysl.runs.listener import Printing, Silent
 from raysl.schema.conform import conform
 from raysl.schema.inputs import as_rows
 from raysl.workflows.evaluate.api import (
+    MethodLike,
     as_estimator,
     backend_of,
     make_problem,
@@ -41,7 +52,7 @@ from raysl.workflows.sweep.study import require_url
 class SweepResult:
     """What `raysl.sweep` found. It prints as the table and verdict of the command line."""
 
-    best_estimator: Any
+    best_estimator: CommitteeEstimator
     best_params: dict[str, Any]
     best_score: float
     trials: pa.Table
@@ -54,36 +65,36 @@ class SweepResult:
 
 
 def sweep(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    unlabeled: Any = None,
+    estimator: MethodLike,
+    X: MatrixLike,
+    y: TargetLike,
+    unlabeled: PoolSource | None = None,
     *,
     space: Mapping[str, Any] | None = None,
     trials: int | None = None,
     parallel: int = 4,
     sampler: str = "tpe",
     pruner: str | None = "median",
-    groups: Any = None,
+    groups: ColumnLike | None = None,
     folds: int = 5,
     repeats: int = 1,
     labeled_fraction: float | None = None,
-    scoring: Any = None,
+    scoring: str | Sequence[str] | None = None,
     task: str | None = None,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[MatrixLike, TargetLike] | None = None,
     nested: int | None = None,
     random_state: int = 0,
-    backend: Any = "auto",
+    backend: BackendChoice = "auto",
     time_limit: float | None = None,
-    out: Any = None,
+    out: PathLike | None = None,
     storage: str | None = None,
     study: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
     trust: bool = False,
     verbose: int = 0,
-    positive: Any = None,
-    time: Any = None,
+    positive: Label | None = None,
+    time: ColumnLike | None = None,
 ) -> SweepResult:
     """Search an estimator's parameters with Optuna, and refit the best trial.
 
@@ -137,8 +148,8 @@ def sweep(
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups, time)
     problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
     base = as_estimator(estimator, problem, None)
-    usual = type(base)(random_state=problem.seed).get_params(deep=False)
-    fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(usual[k])}
+    defaults = type(base)(random_state=problem.seed).get_params(deep=False)
+    fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(defaults[k])}
 
     given = {"seed": problem.seed, "time_limit": time_limit, "metric": scoring and problem.metric}
     job = parse_settings(Job, given, "the call")

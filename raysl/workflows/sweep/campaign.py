@@ -1,4 +1,4 @@
-"""The search: batches of trials, every fold of which is a piece of work of its own."""
+"""The search: batches of trials, with one task for each fold of each trial."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from raysl.workflows.sweep.policy import Policy
 from raysl.workflows.sweep.space import Point
 from raysl.workflows.sweep.study import Store
 
-HOPELESS = 5  # trials; if so many have failed and none has not, the campaign stops
+MAX_FAILED_TRIALS = 5  # the campaign stops if this many trials have run and all failed
 
 
 @dataclass(eq=False)
 class _Trial:
-    """A trial under way. Its folds may end in any order, and are judged in their own."""
+    """A trial under way. Its folds may finish in any order, and are judged in fold order."""
 
     point: Point
     works: list[Work]
@@ -36,7 +36,7 @@ class _Trial:
     state: TrialState | None = None
     failure: Result | None = None
 
-    def judge(self, bars: list[float]) -> None:
+    def judge(self, thresholds: list[float]) -> None:
         while self.state is None and (result := self.results.get(self.works[len(self.scores)])):
             if "failure" in result:
                 self.state, self.failure = TrialState.FAIL, result
@@ -44,7 +44,7 @@ class _Trial:
             self.scores.append(result["score"])
             if len(self.scores) == len(self.works):
                 self.state = TrialState.COMPLETE
-            elif np.mean(self.scores) < bars[len(self.scores) - 1]:
+            elif np.mean(self.scores) < thresholds[len(self.scores) - 1]:
                 self.state = TrialState.PRUNED
 
 
@@ -65,12 +65,12 @@ class Campaign:
         return [Work(self.problem, candidate, fold) for fold in self.folds]
 
     def outer_folds(self) -> list[Fold]:
-        """Those of the nested cross-validation, if one was asked for."""
+        """The outer folds of the nested cross-validation, if one was asked for."""
         count = self.policy.settings.nested
         folds = self.problem.targets.split(count, 1, self.problem.seed) if count else []
         return [replace(fold, within=f"outer {count}: ") for fold in folds]
 
-    def run(self, runner: Runner, store: Store, told: Callable[[FrozenTrial], None]) -> bool:
+    def run(self, runner: Runner, store: Store, on_trial: Callable[[FrozenTrial], None]) -> bool:
         """Add trials to the store until there are enough. False if the deadline came first."""
         policy = self.policy
         while (count := len(store.trials)) < policy.trials:
@@ -79,12 +79,12 @@ class Campaign:
                 self._trial(point) for point in policy.propose(earlier)[count - len(earlier) :]
             ]
             try:
-                self._batch(runner, batch, policy.bars(earlier, len(self.folds)), store, told)
+                self._batch(runner, batch, policy.bars(earlier, len(self.folds)), store, on_trial)
             except OutOfTime:
                 return False
             finally:
                 runner.cancel(work for trial in batch for work in trial.works)
-            if len(store.trials) >= HOPELESS:
+            if len(store.trials) >= MAX_FAILED_TRIALS:
                 refuse_failures(store.trials)
         return True
 
@@ -98,9 +98,9 @@ class Campaign:
         self,
         runner: Runner,
         batch: list[_Trial],
-        bars: list[float],
+        thresholds: list[float],
         store: Store,
-        told: Callable[[FrozenTrial], None],
+        on_trial: Callable[[FrozenTrial], None],
     ) -> None:
         owners = {work: trial for trial in batch for work in trial.works}
         # Every trial's first fold goes first, so that pruning finds later folds not yet begun.
@@ -108,16 +108,16 @@ class Campaign:
             for trial in batch:
                 if trial.works:
                     runner.start(trial.works[index])
-        untold, results = list(batch), runner.finished()
-        while untold:
-            if untold[0].state is not None:
-                store.add(self._frozen(untold.pop(0)))
-                told(store.trials[-1])
+        unreported, results = list(batch), runner.finished()
+        while unreported:
+            if unreported[0].state is not None:
+                store.add(self._frozen(unreported.pop(0)))
+                on_trial(store.trials[-1])
                 continue
             work, result = next(results)
             trial = owners[work]
             trial.results[work] = result
-            trial.judge(bars)
+            trial.judge(thresholds)
             if trial.state is not None:
                 runner.cancel(trial.works)
 
@@ -150,7 +150,7 @@ def refuse_failures(trials: list[FrozenTrial]) -> None:
     if trials and all(trial.state == TrialState.FAIL for trial in trials):
         errors = list(dict.fromkeys(trial.user_attrs["error"] for trial in trials))
         count = "The only trial" if len(trials) == 1 else f"The first {len(trials)} trials all"
-        advice = "After changing the job, start again with --overwrite."
+        hint = "After changing the job, start again with --overwrite."
         raise blame(trials[0].user_attrs.get("is_of_settings", True))(
-            "\n".join([f"{count} failed, so the campaign stops.", *errors[:3], advice])
+            "\n".join([f"{count} failed, so the campaign stops.", *errors[:3], hint])
         )

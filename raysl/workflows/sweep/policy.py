@@ -20,8 +20,8 @@ from raysl.runs.job import Settings
 from raysl.workflows.sweep.space import Dimension, Point, Space
 
 TRIALS = 40
-RIVALS = 4  # complete trials that there must be before any is pruned
-RANKED_TRIALS = 10  # the fewest from which importances are worked out
+RIVALS = 4  # complete trials needed before any is pruned
+RANKED_TRIALS = 10  # trials needed to estimate importances
 
 
 class SweepSettings(Settings):
@@ -87,11 +87,11 @@ class Policy:
         return self.settings.sampler == "grid" and self.trials == len(self._grid)
 
     def propose(self, earlier: Sequence[FrozenTrial]) -> list[Point]:
-        """The batch after ``earlier``, which are whole batches."""
+        """The next batch of points. ``earlier`` must consist of whole batches."""
         numbers = range(len(earlier), min(len(earlier) + self.settings.parallel, self.trials))
         if self.settings.sampler == "grid":
             return [self._grid[number] for number in numbers]
-        # A study of its own makes a trial's parameters the same however the campaign got here.
+        # A fresh study makes the proposals the same whether or not the campaign was resumed.
         study = in_memory(earlier if self.settings.sampler == "tpe" else [])
         points = []
         with quiet_optuna():

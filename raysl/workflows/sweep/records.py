@@ -29,7 +29,10 @@ def _record(labels: list[str], trial: FrozenTrial) -> dict[str, Any]:
 
 
 def trial_rows(policy: Policy, trials: list[FrozenTrial]) -> list[dict[str, Any]]:
-    """They hold no timings, so that one seed gives one file. A blank parameter did not apply."""
+    """The rows of trials.csv, without timings so that it is reproducible.
+
+    A blank parameter did not apply to the trial.
+    """
     labels, rows = policy.space.labels(), []
     for trial in trials:
         record = _record(labels, trial)
@@ -43,7 +46,7 @@ def trial_rows(policy: Policy, trials: list[FrozenTrial]) -> list[dict[str, Any]
 def fold_rows(
     campaign: Campaign, trials: list[FrozenTrial], fold_cache: FoldCache
 ) -> list[dict[str, Any]]:
-    """The folds that count. Those that ran ahead of a decision to prune do not."""
+    """The rows of folds.csv, without folds that finished after their trial was pruned."""
     rows = []
     for trial in trials:
         scores = trial.user_attrs["fold_scores"]
@@ -67,11 +70,11 @@ def progress(metric: str, trial: FrozenTrial, trials: list[FrozenTrial]) -> str:
     return f"{line} (best {best.value:.4g})"
 
 
-def search(campaign: Campaign, store: Store, whole: bool, runner: Runner) -> dict[str, Any]:
+def search(campaign: Campaign, store: Store, is_complete: bool, runner: Runner) -> dict[str, Any]:
     policy, trials = campaign.policy, store.trials
     history = [_record(policy.space.labels(), trial) for trial in trials]
     best = history[best_of(trials).number]  # type: ignore[union-attr]
-    ended = "time_limit" if not whole else "grid" if policy.exhausts_grid else "trials"
+    ended = "time_limit" if not is_complete else "grid" if policy.exhausts_grid else "trials"
     return {
         "metric": campaign.problem.metric,
         **policy.settings.model_dump(include={"sampler", "pruner", "parallel"}),

@@ -46,13 +46,13 @@ class Refit:
         if isinstance(problem.metric, Metric):
             job = job.changed(positive=str(problem.metric.label))
         pruning = Pruning.of(job, dataset, estimator)
-        picking = pruning.validation if pruning else None
+        validation = pruning.validation if pruning else None
         return Fit(
             job,
             inputs,
             estimator.set_params(backend=backend),
             data,
-            Holdout.of(inputs.test, dataset, data.labeled, picking) if inputs.test else None,
+            Holdout.of(inputs.test, dataset, data.labeled, validation) if inputs.test else None,
             self.trust,
             self.listener,
             pruning=pruning,

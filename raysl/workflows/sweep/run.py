@@ -36,7 +36,7 @@ from raysl.workflows.sweep.refit import BEST_FILE, Refit, add_defaults
 from raysl.workflows.sweep.space import Space, methods_in
 from raysl.workflows.sweep.study import Store, require_url
 
-# Of a time limit, what the search leaves for the refit and the comparison: a share, and at most.
+# The share of a time limit that is kept for the refit and the comparison, and its cap.
 RESERVE, RESERVE_SECONDS = 0.2, 600.0
 LIGHT_SECONDS = 5.0  # a refit whose folds took less is quicker in process than on new actors
 
@@ -123,13 +123,13 @@ class Sweeping:
         left = max(policy.trials - len(store.trials), 0) * (1 + (policy.settings.nested or 0))
         seconds = left and (left + 2) * self.trial_seconds + BASELINE_SECONDS * len(campaign.folds)
         limit = math.inf if job.time_limit is None else job.time_limit
-        with heard_warnings() as heard, open_backend(self.backend, seconds=seconds) as backend:
+        with heard_warnings() as warned, open_backend(self.backend, seconds=seconds) as backend:
             runner = Runner(backend, fold_cache)
             runner.deadline = began + limit - min(RESERVE * limit, RESERVE_SECONDS)
             timings = {"start": time.monotonic() - began}
-            whole = self._search(runner, store, run)
+            is_complete = self._search(runner, store, run)
             timings["search"] = time.monotonic() - began - timings["start"]
-            search = records.search(campaign, store, whole, runner)
+            search = records.search(campaign, store, is_complete, runner)
             runner.deadline = began + limit
             summary, estimator, contest = self._conclude(runner, store, run)
             nested = self._nested(runner)
@@ -137,7 +137,9 @@ class Sweeping:
         folds = records.fold_rows(campaign, store.trials, fold_cache)
         folds += [row for row in contest.rows() if row["kind"] != "method"]
         summary |= {"command": "sweep", "protocol": campaign.problem.protocol.summary()}
-        summary |= {"warnings": list(dict.fromkeys(heard))} | ({"nested": nested} if nested else {})
+        summary |= {"warnings": list(dict.fromkeys(warned))} | (
+            {"nested": nested} if nested else {}
+        )
         summary["timings"] |= timings | {"total": time.monotonic() - began}
         summary["verdict"] = conclusions.verdict(summary)
         if run:
@@ -149,9 +151,9 @@ class Sweeping:
 
     def _identity(self) -> dict[str, str]:
         problem, policy = self.campaign.problem, self.campaign.policy
-        settled = policy.settings.model_dump(include={"sampler", "pruner", "parallel"})
-        settled["repeats"] = problem.protocol.repeats
-        named = {name: str(value) for name, value in settled.items()}
+        settings = policy.settings.model_dump(include={"sampler", "pruner", "parallel"})
+        settings["repeats"] = problem.protocol.repeats
+        named = {name: str(value) for name, value in settings.items()}
         return problem.identity() | policy.space.identity() | named
 
     def _write_job(self, run: RunFolder, job: Job, name: str = "job.yaml") -> None:
@@ -166,14 +168,14 @@ class Sweeping:
                 write_csv(run / "trials.csv", records.trial_rows(policy, store.trials))
                 run.sync()
 
-        def told(trial: FrozenTrial) -> None:
+        def on_trial(trial: FrozenTrial) -> None:
             detail = records.progress(self.campaign.problem.metric, trial, store.trials)
             listener.advance("trial", len(store.trials), policy.trials, detail)
             if len(store.trials) % policy.settings.parallel == 0:
                 save()
 
         try:
-            whole = self.campaign.run(runner, store, told)
+            is_complete = self.campaign.run(runner, store, on_trial)
         finally:
             save()
         refuse_failures(store.trials)
@@ -183,7 +185,7 @@ class Sweeping:
             first = f"Trial {failed[0].number}: {failed[0].user_attrs['error']}"
             message = f"{len(failed)} of {len(store.trials)} trials failed. {first}"
             warnings.warn(message, RayslWarning, stacklevel=2)
-        return whole
+        return is_complete
 
     def _conclude(
         self, runner: Runner, store: Store, run: RunFolder | None

@@ -39,7 +39,7 @@ class Dimension:
     label: str  # Optuna's name: the parameter's, after the choices that it depends on
     name: str
     distribution: BaseDistribution
-    # By Optuna's choice, which can only be a plain value: what it stands for, and what it opens.
+    # Keyed by Optuna's choice, a plain value: the real value, and the dimensions conditional on it.
     values: dict[Any, Any] = field(default_factory=dict)
     below: dict[Any, list[Dimension]] = field(default_factory=dict)
     stepped: bool = False
@@ -67,7 +67,7 @@ class Space:
 
     @staticmethod
     def of(base: Class, fixed: dict[str, Any], written: Any, trust: bool = False) -> Space:
-        """Without a ``written`` space, the method's own less the ``fixed`` parameters."""
+        """Parse ``written``. By default, use the method's space without the ``fixed`` names."""
         if not isinstance(written or {}, Mapping):
             raise InputError("The space must map each parameter to a range or to choices.")
         shared = dict(written or {})
@@ -135,7 +135,7 @@ class Space:
         return _grid(self.dimensions)
 
     def identity(self) -> dict[str, str]:
-        """What a resume compares."""
+        """The values that must match on a resume."""
         fixed = {k: v for k, v in self.fixed.items() if k not in NOT_SETTINGS}
         return {
             "the method": access.name(self.base),
