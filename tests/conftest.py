@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from raysl.cli.main import program
+from raysl.testing import counting_rounds
 from tests.fixtures.tables import write_digits
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -14,6 +15,13 @@ pytest_plugins = ["tests.fixtures.ray", "tests.fixtures.s3"]
 
 # A run in the background inherits an ignored SIGINT, and would pass it on to the Ctrl-C tests.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if {"ray_backend", "ray_cluster"} & set(item.fixturenames):
+        item.add_marker("ray")
+    if "s3" in item.fixturenames:
+        item.add_marker("s3")
 
 
 @dataclass
@@ -31,7 +39,7 @@ def auto_stays_in_process(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def own_cache(tmp_path_factory):
+def temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAYSL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
@@ -47,6 +55,13 @@ def cli():
         return Result(done.exit_code, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def rounds_run():
+    """The rounds that fits with a checkpoint have run in this process. 0 is the labels alone."""
+    with counting_rounds() as rounds:
+        yield rounds
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ from functools import partial
 import numpy as np
 import pytest
 
+from raysl import RayOptions
 from raysl.backends.local import LocalBackend
 from raysl.backends.open import open_backend
-from raysl.backends.options import RayOptions
 from raysl.core.errors import OutOfTime, RayslWarning
 from tests.backends.shards import Shard, total
 
 
-@pytest.fixture(params=["local", "ray"])
+@pytest.fixture(params=["local", pytest.param("ray", marks=pytest.mark.ray)])
 def backend(request):
     return LocalBackend() if request.param == "local" else request.getfixturevalue("ray_backend")
 

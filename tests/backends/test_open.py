@@ -8,11 +8,10 @@ import time
 
 import pytest
 
+from raysl import InputError, RayOptions
 from raysl.backends import open as opening
 from raysl.backends.local import LocalBackend
-from raysl.backends.options import RayOptions
 from raysl.backends.threads import in_threads
-from raysl.core.errors import InputError
 from raysl.workflows.preflight import check_cluster
 from tests.backends.shards import Shard, total
 

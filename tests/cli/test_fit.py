@@ -55,12 +55,14 @@ def test_the_saved_job_gives_the_same_model_from_anywhere(cli, digits, monkeypat
     assert (digits / "run/model.raysl").read_bytes() == (digits / "again/model.raysl").read_bytes()
 
 
-def test_a_cut_run_records_what_was_finished_and_can_be_continued(cli, digits):
+def test_a_cut_run_records_what_was_finished_and_can_be_continued(cli, digits, rounds_run):
     cli(*FIT, "--time-limit", "0", "--out", "cut")
     assert summary(digits / "cut")["termination_condition"] == "time_limit"
     cli("fit", "cut/job.yaml", "--out", "again")
     assert (digits / "cut/model.raysl").read_bytes() == (digits / "again/model.raysl").read_bytes()
+    rounds_run.clear()
     cli(*FIT, "--out", "cut", "--resume")
+    assert rounds_run == list(range(1, raysl.load("cut").n_iter_ + 1)) != []
     cli(*FIT, "--out", "whole", "--resume")
     assert (digits / "cut/model.raysl").read_bytes() == (digits / "whole/model.raysl").read_bytes()
 

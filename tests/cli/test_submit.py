@@ -152,7 +152,9 @@ def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
     name, state, *_, out = cli("jobs").out.splitlines()[-1].split()
     assert name in done.err and (state, out) == ("SUCCEEDED", str(digits / "there"))
     cli("fetch", name, "--out", "here")
-    files = [{f.name: f.read_bytes() for f in Path(own).iterdir()} for own in ("here", "there")]
+    files = [
+        {f.name: f.read_bytes() for f in Path(folder).iterdir()} for folder in ("here", "there")
+    ]
     assert files[0] == files[1] and "model.raysl" in files[0]
     assert "--overwrite" in cli("fetch", name, "--out", "here", status=2).err
     assert cli("jobs").out.splitlines()[-1].startswith(name)

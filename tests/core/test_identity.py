@@ -27,12 +27,13 @@ def columns(start):
     return lambda A: A[:, start : start + 2]
 
 
-def test_members_that_differ_by_a_function_resume_as_themselves(tmp_path):
+def test_members_that_differ_by_a_function_resume_as_themselves(tmp_path, rounds_run):
     def fit(*starts):
         model = cobc(*map(columns, starts)).fit(X, Y, POOL, checkpoint=tmp_path / "checkpoint")
         return model.predict_proba(POOL).tolist()
 
     assert fit(0, 2) == fit(0, 2)
+    assert rounds_run == [0, 1, 2]
     with pytest.raises(raysl.InputError, match="the code of the members"):
         fit(0, 1)
 

@@ -7,8 +7,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import raysl
+from raysl import InputError
 from raysl.core import limits
-from raysl.core.errors import InputError
 from raysl.runs.yaml_text import parse_yaml
 
 

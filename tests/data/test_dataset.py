@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.dataset import load_dataset, load_like
 from raysl.data.describe import describe
 from raysl.data.labels.split import split_labels

@@ -123,26 +123,26 @@ def test_a_category_matches_in_another_type(trained, later):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         ({"x": np.nan}, "'x', 100% of the values are missing"),
         ({"x": 1000.0}, "'x', 100% of the values are far"),
         ({"city": "Graz"}, "'city', 100% of the values are missing, or of categories"),
     ],
 )
-def test_predict_warns_of_surprising_values(change, said, cli, tmp_path, recwarn):
+def test_predict_warns_of_surprising_values(change, message, cli, tmp_path, recwarn):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=60), "city": ["Ulm", "Bonn"] * 30})
     X["gaps"] = np.where(rng.random(60) < 0.7, np.nan, rng.normal(size=60))
     model = raysl.SelfTrainingClassifier("lda").fit(X, [0, 1] * 30)
     model.predict(X)
     assert not [w for w in recwarn if w.category is raysl.RayslWarning]
-    with pytest.warns(raysl.RayslWarning, match=said):
+    with pytest.warns(raysl.RayslWarning, match=message):
         model.predict(X.assign(**change))
     model.save(tmp_path / "model")
     X.assign(**change).to_parquet(tmp_path / "new.parquet")
     done = cli("predict", tmp_path / "model", tmp_path / "new.parquet", "--out", tmp_path / "o.csv")
-    assert said in done.err
+    assert message in done.err
 
 
 def test_tensors_made_from_numpy_are_features_in_every_role(cli, tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ def test_a_round_that_runs_out_of_time_is_discarded(monkeypatch):
     np.testing.assert_array_equal(model.predict_proba(TEST), two_rounds.predict_proba(TEST))
 
 
-def test_members_without_an_array_form_resume_without_a_pickle(monkeypatch, tmp_path):
+def test_members_without_an_array_form_resume_without_a_pickle(monkeypatch, tmp_path, rounds_run):
     model = small(estimator=GaussianProcessClassifier(optimizer=None), max_iter=2)
     whole = model.fit(X, y, POOL).predict_proba(TEST)
     checkpoint = tmp_path / "checkpoint.raysl"
@@ -48,6 +48,7 @@ def test_members_without_an_array_form_resume_without_a_pickle(monkeypatch, tmp_
     assert b"\x80\x04\x95" not in checkpoint.read_bytes()
     model.fit(X, y, POOL, checkpoint=checkpoint)
     np.testing.assert_array_equal(model.predict_proba(TEST), whole)
+    assert rounds_run == [0, 1, 2]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from raysl.backends.local import LocalBackend
 from raysl.core.pool import Pool
 from raysl.core.seeds import keyed_rng
+from raysl.data.pool.samples import uniform_ids
 from raysl.engine import encoded_pool as pools
 from raysl.engine.context import RunContext
 
@@ -62,7 +63,7 @@ def test_excluded_and_barred_rows_are_neither_drawn_nor_scanned(context):
 
 
 def test_ids_of_a_huge_pool_take_no_memory_of_its_size():
-    ids = pools.uniform_ids(10**12, 1000, keyed_rng(0))
+    ids = uniform_ids(10**12, 1000, keyed_rng(0))
     assert len(ids) == 1000
     assert (np.diff(ids) > 0).all()
     assert 0.45 < ids.mean() / 10**12 < 0.55

@@ -27,7 +27,7 @@ def test_the_fewest_rows_are_enough_and_one_fewer_is_not():
 
 def test_the_conformal_quantile_covers():
     scores = np.random.default_rng(0).exponential(size=(200, 30))
-    covered = [1 - np.exp(-promises.conformal_quantile(own, 0.9)) for own in scores]
+    covered = [1 - np.exp(-promises.conformal_quantile(sample, 0.9)) for sample in scores]
     assert 0.89 < np.mean(covered) < 0.93
     assert promises.conformal_quantile(scores[0, :8], 0.9) == np.inf
 
@@ -36,9 +36,9 @@ def test_share_intervals_cover_although_the_model_is_biased():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(200):
         y = (rng.random(300) < 0.2).astype(int)
-        said = 0.3 + 0.4 * y + rng.uniform(-0.2, 0.2, 300)
+        positive = 0.3 + 0.4 * y + rng.uniform(-0.2, 0.2, 300)
         mean = np.array([0.62, 0.38])
-        _, low, high = promises.class_shares(mean, np.column_stack([1 - said, said]), y)[1]
+        _, low, high = promises.class_shares(mean, np.column_stack([1 - positive, positive]), y)[1]
         covered += low < 0.2 < high
     assert covered >= 184
 
@@ -46,6 +46,8 @@ def test_share_intervals_cover_although_the_model_is_biased():
 def test_em_finds_the_shares_behind_balanced_probabilities():
     rng = np.random.default_rng(0)
     x = rng.normal(size=50_000) + 3 * (rng.random(50_000) < 0.02)
-    said = 1 / (1 + np.exp(4.5 - 3 * x))
-    shares = label_shift.shares_by_em(np.column_stack([1 - said, said]), np.array([0.5, 0.5]))
+    positive = 1 / (1 + np.exp(4.5 - 3 * x))
+    shares = label_shift.shares_by_em(
+        np.column_stack([1 - positive, positive]), np.array([0.5, 0.5])
+    )
     assert shares[1] == pytest.approx(0.02, abs=0.003)

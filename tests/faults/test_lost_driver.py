@@ -37,11 +37,12 @@ def in_trouble(trouble, name, *words):
             driver.kill()
 
 
-def assert_resumes(cli, run):
+def assert_resumes(cli, rounds_run, run):
     """Three checkpoints were whole: those of the labels alone and of two rounds."""
     assert not (run / "summary.json").exists()
     assert not (run / "model.raysl").exists()
     assert "Resuming after round 2" in cli(*FIT, "--out", run.uri, "--resume").err
+    assert rounds_run == [3, 4, 5, 6]
     cli(*FIT, "--out", "undisturbed")
     undisturbed = Location.of("undisturbed")
     for name in ("model.raysl", "pseudo_labels.parquet"):
@@ -51,23 +52,24 @@ def assert_resumes(cli, run):
     assert [f.name for f, _ in run.entries()] == [f.name for f, _ in undisturbed.entries()]
 
 
-def test_sigkill_on_ray(cli, digits):
+def test_sigkill_on_ray(cli, digits, rounds_run):
     with in_trouble("stall", "checkpoint.raysl", *FIT, "--out", "run", "--cpus", "2") as driver:
         assert "in use" in cli(*FIT, "--out", "run", "--resume", status=2).err
         started = psutil.Process(driver.pid).children(recursive=True)
         assert any("raylet" in process.name() for process in started)
-    assert_resumes(cli, Location.of("run"))
+    assert_resumes(cli, rounds_run, Location.of("run"))
     _, left = psutil.wait_procs(started, timeout=0)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
 
 
-def test_sigkill_of_auto_with_a_candidate_that_has_no_array_form(cli, digits):
+def test_sigkill_of_auto_with_a_candidate_that_has_no_array_form(cli, digits, rounds_run):
     mine = "candidates={mine: {class: sklearn.ensemble.AdaBoostClassifier}}"
     auto = [*FIT[: FIT.index("--method")], "--set", mine, "--set", "n_estimators=5", "--trust"]
     with in_trouble("stall", "checkpoint.raysl", *auto, "--out", "run"):
         pass
     resumed = cli(*auto, "--out", "run", "--resume", "--backend", "ray")
     assert "Resuming after round 2" in resumed.err
+    assert rounds_run[0] == 3
     cli(*auto, "--out", "undisturbed")
     models = [raysl.load(run, trust=True) for run in ("run", "undisturbed")]
     assert models[0].selection_ == models[1].selection_
@@ -75,33 +77,33 @@ def test_sigkill_of_auto_with_a_candidate_that_has_no_array_form(cli, digits):
     np.testing.assert_array_equal(*(model.predict_proba(digits_table()) for model in models))
 
 
-def test_sigkill_with_the_run_on_s3(cli, digits, s3):
+def test_sigkill_with_the_run_on_s3(cli, digits, rounds_run, s3):
     run = s3.folder()
     with in_trouble("stall", "checkpoint.raysl", *FIT, "--out", run.uri):
         pass
-    assert_resumes(cli, run)
+    assert_resumes(cli, rounds_run, run)
     assert not any(s3.secret.encode() in file.read_bytes() for file, _ in run.entries())
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda number: number.name)
-def test_a_signal_stops_cleanly(cli, digits, number):
+def test_a_signal_stops_cleanly(cli, digits, rounds_run, number):
     with in_trouble("stall", "checkpoint.raysl", *FIT, "--out", "run") as driver:
         driver.send_signal(number)
-        said = driver.communicate()[1]
+        stderr = driver.communicate()[1]
     assert driver.returncode == 1
-    assert "--resume" in said
-    assert "Traceback" not in said
+    assert "--resume" in stderr
+    assert "Traceback" not in stderr
     assert [path.name for path in (digits / "run").glob(".*")] == [".raysl-run.json"]
-    assert_resumes(cli, Location.of("run"))
+    assert_resumes(cli, rounds_run, Location.of("run"))
 
 
-def test_a_full_disk_keeps_the_last_checkpoint(cli, digits):
+def test_a_full_disk_keeps_the_last_checkpoint(cli, digits, rounds_run):
     with in_trouble("full", "checkpoint.raysl", *FIT, "--out", "run") as driver:
-        said = driver.communicate()[1]
+        stderr = driver.communicate()[1]
     assert driver.returncode == 1
-    assert "checkpoint.raysl: the disk is full" in said
-    assert "Traceback" not in said
-    assert_resumes(cli, Location.of("run"))
+    assert "checkpoint.raysl: the disk is full" in stderr
+    assert "Traceback" not in stderr
+    assert_resumes(cli, rounds_run, Location.of("run"))
 
 
 def test_sigkill_of_a_prediction(cli, digits):

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import raysl
+from raysl import RayOptions
 from raysl.backends.local import LocalBackend
-from raysl.backends.options import RayOptions
 from raysl.engine.loop import Control
 from raysl.learners.names import make_learner
 from raysl.methods.setup.training import prepare

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication as Server
 
-from raysl.core.errors import RunError
+from raysl import RunError
 from raysl.data.pool.parquet_files import parquet_errors
 from raysl.io.locations import Location
 

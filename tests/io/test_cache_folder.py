@@ -5,7 +5,7 @@ import filelock
 import numpy as np
 import pytest
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.io.cache_folder import cache_folder, trim
 from raysl.storage.cache import cached
 

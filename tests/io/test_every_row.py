@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.dataset import layout_of_pool
 from raysl.data.pool.open import open_pool
 from raysl.io.formats import delimited

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.dataset import load_dataset, load_like
 from raysl.data.features.encoder import Encoder
 from raysl.data.pool.open import open_pool

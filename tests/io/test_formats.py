@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.dataset import load_dataset
 from raysl.data.features.encoder import Encoder
 from raysl.io.csv_writer import write_csv

@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from raysl.core.errors import InputError, RunError
+from raysl import InputError, RunError
 from raysl.io.listing import list_files
 from raysl.io.locations import Location, redact
 

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.dataset import load_dataset
 from raysl.data.describe import describe
 from raysl.data.features.encoder import Encoder

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from raysl.core.errors import InputError, RayslWarning
+from raysl import InputError, RayslWarning
 from raysl.data.dataset import load_dataset
 from raysl.io.formats import base, delimited
 from raysl.io.readers import stream

@@ -56,5 +56,5 @@ def test_a_product_is_the_same_among_any_points_and_rows(count):
     X, coef = rng.normal(size=(13, 21)), rng.normal(size=(count, 21))
     found = Affine(coef, 0.5, floor=0.0)(X)
     np.testing.assert_allclose(found, (X @ coef.T + 0.5).clip(0), atol=1e-5)
-    alone = [[products(row[None], own[None], 0.5)[0, 0] for own in coef] for row in X]
+    alone = [[products(row[None], weights[None], 0.5)[0, 0] for weights in coef] for row in X]
     np.testing.assert_array_equal(found, np.clip(alone, 0, None))

@@ -21,8 +21,8 @@ X, y = make_blobs([20, 30, 40], 3, cluster_std=5.0, random_state=0)
 def test_discriminants_are_bayes_rule_for_gaussians(pooling):
     learner = DiscriminantLearner(pooling, shrinkage=0.0, temperature=1.0)
     priors = np.bincount(y) / len(y)
-    own = [np.cov(X[y == c].T, bias=True) for c in range(3)]
-    covariances = [np.tensordot(priors, own, 1)] * 3 if pooling is None else own
+    by_class = [np.cov(X[y == c].T, bias=True) for c in range(3)]
+    covariances = [np.tensordot(priors, by_class, 1)] * 3 if pooling is None else by_class
     logs = [
         stats.multivariate_normal(X[y == c].mean(0), covariances[c]).logpdf(X) for c in range(3)
     ]

@@ -82,7 +82,7 @@ def test_algorithm_8_asks_for_the_top_of_the_whole_pool_and_redraws():
     order = [row for row in np.argsort(top[:, -1] - top[:, -2]) if row not in first.queried_]
     assert second.queried_ == first.queried_ + order[:4]
     columns = [
-        [m.columns.tolist() for m in own._model.predictor.members] for own in (first, second)
+        [m.columns.tolist() for m in fitted._model.predictor.members] for fitted in (first, second)
     ]
     assert columns[0] != columns[1]
 
@@ -138,13 +138,13 @@ def test_c45_splits_by_gain_ratio_and_prunes_noise():
 
     def measured(column, cut):
         sides = [Y[X[:, column] <= cut], Y[X[:, column] > cut]]
-        left = sum(len(own) / len(Y) * entropy(np.bincount(own)) for own in sides)
+        left = sum(len(side) / len(Y) * entropy(np.bincount(side)) for side in sides)
         gain = entropy(np.bincount(Y)) - left
         return gain, gain / entropy(list(map(len, sides))), column, cut
 
     best = [max(measured(j, cut) for cut in np.sort(X[:, j])[1:-2]) for j in range(X.shape[1])]
-    good = [own for own in best if own[0] >= np.mean([own[0] for own in best])]
-    assert best_split(X, np.eye(3)[Y], 2) == max(good, key=lambda own: own[1])[2:]
+    good = [split for split in best if split[0] >= np.mean([split[0] for split in best])]
+    assert best_split(X, np.eye(3)[Y], 2) == max(good, key=lambda split: split[1])[2:]
 
     x = np.arange(200.0)[:, None]
     noisy = ((x[:, 0] >= 100) ^ (x[:, 0] % 20 == 10)).astype(int)
@@ -152,9 +152,9 @@ def test_c45_splits_by_gain_ratio_and_prunes_noise():
 
 
 def test_lvq_steps_by_hand():
-    def moved(rule, own, x):
+    def moved(rule, same_class, x):
         centers = np.array([[0.0], [1.0]])
-        lvq_step(rule, centers, np.array(own), np.array([x]), np.full(2, 0.04))
+        lvq_step(rule, centers, np.array(same_class), np.array([x]), np.full(2, 0.04))
         return centers.ravel().tolist()
 
     assert moved("lvq1", [False, True], 0.25) == pytest.approx([-0.01, 1])
@@ -201,7 +201,7 @@ def test_the_independent_split_is_the_least_cut_and_finds_planted_blocks():
     assert across(least_cut(weights, rng)) == pytest.approx(best)
     for views in "confident", "independent":
         model = raysl.CoTrainingClassifier(views=views, max_iter=0).fit(rows, y, rows)
-        first, second = (own.columns for own in model._model.predictor.members)
+        first, second = (member.columns for member in model._model.predictor.members)
         assert sorted([*first, *second]) == list(range(12))
     assert len(set(block[first])) == 1
 
@@ -210,17 +210,19 @@ def test_the_independent_split_is_the_least_cut_and_finds_planted_blocks():
 def test_codes_predict_the_nearest_codeword_or_the_winner_of_all_pairs(codes, tmp_path):
     model = raysl.CoTrainingClassifier("lda", codes=codes, max_iter=2, **PLAIN).fit(X, Y, POOL)
     model.save(tmp_path / "model.raysl")
-    coded, said = model._model.predictor, raysl.load(tmp_path / "model.raysl").predict(TEST)
-    outputs = np.array([own.predict(model._encoded(TEST))[:, 1] for own in coded.machines]).T
+    coded, predicted = model._model.predictor, raysl.load(tmp_path / "model.raysl").predict(TEST)
+    outputs = np.array(
+        [machine.predict(model._encoded(TEST))[:, 1] for machine in coded.machines]
+    ).T
     if codes == "ddag":
         sure, winner = np.nonzero(np.sign(outputs - 0.5) @ coded.code.T == 2)
-        np.testing.assert_array_equal(said[sure], winner)
+        np.testing.assert_array_equal(predicted[sure], winner)
     else:
         distances = np.linalg.norm(2 * outputs[:, None] - 1 - coded.code, axis=2)
-        np.testing.assert_array_equal(said, distances.argmin(axis=1))
-    assert np.mean(said == TRUTH) > 0.7
+        np.testing.assert_array_equal(predicted, distances.argmin(axis=1))
+    assert np.mean(predicted == TRUTH) > 0.7
     columns = make_code(codes, 8, np.random.default_rng(0)).T
-    assert len({tuple(sign * own) for own in columns for sign in (1, -1)}) == 2 * len(columns)
+    assert len({tuple(sign * column) for column in columns for sign in (1, -1)}) == 2 * len(columns)
 
 
 def test_the_two_further_pruning_criteria_against_all_subsets():
@@ -229,7 +231,9 @@ def test_the_two_further_pruning_criteria_against_all_subsets():
     votes = np.where(rng.random((10, 200)) < 0.6, y, rng.integers(3, size=(10, 200)))
 
     def error(subset):
-        return np.mean([np.bincount(own).argmax() for own in votes[list(subset)].T] != y)
+        return np.mean(
+            [np.bincount(row_votes).argmax() for row_votes in votes[list(subset)].T] != y
+        )
 
     found = select(votes, y, 3, Criterion.of("genetic"))[0]
     assert error(found) == min(map(error, combinations(range(10), 3)))

@@ -47,7 +47,7 @@ def test_new_fit_gives_the_same_model(name):
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
-def test_checkpoint_resumes_to_the_same_model(name, tmp_path):
+def test_checkpoint_resumes_to_the_same_model(name, tmp_path, rounds_run):
     checkpoint = shutil.copy(MODELS / f"{name}.checkpoint", tmp_path)
     with pytest.raises(raysl.InputError, match="seed"):  # so the file is not just ignored
         fitted_output(build(name).set_params(random_state=1), checkpoint=checkpoint)
@@ -55,19 +55,23 @@ def test_checkpoint_resumes_to_the_same_model(name, tmp_path):
         with pytest.warns(raysl.RayslWarning, match="starts its rounds again"):
             resumed = fitted_output(build(name), checkpoint=checkpoint)
         assert_same(resumed, fitted_output(build(name)))
+        assert rounds_run[0] == 0
     else:
-        assert_same(fitted_output(build(name), checkpoint=checkpoint), STORED[name])
+        model = build(name)
+        assert_same(fitted_output(model, checkpoint=checkpoint), STORED[name])
+        assert rounds_run == list(range(2, model.n_iter_ + 1))
 
 
-def test_checkpoint_of_mixed_members_resumes(tmp_path):
+def test_checkpoint_of_mixed_members_resumes(tmp_path, rounds_run):
     stored = raysl.load(MODELS / "members.raysl")
     checkpoint = shutil.copy(MODELS / "members.checkpoint", tmp_path)
     resumed = clone(stored).fit(*rows(stored)[0], checkpoint=checkpoint)
+    assert rounds_run == list(range(2, stored.n_iter_ + 1))
     for column in "row", "label", "member":
         assert resumed.pseudo_labels_[column] == stored.pseudo_labels_[column]
 
 
-def test_members_that_hold_our_classes_load_and_resume(release, tmp_path):
+def test_members_that_hold_our_classes_load_and_resume(release, tmp_path, rounds_run):
     with pytest.raises(raysl.InputError, match="trust"):
         raysl.load(release / "own_members.raysl")
     model = raysl.load(release / "own_members.raysl", trust=True)
@@ -76,6 +80,7 @@ def test_members_that_hold_our_classes_load_and_resume(release, tmp_path):
     assert_same(
         fitted_output(own_members(), checkpoint=checkpoint), pickled(release)["own_members"]
     )
+    assert rounds_run == list(range(2, model.n_iter_ + 1))
 
 
 def test_estimators_saved_with_joblib_predict_and_can_be_saved_again(release, tmp_path):

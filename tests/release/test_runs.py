@@ -22,6 +22,7 @@ def stopped(release, tmp_path, monkeypatch):
 def in_subprocess(*arguments):
     done = subprocess.run([sys.executable, "-m", "raysl", *arguments], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+    return done.stderr.decode()
 
 
 def assert_same(file, result):
@@ -41,13 +42,13 @@ def reported_seconds(run):
 
 
 def test_fit_resumes_and_predicts_in_a_subprocess():
-    in_subprocess(*COMMANDS["fit"], "--resume")
+    assert "Resuming after round 2" in in_subprocess(*COMMANDS["fit"], "--resume")
     in_subprocess("predict", "fit", "second.csv", "--probabilities", "--out", "fit.csv")
     assert_same("fit.csv", "fit.csv")
 
 
 def test_predict_resumes(cli):
-    cli(*COMMANDS["predict"], "--resume")
+    assert "Resuming" in cli(*COMMANDS["predict"], "--resume").err
     assert_same("predictions.csv", "predictions.csv")
 
 
@@ -77,9 +78,11 @@ def test_only_folds_of_methods_that_have_changed_run_again(task, cli):
 
 @pytest.mark.parametrize("release", ["f2e63d8"], indirect=True)
 @pytest.mark.parametrize("name", TEXT_COMMANDS)
-def test_runs_on_text_go_on_or_say_that_they_start_again(name, cli):
+def test_runs_on_text_go_on_or_say_that_they_start_again(name, cli, rounds_run):
     told = cli(*TEXT_COMMANDS[name], "--resume").err
     assert ("Resuming after round 2" if name == "em-fit" else "earlier release") in told
+    if name.endswith("fit"):
+        assert rounds_run[0] == (3 if name == "em-fit" else 0)
     cli(*TEXT_COMMANDS[name], "--out", "fresh")
     if name.endswith("fit"):
         assert Path(name, "model.raysl").read_bytes() == Path("fresh/model.raysl").read_bytes()

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from raysl.core.errors import InputError, RunError
+from raysl import InputError, RunError
 from raysl.io.locations import Location
 from raysl.runs import locks
 from raysl.runs.run_folder import LOCK, MARKER, RunFolder

@@ -102,7 +102,7 @@ def large_arguments(name):
     rng, y = np.random.default_rng(0), np.arange(1120) % 2
     X = pd.DataFrame((rng.normal(size=(1120, 2)) + 3 * y[:, None]).round(2)).add_prefix("x")
     if name == "words":
-        X["note"] = [" ".join(f"w{n}" for n in rng.integers(0, 8, 5) + 5 * own) for own in y]
+        X["note"] = [" ".join(f"w{n}" for n in rng.integers(0, 8, 5) + 5 * label) for label in y]
         X, y = X[:110], y[:110]
     if name == "pixels":
         X = pd.DataFrame(rng.integers(0, 99, (60, 16)) + 99 * np.eye(16)[y[:60]]).add_prefix("p")
@@ -129,8 +129,8 @@ def write_other_types(folder):
     network = train_network(X, np.eye(2)[y % 2], True, rng)
     predictors = [Reordered(trees, rng.permutation(20)), Reweighted(network, np.array([1.0, 3.0]))]
     pair = [
-        make_learner(own, "classification").fit(X, y % 2, n_classes=2, seed=0)
-        for own in ("rbf-tree", LGBMClassifier(n_estimators=2, min_child_samples=5, verbose=-1))
+        make_learner(learner, "classification").fit(X, y % 2, n_classes=2, seed=0)
+        for learner in ("rbf-tree", LGBMClassifier(n_estimators=2, min_child_samples=5, verbose=-1))
     ]
     committee, name = Committee(tuple(pair)), "templates-s1"
     templates = learn_combiner(name, 1, committee.outputs(X).transpose(1, 0, 2), y % 2, 2, 0)
@@ -145,7 +145,7 @@ def write_other_types(folder):
         "counts": Counts.of(np.abs(X), 1.0, None),
         "predictors": predictors,
         "X": X[:3],
-        "outputs": [own.predict(X[:3]) for own in predictors],
+        "outputs": [predictor.predict(X[:3]) for predictor in predictors],
     }
     found["embedding"] = Embedding("a/b", None, "0", 8, False)
     FORMAT.write(Location.of(folder / "others.zip"), found, None)

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_model_predicts_and_checkpoint_resumes(path, tmp_path):
+def test_model_predicts_and_checkpoint_resumes(path, tmp_path, rounds_run):
     model = raysl.load(path)
     data, oracle, rows = arguments(path.parent, type(model), path.stem)
     expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
@@ -34,6 +34,7 @@ def test_model_predicts_and_checkpoint_resumes(path, tmp_path):
     resumed = clone(model).fit(*data, **oracle, checkpoint=checkpoint)
     if path.parent.name >= "3" or not type(model).__name__.startswith(("Auto", "S3VM")):
         assert resumed.history_[:1] == model.history_[:1]
+        assert rounds_run == list(range(2, resumed.n_iter_ + 1))
     assert output(resumed, rows).shape == np.shape(expected)
 
 

@@ -59,11 +59,13 @@ def test_label_studio_exports_count_the_majority(cli, pool, export):
     tasks, flat = json.loads(Path("a.json").read_text()), []
     for at, task in enumerate(tasks):
         right = pool.y[task["data"]["raysl_id"]]
-        said = [[None], [right, "wrong"], ["wrong", right, right], [right]][min(at, 3)]
-        results = [{"from_name": "y", "type": "choices", "value": {"choices": [y]}} for y in said]
-        task["annotations"] = [{"result": [own], "was_cancelled": False} for own in results]
+        answers = [[None], [right, "wrong"], ["wrong", right, right], [right]][min(at, 3)]
+        results = [
+            {"from_name": "y", "type": "choices", "value": {"choices": [y]}} for y in answers
+        ]
+        task["annotations"] = [{"result": [result], "was_cancelled": False} for result in results]
         flat += [
-            task["data"] | {"id": at, "annotator": 1, "annotation_id": 1, "y": y} for y in said
+            task["data"] | {"id": at, "annotator": 1, "annotation_id": 1, "y": y} for y in answers
         ]
     tasks[0]["annotations"] = [{"result": [], "was_cancelled": True}]
     Path("done.json").write_text(json.dumps(tasks))
@@ -97,7 +99,9 @@ def test_the_pools_prior_and_a_checked_precision(cli, tmp_path, monkeypatch):
         cli("predict", "run", "pool.parquet", "--out", "out.csv", "--overwrite", *flags)
         return pd.read_csv("out.csv")
 
-    flagged = [(predicted(*own)["prediction"] == "b").mean() for own in ((), ("--prior", "pool"))]
+    flagged = [
+        (predicted(*flags)["prediction"] == "b").mean() for flags in ((), ("--prior", "pool"))
+    ]
     assert 0.025 < flagged[1] < 0.1 < flagged[0]
     out = predicted("--prior", "pool", "--checked", "checked.csv", "--precision", 0.97)
     assert out["accepted"].mean() > 0.5

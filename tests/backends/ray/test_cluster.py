@@ -8,11 +8,10 @@ from functools import partial
 import numpy as np
 import pytest
 
+from raysl import InputError, RayOptions, RayslWarning
 from raysl.backends.open import open_backend
-from raysl.backends.options import RayOptions
 from raysl.backends.ray import nodes
 from raysl.backends.ray.embedded import HAS_TOKENS
-from raysl.core.errors import InputError, RayslWarning
 from raysl.workflows.preflight import check_cluster
 from tests.backends.shards import Shard, total
 
@@ -66,11 +65,11 @@ def test_nodes_come_and_go(ray_cluster, tmp_path):
             if (tmp_path / "busy").exists() and left:
                 while left:
                     ray_cluster.kill_worker(left.pop())
-            elif not left and not joined and any("no worker" in str(w.message) for w in said):
+            elif not left and not joined and any("no worker" in str(w.message) for w in caught):
                 joined.append(ray_cluster.add_worker())
 
         joined, stay = [], partial(node_after_marking, tmp_path, first, third)
-        with pytest.warns(RayslWarning, match="no worker") as said:
+        with pytest.warns(RayslWarning, match="no worker") as caught:
             assert list(backend.map(lambda _: stay(), [0], preempt_all)) == joined
 
 

@@ -17,7 +17,7 @@ from importlib.metadata import version
 if sys.argv[1] == "import ray first":
     import ray
 from raysl.backends.open import open_backend
-from raysl.backends.options import RayOptions
+from raysl import RayOptions
 
 class Member:
     def __call__(self):

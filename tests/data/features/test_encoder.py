@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
 from raysl.schema.inputs import as_rows

@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from raysl.core.errors import InputError, RayslWarning
+from raysl import InputError, RayslWarning
 from raysl.data.labels.split import refuse_doubtful_marks, split_labels
 
 

@@ -65,16 +65,18 @@ def test_folders_paths_and_bytes_go_through_the_commands(cli, tmp_path, monkeypa
     )
     assert "zz.png cannot be read" in done.err
     cli("predict", "run", "all", "--out", "folder.csv")
-    said = pd.read_csv("folder.csv")[:-1]
-    assert said["prediction"].tolist() == [int(name[:2]) % 2 for name in said["id"]]
+    predicted = pd.read_csv("folder.csv")[:-1]
+    assert predicted["prediction"].tolist() == [int(name[:2]) % 2 for name in predicted["id"]]
     cli("query", "run", "all", "--count", 3, "--out", "ask.csv")
 
-    pd.DataFrame({"image": said["id"]}).to_csv("all/_paths.csv", index=False)
-    data = [(tmp_path / "all" / name).read_bytes() for name in said["id"]]
+    pd.DataFrame({"image": predicted["id"]}).to_csv("all/_paths.csv", index=False)
+    data = [(tmp_path / "all" / name).read_bytes() for name in predicted["id"]]
     pd.DataFrame({"image": data}).to_parquet("bytes.parquet")
     for number, source in enumerate(["all/_paths.csv", "bytes.parquet"]):
         cli("predict", "run", source, "--out", f"{number}.csv")
-        assert pd.read_csv(f"{number}.csv")["confidence"].tolist() == said["confidence"].tolist()
+        assert (
+            pd.read_csv(f"{number}.csv")["confidence"].tolist() == predicted["confidence"].tolist()
+        )
 
 
 @pytest.mark.parametrize("form", ["sheet.csv", "sheet.parquet", "names", "paths"])
@@ -96,9 +98,9 @@ def test_a_table_of_labels_finds_its_images_in_a_folder(cli, tmp_path, monkeypat
     fit = ["fit", "--labeled", file, "--unlabeled", "all", "--target", "kind", "--method", "graph"]
     cli(*fit, "--out", "run")
     cli("predict", "run", "all", "--out", "out.csv")
-    said = pd.read_csv("out.csv")
-    assert said["prediction"].tolist() == [int(name[:2]) % 2 for name in said.iloc[:, 0]]
-    assert len(said) == 30
+    predicted = pd.read_csv("out.csv")
+    assert predicted["prediction"].tolist() == [int(name[:2]) % 2 for name in predicted.iloc[:, 0]]
+    assert len(predicted) == 30
 
     cli("query", "run", "all", "--count", 3, "--out", "more.csv")
     more = pd.read_csv("more.csv")
@@ -130,7 +132,9 @@ def test_pixel_columns_are_views_and_a_wrong_shape_is_named():
         model.set_params(preprocess__image_shape="20x21").fit(X, y)
 
 
-def test_a_resume_allows_another_cpus_rounding_but_no_other_image(tmp_path, monkeypatch):
+def test_a_resume_allows_another_cpus_rounding_but_no_other_image(
+    tmp_path, monkeypatch, rounds_run
+):
     X, y = load_digits(return_X_y=True)
     model = raysl.CoForestClassifier(
         n_estimators=3, max_iter=1, random_state=0, preprocess=raysl.Features(image_shape=(8, 8))
@@ -141,8 +145,9 @@ def test_a_resume_allows_another_cpus_rounding_but_no_other_image(tmp_path, monk
 
     features, history = fit(X[:50])._encoded(X[:50]), model.history_
     windows = histograms._windows
-    monkeypatch.setattr(histograms, "_windows", lambda *own: np.nextafter(windows(*own), 1))
+    monkeypatch.setattr(histograms, "_windows", lambda *args: np.nextafter(windows(*args), 1))
     assert fit(X[:50]).history_ == history
+    assert rounds_run == list(range(len(history) + 1))
     assert not np.array_equal(model._encoded(X[:50]), features)
     with pytest.raises(raysl.InputError, match="the labelled data was"):
         fit(X[[1000, *range(1, 50)]])

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:The run accepted")
 
 def texts(count, seed=0, gap=" ", letters="abcdefghijklmnopqrstuvwxyz", length=8):
     """Two topics, each with words of its own among shared ones."""
-    words = ["".join(own) for own in np.random.default_rng(0).choice(list(letters), (120, 3))]
+    words = [
+        "".join(spelling) for spelling in np.random.default_rng(0).choice(list(letters), (120, 3))
+    ]
     rng, y = np.random.default_rng(seed), np.arange(count) % 2
     return [gap.join(rng.choice(words[40 * label :][:80], length)) for label in y], y
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.csv
 import pytest
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.io import readers
 from tests.data.pool.test_pool import LAYOUT, read, rows

@@ -13,9 +13,10 @@ from tests.fixtures.tables import problem
 @pytest.fixture(scope="module")
 def rows():
     X, y, pool, *_ = problem("classification", pool=600)
-    tables = [pd.DataFrame(own).add_prefix("x") for own in (X, pool)]
+    tables = [pd.DataFrame(rows).add_prefix("x") for rows in (X, pool)]
     X, pool = (
-        own.assign(site=np.where(np.arange(len(own)) < len(own) // 3, "a", "b")) for own in tables
+        table.assign(site=np.where(np.arange(len(table)) < len(table) // 3, "a", "b"))
+        for table in tables
     )
     return X, y, pool
 

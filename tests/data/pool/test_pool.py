@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.pool import parquet_shards, shards
 from raysl.data.pool.open import id_type, ids_at, open_pool
 from raysl.schema.layout import Layout

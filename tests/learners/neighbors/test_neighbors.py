@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.learners.neighbors.exact import EPSILON, NeighborsLearner, nearest
 
 rng = np.random.default_rng(0)
@@ -43,10 +43,10 @@ def test_other_minkowski_orders(p, k):
 def test_probabilities_are_equation_9_6(k):
     train, X, y = rng.normal(size=(40, 3)), rng.normal(size=(20, 3)), rng.integers(3, size=40)
     output = NeighborsLearner(k).fit(train, y, n_classes=4, seed=0).predict(X)
-    for own, distances in zip(output, cdist(X, train), strict=True):
+    for probabilities, distances in zip(output, cdist(X, train), strict=True):
         near = distances.argsort()[:k]
         mass = np.bincount(y[near], 1 / (distances[near] + EPSILON), minlength=4)
-        np.testing.assert_allclose(own, (mass + 1 / 40) / (mass.sum() + 4 / 40))
+        np.testing.assert_allclose(probabilities, (mass + 1 / 40) / (mass.sum() + 4 / 40))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from jobs.benchmarks import literal_cobcreg as literal
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.jit import simd
 from raysl.learners.rbf.kmeans import kmeans
 from raysl.learners.rbf.network import RBFClassifier, RBFLearner, RBFNetwork
@@ -94,8 +94,8 @@ def test_the_classifier_follows_algorithm_12():
     centers, labels = model.network.centers, model.labels
     assert np.bincount(labels).tolist() == [4, 4, 4]
     for label in range(3):
-        own = centers[labels == label]
-        np.testing.assert_allclose(literal.kmeans(X[y == label], own, 2), own)
+        of_class = centers[labels == label]
+        np.testing.assert_allclose(literal.kmeans(X[y == label], of_class, 2), of_class)
     between = np.where(labels[:, None] != labels, cdist(centers, centers), np.inf)
     hidden = np.exp(-(cdist(X, centers) ** 2) / (2 * (1.5 * between.min(axis=1)) ** 2))
     outputs = np.maximum(hidden @ np.linalg.pinv(hidden) @ np.eye(4)[y], 0)

@@ -32,17 +32,17 @@ def test_every_split_is_a_best_one_and_every_leaf_is_corrected(n_classes, weight
     pending = [(0, np.arange(90))]
     while pending:
         node, rows = pending.pop()
-        own = y[rows], weights[rows], n_classes
+        at_node = y[rows], weights[rows], n_classes
         cuts = [column <= value for column in X[rows].T for value in np.unique(column)]
         cuts = [left for left in cuts if 2 <= left.sum() <= len(rows) - 2]
         if tree.feature[node] >= 0:
             left = X[rows, tree.feature[node]] <= tree.threshold[node]
-            assert cost(left, *own) == pytest.approx(min(cost(cut, *own) for cut in cuts))
+            assert cost(left, *at_node) == pytest.approx(min(cost(cut, *at_node) for cut in cuts))
             pending += zip(tree.children[node], (rows[left], rows[~left]), strict=True)
             continue
         assert not cuts or len(set(y[rows])) == 1
         if n_classes:
-            expected = (np.bincount(*own[:2], minlength=3) + 1) / (weights[rows].sum() + 3)
+            expected = (np.bincount(*at_node[:2], minlength=3) + 1) / (weights[rows].sum() + 3)
         else:
             expected = np.average(y[rows], weights=weights[rows])
         np.testing.assert_allclose(tree.predict(X[rows])[-1], expected)
@@ -76,10 +76,11 @@ def test_a_stored_tree_cannot_loop():
 def test_a_committee_of_trees_walks_them_together_to_the_same_bits(n_classes, subspaces):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 4)), rng.integers(3, size=300)
-    columns = [own and np.array(own) for own in subspaces]
+    columns = [subspace and np.array(subspace) for subspace in subspaces]
     committee = Committee(
         tuple(
-            FitJob(TreeLearner(1), X, y, n_classes, seed, own)() for seed, own in enumerate(columns)
+            FitJob(TreeLearner(1), X, y, n_classes, seed, subspace)()
+            for seed, subspace in enumerate(columns)
         )
     )
     assert committee._fused is not None

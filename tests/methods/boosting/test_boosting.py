@@ -42,8 +42,10 @@ def test_assemble_weighs_rows_by_their_margins_under_its_own_labels(share):
         labels = np.append(y, score[60:] > 0)
         np.testing.assert_array_equal(step.picks.labels, labels[60:][step.picks.rows.ids])
         weights = np.exp(-(2 * labels - 1) * score)
-        own = min(weights[60:].sum() / weights.sum(), share)
-        weights *= np.repeat([(1 - own) / weights[:60].sum(), own / weights[60:].sum()], [60, 80])
+        pool_share = min(weights[60:].sum() / weights.sum(), share)
+        weights *= np.repeat(
+            [(1 - pool_share) / weights[:60].sum(), pool_share / weights[60:].sum()], [60, 80]
+        )
     assert len(step.state.members) == 5
 
 

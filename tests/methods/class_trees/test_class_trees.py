@@ -131,10 +131,10 @@ def test_a_node_learns_only_from_rows_that_its_parent_sends(self_training):
     assert {len(node.members) for node in nodes} == {1 if self_training else 2}
     assert picks.groupby("member")["round"].max().tolist() == [1, 2, 2]
     for node in (1, 2):
-        own = picks[picks["member"] == node]
-        assert (own["label"] >= node).all()
+        node_picks = picks[picks["member"] == node]
+        assert (node_picks["label"] >= node).all()
         for ancestor in nodes[:node]:
-            assert support(ancestor, X[16:][own["row"]]).argmax(axis=1).all()
+            assert support(ancestor, X[16:][node_picks["row"]]).argmax(axis=1).all()
 
 
 @pytest.mark.parametrize("name", ["CoTrainOfTreesClassifier", "TreeOfCoTrainsClassifier"])

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.methods.class_trees.hierarchy import Centroids, Hierarchy, best_views, build_hierarchy
 
 

@@ -44,8 +44,8 @@ def test_picks_what_refitting_for_every_candidate_picks(views):
     assert len(picked) >= 4
     np.testing.assert_allclose(np.transpose([labels["row"], labels["score"]]), picked, atol=1e-9)
     expected = [
-        KNeighborsRegressor(3, p=p).fit(rows[:, own], values).predict(test[:, own])
-        for p, own, (rows, values) in zip(orders, columns, sets, strict=True)
+        KNeighborsRegressor(3, p=p).fit(rows[:, view], values).predict(test[:, view])
+        for p, view, (rows, values) in zip(orders, columns, sets, strict=True)
     ]
     np.testing.assert_allclose(model.predict(test), np.mean(expected, axis=0))
 

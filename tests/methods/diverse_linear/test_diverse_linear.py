@@ -17,7 +17,7 @@ def test_the_loss_is_the_talks_with_tanh_for_the_sign():
     def literal(flat):
         members = flat.reshape(4, 3).T
         scores = [rows @ w[:-1] + w[-1] for w in members]
-        accuracy = sum((np.maximum(1 - signs * own[: len(y)], 0) ** 2).sum() for own in scores)
+        accuracy = sum((np.maximum(1 - signs * score[: len(y)], 0) ** 2).sum() for score in scores)
         agreement = sum(np.mean(np.tanh(p) * np.tanh(q)) for p, q in combinations(scores, 2))
         return sum(w @ w for w in members) / 2 + 0.7 * accuracy + 5 * agreement
 

@@ -40,7 +40,7 @@ def test_the_objective_never_falls(X, distribution, components):
     model = raysl.EMClassifier(
         distribution=distribution, n_components=components, pool_weight=1, max_iter=8, tol=0
     )
-    objectives = np.array([own["objective"] for own in model.fit(X[:15], Y[:15], X).history_])
+    objectives = np.array([record["objective"] for record in model.fit(X[:15], Y[:15], X).history_])
     assert (np.diff(objectives) > -1e-6 * abs(objectives[0])).all()
     assert objectives[-1] > objectives[0]
 

@@ -106,7 +106,7 @@ def test_other_labels_and_seeds_reuse_the_graph(tmp_path, monkeypatch):
     (file,) = tmp_path.glob("graphs/*.raysl")
     inode = file.stat().st_ino
     fit(50)
-    assert [own.stat().st_ino for own in tmp_path.glob("graphs/*.raysl")] == [inode]
+    assert [file.stat().st_ino for file in tmp_path.glob("graphs/*.raysl")] == [inode]
     np.testing.assert_array_equal(fit(0).predict_proba(TEST), first)
     file.write_bytes(file.read_bytes()[:999])
     np.testing.assert_array_equal(fit(0).predict_proba(TEST), first)

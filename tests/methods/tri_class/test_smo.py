@@ -23,7 +23,9 @@ def problem(seed, touching, rows=18):
 def margins(groups):
     """Each constraint's row, plane and side."""
     sides = [(0, 0, -1), (1, 0, 1), (1, 1, -1), (2, 1, 1)]
-    return np.array([(i, p, s) for i, g in enumerate(groups) for own, p, s in sides if g == own]).T
+    return np.array(
+        [(i, p, s) for i, g in enumerate(groups) for group, p, s in sides if g == group]
+    ).T
 
 
 def primal(K, groups, bounds):

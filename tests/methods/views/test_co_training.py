@@ -20,8 +20,8 @@ def algorithm_7(X, y, pool, views, quotas, rounds):
         for view, model in [(view, GaussianNB().fit(X[:, view], y)) for view in views]:
             output = dict(zip(left, model.predict_proba(pool[left][:, view]), strict=True))
             for label, quota in enumerate(quotas):
-                own = [row for row in output if output[row].argmax() == label]
-                for row in sorted(own, key=lambda row: -output[row].max())[:quota]:
+                of_class = [row for row in output if output[row].argmax() == label]
+                for row in sorted(of_class, key=lambda row: -output[row].max())[:quota]:
                     X, y = np.vstack([X, pool[row]]), np.append(y, label)
                     left.remove(row)
                     picked.append((row, label))
@@ -53,10 +53,10 @@ def test_co_em_trains_each_view_on_the_soft_labels_of_the_other(monkeypatch):
     views, rows = VIEWS[:2], np.vstack([X, pool, pool, pool])
     labels = np.concatenate([y, np.repeat([0, 1, 2], len(pool))])
     models = [GaussianNB().fit(X[:, view], y) for view in views]
-    for own, other in [(0, 1), (1, 0)] * 3:
+    for student, other in [(0, 1), (1, 0)] * 3:
         soft = models[other].predict_proba(pool[:, views[other]])
         weights = np.concatenate([np.ones(len(y)), 0.5 * soft.T.ravel()])
-        models[own] = GaussianNB().fit(rows[:, views[own]], labels, weights)
+        models[student] = GaussianNB().fit(rows[:, views[student]], labels, weights)
     model = raysl.CoEMClassifier(
         GaussianNB(), views=views, max_iter=3, unlabeled_weight=0.5, keep_priors=False, **PLAIN
     ).fit(X, y, pool)

@@ -69,8 +69,12 @@ def test_co_forest_follows_its_concomitant_ensembles():
         bags = [set(method.committee.bag(context, member)) for member in range(6)]
         for i, (last, new) in enumerate(zip(state.lessons, step.state.lessons, strict=True)):
             others = [j for j in range(6) if j != i]
-            said = [commonest([known[j, n] for j in others if n not in bags[j]]) for n in range(60)]
-            error = np.mean([label != y[n] for n, (label, sure) in enumerate(said) if sure > 0.75])
+            verdicts = [
+                commonest([known[j, n] for j in others if n not in bags[j]]) for n in range(60)
+            ]
+            error = np.mean(
+                [label != y[n] for n, (label, sure) in enumerate(verdicts) if sure > 0.75]
+            )
             if error >= last.error:
                 assert new is last
                 continue
@@ -99,14 +103,14 @@ def test_democratic_teaches_the_outvoted_when_the_rows_outweigh_their_noise():
         held, mistakes = [{}, {}, {}], [0, 0, 0]
         for _, _, state, step in rounds(raysl.DemocraticClassifier(**PLAIN), X, y, pool):
             votes, w = votes_of(state.members, pool), state.weights
-            sizes = [60 + len(own) for own in held]
+            sizes = [60 + len(taken) for taken in held]
             noise = 1 - np.mean(w - 1.96 * np.sqrt(w * (1 - w) / sizes))
             for i, size in enumerate(sizes):
                 offer = {}
-                for n, said in enumerate(votes.T):
-                    label = commonest(said)[0]
-                    wins = w[said == label].sum() > w[said != label].sum()
-                    if wins and said[i] != label and n not in held[i]:
+                for n, row_votes in enumerate(votes.T):
+                    label = commonest(row_votes)[0]
+                    wins = w[row_votes == label].sum() > w[row_votes != label].sum()
+                    if wins and row_votes[i] != label and n not in held[i]:
                         offer[n] = label
                 wrong, rows = mistakes[i] + noise * len(offer), size + len(offer)
                 takes = (
@@ -115,14 +119,14 @@ def test_democratic_teaches_the_outvoted_when_the_rows_outweigh_their_noise():
                 if takes:
                     held[i], mistakes[i] = held[i] | offer, wrong
                 outcomes.add((bool(offer), bool(takes)))
-                own = step.state.picks.take(step.state.picks.members == i)
-                assert dict(zip(own.rows.ids, own.labels, strict=True)) == held[i]
+                member_picks = step.state.picks.take(step.state.picks.members == i)
+                assert dict(zip(member_picks.rows.ids, member_picks.labels, strict=True)) == held[i]
     assert {(True, True), (True, False)} <= outcomes
 
 
 def test_worked_votes():
-    said = [[0.6, 0.4, 0.0], [0.6, 0.4, 0.0], [0.0, 1.0, 0.0], [0.0, 0.4, 0.6]]
-    members, row = tuple(Constant(np.array(each)) for each in said), np.zeros((1, 1))
+    outputs = [[0.6, 0.4, 0.0], [0.6, 0.4, 0.0], [0.0, 1.0, 0.0], [0.0, 0.4, 0.6]]
+    members, row = tuple(Constant(np.array(each)) for each in outputs), np.zeros((1, 1))
     assert Majority(members).predict(row).argmax() == 0  # though class 1 is likelier on average
     assert Majority((members[0], *members[2:])).predict(row).argmax() == 1  # which settles a tie
     scores = np.array([2.5 / 3 * 0.7, 1.5 / 2 * 0.9, 1.5 / 2 * 0.6])

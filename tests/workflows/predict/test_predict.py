@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import raysl
-from raysl.core.errors import InputError
+from raysl import InputError
 from raysl.data.pool import shards
 from raysl.io.locations import Location
 from raysl.runs import locks

@@ -56,10 +56,12 @@ def test_parameters_depend_on_choices():
 
 
 def test_default_spaces_leave_fixed_parameters_alone():
-    own = set(raysl.CoBCClassifier._space) - {"estimator"}
-    assert set(space(None, estimator="tree").labels()) == own
+    searched = set(raysl.CoBCClassifier._space) - {"estimator"}
+    assert set(space(None, estimator="tree").labels()) == searched
     labels = space({"method": ["cobc", "co-forest"]}, estimator="tree").labels()
-    assert {label for label in labels if label.startswith("cobc.")} == {f"cobc.{n}" for n in own}
+    assert {label for label in labels if label.startswith("cobc.")} == {
+        f"cobc.{n}" for n in searched
+    }
 
 
 def test_choices_keep_their_values():

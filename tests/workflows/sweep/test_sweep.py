@@ -180,8 +180,8 @@ def test_pruning_follows_earlier_batches_and_stops_the_rest(folds_run):
 
 def test_the_best_trial_is_refitted_and_scored_on_unseen_rows(sweep, cli):
     write_table("test.parquet", X_TEST, Y_TEST)
-    said = sweep("run", "--trials", 3, "--test", "test.parquet").out
-    assert "optimistic" in said and "120 test rows that the search never saw" in said
+    printed = sweep("run", "--trials", 3, "--test", "test.parquet").out
+    assert "optimistic" in printed and "120 test rows that the search never saw" in printed
     summary, study = read_summary("run"), study_in("run")
     assert summary["search"]["best"]["params"] == study.best_params
     assert summary["comparison"]["entries"][0]["score"] == pytest.approx(study.best_value)
@@ -243,7 +243,7 @@ def database(request, tmp_path):
 def test_a_database_holds_the_study(sweep, undisturbed, database, folds_run):
     name = f"study-{time.time_ns()}"
     flags = "--storage", database.replace("+psycopg2", ""), "--study", name
-    said = sweep("run", *flags, "--trials", 11, "-v")
+    first_run = sweep("run", *flags, "--trials", 11, "-v")
     assert "already holds a study" in sweep("other", *flags, "--overwrite", status=2).err
     folds_run.clear()
     sweep("elsewhere", *flags, "--resume")  # as when a job's folder was lost
@@ -263,7 +263,10 @@ def test_a_database_holds_the_study(sweep, undisturbed, database, folds_run):
         refused = sweep("wrong", "--storage", wrong, status=2)
         assert "authentication failed" in refused.err
         files = b"".join(file.read_bytes() for file in Path().glob("*/*"))
-        assert password not in said.out + said.err + refused.err and password.encode() not in files
+        assert (
+            password not in first_run.out + first_run.err + refused.err
+            and password.encode() not in files
+        )
 
 
 @pytest.mark.parametrize(
@@ -279,10 +282,13 @@ def test_a_wrong_url_is_refused_without_its_password(sweep, url):
     assert "t-word" not in sweep("run", "--storage", url, status=2).err
 
 
-def test_the_journal_of_a_remote_run_is_uploaded(sweep, undisturbed, s3):
+def test_the_journal_of_a_remote_run_is_uploaded(sweep, undisturbed, s3, folds_run):
     folder = s3.folder()
     sweep(folder.uri, "--trials", 4)
+    finished = {(candidate.key, fold.name) for candidate, fold in folds_run}
+    folds_run.clear()
     sweep(folder.uri, "--resume")
+    assert folds_run and not any((c.key, fold.name) in finished for c, fold in folds_run)
     assert (folder / "trials.csv").read_bytes().decode() == undisturbed
     assert not any(s3.secret.encode() in file.read_bytes() for file, _ in folder.entries())
     Path("study.journal").write_bytes((folder / "study.journal").read_bytes())
