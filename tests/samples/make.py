@@ -39,7 +39,7 @@ from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
 from raysl.methods.active.new_classes import Reordered
 from raysl.methods.auto.inputs import Span
-from raysl.methods.auto.lighter import in_single
+from raysl.methods.auto.lighter import to_float32
 from raysl.methods.auto.whole_pool import CurvePoint
 from raysl.methods.class_trees.predictor import learn_combiner
 from raysl.methods.combining import Combined
@@ -138,7 +138,7 @@ def write_other_types(folder):
     predictors += [Coded(np.array([[-1], [1]]), tuple(pair[:1]), False)]
     ridge = KernelRidgeLearner(metric="discriminant").fit(X, y % 2, n_classes=2, seed=0)
     soft = SoftNeighbors(X, np.eye(2, dtype=np.float32)[y % 2], 3).indexed()
-    predictors += [in_single(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
+    predictors += [to_float32(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
     predictors += [Transformed(Span(0, 2, True), trees)]
     found = {
         "curve": CurvePoint(10, np.zeros(3)),

@@ -23,7 +23,7 @@ TOLERANCE = 1e-3  # of the outputs' standard deviation
 MOST_ZEROS = 8  # dense entries per stored coefficient; above it a multiclass SVM stays sparse
 
 
-def in_single(predictor: Predictor, X: Matrix) -> Predictor:
+def to_float32(predictor: Predictor, X: Matrix) -> Predictor:
     """Convert ``predictor`` to float32, unless that changes its predictions for ``X``."""
     with np.errstate(all="ignore"), suppress(InputError):
         converted, exact = _to_float32(predictor), predictor.predict(X)

@@ -21,7 +21,7 @@ from raysl.learners.matrices import dense
 from raysl.methods.auto import blend, media, portfolio
 from raysl.methods.auto.candidate import Candidate, FoldData, Name, training_rows
 from raysl.methods.auto.encodings import Encodings, View
-from raysl.methods.auto.lighter import in_single
+from raysl.methods.auto.lighter import to_float32
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
 from raysl.methods.auto.whole_pool import ByEM, CurvePoint, OnGraph
 from raysl.methods.committees.samples import labeled_by
@@ -67,7 +67,7 @@ def _validate(validation: ValidationSet, task: tuple[Candidate, Mask, Mask | Non
     predictor, X = validation.fit(candidate, train, pool_predictions), validation.data.X
     if held is not None:
         return predictor.predict(X[held])
-    return validation.view.around(in_single(predictor, X[:CHECKED_ROWS]))
+    return validation.view.around(to_float32(predictor, X[:CHECKED_ROWS]))
 
 
 def _teach(
