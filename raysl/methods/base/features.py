@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sklearn.base import BaseEstimator
 
-from raysl.methods.base.types import Columns
+Columns = str | int | Sequence[str | int]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

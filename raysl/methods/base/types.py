@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from raysl.backends.options import RayOptions
     from raysl.io.locations import Location
-    from raysl.methods.base.features import Features
+    from raysl.methods.base.features import Columns, Features
 
 # Shape (rows, features), or a list of texts.
 MatrixLike: TypeAlias = (
@@ -44,7 +44,6 @@ EstimatorLike: TypeAlias = "str | BaseEstimator"
 # One estimator for all members of a committee, or a list of them.
 MembersLike: TypeAlias = "EstimatorLike | Sequence[EstimatorLike]"
 # Column names, positions or patterns.
-Columns: TypeAlias = "str | int | Sequence[str | int]"
 # The columns of each view, a number of random views, or the name of a search for two views.
 ViewsLike: TypeAlias = "Sequence[Columns | slice | ArrayLike] | int | str | None"
 # "top-down", "bottom-up", or nested pairs of class labels.

@@ -162,6 +162,13 @@ def sweep(
         swept = sweeping.into(run, began, resume, overwrite)
     best = swept.summary["search"]["best"]
     model = swept.estimator.set_params(backend=getattr(estimator, "backend", "auto"))
+    if swept.summary["search"]["kept_defaults"]:
+        defaults = next(
+            e for e in swept.summary["comparison"]["entries"] if e["kind"] == "defaults"
+        )
+        names = swept.summary["search"]["parameters"]
+        params = {name: value for name, value in model.get_params().items() if name in names}
+        best = {"params": params, "value": defaults["score"]}
     return SweepResult(
         model,
         best["params"],

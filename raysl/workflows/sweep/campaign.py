@@ -18,7 +18,7 @@ from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.runner import Runner, Work, blame, failure
 from raysl.workflows.evaluate.splitter import Fold
-from raysl.workflows.sweep.policy import Policy
+from raysl.workflows.sweep.policy import Policy, best_of
 from raysl.workflows.sweep.space import Point
 from raysl.workflows.sweep.study import Store
 
@@ -63,6 +63,24 @@ class Campaign:
     def works(self, point: Point) -> list[Work]:
         candidate = self.candidate(point, "trial")
         return [Work(self.problem, candidate, fold) for fold in self.folds]
+
+    def winner(self, runner: Runner, trials: list[FrozenTrial]) -> Point | None:
+        """The best trial's parameters, or None for the defaults.
+
+        The defaults are kept unless a trial is ahead of them on the same folds. A space that the
+        user wrote may exclude them on purpose, so it always gives a trial.
+        """
+        best = best_of(trials)
+        assert best is not None
+        if self.policy.settings.space:
+            return best.params
+        defaults = self.candidate(None, "defaults", kind="defaults")
+        results = runner.run(Work(self.problem, defaults, fold) for fold in self.folds)
+        scores = {work.fold.name: result["score"] for work, result in results if "score" in result}
+        if len(scores) < len(self.folds):  # they failed, or the time ran out
+            return best.params
+        mean = np.mean([scores[fold.name] for fold in self.folds])
+        return best.params if best.values[0] > mean else None
 
     def outer_folds(self) -> list[Fold]:
         """The outer folds of the nested cross-validation, if one was asked for."""

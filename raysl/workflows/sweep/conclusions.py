@@ -29,12 +29,28 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     if (n_distinct := len(distinct_settings(search["history"]))) < search["trials"]:
         counts.insert(0, (n_distinct, f"distinct setting{'s' * (n_distinct > 1)}"))
     aside = ", ".join(f"{count} {word}" for count, word in counts if count)
-    lines = [
-        f"Trial {best['number']} is the best of {search['trials']}{f' ({aside})' * bool(aside)}: "
-        f"{settings_text(best['params'])}.",
-        f"Its cross-validated {measure(block)} of {shown(block, block['entries'][0])} is "
-        "optimistic, because the same folds chose it.",
-    ]
+    tried = f"{search['trials']}{f' ({aside})' * bool(aside)}"
+    first = block["entries"][0]
+    defaults = next(entry for entry in block["entries"] if entry["kind"] == "defaults")
+    values = {trial["value"] for trial in search["history"]}
+    lines = [f"Trial {best['number']} is the best of {tried}: {settings_text(best['params'])}."]
+    if len(values) == 1 < search["trials"]:
+        lines = [
+            f"All {tried} trials scored the same. The first has {settings_text(best['params'])}."
+        ]
+    if search.get("kept_defaults"):
+        lines.append(
+            f"No trial was ahead of the defaults, so the saved model has the defaults. Their "
+            f"cross-validated {measure(block)} is {shown(block, defaults)}, and the trial's "
+            f"{shown(block, first)}."
+        )
+    else:
+        lines.append(
+            f"Its cross-validated {measure(block)} of {shown(block, first)} is optimistic, "
+            "because the same folds chose it."
+        )
+        if defaults["folds"] == first["folds"] and defaults["score"] > first["score"]:
+            lines[-1] += f" Even so the defaults are ahead, with {shown(block, defaults)}."
     if scores := summary["scores"]:
         lines.append(_on_test(scores))
     if nested := summary.get("nested"):
@@ -62,7 +78,7 @@ def _on_test(scores: dict[str, Any]) -> str:
         f", against {values['defaults']:{form}} with the defaults" if "defaults" in values else ""
     )
     return (
-        f"On {scores['test_rows']:,} test rows that the search never saw, its {name} is "
+        f"On {scores['test_rows']:,} test rows that the search never saw, the model's {name} is "
         f"{values['final']:{form}}{rival}."
     )
 

@@ -33,7 +33,7 @@ from raysl.workflows.sweep import conclusions, records
 from raysl.workflows.sweep.campaign import Campaign, refuse_failures
 from raysl.workflows.sweep.policy import Policy, SweepSettings, best_of
 from raysl.workflows.sweep.refit import BEST_FILE, Refit, add_defaults
-from raysl.workflows.sweep.space import Space, methods_in
+from raysl.workflows.sweep.space import Point, Space, methods_in
 from raysl.workflows.sweep.study import Store, require_url
 
 # The share of a time limit that is kept for the refit and the comparison, and its cap.
@@ -131,7 +131,9 @@ class Sweeping:
             timings["search"] = time.monotonic() - began - timings["start"]
             search = records.search(campaign, store, is_complete, runner)
             runner.deadline = began + limit
-            summary, estimator, contest = self._conclude(runner, store, run)
+            winner = campaign.winner(runner, store.trials)
+            search["kept_defaults"] = winner is None
+            summary, estimator, contest = self._conclude(runner, store, winner, run)
             nested = self._nested(runner)
             summary |= {"search": search, "backend": runner.facts()}
         folds = records.fold_rows(campaign, store.trials, fold_cache)
@@ -188,22 +190,24 @@ class Sweeping:
         return is_complete
 
     def _conclude(
-        self, runner: Runner, store: Store, run: RunFolder | None
+        self, runner: Runner, store: Store, winner: Point | None, run: RunFolder | None
     ) -> tuple[dict[str, Any], Any, Contest]:
-        """Refit the best trial, and compare it with its controls and with the defaults."""
+        """Refit the winner, and compare the best trial with its controls and the defaults."""
         campaign, refit = self.campaign, self.refit
         trial = best_of(store.trials)
         assert trial is not None
         best = campaign.candidate(trial.params, compared.BEST_TRIAL)
         defaults = campaign.candidate(None, "defaults", kind="defaults")
-        known = runner.fold_cache.get(Work(campaign.problem, best, campaign.folds[0]).key)
+        kept = defaults if winner is None else best
+        known = runner.fold_cache.get(Work(campaign.problem, kept, campaign.folds[0]).key)
         light = known and known["seconds"] < LIGHT_SECONDS and not runner.folds_fanned_out
         backend = "local" if light else self.backend
-        fit = refit.of(best, backend)
-        refit.listener.say(f"Refitting trial {trial.number}, the best.")
-        summary = refit.run(fit, best.key, run, runner.fold_cache)
+        fit = refit.of(kept, backend)
+        name = "the defaults" if winner is None else f"trial {trial.number}, the best"
+        refit.listener.say(f"Refitting {name}.")
+        summary = refit.run(fit, kept.key, run, runner.fold_cache)
         if run:
-            cls, params = campaign.policy.space.settings(trial.params)
+            cls, params = campaign.policy.space.settings(winner)
             self._write_job(run, refit.best_job(access.name(cls), params), BEST_FILE)
 
         contest = Contest.of(campaign.problem, [best], defaults)
@@ -211,7 +215,7 @@ class Sweeping:
         block = contest.summary()
         block["verdict"] = compared.verdict(block)
         ran = next(entry for entry in block["entries"] if entry["kind"] == "defaults")
-        if fit.test and ran["folds"] == len(contest.folds):
+        if fit.test and kept is best and ran["folds"] == len(contest.folds):
             add_defaults(summary["scores"], fit, refit.of(defaults, backend))
         return summary | {"comparison": block}, fit.estimator, contest
 
@@ -228,7 +232,7 @@ class Sweeping:
             if not inner.run(runner, store, lambda trial: None):
                 break
             refuse_failures(store.trials)
-            winners.append(best_of(store.trials).params)  # type: ignore[union-attr]
+            winners.append(inner.winner(runner, store.trials))
             work = Work(problem, inner.candidate(winners[-1], "winner"), problem.ready(outer))
             results += [result for _, result in runner.run([work]) if "score" in result]
             self.refit.listener.advance("outer fold", len(winners), count or 0)
