@@ -149,3 +149,37 @@ def test_texts_from_one_source_look_alike(cli):
     table[100:].to_csv("pool.csv", index=False)
     cli(*FIT, *LINEAR, "--unlabeled", "pool.csv")
     assert not any("unlike" in warning for warning in summary("run")["warnings"])
+
+
+def test_test_rows_from_before_the_labeled_ones_are_no_forecast(cli):
+    separable(60, 0).assign(day=100 + np.arange(60)).to_csv("labeled.csv", index=False)
+    separable(30, 1, first_id=100).assign(day=150 + np.arange(30)).to_csv("test.csv", index=False)
+    assert (
+        "9 of the 30 test rows are earlier"
+        in cli(*FIT, *LINEAR, "--test", "test.csv", "--time", "day").err
+    )
+
+
+def test_random_answers_are_known_among_others_and_leave_the_pool(cli):
+    rows = separable(2000, 0)
+    rows.drop(columns="y").to_csv("pool.csv", index=False)
+    cli(
+        "sample",
+        "pool.csv",
+        "--target",
+        "y",
+        "--strategy",
+        "random",
+        "--count",
+        150,
+        "--out",
+        "ask.csv",
+    )
+    asked = rows["id"].isin(pd.read_csv("ask.csv")["id"])
+    pd.concat([rows[asked].sample(60, random_state=0), rows[~asked][:90]]).to_csv(
+        "labeled.csv", index=False
+    )
+    rows[~asked][90:100].to_csv("more.csv", index=False)
+    both = ["--labeled", "more.csv", "--unlabeled", "pool.csv", *LINEAR, "--folds", 2]
+    assert "1,840 unlabeled rows" in cli("evaluate", *FIT[1:], *both).out
+    assert summary("run")["datasets"][0]["labeled_by_origin"]["random"] == 60

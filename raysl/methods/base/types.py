@@ -43,7 +43,6 @@ Preprocess: TypeAlias = "str | Features | None"
 EstimatorLike: TypeAlias = "str | BaseEstimator"
 # One estimator for all members of a committee, or a list of them.
 MembersLike: TypeAlias = "EstimatorLike | Sequence[EstimatorLike]"
-# Column names, positions or patterns.
 # The columns of each view, a number of random views, or the name of a search for two views.
 ViewsLike: TypeAlias = "Sequence[Columns | slice | ArrayLike] | int | str | None"
 # "top-down", "bottom-up", or nested pairs of class labels.

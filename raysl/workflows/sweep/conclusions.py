@@ -36,7 +36,7 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     lines = [f"Trial {best['number']} is the best of {tried}: {settings_text(best['params'])}."]
     if len(values) == 1 < search["trials"]:
         lines = [
-            f"All {tried} trials scored the same. The first has {settings_text(best['params'])}."
+            f"All trials scored the same, {tried} in all. The first has {settings_text(best['params'])}."
         ]
     if search.get("kept_defaults"):
         lines.append(

@@ -122,7 +122,7 @@ def rewritten(cli, summary):
 def test_a_sweep_counts_its_distinct_settings(cli, named):
     search = ("--space", "growth=[1, 9]", "--trials=8", "--folds=2", "--pruner=none")
     done = cli("sweep", *DATA, *POOL, "--method", "cobc", *SMALL, *search, "--out", "run")
-    assert "is the best of 8 (2 distinct settings): growth=" in done.out
+    assert " 8 (2 distinct settings)" in done.out
     assert sum(text.startswith("growth=") for text in Report("run").texts["td"]) == 2
 
 

@@ -308,13 +308,19 @@ def test_the_dashboard_reads_the_journal(sweep):
     assert statuses == ["200 OK"] and page.count(b'"state": "Complete"') >= 3
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_default_space_keeps_the_defaults_unless_a_trial_is_ahead(seed):
-    model = raysl.SelfTrainingClassifier(max_iter=1, random_state=seed)
+@pytest.mark.parametrize(
+    ("model", "is_ahead"),
+    [
+        (raysl.SelfTrainingClassifier(max_iter=1, random_state=0), True),
+        # The pool is smaller than any pool_size that is searched, so every trial ties.
+        (raysl.AutoCommitteeClassifier(n_estimators=3, max_iter=0, random_state=0), False),
+    ],
+)
+def test_the_default_space_keeps_the_defaults_unless_a_trial_is_ahead(model, is_ahead):
     found = raysl.sweep(model, X, y, unlabeled=POOL, trials=2, folds=2, backend="local")
     plain = raysl.evaluate(model, X, y, unlabeled=POOL, folds=2, backend="local").folds.to_pandas()
     of_defaults = plain[plain["kind"] == "method"]["score"].mean()
-    is_ahead = found.study.best_value > of_defaults + 1e-12
+    assert is_ahead == (found.study.best_value > of_defaults + 1e-12)
     assert found.summary["search"]["kept_defaults"] == (not is_ahead)
     assert found.best_score == pytest.approx(max(of_defaults, found.study.best_value))
     assert ("No trial was ahead" in repr(found)) == (not is_ahead)
