@@ -33,11 +33,10 @@ def verdict(summary: dict[str, Any]) -> list[str]:
     first = block["entries"][0]
     defaults = next(entry for entry in block["entries"] if entry["kind"] == "defaults")
     values = {trial["value"] for trial in search["history"]}
-    lines = [f"Trial {best['number']} is the best of {tried}: {settings_text(best['params'])}."]
+    settings = settings_text(best["params"])
+    lines = [f"Trial {best['number']} is the best of {tried}: {settings}."]
     if len(values) == 1 < search["trials"]:
-        lines = [
-            f"All trials scored the same, {tried} in all. The first has {settings_text(best['params'])}."
-        ]
+        lines = [f"All trials scored the same, {tried} in all. The first has {settings}."]
     if search.get("kept_defaults"):
         lines.append(
             f"No trial was ahead of the defaults, so the saved model has the defaults. Their "
