@@ -17,8 +17,8 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.labeled_file import (
     FoldColumns,
     has_rows,
+    labeled_parts,
     layout_of_pool,
-    list_files,
     read_first,
     read_further,
     with_media,
@@ -121,7 +121,7 @@ def load_dataset(
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification or regression, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
-    files = list_files(paths)
+    files = labeled_parts(paths)
     asked = with_media(roles.NamedColumns.of(target, id, drop, group, time), features)
     options = ReadOptions.of(read)
     while len(files) > 1 and not has_rows(files[0], asked, options):
@@ -168,7 +168,7 @@ def _without_repeats(data: Dataset) -> Dataset:
 
 def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
-    files, fold_columns = list_files(paths), like.fold_columns
+    files, fold_columns = labeled_parts(paths), like.fold_columns
     try:
         parts = [read_further(file, like.layout, fold_columns, pool) for file in files]
     except NoSuchColumn:  # only the training rows need a time
@@ -183,7 +183,7 @@ def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
 
 def load_rows(path: Any, layout: Layout, pool: Sequence[Any]) -> tuple[pa.Table, Any]:
     """The features and ids of files whose labels do not matter, and may be missing."""
-    parts = [read_further(file, layout, FoldColumns(), pool, False) for file in list_files(path)]
+    parts = [read_further(file, layout, FoldColumns(), pool, False) for file in labeled_parts(path)]
     parts = with_images(parts, layout, pool)
     return stack_tables([part.X for part in parts]), _join_ids(parts)
 

@@ -39,7 +39,7 @@ class FoldColumns(NamedTuple):
     time: str | None = None
 
 
-def list_files(paths: Any) -> list[Part]:
+def labeled_parts(paths: Any) -> list[Part]:
     given = paths if isinstance(paths, list | tuple) else [paths]
     files = {part.file: part for path in given for part in list_parts(Location.of(path))}
     if not files:
@@ -72,7 +72,7 @@ def layout_of_pool(
         needs_target=False,
         keeps_target=keep_labels,
     )
-    files, options = list_files(paths), ReadOptions.of(read)
+    files, options = labeled_parts(paths), ReadOptions.of(read)
     while len(files) > 1 and not has_rows(files[0], asked, options):
         files.pop(0)
     source, opened, layout, tables, _ = _open_first(files[:20], asked, options, features, 1)

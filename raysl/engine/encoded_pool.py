@@ -27,7 +27,7 @@ from raysl.core.rows import (
     take_rows,
 )
 from raysl.core.seeds import keyed_rng
-from raysl.data.pool.samples import uniform_sample
+from raysl.data.pool.samples import rows_at, uniform_sample
 
 SAMPLE_CELLS = 2**24
 SAMPLE_ROWS = (20_000, 200_000)  # bounds on the sample size derived from the cell budget
@@ -129,12 +129,7 @@ class EncodedPool:
         """Rows of one of the samples, in the order of ``ids``, under another ``transform``."""
         samples = (self.pool.samples[self.seed, size] for size in self._samples)
         sampled, parts = next(sample for sample in samples if np.isin(ids, sample[0]).all())
-        positions, first, found = np.searchsorted(sampled, np.sort(ids)), 0, []
-        for part in parts:
-            start, end = np.searchsorted(positions, [first, first + count_rows(part)])
-            if end > start:
-                found.append(transform(take_rows(part, positions[start:end] - first)))
-            first += count_rows(part)
+        found = list(map(transform, rows_at(parts, np.searchsorted(sampled, np.sort(ids)))))
         return take_rows(stack_rows(found), np.argsort(np.argsort(ids))) if found else None
 
 

@@ -17,7 +17,6 @@ import pickle
 import stat
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -33,7 +32,7 @@ from numpy.typing import NDArray
 from raysl.jit import aligned
 
 F = TypeVar("F", bound=Callable[..., Any])
-LOCK_TRIES = 100  # five seconds, after which a process compiles for itself
+LOCK_SECONDS = 5  # then a process compiles for itself, since the holder may be a suspended run
 
 
 def kernel(inner: bool = False, unroll: bool = False, **options: Any) -> Callable[[F], F]:
@@ -142,20 +141,14 @@ class _Cache(caching.NullCache):
 
     def compile_alone(self, compile_: Callable[[Any], Any], signature: Any) -> Any:
         """Workers that start together wait for the first one's result."""
-        with global_compiler_lock, contextlib.ExitStack() as stack:
-            if sys.platform != "win32":
-                import fcntl
+        from filelock import FileLock
 
-                with contextlib.suppress(OSError):
-                    folder = _folders()[-1]
-                    folder.mkdir(parents=True, exist_ok=True)
-                    tag = hashlib.sha256(repr(signature).encode()).hexdigest()[:8]
-                    lock = stack.enter_context(open(folder / f"{self.label}-{tag}.lock", "w"))
-                    for _ in range(LOCK_TRIES):  # its holder may be a suspended run
-                        with contextlib.suppress(BlockingIOError, PermissionError):
-                            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                            break
-                        time.sleep(0.05)
+        with global_compiler_lock, contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError, NotImplementedError):  # a time-out among them
+                folder = _folders()[-1]
+                folder.mkdir(parents=True, exist_ok=True)
+                tag = hashlib.sha256(repr(signature).encode()).hexdigest()[:8]
+                stack.enter_context(FileLock(folder / f"{self.label}-{tag}.lock", LOCK_SECONDS))
             if gc.isenabled():  # the compiler makes millions of objects, and frees few
                 gc.disable()
                 stack.callback(gc.enable)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError
-from raysl.data.features.encoder import pixels_of
+from raysl.data.features.containers import pixels_of
 from raysl.data.media.blocks import cells_of, embedded_places
 from raysl.data.media.embedding import Embedding
 from raysl.data.pool.open import id_type, open_pool

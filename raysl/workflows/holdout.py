@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import stats
 from sklearn.metrics import confusion_matrix
 
+from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
 from raysl.data.dataset import Dataset
@@ -42,7 +43,9 @@ class Holdout:
     ) -> Holdout | None:
         """The test rows that were not trained on, or None if all of them were."""
         test = test.take(np.flatnonzero(test.labeled))
-        X, known = data.encoder.transform(test.X), data.known(data.encoder, data.places)
+        with one_thread():
+            X = data.encoder.transform(test.X)
+        known = data.known(data.encoder, data.places)
         if also_seen:
             known += also_seen.known(data.encoder)
         if (trained_on := known.among(X, test.ids, data.encoder)).all():
@@ -61,7 +64,9 @@ class Holdout:
             warnings.warn(message, RayslWarning, stacklevel=2)
         labels = split_labels(test.y, task=test.task, missing_label=np.nan, training=False)
         units, overlap = units_of(test, X, labels.y, data), Overlap.of(test, X, data)
-        holdout = Holdout(test.X, labels.y, [], units, int(trained_on.sum()), overlap)
+        holdout = Holdout(
+            test.X, labels.y, [], units, int(trained_on.sum()), overlap, {data.encoder: X}
+        )
         if data.classes is None or labels.classes is None:
             return holdout
         classes = list(dict.fromkeys([*data.classes.tolist(), *labels.classes.tolist()]))

@@ -29,10 +29,9 @@ def units_of(test: Dataset, X: Matrix, y: NDArray[Any], data: LabeledRows) -> In
     with one_thread():
         is_small = len(y) <= SEARCHED_ROWS
         units = find_copies(X, y, data.encoder)[0] if is_small else find_equal(X, y, data.encoder)
-    groups = test.provenance.groups
-    if groups is None or len(np.unique(groups)) < gains.FEWEST_UNITS:
+    given, groups = test.provenance.groups, test.provenance.filled_groups()
+    if given is None or groups is None or len(np.unique(given)) < gains.FEWEST_UNITS:
         return units
-    groups = np.where(groups < 0, groups.max() + 1 + np.arange(len(y)), groups)
     joined = joined_units(groups, units)
     return joined if 2 * len(np.unique(joined)) >= len(np.unique(groups)) else groups
 

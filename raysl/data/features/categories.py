@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -13,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysl.core.rows import Ints
+from raysl.core.rows import Ints, Matrix
 from raysl.data.media.words import is_prose
 from raysl.schema.cells import MISSING, blank_missing
+from raysl.schema.layout import Layout
 from raysl.schema.names import name_key
 from raysl.schema.read_options import ReadOptions
 
@@ -91,6 +93,36 @@ def choose(column: pa.Array, options: ReadOptions) -> tuple[tuple[str, ...], str
         kept = [word for word in common if counts[word] > 1]
         note = f"has {distinct:,} categories: the {len(kept)} commonest get a column each"
     return tuple(sorted(kept, key=lambda word: (_key(word), word))), note
+
+
+def choose_all(
+    X: Matrix, layout: Layout
+) -> tuple[Layout, tuple[tuple[str, ...], ...], tuple[str, ...], tuple[str, ...]]:
+    """The layout with free text and unusable columns marked, the categories, and the notes on
+    the columns that are used and on those that are not."""
+    kinds, chosen, notes, left_out = list(layout.kinds), [], list[str](), list[str]()
+    for place, kind in enumerate(layout.kinds):
+        name = layout.column_names[place]
+        may_be_text = kind == "category" and name_key(name) not in map(
+            name_key, layout.read.categorical
+        )
+        if may_be_text and is_free_text(X.column(place), layout.read):
+            kinds[place], layout = "text", replace(layout, optional=(*layout.optional, name))
+            continue
+        if kind not in ("category", "other"):
+            continue
+        column = X.column(place)
+        known: tuple[str, ...] = ()
+        note: str | None = f"holds {column.type}, so it is left out"
+        if kind == "category":
+            known, note = choose(column, layout.read)
+        if known:
+            chosen.append(known)
+        else:
+            kinds[place] = "unused"
+        if note:
+            (notes if known else left_out).append(f"Column {X.column_names[place]!r} {note}.")
+    return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes), tuple(left_out)
 
 
 def united(

@@ -85,6 +85,11 @@ def _gap(a: NDArray[Any], b: NDArray[Any]) -> float:
     if not (len(a) and len(b)):
         return float(len(a) != len(b) and max(len(a), len(b)) > 0)
     slack = 0.02 * a.std() + 1e-6 * abs(a).max()  # so that rounding does not part equal values
+    return ks_distance(a, b, slack)
+
+
+def ks_distance(a: NDArray[Any], b: NDArray[Any], slack: float) -> float:
+    """Kolmogorov and Smirnov's, of sorted samples. Values within ``slack`` count as tied."""
 
     def lead(one: NDArray[Any], other: NDArray[Any]) -> float:
         behind = np.searchsorted(other, one + slack, "right") / len(other)

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import fnmatch
-import math
-import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError, suggest
-from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_arrow, is_sparse, take_rows
+from raysl.core.errors import InputError
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.data.features import categories, scaling
+from raysl.data.features.containers import (
+    in_container,
+    is_matrix,
+    numeric_parts,
+    pixels_of,
+    to_sparse,
+)
 from raysl.data.features.fences import LABELED_REACH, OPEN
 from raysl.data.media import blocks as media
 from raysl.data.media.blocks import Block
-from raysl.schema import columns, inputs
+from raysl.schema import inputs
 from raysl.schema.cells import Notation
 from raysl.schema.columns import NUMERIC
 from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
-from raysl.schema.names import listing, name_key
+from raysl.schema.names import listing
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 2**21, 4096
 FAR = 10.0  # standard deviations
@@ -75,7 +78,7 @@ class Encoder:
         if layout.is_sparse:
             scale = scaling.fit_sparse(to_sparse(X, layout))
             return Encoder(layout, False, np.zeros(len(scale)), scale)
-        layout, chosen, notes, left_out = _choose_categories(X, layout)
+        layout, chosen, notes, left_out = categories.choose_all(X, layout)
         parts = [] if layout.image_shape else numeric_parts(X, layout)
         center, scale, fences = scaling.fit(parts, LABELED_REACH)
         blocks = media.fit_blocks(X, pixels_of(X, layout), layout) if with_blocks else ()
@@ -124,7 +127,7 @@ class Encoder:
     def transform(self, rows: Any) -> Matrix:
         """A C-ordered float32 matrix, or CSR for sparse rows, or with ``raw`` the rows as given."""
         rows = conform(self.layout, rows, "X")
-        return _restore(rows, self.layout) if self.raw else media.beside(self._parts(rows, {}))
+        return in_container(rows, self.layout) if self.raw else media.beside(self._parts(rows, {}))
 
     def _parts(self, rows: Matrix, shared: dict[Any, Any]) -> list[Matrix]:
         """The outputs of conformed rows. ``shared`` holds what `labels_only` can reuse."""
@@ -167,7 +170,7 @@ class Encoder:
     @property
     def n_outputs(self) -> int:
         if self.raw:
-            return sum(self.layout.widths) if _is_matrix(self.layout) else self.layout.n_features
+            return sum(self.layout.widths) if is_matrix(self.layout) else self.layout.n_features
         further = self.labels_only.n_outputs if self.labels_only else 0
         return self.n_structured + sum(block.width for block in self.blocks) + further
 
@@ -184,7 +187,7 @@ class Encoder:
         if self.labels_only:
             return np.concatenate([self.main.sources(), self.labels_only.sources()])
         plain = set(layout.kinds) <= {"number"} and not (layout.image_shape or self.blocks)
-        if plain or layout.is_sparse or (self.raw and not _is_matrix(layout)):
+        if plain or layout.is_sparse or (self.raw and not is_matrix(layout)):
             return np.arange(self.n_outputs)
         numeric = [] if layout.image_shape else self._places(*NUMERIC)
         places = [
@@ -244,51 +247,6 @@ class Encoder:
         sources, names = self.sources()[: len(self.scale)], self.layout.column_names
         return [names[j] for j in np.setdiff1d(sources, sources[self.scale != 0])]
 
-    def output_columns(self, view: Any) -> Ints:
-        """The outputs of a view: column names, positions, slices or patterns such as ``pix_*``."""
-        single = isinstance(view, str) or not isinstance(view, Iterable)
-        items, named = [view] if single else list(view), self.views()
-        kinds = [
-            i
-            for i in items
-            if isinstance(i, str) and i in named.keys() - {*self.layout.column_names}
-        ]
-        if kinds:
-            rest = [item for item in items if item not in kinds]
-            return np.concatenate(
-                [*map(named.__getitem__, kinds), *([self.output_columns(rest)] if rest else [])]
-            )
-        places = [j for item in items for j in self._resolve(item)]
-        sources = self.sources()
-        rank = np.full(self.layout.n_features, len(places))
-        rank[places[::-1]] = np.arange(len(places))[::-1]
-        chosen = np.flatnonzero(rank[sources] < len(places))
-        if not len(chosen):
-            raise InputError(f"The view {view!r} has no usable column.")
-        return chosen[np.argsort(rank[sources[chosen]], kind="stable")].astype(np.int64)
-
-    def _resolve(self, item: Any) -> list[int]:
-        n, names = self.layout.n_features, self.layout.names
-        if isinstance(item, slice):
-            return list(range(n)[item])
-        if isinstance(item, numbers.Integral) and not isinstance(item, bool):
-            if not -n <= int(item) < n:
-                raise InputError(f"A view names column {item}, but they run from 0 to {n - 1}.")
-            return [int(item) % n]
-        if not isinstance(item, str):
-            raise InputError(f"A view holds column names, positions or patterns, not {item!r}.")
-        if names is None:
-            raise InputError(f"A view names {item!r}, but X has no column names. Use positions.")
-        if item in names:
-            return [names.index(item)]
-        keys, key = [name_key(name) for name in names], name_key(item)
-        found = [j for j, k in enumerate(keys) if k == key or fnmatch.fnmatchcase(k, key)]
-        if not found:
-            raise InputError(
-                f"No column matches {item!r} in a view. {suggest(item, [*names, *self.views()])}"
-            )
-        return found
-
     def check(self) -> None:
         layout = self.layout
         require(isinstance(layout, Layout) and type(self.raw) is bool, "an encoder's layout")
@@ -323,100 +281,3 @@ class Encoder:
             and all(isinstance(word, str) for known in self.categories for word in known),
             "the categories of each category column",
         )
-
-
-def pixels_of(rows: Matrix, layout: Layout) -> Matrix:
-    if not layout.image_shape:
-        return None
-    pixels = np.column_stack(numeric_parts(rows, layout) or [np.empty((rows.shape[0], 0))])
-    if pixels.shape[1] != math.prod(layout.image_shape):
-        shape = "x".join(map(str, layout.image_shape))
-        raise InputError(
-            f"An image of {shape} has {math.prod(layout.image_shape):,} values, and a row has "
-            f"{pixels.shape[1]:,} numbers. Drop the other numeric columns, or change the shape."
-        )
-    return pixels
-
-
-def _choose_categories(
-    X: Matrix, layout: Layout
-) -> tuple[Layout, tuple[tuple[str, ...], ...], tuple[str, ...], tuple[str, ...]]:
-    """The layout with free text and unusable columns marked, the categories, and the notes on
-    the columns that are used and on those that are not."""
-    kinds, chosen, notes, left_out = list(layout.kinds), [], list[str](), list[str]()
-    for place, kind in enumerate(layout.kinds):
-        name = layout.column_names[place]
-        may_be_text = kind == "category" and name_key(name) not in map(
-            name_key, layout.read.categorical
-        )
-        if may_be_text and categories.is_free_text(X.column(place), layout.read):
-            kinds[place], layout = "text", replace(layout, optional=(*layout.optional, name))
-            continue
-        if kind not in ("category", "other"):
-            continue
-        column = X.column(place)
-        known: tuple[str, ...] = ()
-        note: str | None = f"holds {column.type}, so it is left out"
-        if kind == "category":
-            known, note = categories.choose(column, layout.read)
-        if known:
-            chosen.append(known)
-        else:
-            kinds[place] = "unused"
-        if note:
-            (notes if known else left_out).append(f"Column {X.column_names[place]!r} {note}.")
-    return replace(layout, kinds=tuple(kinds)), tuple(chosen), tuple(notes), tuple(left_out)
-
-
-def _is_matrix(layout: Layout) -> bool:
-    """Whether a table is all numbers, as from a file, so that raw members get a matrix."""
-    return bool(layout.kinds) and set(layout.kinds) <= set(NUMERIC)
-
-
-def numeric_parts(rows: Matrix, layout: Layout) -> list[NDArray[Any]]:
-    """The numbers in conformed rows, as single columns and 2-D blocks."""
-    if not is_arrow(rows):
-        return [rows.toarray() if is_sparse(rows) else rows]
-    kinds = layout.kinds or ("number",) * layout.n_columns
-    if set(kinds) == {"number"} and (matrix := columns.as_matrix(rows)) is not None:
-        return [matrix]
-    pairs = zip(rows.columns, kinds, strict=True)
-    return [columns.to_numpy(column, kind) for column, kind in pairs if kind in NUMERIC]
-
-
-def to_sparse(rows: Matrix, layout: Layout) -> Matrix:
-    from scipy import sparse
-
-    if is_sparse(rows):
-        return rows
-    if is_arrow(rows) and rows.schema.types == [columns.SPARSE]:
-        return columns.to_csr(rows.column(0), layout.n_features)
-    return sparse.csr_matrix(np.column_stack(numeric_parts(rows, layout)))
-
-
-def _restore(rows: Matrix, layout: Layout) -> Matrix:
-    """Conformed rows in the container that the members were fitted on."""
-    if layout.is_sparse:
-        return to_sparse(rows.to_numpy() if inputs.is_frame(rows) else rows, layout)
-    if layout.container == "frame":
-        if inputs.is_frame(rows):
-            return rows
-        import pandas as pd
-
-        frame = rows.to_pandas() if is_arrow(rows) else pd.DataFrame(rows)
-        return frame.set_axis(layout.names or range(layout.n_columns), axis=1)
-    if layout.container == "table" and not _is_matrix(layout):
-        table = pa.table(inputs.convert(rows, raw=False) if hasattr(rows, "iloc") else _table(rows))
-        return table.rename_columns(list(layout.column_names))
-    if is_arrow(rows) and "other" in (kind for _, kind, _ in layout.columns()):
-        rows = np.column_stack([np.array(column.to_pylist(), object) for column in rows.columns])
-    elif is_arrow(rows):
-        rows = np.column_stack(numeric_parts(rows, layout))
-    rows = rows.toarray() if is_sparse(rows) else np.asarray(rows)
-    return rows.reshape(len(rows)) if layout.container == "text" else rows
-
-
-def _table(rows: Matrix) -> Matrix:
-    if is_arrow(rows):
-        return rows
-    return inputs.positional([inputs.to_column(column, j) for j, column in enumerate(rows.T)])

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Matrix
 from raysl.data.features import categories, scaling
-from raysl.data.features.encoder import Encoder, numeric_parts, pixels_of, to_sparse
+from raysl.data.features.containers import numeric_parts, pixels_of, to_sparse
+from raysl.data.features.encoder import Encoder
 from raysl.data.features.fences import OPEN, POOL_REACH, fences
 from raysl.data.features.shared_scale import rescaled
 from raysl.data.media.blocks import fit_blocks

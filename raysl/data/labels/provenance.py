@@ -55,6 +55,12 @@ class Provenance:
         """Whether raysl selected so many of the rows that they are not a random sample."""
         return bool(np.count_nonzero(self.origins == CHOSEN) > _CHOSEN_SHARE * len(self.origins))
 
+    def filled_groups(self) -> Ints | None:
+        """The groups, with a new one for each row that has none."""
+        if (groups := self.groups) is None:
+            return None
+        return np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
+
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.origins, minlength=len(ORIGINS)).tolist()
         return dict(zip(ORIGINS, counts, strict=True))

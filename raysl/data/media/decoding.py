@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from raysl.data.features.fences import NO_DATA
+
 MOST_PIXELS = 2**27
 KEPT_PIXELS = 2**22  # a larger image is reduced before anything copies it
 TILE = 1024
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")  # none runs another program
 WHITES = (1, 255, 4095, 65535)  # a shared range keeps a dark image darker than a bright one
 FEWEST_GREYS = 8
-NO_DATA = 1e30  # rasters mark their gaps with the largest float
 _ORIENTATION, _BITS, _SAMPLE_FORMAT = 274, 258, 339
 
 Box = tuple[int, int, int, int]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -44,16 +44,16 @@ def uniform_ids(n_rows: int, size: int, rng: np.random.Generator) -> Ints:
 
 
 def _take_each(wanted: Sequence[tuple[Shard, Ints]]) -> list[Matrix]:
-    return [_take(*item) for item in wanted]
+    return [stack_rows([*rows_at(shard.blocks(), positions)]) for shard, positions in wanted]
 
 
-def _take(shard: Shard, positions: Ints) -> Matrix:
-    parts, first = [], 0
-    for block in shard.blocks():
+def rows_at(blocks: Iterable[Matrix], positions: Ints) -> Iterator[Matrix]:
+    """Each block's rows among sorted ``positions``. No block past the last of them is read."""
+    first = 0
+    for block in blocks:
         start, end = np.searchsorted(positions, [first, first + count_rows(block)])
         if end > start:
-            parts.append(take_rows(block, positions[start:end] - first))
+            yield take_rows(block, positions[start:end] - first)
         first += count_rows(block)
         if end == len(positions):
             break
-    return stack_rows(parts)

@@ -11,6 +11,7 @@ from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.rows import Ints
 from raysl.core.seeds import keyed_rng
+from raysl.data.features.view_columns import output_columns
 from raysl.methods.base import checks
 from raysl.methods.committees.committee import CommitteeSpec
 from raysl.methods.committees.members import listed, make_learners
@@ -38,7 +39,7 @@ def make_views(data: Training, views: Any, least: int = 2) -> tuple[Ints, ...]:
     if len(views) < least:
         raise InputError(f"views must list at least {least} views, but lists {len(views)}.")
     check_limit("members", len(views), "views")
-    return tuple(data.encoder.output_columns(view) for view in views)
+    return tuple(output_columns(data.encoder, view) for view in views)
 
 
 def natural_views(data: Training) -> tuple[Ints, ...]:

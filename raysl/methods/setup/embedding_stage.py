@@ -9,7 +9,7 @@ from typing import Any
 from raysl.backends.open import open_backend
 from raysl.core.pool import Pool
 from raysl.core.rows import count_rows, take_rows
-from raysl.data.features.encoder import pixels_of
+from raysl.data.features.containers import pixels_of
 from raysl.data.media import vector_cache
 from raysl.data.media.blocks import cells_of, embedded_places
 from raysl.data.media.histograms import SmallCopies

@@ -89,10 +89,8 @@ class LabeledRows:
     @cached_property
     def groups(self) -> Ints | None:
         """The user's, numbered from 0. A row without one is a group by itself."""
-        if (groups := self.provenance.groups) is None:
-            return None
-        alone = np.arange(len(groups))
-        return joined_units(np.where(groups < 0, groups.max() + 1 + alone, groups), alone)
+        groups = self.provenance.filled_groups()
+        return None if groups is None else joined_units(groups, np.arange(len(groups)))
 
     @cached_property
     def ties(self) -> Ties:

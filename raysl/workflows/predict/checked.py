@@ -69,16 +69,16 @@ class Checked:
         if data.provenance.is_chosen:
             raise InputError(f"raysl chose the rows of {name}, so they are no fair sample. {DRAW}")
         with one_thread():
-            trained_on = known.among(encoder.transform(data.X), data.ids, encoder)
+            main_X = encoder.transform(data.X)
+            trained_on = known.among(main_X, data.ids, encoder)
         n_deleted = _deleted_rows(data, known)
-        data = data.take(np.flatnonzero(~trained_on))
+        fresh = np.flatnonzero(~trained_on)
+        data, main_X = data.take(fresh), take_rows(main_X, fresh)
         if data.labeled.sum() < 2:
             raise InputError(f"{name} needs labeled rows that the model was not trained on. {DRAW}")
         with one_thread():
-            X, checked_rows = (
-                model.encoder.transform(data.X),
-                KnownRows.of(encoder.transform(data.X), data.ids),
-            )
+            X = main_X if encoder is model.encoder else model.encoder.transform(data.X)
+            checked_rows = KnownRows.of(main_X, data.ids)
         outputs, is_of_source = None, False
         if pool.n_rows:
             outputs = _compared_with_source(name, X, pool, model, known, choice)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from raysl.core.rows import Floats, Ints, Matrix, is_numeric
+from raysl.data.features.drift import ks_distance
 from raysl.data.features.encoder import Encoder
 from raysl.learners.matrices import dense
 
@@ -48,11 +49,7 @@ def _p_value(one: Floats, other: Floats) -> float:
     """The two-sample Kolmogorov-Smirnov p-value, which is conservative with ties."""
     # A spreadsheet rounds, so values this close count as tied.
     slack = 1e-4 * float(np.abs(other).mean())
-    one, other = np.sort(one), np.sort(other)
-    gap = max(
-        (np.arange(1, len(a) + 1) / len(a) - b.searchsorted(a + slack, "right") / len(b)).max()
-        for a, b in ((one, other), (other, one))
-    )
+    gap = ks_distance(np.sort(one), np.sort(other), slack)
     return float(2 * np.exp(-2 * gap**2 * len(one) * len(other) / (len(one) + len(other))))
 
 

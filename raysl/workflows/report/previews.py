@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from raysl.core.rows import count_rows
-from raysl.data.features.encoder import pixels_of
+from raysl.data.features.containers import pixels_of
 from raysl.data.media.blocks import as_files
 from raysl.data.media.pictures import open_image, thumbnail
 from raysl.schema.layout import Layout

@@ -11,6 +11,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from raysl import InputError
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
+from raysl.data.features.view_columns import output_columns
 from raysl.schema.inputs import as_rows
 from tests.data.samples import frame
 
@@ -109,15 +110,15 @@ def test_without_preprocessing_members_get_what_was_given():
 def test_views_follow_columns_through_the_encoding():
     table = pd.DataFrame({"c": ["u", "v"], "pix_1": [1, 2], "pix_2": [3, 4], "e": [[1, 2], [3, 4]]})
     encoder = Encoder.fit(table, "auto")
-    assert encoder.output_columns(["PIX_*"]).tolist() == [0, 1]
-    assert encoder.output_columns(["c", -1]).tolist() == [4, 5, 2, 3]
+    assert output_columns(encoder, ["PIX_*"]).tolist() == [0, 1]
+    assert output_columns(encoder, ["c", -1]).tolist() == [4, 5, 2, 3]
     for view, message in (
         (["pix1"], "Did you mean 'pix_1'"),
         ([4], "from 0 to 3"),
         ([], "no usable"),
     ):
         with pytest.raises(InputError, match=message):
-            encoder.output_columns(view)
+            output_columns(encoder, view)
 
 
 @pytest.mark.parametrize(
