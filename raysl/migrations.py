@@ -55,7 +55,7 @@ _LATER_PARAMETERS: dict[str, dict[str, Any]] = {
     "CoTrainingClassifier": {"codes": None},
     "QBCClassifier": {"redraw": False, "em": None},
     "CoTestingClassifier": {"co_em": False},
-    "_AutoCommittee": {"positive": None, "candidates": None},
+    "_AutoCommittee": {"positive": None, "candidates": None, "members": None},
 }
 # Where format 1 found these classes. Its checkpoints and finished folds hash the paths.
 _FIRST_MODULES = {
@@ -98,6 +98,19 @@ def upgraded_identity(before: dict[str, str], now: dict[str, str]) -> dict[str, 
         assumed |= {fact: value for fact, value in facts.items() if fact in now}
     kept = {name: value for name, value in before.items() if name not in _DROPPED_FACTS}
     return kept | {name: value for name, value in assumed.items() if name not in kept}
+
+
+def settings_of_first_study(identity: dict[str, str], has_space: bool) -> dict[str, Any]:
+    """What a study of format 1 took by default, and so goes on with. It has no trial of the
+    defaults, and for `auto` it searched two parameters."""
+    settings: dict[str, Any] = {
+        "parallel": int(identity["parallel"]),
+        "sampler": identity["sampler"],
+    }
+    if identity["the method"] == "auto" and not has_space:
+        space = {"pool_size": {"low": 500, "high": 10_000}, "max_iter": {"low": 0, "high": 3}}
+        settings["space"] = {k: v for k, v in space.items() if f"the space of {k}" in identity}
+    return settings
 
 
 def unchanged_parameters(estimator: Any) -> set[str]:

@@ -76,8 +76,8 @@ def plain(pool, labeled, y, test):
     import faiss
     from scipy import sparse
 
-    from raysl.methods.auto.pseudo_labels import rebalanced
-    from raysl.methods.auto.sample_graph import diffuse
+    from raysl.methods.auto.candidates.pseudo_labels import rebalanced
+    from raysl.methods.auto.candidates.sample_graph import diffuse
 
     index = faiss.index_factory(pool.shape[1], f"IVF{int(len(pool) ** 0.5)},Flat")
     index.train(pool)

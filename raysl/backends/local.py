@@ -15,8 +15,11 @@ from raysl.backends.counts import WorkCounts
 from raysl.backends.heap import keep_freed_memory
 from raysl.backends.threads import one_thread
 from raysl.core.backend import Poll, Readable, merged
+from raysl.core.clock import Clock, Stage, running
 from raysl.core.rows import Rows
+from raysl.core.strands import Strands
 
+S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -38,25 +41,33 @@ class LocalBackend:
 
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
         keep_freed_memory()
+        self.strands = Strands()
         self._cache = ShardCache(cache_bytes)
         self._counts = WorkCounts(task_pids={os.getpid()})
 
     def counts(self) -> dict[str, Any]:
         return self._counts.as_dict()
 
-    def _run(self, call: Callable[[], R], poll: Poll | None) -> R:
+    def _run(self, call: Callable[[], R], poll: Poll | None, stage: Stage, parts: int = 1) -> R:
         if poll:
             poll()
-        start = time.perf_counter()
+        start, clock = time.perf_counter(), Clock()
         try:
-            with one_thread():
+            with one_thread(), running(clock):
                 return call()
         finally:
             self._counts.busy_seconds += time.perf_counter() - start
+            stage.add(clock.work, parts)
+
+    def train(
+        self, function: Callable[[S, T], R], held: S, items: Iterable[T], poll: Poll | None = None
+    ) -> list[R]:
+        return self.fit([partial(function, held, item) for item in items], poll)
 
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         self._counts.fits += len(jobs)
-        return [self._run(job, poll) for job in jobs]
+        stage = Stage()
+        return [self._run(job, poll, stage) for job in jobs]
 
     def map(
         self,
@@ -65,9 +76,10 @@ class LocalBackend:
         poll: Poll | None = None,
         accelerated: float = 0.0,
     ) -> Generator[R, None, None]:
+        stage = Stage()
         for item in items:
             self._counts.tasks += 1
-            yield self._run(partial(function, item), poll)
+            yield self._run(partial(function, item), poll, stage, getattr(item, "n_parts", 1))
 
     def scan(
         self,
@@ -116,7 +128,7 @@ class LocalBackend:
                 poll()
             self._counts.tasks += 1
             try:
-                task.value = self._run(task.call, None)
+                task.value = self._run(task.call, None, Stage())
             except Exception as error:
                 task.error = error
             task.call = None

@@ -13,6 +13,7 @@ OTHERS = (
     "chardet",
     "click",
     "filelock",
+    "greenlet",
     "jinja2",
     "joblib",
     "llvmlite",

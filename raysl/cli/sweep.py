@@ -21,11 +21,20 @@ SWEEP_FLAGS = ("trials", "parallel", "sampler", "pruner", "nested", "storage", "
     metavar="NAME=VALUES",
     multiple=True,
     help="What to search: 'estimator=[knn, tree]' or 'growth={low: 1, high: 50}'. Repeatable.  "
-    "[default: the method's own space]",
+    "[default: members for auto, else the method's own space]",
 )
 @click.option("--trials", type=int, metavar="N", help="Trials in all.  [default: 40, or the grid]")
-@click.option("--parallel", type=int, metavar="N", help="Trials asked for together.  [default: 4]")
-@click.option("--sampler", type=click.Choice(["tpe", "random", "grid"]), help="[default: tpe]")
+@click.option(
+    "--parallel",
+    type=int,
+    metavar="N",
+    help="Trials that may run at once.  [default: grows with the campaign]",
+)
+@click.option(
+    "--sampler",
+    type=click.Choice(["tpe", "random", "grid"]),
+    help="[default: random for members, else tpe]",
+)
 @click.option(
     "--pruner",
     type=click.Choice(["median", "none"]),
@@ -37,7 +46,7 @@ SWEEP_FLAGS = ("trials", "parallel", "sampler", "pruner", "nested", "storage", "
 @fold_options
 @options.resume_option
 def command(job_file: str | None, **flags: Any) -> None:
-    """Search for the best parameters with Optuna, and refit the best trial.
+    """Search with Optuna for a better committee, or for a named method's parameters.
 
     Flags override the job file. To continue a finished campaign, raise --trials and pass --resume.
     """

@@ -6,11 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from raysl.core.rows import Rows
+from raysl.core.strands import Poll, Strands
 
+S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
-# Called while waiting. It raises to abandon the work, whose unfinished part is then cancelled.
-Poll = Callable[[], None]
+__all__ = ["Backend", "Poll", "Readable", "merged"]
 
 
 def merged(merge: Callable[[R, R], R], results: Iterable[R | None]) -> R | None:
@@ -49,6 +50,18 @@ class Backend(Protocol):
     @property
     def cpus(self) -> int:
         """How many functions can run at once just now."""
+
+    @property
+    def strands(self) -> Strands:
+        """Where the caller can begin work that uses this backend, to go on side by side."""
+
+    def train(
+        self, function: Callable[[S, T], R], held: S, items: Iterable[T], poll: Poll | None = None
+    ) -> list[R]:
+        """``function(held, item)`` for each item, in whichever long-lived actor is free.
+
+        ``held`` is sent once and stays in the actors. It must be hashed by its identity.
+        """
 
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         """Train members. On Ray they run in long-lived actors."""

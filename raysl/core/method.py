@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from raysl.core.members import FitJob, Member, Predictor
 from raysl.core.rows import Ints, Matrix, Picks, Rows
 from raysl.core.seeds import Key
+from raysl.core.strands import Strand
 from raysl.core.sums import add
 
 S = TypeVar("S")
@@ -117,6 +118,17 @@ class Context(Protocol):
 
     def fit(self, jobs: Sequence[FitJob]) -> list[Member]:
         """Train members in parallel."""
+
+    def train(self, function: Callable[[S, T], R], held: S, items: Iterable[T]) -> list[R]:
+        """``function(held, item)`` for each item, in the actors, which keep ``held``."""
+
+    def begin(self, key: Hashable, call: Callable[[], R]) -> Strand[R]:
+        """Start ``call`` beside the caller's own work, unless this run has begun ``key`` already.
+
+        It may use the context. In process it runs only when its `result` is asked for.
+        """
+
+    def result(self, strand: Strand[R]) -> R: ...
 
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
         """Up to ``count`` distinct pool rows, uniformly and in random order."""

@@ -7,10 +7,12 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +24,14 @@ from raysl.core.method import Derived, Nested, Outcome
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, Rows, count_rows, take_rows
 from raysl.core.seeds import Key, keyed_rng, keyed_seed
+from raysl.core.strands import Strand, Strands
 from raysl.core.sums import add
 from raysl.core.version import __version__
 from raysl.engine.encoded_pool import DrawnShard, EncodedPool
 from raysl.engine.loop import Meter, run
 from raysl.storage import cache
 
+S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -42,6 +46,7 @@ NO_ORACLE = (
     "This method asks for labels, so it needs an oracle: pass oracle= to fit, or study it with "
     "labeled_fraction in `raysl evaluate`. To label rows yourself, use `raysl query`."
 )
+_building: WeakKeyDictionary[Strands, set[str]] = WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -81,6 +86,26 @@ class RunContext:
         self._poll()
         calls = [partial(_fit, job, number, self.round) for number, job in enumerate(jobs)]
         return self._in_time(lambda: self.backend.fit(calls, self._poll))
+
+    def train(self, function: Callable[[S, T], R], held: S, items: Iterable[T]) -> list[R]:
+        self._poll()
+        with noted(f"in round {self.round}"):
+            return self._in_time(lambda: self.backend.train(function, held, items, self._poll))
+
+    def begin(self, key: Hashable, call: Callable[[], R]) -> Strand[R]:
+        begun = self.scratch.setdefault("begun", {})
+        if key not in begun or isinstance(begun[key].error, OutOfTime | CancelledError):
+            begun[key] = self.backend.strands.begin(call)
+        strand: Strand[R] = begun[key]
+        return strand
+
+    def result(self, strand: Strand[R]) -> R:
+        return strand.result(self._poll)
+
+    def abandon(self) -> None:
+        """Cancel what was begun and has not ended."""
+        for strand in list(self.scratch.get("begun", {}).values()):
+            strand.cancel()
 
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
         excluded = self._excluded(exclude)
@@ -161,8 +186,15 @@ class RunContext:
     def cached(self, settings: str, build: Callable[[], T]) -> T:
         if self.pool.digest is None or self.pool_rows < CACHED_ROWS:
             return build()
-        key = hashlib.sha256(f"{__version__} {self.pool.digest} {settings}".encode())
-        return cache.cached(key.hexdigest()[:32], build, self.meter.deadline)
+        key = hashlib.sha256(f"{__version__} {self.pool.digest} {settings}".encode()).hexdigest()
+        # Waiting for the file's lock would stop the strand that holds it too.
+        building = _building.setdefault(self.backend.strands, set())
+        self.backend.strands.wait(lambda: key not in building, self._poll)
+        building.add(key)
+        try:
+            return cache.cached(key[:32], build, self.meter.deadline)
+        finally:
+            building.discard(key)
 
     def run(self, runs: Sequence[Nested]) -> list[Outcome]:
         path = (*self.path, "nested", self.round)
@@ -196,7 +228,7 @@ class RunContext:
             except BaseException as error:
                 done.set_exception(error)
 
-        thread = threading.Thread(target=call, daemon=True)
+        thread = threading.Thread(target=copy_context().run, args=[call], daemon=True)
         thread.start()
         thread.join(max(self.meter.deadline - time.monotonic(), 0) + GRACE_SECONDS)
         if not done.done():

@@ -63,6 +63,11 @@ class ShardGroup:
         return f"{self.shards[0].key}+{len(self.shards)}:{self.derived and self.derived.name}"
 
     @property
+    def n_parts(self) -> int:
+        """The tasks that it would be on a large cluster."""
+        return len(self.shards)
+
+    @property
     def n_bytes(self) -> int:
         if self.derived is None:
             return sum(encoded.n_bytes for encoded in self.shards)

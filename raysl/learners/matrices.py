@@ -133,3 +133,8 @@ def require_count(value: Any, name: str, least: int = 0) -> None:
         isinstance(value, int | np.integer) and least <= value < 2**31,
         f"{name} to be a whole number from {least}",
     )
+
+
+def has_many_values(X: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each column has more than two values, and so is no indicator."""
+    return np.asarray(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))

@@ -1,7 +1,8 @@
-"""A perceptron with one hidden layer, trained to imitate another model's outputs."""
+"""A perceptron with one hidden layer, trained on labels or on another model's outputs."""
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,3 +104,43 @@ def train_network(
     return Perceptron(
         weights[0], weights[1], second, weights[3].astype(np.float64) * unit + center, of_classes
     )
+
+
+@dataclass(frozen=True)
+class NetworkLearner:
+    """A small perceptron on few rows, fitted by scikit-learn's L-BFGS. It ignores weights."""
+
+    units: int = 32
+    penalty: float = 1.0
+    steps: int = 100
+
+    def fit(
+        self,
+        X: Matrix,
+        y: NDArray[Any],
+        *,
+        n_classes: int,
+        seed: int,
+        weights: Floats | None = None,
+        previous: Any = None,
+    ) -> Perceptron:
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+        center, unit = (0, 1) if n_classes else (y.mean(), y.std() or 1.0)
+        model = (MLPClassifier if n_classes else MLPRegressor)(
+            hidden_layer_sizes=(self.units,),
+            solver="lbfgs",
+            alpha=self.penalty,
+            max_iter=self.steps,
+            random_state=seed,
+        )
+        with warnings.catch_warnings(action="ignore"):  # it is stopped early on purpose
+            model.fit(X.astype(np.float32), y if n_classes else (y - center) / unit)
+        (first, last), (first_bias, last_bias) = model.coefs_, model.intercepts_
+        second = np.zeros((self.units, n_classes or 2), np.float32)
+        bias, outputs = np.zeros(second.shape[1]), np.zeros(1, np.int64)
+        if n_classes:  # of two classes only the second has a score, and unseen ones have no chance
+            bias[np.setdiff1d(range(n_classes), y)] = -50
+            outputs = model.classes_[-last.shape[1] :]
+        second[:, outputs], bias[outputs] = last * unit, last_bias * unit + center
+        return Perceptron(first.astype("f4"), first_bias.astype("f4"), second, bias, n_classes > 0)

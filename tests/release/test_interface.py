@@ -7,6 +7,8 @@ import raysl
 from raysl.cli.main import program
 from tests.release.cases import flags, signature
 
+CHANGED_DEFAULTS = {("sweep", "parallel"), ("sweep", "sampler")}  # the changelog has the step
+
 
 def test_public_names_keep_their_parameters_order_and_defaults(release):
     for path, before in json.loads((release / "functions.json").read_text()).items():
@@ -17,7 +19,8 @@ def test_public_names_keep_their_parameters_order_and_defaults(release):
         positional = [p for p in before if p[1] == "POSITIONAL_OR_KEYWORD"]
         assert now[: len(positional)] == positional, path
         defaults = {p[0]: p[2] for p in now}
-        assert {p[0]: p[2] for p in before}.items() <= defaults.items(), path
+        kept = {p[0]: p[2] for p in before if (path, p[0]) not in CHANGED_DEFAULTS}
+        assert kept.items() <= defaults.items(), path
         added = [p for p in now if p[0] not in {q[0] for q in before}]
         assert all(p[2] is not None or p[1].startswith("VAR_") for p in added), path
 

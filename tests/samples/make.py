@@ -28,9 +28,12 @@ from raysl.engine.loop import Control
 from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
+from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel.ridge import KernelRidgeLearner
+from raysl.learners.kernel.single import RadialSums
 from raysl.learners.linear.predictors import Constant
 from raysl.learners.linear.projection import Transformed
+from raysl.learners.linear.reshaping import Unskewed
 from raysl.learners.names import make_learner
 from raysl.learners.neighbors.exact import Neighbors
 from raysl.learners.neighbors.soft import SoftNeighbors
@@ -38,9 +41,9 @@ from raysl.learners.network import train_network
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods import registry
 from raysl.methods.active.new_classes import Reordered
+from raysl.methods.auto.candidates.whole_pool import CurvePoint
 from raysl.methods.auto.inputs import Span
 from raysl.methods.auto.lighter import to_float32
-from raysl.methods.auto.whole_pool import CurvePoint
 from raysl.methods.class_trees.predictor import learn_combiner
 from raysl.methods.combining import Combined
 from raysl.methods.em.densities import Counts
@@ -140,6 +143,8 @@ def write_other_types(folder):
     soft = SoftNeighbors(X, np.eye(2, dtype=np.float32)[y % 2], 3).indexed()
     predictors += [to_float32(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
     predictors += [Transformed(Span(0, 2, True), trees)]
+    process = GaussianProcessLearner(True, 1).fit(X, y % 3, n_classes=3, seed=0)
+    predictors += [Transformed(Unskewed.of(np.exp(X)), process), RadialSums.of_process(process)]
     found = {
         "curve": CurvePoint(10, np.zeros(3)),
         "counts": Counts.of(np.abs(X), 1.0, None),

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import ray
 from ray.exceptions import TaskUnschedulableError
@@ -24,9 +25,12 @@ from raysl.backends.ray.nodes import ClusterNodes, on_node
 from raysl.backends.ray.packing import Common, Packed, pack
 from raysl.backends.ray.tree import merge_tree
 from raysl.core.backend import Poll, Readable
+from raysl.core.clock import Stage
 from raysl.core.errors import InputError
 from raysl.core.rows import Rows
+from raysl.core.strands import Strands
 
+S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 MANY_TASKS = 16  # from this many tasks, it pays to send shared objects once
@@ -59,11 +63,16 @@ class RayBackend:
         self._session.users.add(self)
         self._nodes = ClusterNodes(self._session, self._options.wait_seconds)
         self._cache = ShardCache(0)
+        self._held: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
         self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
 
     def close(self) -> None:
         """Cancel unfinished tasks, free the kept shards, and soon the actors."""
         self._calls.cancel_all()
+        if self._counts.actor_calls and self._session.alive:
+            for actor in self._session.actors.values():
+                actor.forget.remote()
+        self._held.clear()
         self._session.leave(self, self._options.idle_seconds)
         self._cache = ShardCache(0)
 
@@ -75,6 +84,11 @@ class RayBackend:
         if not self._session.alive:  # another backend has asked for another Ray meanwhile
             self._connect()
         return self._nodes
+
+    @property
+    def strands(self) -> Strands:
+        self.nodes.live()
+        return self._calls.strands
 
     @property
     def embedded(self) -> bool:
@@ -109,10 +123,40 @@ class RayBackend:
             common = Common([items[0], items[-1]])
         return self._code(function, common), partial(self._pack, without=common)
 
+    def train(
+        self, function: Callable[[S, T], R], held: S, items: Iterable[T], poll: Poll | None = None
+    ) -> list[R]:
+        self.nodes.require(poll)
+        if held not in self._held:
+            self._held[held] = secrets.randbits(63), ray.put(self._pack(held))
+        code, shared, stage = self._code(function), self._held[held], Stage()
+
+        def queued(item: Packed) -> Call:
+            def launch() -> Any:
+                self.nodes.require(poll)
+                self._counts.actor_calls += 1
+                call.node, call.actor = self.nodes.actor(call.slot or 0)
+                return call.actor.train.remote(code, *shared, item)
+
+            call = Call(launch, stage=stage)
+            return self._calls.for_any_actor(call)
+
+        calls = [queued(self._pack(item)) for item in items]
+        try:
+            while waiting := [call for call in calls if not self._calls.settled(call)]:
+                self._calls.any_ended(waiting, poll)
+        finally:
+            for call in reversed(calls):
+                self._calls.cancel(call)
+        self._counts.fits += len(calls)
+        return [self._calls.value(call) for call in calls]
+
     def fit(self, jobs: Sequence[Callable[[], R]], poll: Poll | None = None) -> list[R]:
         if not jobs:
             return []
         self.nodes.require(poll)
+
+        stage = Stage()
 
         def batch(index: int, code: Any) -> Call:
             def launch() -> Any:
@@ -121,7 +165,7 @@ class RayBackend:
                 call.node, call.actor = self.nodes.actor(index)
                 return call.actor.fit.remote(code)
 
-            call = Call(launch)
+            call = Call(launch, stage=stage)
             return self._calls.start(call)
 
         # One call an actor, so that rows which its jobs share travel once.
@@ -183,7 +227,7 @@ class RayBackend:
     ) -> R | None:
         self.nodes.require(poll)
         started: deque[Call] = deque()
-        code = self._code(merge)
+        code, merging = self._code(merge), Stage()
         merges: dict[Call, list[Call]] = {}  # per merge, the children not yet seen to finish
         blocked: dict[Call, list[Call]] = {}  # per unstarted merge, the merges below it
 
@@ -198,7 +242,7 @@ class RayBackend:
                 reply, call.value = _task(worker.branch, 2).remote(code, *values)
                 return reply
 
-            call = Call(launch)
+            call = Call(launch, stage=merging)
             blocked[call] = [child for child in children if child in merges]
             merges[call] = children
             release()
@@ -273,7 +317,7 @@ class RayBackend:
             else:
                 cache.drop(shard.key)
 
-        call = Call(launch, finish)
+        call = Call(launch, finish, parts=getattr(shard, "n_parts", 1))
         return call
 
     def on_each_node(self, function: Callable[[], R]) -> dict[str, R]:

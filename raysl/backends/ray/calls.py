@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -20,7 +21,9 @@ from raysl.backends.ray import worker
 from raysl.backends.ray.nodes import ClusterNodes
 from raysl.backends.ray.session import Session, in_worker
 from raysl.core.backend import Poll
+from raysl.core.clock import Stage
 from raysl.core.errors import RunError
+from raysl.core.strands import Strands
 
 # Polling interval: delays a time limit, but each poll takes CPU from the workers.
 POLL_SECONDS = 0.25
@@ -30,9 +33,12 @@ POLL_SECONDS = 0.25
 class Call:
     launch: Callable[[], Any]  # starts it, or starts it again, and returns its reference
     finish: Callable[[bool], None] | None = None  # told whether it succeeded
+    stage: Stage = field(default_factory=Stage)  # which it shares with those that run beside it
+    parts: int = 1
     ref: Any = None
     future: futures.Future[worker.Reply] = field(default_factory=futures.Future)
     attempts: int = 0
+    slot: int | None = None  # the number of its actor, if any free one may take it
     actor: Any = None
     node: str = ""  # the actor's
     value: Any = None  # in a tree of merges, the reference of its result
@@ -53,6 +59,10 @@ class Calls:
         self._cpus, self._room = cpus, room
         self._queued: deque[Call] = deque()
         self._running: dict[futures.Future[Any], Call] = {}
+        self._for_actors: deque[Call] = deque()
+        self._busy_slots: dict[int, Call] = {}
+        self._started: dict[futures.Future[Any], Call] = {}  # tasks and calls of actors
+        self.strands = Strands(self._pause)
         # Calls report here, so the driver's cost per task is independent of the tasks in flight.
         self._ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
 
@@ -61,12 +71,12 @@ class Calls:
         call.attempts += 1
         call.ref = call.launch()
         call.future = call.ref.future()
+        self._started[call.future] = call
         call.future.add_done_callback(self._ended.put)
         return call
 
     def any_ended(self, calls: Sequence[Call], poll: Poll | None) -> None:
-        while not any(call.future.done() for call in calls):
-            self._pause(calls, poll)
+        self.strands.wait(lambda: any(call.future.done() for call in calls), poll)
         self._check(poll)
 
     def _check(self, poll: Poll | None) -> None:
@@ -76,31 +86,47 @@ class Calls:
             raise RunError("Ray was shut down while raysl was waiting for it.")
         self.advance()
 
-    def _pause(self, calls: Sequence[Call], poll: Poll | None) -> None:
+    def _pause(self, poll: Poll | None) -> None:
         """Until any call ends, or for a moment.
 
         It waits in Python: ``ray.wait`` would replace the exception of a signal handler.
         """
-        running = len(self._running)
+        if self._ended.empty():
+            self._nodes.require(poll)
+            if in_worker():  # which gives up its CPU only inside Ray's own wait
+                ray.wait([call.ref for call in self._started.values()], timeout=POLL_SECONDS)
+            else:
+                with suppress(Empty):
+                    self._release(self._ended.get(timeout=POLL_SECONDS))
         self._check(poll)
-        if len(self._running) < running or any(call.future.done() for call in calls):
+
+    def _release(self, future: futures.Future[Any]) -> None:
+        self._running.pop(future, None)
+        if (call := self._started.pop(future, None)) is None or call.slot is None:
             return
-        self._nodes.require(poll)
-        if in_worker():  # which gives up its CPU only inside Ray's own wait
-            ray.wait(
-                [c.ref for c in {*calls, *self._running.values()} if c.ref], timeout=POLL_SECONDS
-            )
-            return
-        with suppress(Empty):
-            self._running.pop(self._ended.get(timeout=POLL_SECONDS), None)
+        if self._busy_slots.get(call.slot) is call and call.future is future:
+            del self._busy_slots[call.slot]
+            if not future.done() or future.exception():  # before it is given another call
+                self._nodes.dismiss(call.actor)
 
     def advance(self) -> None:
         while not self._ended.empty():
-            self._running.pop(self._ended.get(), None)
+            self._release(self._ended.get())
         while self._queued and len(self._running) < self._room():
             call = self.start(self._queued.popleft())
             self._running[call.future] = call
             self._counts.tasks += 1
+        while self._for_actors and len(self._busy_slots) < self._cpus():
+            call = self._for_actors.popleft()
+            call.slot = next(slot for slot in count() if slot not in self._busy_slots)
+            self._busy_slots[call.slot] = call
+            self.start(call)
+
+    def for_any_actor(self, call: Call) -> Call:
+        """Each actor gets one call at a time, so that none waits behind a slow one."""
+        self._for_actors.append(call)
+        self.advance()
+        return call
 
     def enqueue(self, call: Call) -> Call:
         self._queued.append(call)
@@ -126,6 +152,7 @@ class Calls:
         (counts.actor_pids if call.actor else counts.task_pids).add(reply.pid)
         counts.nodes[reply.node] += 1
         counts.busy_seconds += reply.seconds
+        call.stage.add(reply.cpu_seconds, call.parts)
         for warning in reply.warnings:
             warnings.warn(warning.rebuild(), stacklevel=1)  # type: ignore[call-overload]
         if reply.failure:
@@ -154,24 +181,33 @@ class Calls:
         if call.finish:
             call.finish(False)
         self._nodes.live(fresh=True)
-        self.start(call)
+        if call.slot is None:
+            self.start(call)
+        else:
+            self._release(call.future)
+            call.future = futures.Future()
+            self._for_actors.appendleft(call)
+            self.advance()
         return False
 
     def in_order(
         self, calls: Iterable[Call], poll: Poll | None, most: float = math.inf
     ) -> Generator[Any, None, None]:
         window: deque[Call] = deque()
-        source = iter(calls)
+        source, has_more, stage = iter(calls), True, Stage()
+
+        def can_start() -> bool:
+            # Run ahead of a slow task, but hold a bounded number of results.
+            has_room = len(self._running) < min(self._room(), most)
+            return has_more and (not window or (has_room and len(window) < 8 * self._cpus()))
+
         try:
             while True:
-                # Run ahead of a slow task, but hold a bounded number of results.
                 self.advance()
-                while not window or (
-                    len(self._running) < min(self._room(), most) and len(window) < 8 * self._cpus()
-                ):
-                    if (call := next(source, None)) is None:
-                        break
-                    window.append(self.enqueue(call))
+                while can_start():
+                    if has_more := (call := next(source, None)) is not None:
+                        call.stage = stage
+                        window.append(self.enqueue(call))
                 if not window:
                     return
                 if self.settled(window[0]):
@@ -179,7 +215,7 @@ class Calls:
                         poll()
                     yield self.value(window.popleft())
                 else:
-                    self._pause([window[0]], poll)
+                    self.strands.wait(lambda: window[0].future.done() or can_start(), poll)
         finally:
             for call in window:
                 self.cancel(call)
@@ -189,14 +225,16 @@ class Calls:
             handle.finish(False)
         if handle.future.done():
             return
-        with suppress(ValueError):
-            self._queued.remove(handle)
-        if handle.ref is not None and self._session.alive:
+        for queue in self._queued, self._for_actors:
+            with suppress(ValueError):
+                queue.remove(handle)
+        if handle.ref is not None and handle.slot is None and self._session.alive:
             ray.cancel(handle.ref)
-        self._running.pop(handle.future, None)
+        self._release(handle.future)  # ending its actor is the only way to stop a running fit
         handle.future = futures.Future()
         handle.future.cancel()
 
     def cancel_all(self) -> None:
+        self.strands.cancel_all()
         for call in (*self._queued, *self._running.values()):
             self.cancel(call)

@@ -24,6 +24,7 @@ from raysl.core import devices
 from raysl.core.backend import merged
 
 RETRIES = 4  # after the loss of a worker or node; a function's own exception is never retried
+HELD_VALUES = 12
 # Names the variables that a cluster's workers get from the driver. They travel with each call,
 # since Ray puts those of a runtime environment on its workers' command lines.
 FORWARDED = "RAYSL_FORWARD_ENV"
@@ -57,6 +58,7 @@ class Reply(NamedTuple):
     failure: Failure | None
     warnings: list[Failure]
     seconds: float
+    cpu_seconds: float
     pid: int
     node: str
 
@@ -107,6 +109,7 @@ def _left_damage(cancelled: BaseException) -> bool:
 def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
     global _opened
     start, node, value, failure = time.perf_counter(), _settle(), None, None
+    cpu_start = time.process_time()
     with warnings.catch_warnings(record=True) as caught:
         try:
             _follow(code.environment)
@@ -122,7 +125,8 @@ def _answer(code: Code, use: Callable[[Any], Any]) -> Reply:
             raise
     distinct = list({str(item.message): item.message for item in caught}.values())[:10]
     notes = [capture(message) for message in distinct if isinstance(message, Warning)]
-    return Reply(value, failure, notes, time.perf_counter() - start, os.getpid(), node)
+    seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    return Reply(value, failure, notes, *seconds, os.getpid(), node)
 
 
 def _item(packed: Packed) -> Any:
@@ -179,7 +183,25 @@ def branch(code: Code, *values: Packed) -> tuple[Reply, Any]:
 
 
 class Trainer:
-    """The actor that fits members. It keeps its imports and compiled kernels, and no state."""
+    """The actor that fits members. It keeps its imports, its kernels and the rows it trains on.
+
+    Those rows come with every call, by reference, so a new actor can take over at any time.
+    """
+
+    def __init__(self) -> None:
+        self._held: dict[int, Any] = {}  # the most recently used is last
 
     def fit(self, jobs: Code) -> Reply:
         return _answer(jobs, lambda opened: [job() for job in opened])
+
+    def train(self, code: Code, key: int, held: Packed, item: Packed) -> Reply:
+        def use(function: Any) -> Any:
+            self._held[key] = self._held.pop(key) if key in self._held else held.open()
+            if len(self._held) > HELD_VALUES:
+                del self._held[next(iter(self._held))]
+            return function(self._held[key], item.open())
+
+        return _answer(code, use)
+
+    def forget(self) -> None:
+        self._held.clear()

@@ -26,6 +26,7 @@ from raysl.learners.linear.predictors import affine
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import (
     as_numbers,
+    dense,
     require_count,
     require_finite,
     require_points,
@@ -107,6 +108,10 @@ class Kernel:
     def __call__(self, X: Matrix, points: Any) -> Floats:
         """Its values, (rows, points)."""
         X, columns = with_columns(X, None, points.shape[1])
+        if self.name == "laplacian":
+            from scipy.spatial.distance import cdist
+
+            return np.exp(-self.gamma * cdist(dense(X), dense(points), "cityblock"))
         if is_sparse(X) or is_sparse(points):
             values = sparse_products(X, points, distances=self.name == "rbf")
             if self.name == "rbf":
@@ -134,7 +139,7 @@ class Kernel:
         return values**self.degree if self.name == "poly" else np.tanh(values)
 
     def check(self) -> None:
-        require(self.name in KERNELS, f"a kernel among {KERNELS}")
+        require(self.name in (*KERNELS, "laplacian"), "a known kernel")
         numbers = self.gamma, self.degree, self.coef0
         require(all(isinstance(n, int | float) for n in numbers), "numeric kernel parameters")
 

@@ -1,4 +1,4 @@
-"""Gaussian process regression: a Matérn 3/2 kernel with a length for each column, plus a plane."""
+"""Gaussian processes for values and, on class indicators, for classes."""
 
 from __future__ import annotations
 
@@ -8,77 +8,83 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.members import Predictor
-from raysl.core.rows import Floats, Matrix
+from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.learners.kernel.curves import KNOTS, Curves
+from raysl.learners.kernel.likelihood import Likelihood, column_kernel, distances_within
+from raysl.learners.kernel.ridge import SLOPE
 from raysl.learners.linear.predictors import affine
-from raysl.learners.matrices import as_numbers, require_finite, row_blocks
+from raysl.learners.links import Link, require_link
+from raysl.learners.matrices import as_numbers, has_many_values, require_finite, row_blocks
 
 TUNING_ROWS = 300  # the likelihood is maximised on this many, since each step is cubic
-
-
-def _distances(A: Floats, B: Floats) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    return np.sqrt(3) * cdist(A, B)
+VALUES = Link()
+CURVE_MARGIN = 0.1  # of a column's range, by which its curve reaches past the training rows
 
 
 def _matern(distances: Floats) -> Floats:
     return (1 + distances) * np.exp(-distances)
 
 
+def require_terms(model: Any, dtype: Any) -> int:
+    """Check the optional ``mixing`` and ``curves``, and return the width of the points."""
+    width = len(model.stretch)
+    if model.curves is not None:
+        is_sound = isinstance(model.curves, Curves) and model.curves.fits(width, model.link.width)
+        require(is_sound, "curves of the model's columns")
+    if model.mixing is None:
+        return width
+    require_array(model.mixing, "mixing", dtype, (None, width))
+    return width + len(model.mixing)
+
+
 @stored("gaussian-process")
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
-    """The posterior mean."""
+    """The posterior mean. With one score, ``coef`` and ``bias`` may lack their first axis."""
 
     stretch: Floats  # (features,): inverse length scales
-    points: Floats  # (points, features): the training rows times ``stretch``
-    coef: Floats  # (points + features,): kernel coefficients, then linear ones
-    bias: float
+    points: Floats  # (points, features + rank): the training rows, stretched and then mixed
+    coef: Floats  # (scores, points + features): kernel coefficients, then linear ones
+    bias: Floats | float
+    link: Link = VALUES
+    mixing: Floats | None = None  # (rank, features)
+    curves: Curves | None = None
 
     def predict(self, X: Matrix) -> Floats:
+        from scipy.spatial.distance import cdist
+
         X = as_numbers(X, len(self.stretch))
         require_finite(X)
-        values = np.empty(len(X))
-        for block in row_blocks(len(X), 16 * len(self.coef)):
-            terms = np.hstack([_matern(_distances(X[block] * self.stretch, self.points)), X[block]])
-            values[block] = affine(terms, self.coef[None], np.array([self.bias]))[:, 0]
-        return values
+        coef, bias = np.atleast_2d(self.coef), np.atleast_1d(self.bias)
+        scores = np.empty((len(X), len(bias)))
+        for block in row_blocks(len(X), 16 * coef.shape[1]):
+            points = X[block] * self.stretch
+            if self.mixing is not None:
+                mixed = affine(X[block], self.mixing, np.zeros(len(self.mixing)))
+                points = np.hstack([points, mixed])
+            terms = np.hstack([_matern(np.sqrt(3) * cdist(points, self.points)), X[block]])
+            scores[block] = affine(terms, coef, bias)
+        if self.curves:
+            self.curves.add_to(scores, X)
+        return self.link(scores)
 
     def check(self) -> None:
+        count = require_link(self.link)
         require_array(self.stretch, "stretch", np.float64, (None,))
-        require_array(self.points, "points", np.float64, (None, len(self.stretch)))
-        require_array(self.coef, "coef", np.float64, (sum(self.points.shape),))
-        require(isinstance(self.bias, float), "a numeric bias")
-
-
-def negative_log_posterior(logs: Floats, X: Floats, y: Floats) -> tuple[float, Floats]:
-    """The negative log posterior and its gradient.
-
-    ``logs`` holds the logarithms of the signal, noise and plane variances, then of the stretches.
-    """
-    from scipy.linalg import lapack
-
-    (signal, noise, plane), Z = np.exp(logs[:3]), X * np.exp(logs[3:])
-    distances = _distances(Z, Z)
-    decay = signal * np.exp(-distances)
-    smooth, flat = (1 + distances) * decay, plane * (X @ X.T) / X.shape[1]
-    root = np.linalg.cholesky(smooth + flat + noise * np.eye(len(y)))
-    inverse = lapack.dpotri(root, lower=True)[0]
-    inverse = inverse + np.tril(inverse, -1).T
-    dual, unusual = inverse @ y, logs[3:] - logs[3:].mean()
-    slope = (inverse - np.outer(dual, dual)) / 2  # with respect to the covariance matrix
-    pulls = -6 * slope * decay
-    lengths = pulls.sum(axis=1) @ Z**2 - (Z * (pulls @ Z)).sum(axis=0) + unusual
-    variances = (slope * smooth).sum(), noise * np.trace(slope), (slope * flat).sum()
-    value = (y @ dual + unusual @ unusual) / 2 + np.log(np.diag(root)).sum()
-    return value, np.r_[variances, lengths]
+        require_array(self.points, "points", np.float64, (None, require_terms(self, np.float64)))
+        terms = len(self.points) + len(self.stretch)
+        require_array(np.atleast_2d(self.coef), "coef", np.float64, (count, terms))
+        require_array(np.atleast_1d(self.bias), "bias", np.float64, (count,))
 
 
 @dataclass(frozen=True)
 class GaussianProcessLearner:
     """For dense rows, and few enough of them for a cubic solve. It ignores weights."""
+
+    is_additive: bool = False  # whether each column also has a curve of its own
+    rank: int = 0  # learned mixes of the columns, in which distances count too
+    steps: int = 25
 
     def fit(
         self,
@@ -89,27 +95,45 @@ class GaussianProcessLearner:
         seed: int,
         weights: Floats | None = None,
         previous: Any = None,
-    ) -> Predictor:
-        from scipy.optimize import minimize
-
-        X, width = np.asarray(X, np.float64), X.shape[1]
+    ) -> GaussianProcess:
+        X, width, rng = np.asarray(X, np.float64), X.shape[1], np.random.default_rng(seed)
         centre, unit = X.mean(axis=0), np.sqrt(X.var(axis=0).max()) or 1.0
-        mean, scale = y.mean(), y.std() or 1.0
-        Z, target = (X - centre) / unit, (y - mean) / scale
-        some = np.random.default_rng(seed).permutation(len(y))[:TUNING_ROWS]
-        logs = minimize(
-            negative_log_posterior,
-            np.r_[0, -2, -2, np.full(width, -(np.log(width) + 1) / 2)],
-            args=(Z[some], target[some]),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-6, 5), (-10, 2), (-10, 4)] + [(-7, 3)] * width,
-            options={"maxiter": 25, "ftol": 1e-4},
-        ).x
-        (signal, noise, plane), stretch = np.exp(logs[:3]), np.exp(logs[3:]) / unit
-        points = X * stretch
-        covariance = signal * _matern(_distances(points, points)) + plane * (Z @ Z.T) / width
-        dual = scale * np.linalg.solve(covariance + noise * np.eye(len(y)), target)
-        slopes = plane * (dual @ Z) / (width * unit)
-        coef = np.r_[signal * dual, slopes]
-        return GaussianProcess(stretch, points, coef, float(mean - slopes @ centre))
+        targets = np.eye(n_classes)[y] if n_classes else y[:, None]
+        Z, mean = (X - centre) / unit, targets.mean(axis=0)
+        additive = np.flatnonzero(has_many_values(X) & self.is_additive)  # else it is a plane
+        some = rng.permutation(len(y))[:TUNING_ROWS]
+        tuned = (targets - mean)[some]
+        if n_classes:  # the indicators sum to 1, so they have one direction fewer than classes
+            count = max(1, len(np.unique(y[some])) - 1)
+            tuned = tuned @ np.linalg.svd(tuned, full_matrices=False)[2][:count].T
+        tuned /= np.sqrt(np.mean(tuned**2)) or 1.0
+        found = Likelihood(Z[some], tuned, additive, min(self.rank, width)).best(rng, self.steps)
+
+        covariance = found.signal * _matern(distances_within(found.points(Z)))
+        covariance += found.plane * (Z @ Z.T) / width + found.noise * np.eye(len(y))
+        for column, variance in zip(Z.T[additive], found.curves, strict=True):
+            covariance += variance * column_kernel(column, column)
+        slope = SLOPE if n_classes else 1.0
+        dual = slope * np.linalg.solve(covariance, targets - mean)
+        planes = found.plane * (dual.T @ Z) / (width * unit)
+        return GaussianProcess(
+            found.stretch / unit,
+            found.points(X / unit),
+            np.hstack([found.signal * dual.T, planes]),
+            slope * mean - planes @ centre,
+            Link("softmax", np.arange(n_classes), n_classes) if n_classes else Link(),
+            np.ascontiguousarray(found.mixing.T / unit) if self.rank else None,
+            _tabulated(X, unit, additive, found.curves, dual) if len(additive) else None,
+        )
+
+
+def _tabulated(X: Floats, unit: float, columns: Ints, variances: Floats, dual: Floats) -> Curves:
+    spans = np.ptp(X[:, columns], axis=0)
+    low = X[:, columns].min(axis=0) - CURVE_MARGIN * spans
+    step = (1 + 2 * CURVE_MARGIN) * spans / (KNOTS - 1)
+    knots = low[:, None] + step[:, None] * np.arange(KNOTS)
+    values = [
+        variance * column_kernel(places / unit, column / unit) @ dual
+        for variance, places, column in zip(variances, knots, X.T[columns], strict=True)
+    ]
+    return Curves(columns, low, step, np.array(values, np.float32))

@@ -1,4 +1,4 @@
-"""Kernel ridge regression on class indicators: as accurate as an SVM, and one linear solve."""
+"""Kernel ridge regression. On class indicators it is as accurate as an SVM, in one solve."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class KernelRidgeLearner:
     ridge: float = 0.05
     metric: Metric | None = None
     landmarks: int = 1_000  # more rows than this are fitted through a sample of them (Nyström)
+    is_laplacian: bool = False  # the same for the sum of absolute differences, on dense rows
 
     def fit(
         self,
@@ -49,7 +50,10 @@ class KernelRidgeLearner:
         squares = X.multiply(X).mean(axis=0).sum() if is_sparse(X) else 0.0
         variance = squares - np.square(X.mean(axis=0)).sum() if is_sparse(X) else X.var(0).sum()
         kernel = Kernel("rbf", self.sharpness / float(2 * variance if variance > 1e-200 else 1))
-        targets = np.eye(n_classes)[y]
+        if self.is_laplacian:
+            apart = np.sqrt(2) * np.abs(X - X.mean(axis=0)).mean(axis=0).sum()
+            kernel = Kernel("laplacian", self.sharpness / float(apart if apart > 1e-100 else 1))
+        targets = np.eye(n_classes)[y] if n_classes else y[:, None].copy()
         priors = np.average(targets, axis=0, weights=weights)
         targets -= priors
         if len(y) <= self.landmarks:
@@ -62,5 +66,7 @@ class KernelRidgeLearner:
             penalty = self.ridge * (values[chosen] + 1e-6 * np.eye(len(chosen)))
             values *= roots
             coef = np.linalg.solve(values.T @ values + penalty, values.T @ (roots * targets))
+        if not n_classes:
+            return Expansion.of(kernel, points, coef.T, priors, Link())
         link = Link("softmax", np.arange(n_classes), n_classes)
         return Expansion.of(kernel, points, SLOPE * coef.T, SLOPE * priors, link)

@@ -12,8 +12,9 @@ from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
 from raysl.jit.products import Singles, padded_squares, products
 from raysl.jit.simd import padded, tight
+from raysl.learners.kernel.curves import Curves
 from raysl.learners.kernel.expansion import Expansion
-from raysl.learners.kernel.gaussian_process import GaussianProcess
+from raysl.learners.kernel.gaussian_process import GaussianProcess, require_terms
 from raysl.learners.linear.predictors import affine
 from raysl.learners.links import Link, require_link
 from raysl.learners.matrices import as_numbers, dense
@@ -44,6 +45,7 @@ class RadialSums:
     """Scores are ``coef`` times a kernel of the distances from ``X * stretch`` to the points.
 
     The kernel is ``exp(-d²)``, or with a ``slope`` Matérn's ``(1 + d) exp(-d)`` beside a plane.
+    ``mixing`` and ``curves`` are those of a `GaussianProcess`.
     """
 
     stretch: Singles  # (features,)
@@ -52,6 +54,8 @@ class RadialSums:
     bias: Floats
     link: Link
     slope: Floats | None = None
+    mixing: Singles | None = None
+    curves: Curves | None = None
 
     @staticmethod
     def of_expansion(model: Expansion) -> RadialSums:
@@ -67,8 +71,10 @@ class RadialSums:
         stretch, points = (
             (np.sqrt(3) * part).astype("f4") for part in (model.stretch, model.points)
         )
-        coef, slope = np.hsplit(model.coef[None], [len(points)])
-        return RadialSums(stretch, points, coef.astype("f4"), np.array([model.bias]), Link(), slope)
+        coef, slope = np.hsplit(np.atleast_2d(model.coef), [len(points)])
+        mixing = None if model.mixing is None else (np.sqrt(3) * model.mixing).astype("f4")
+        terms = coef.astype("f4"), np.atleast_1d(model.bias), model.link, slope.copy()
+        return RadialSums(stretch, points, *terms, mixing, model.curves)
 
     def predict(self, X: Matrix) -> Floats:
         X, count = dense(as_numbers(X, len(self.stretch))), len(self.points)
@@ -77,15 +83,21 @@ class RadialSums:
         scores, step = np.empty((len(X), len(coef))), max(256, CELLS // coef.shape[1])
         for start in range(0, len(X), step):
             rows = slice(start, start + step)
-            values = padded_squares(X[rows] * self.stretch, self.points)
+            placed = X[rows] * self.stretch
+            if self.mixing is not None:
+                placed = np.hstack([placed, products(X[rows], self.mixing)])
+            values = padded_squares(placed, self.points)
             _to_kernel(values.ravel(), self.slope is not None)
             scores[rows] = products(values, coef)
         scores += self.bias if self.slope is None else affine(X, self.slope, self.bias)
+        if self.curves:
+            self.curves.add_to(scores, X)
         return self.link(scores)
 
     def check(self) -> None:
         require_array(self.stretch, "stretch", np.float32, (None,))
-        require_array(self.points, "points", np.float32, (None, len(self.stretch)))
+        require_link(self.link)
+        require_array(self.points, "points", np.float32, (None, require_terms(self, np.float32)))
         require(self.points.size, "at least one point")
         require_array(self.coef, "coef", np.float32, (require_link(self.link), len(self.points)))
         require_array(self.bias, "bias", np.float64, (len(self.coef),))

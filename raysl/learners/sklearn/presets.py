@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, is_sparse
+from raysl.learners.kernel.expansion import Kernel
 from raysl.learners.linear.predictors import Constant, GaussianBayes, Linear
 from raysl.learners.links import Link
 from raysl.learners.matrices import as_finite, as_numbers, dense
@@ -21,6 +22,8 @@ from raysl.learners.sklearn.adapter import SklearnLearner
 @dataclass(frozen=True)
 class PresetLearner:
     name: str  # "svm", "linear", "bayes", "lda" or "boosting"
+    penalty: float | None = None  # on the errors of "svm" and "linear": scikit-learn's C
+    sharpness: float = 1.0  # of "svm": a factor on scikit-learn's usual gamma
     storable: ClassVar[bool] = True
 
     def fit(
@@ -57,7 +60,7 @@ class PresetLearner:
         # An SVR's tube and penalty, and a Bayesian prior, are in the target's units.
         rescale = not n_classes and self.name in ("svm", "bayes")
         centre, scale = (y.mean(), y.std() or 1.0) if rescale else (0, 1)
-        learner = SklearnLearner(self._estimator(n_classes, len(y)))
+        learner = SklearnLearner(self._estimator(X, n_classes))
         with (
             sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -71,11 +74,14 @@ class PresetLearner:
             )
         return model
 
-    def _estimator(self, n_classes: int, n_rows: int) -> Any:
+    def _estimator(self, X: Any, n_classes: int) -> Any:
         if self.name == "svm":
             from sklearn.svm import SVC, SVR
 
-            return SVC(C=10.0) if n_classes else SVR(C=10.0, epsilon=0.05)
+            options = {"C": self.penalty or 10.0}
+            if self.sharpness != 1:
+                options["gamma"] = self.sharpness * Kernel.of(X, "rbf", "scale", 3, 0).gamma
+            return SVC(**options) if n_classes else SVR(**options, epsilon=0.05)
         if self.name == "boosting":
             from sklearn import ensemble
 
@@ -83,13 +89,13 @@ class PresetLearner:
                 ensemble.HistGradientBoostingClassifier
                 if n_classes
                 else ensemble.HistGradientBoostingRegressor
-            )(min_samples_leaf=int(np.clip(n_rows // 25, 1, 20)), early_stopping=False)
+            )(min_samples_leaf=int(np.clip(X.shape[0] // 25, 1, 20)), early_stopping=False)
         from sklearn import linear_model, naive_bayes
 
         if self.name == "linear":
-            return (
-                linear_model.LogisticRegression(max_iter=200) if n_classes else linear_model.Ridge()
-            )
+            if n_classes:
+                return linear_model.LogisticRegression(C=self.penalty or 1.0, max_iter=200)
+            return linear_model.Ridge(1 / (self.penalty or 1.0))
         return naive_bayes.MultinomialNB() if n_classes else linear_model.BayesianRidge()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, field, replace
+from dataclasses import KW_ONLY, field
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,9 +12,10 @@ from raysl.core.method import Outcome
 from raysl.core.pool import Pool
 from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.learners.names import make_learner
-from raysl.methods.auto import media, whole_pool
-from raysl.methods.auto.candidate import Name, Supervised
-from raysl.methods.auto.encodings import Encodings
+from raysl.methods.auto.candidates import whole_pool
+from raysl.methods.auto.candidates.base import Name, Supervised
+from raysl.methods.auto.lineup import Lineup
+from raysl.methods.auto.members.offer import Offer
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
@@ -34,10 +35,6 @@ POOL_SIZE = 5_000
 class _AutoCommittee(CommitteeEstimator):
     _labels_pool = False  # choosing not to use the pool is a valid result, so it gets no warning
     _keeps_labeled_words = False  # supervised candidates have a separate vocabulary
-    _space: ClassVar[dict[str, Any]] = {
-        "pool_size": {"low": 500, "high": 10_000},
-        "max_iter": {"low": 0, "high": 3},
-    }
     _small: ClassVar[dict[str, Any]] = {"pool_size": 100, "n_estimators": 3}
 
     _: KW_ONLY
@@ -47,6 +44,7 @@ class _AutoCommittee(CommitteeEstimator):
     pool_size: int | str = "auto"
     positive: Label | None = field(default=None, kw_only=True)
     candidates: dict[str, EstimatorLike] | None = field(default=None, kw_only=True)
+    members: list[dict[str, Any]] | None = field(default=None, kw_only=True)
 
     def _method(self, data: Training) -> Auto:
         if len(data.y) < 2:
@@ -55,30 +53,21 @@ class _AutoCommittee(CommitteeEstimator):
             raise InputError(f"scoring must name a scikit-learn metric, not {self.scoring!r}.")
         scoring = for_classes(self.scoring, data.classes, data.y, self.positive)
         try_metric(scoring, data.y, data.n_classes)
-        size, whole, views = whole_pool_size(self.pool_size, data), {}, data.encoder.views()
-        if views and data.survey is not None:
-            whole = media.whole_pool(views, data.n_classes)
-        elif self._learns_from(data.pool):
-            whole = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
+        size = whole_pool_size(self.pool_size, data)
+        has_media = bool(data.encoder.views())
+        is_whole = data.survey is not None if has_media else self._learns_from(data.pool)
         trees = checks.whole("n_estimators", self.n_estimators)
         check_limit("members", trees)
         rounds = checks.whole("max_iter", self.max_iter, 0)
-        whole = {
-            name: replace(candidate, actively_selected=data.is_chosen)
-            if isinstance(candidate, whole_pool.OnGraph)
-            else candidate
-            for name, candidate in whole.items()
-        }
+        whole_rows = min(size, data.pool.n_rows) * is_whole
+        lineup = Lineup.of(data, trees, whole_rows, self._user_candidates(data))
         return Auto(
             max_iter=rounds,
             pool_size=min(size, POOL_SIZE),
-            n_trees=trees,
             scoring=scoring,
-            encodings=Encodings.of(data),
             ties=data.ties,
-            whole=whole,
-            whole_rows=size,
-            given=self._user_candidates(data),
+            lineup=lineup,
+            members=Offer.of(lineup, data.pool.n_rows, rounds).entries(self.members),
         )
 
     def _user_candidates(self, data: Training) -> Candidates:
@@ -100,18 +89,18 @@ class _AutoCommittee(CommitteeEstimator):
 
     def _held_out(self, outcome: Outcome, data: Training) -> HeldOut:
         selection, folds = outcome.state.selection, outcome.state.folds
-        outputs = selection.with_pool if selection.uses_pool else selection.without_pool
-        return HeldOut(folds.scored, outputs, folds.has_seen_class(data.y))
+        return HeldOut(folds.scored, selection.held_out, folds.has_seen_class(data.y))
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
-        return {"selection": account(outcome.state, data, method.scoring)}
+        return {"selection": account(outcome.state, data, method.scoring, bool(method.members))}
 
     def _seconds(self, method: Any, data: Training) -> float:
         sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0
-        whole = 2e-4 * min(method.whole_rows, whole_pool.NODES) + 1e-5 * method.whole_rows
+        rows = method.lineup.stages[-1][1][0].pool_rows
         return (
             2e-3 * (len(data.y) + sample)
-            + whole * bool(method.whole)
+            + 2e-4 * min(rows, whole_pool.NODES)
+            + 1e-5 * rows
             + 1e-8 * data.pool.n_rows * min(data.X.shape[-1], 100)
         )
 
@@ -135,6 +124,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         and +1, no and yes, or false and true, and otherwise the rarer of two classes.
     candidates : dict of {name: estimator}, optional
         Further scikit-learn classifiers, which are validated and blended with the others.
+    members : list of dict, optional
+        Further members with their settings, as `raysl.sweep` finds them.
     n_estimators : int, default=100
         Trees in the labels-only forest. The rounds of boosting follow in proportion.
     max_iter : int, default=3
@@ -185,7 +176,9 @@ class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
         Only for classes.
     candidates : dict of {name: estimator}, optional
         Further scikit-learn regressors, which are validated and blended with the others.
-    n_estimators, max_iter, pool_size, preprocess, missing_label, backend, random_state, verbose
+    members, n_estimators, max_iter, pool_size
+        As in `AutoCommitteeClassifier`.
+    preprocess, missing_label, backend, random_state, verbose
         As in `AutoCommitteeClassifier`, whose attributes it also has.
 
     Examples

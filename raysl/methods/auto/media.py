@@ -8,10 +8,10 @@ from raysl.core.rows import Ints
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
-from raysl.methods.auto.candidate import Name, Supervised
+from raysl.methods.auto.candidates.base import Name, Supervised
+from raysl.methods.auto.candidates.whole_pool import ByEM, OnGraph
 from raysl.methods.auto.inputs import Selected
 from raysl.methods.auto.portfolio import Candidates
-from raysl.methods.auto.whole_pool import ByEM, OnGraph
 
 Views = dict[str, Ints]
 MOST_WORD_WEIGHTS = 2**22  # words times classes, which EM holds for every fold

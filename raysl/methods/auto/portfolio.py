@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from raysl.learners.linear.discriminants import DiscriminantLearner
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
-from raysl.methods.auto.candidate import Candidate, Name, Supervised
-from raysl.methods.auto.pseudo_labels import RevisedCoTraining
-from raysl.methods.auto.regression import Logged, PseudoLabeled, Ranked
-from raysl.methods.auto.sample_graph import SampleSpreading
+from raysl.methods.auto.candidates.base import Candidate, Name, Supervised
+from raysl.methods.auto.candidates.pseudo_labels import PseudoLabeled, RevisedCoTraining
+from raysl.methods.auto.candidates.regression import Logged
+from raysl.methods.auto.candidates.sample_graph import SampleSpreading
+from raysl.methods.auto.candidates.views import Viewed
 
 NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
 GP_COLUMNS, GP_ROWS = 100, 2_000
+GP_CLASSES, GP_CLASS_ROWS = 100, 1_000
+LOGGED_SKEW = 1.0
 KERNEL_ROWS = 10_000
 
 Candidates = dict[Name, Candidate]
@@ -32,8 +36,7 @@ class Stage:
 
     name: str
     candidates: Candidates
-    teachers: tuple[Candidate, ...] = ()
-    is_whole: bool = False  # whether it tries the candidates of `whole_pool` instead
+    teachers: tuple[Candidate, ...] = ()  # without any, those of the stage before stand
 
 
 def is_narrow(X: Matrix, columns: int = NARROW) -> bool:
@@ -65,31 +68,47 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
     ridge = linear_model.RidgeCV(np.logspace(-3, 3, 13))
     tuned = n_rows >= 5 and (n_rows <= GP_ROWS or is_narrow(X))
     found[Name("ridge")] = Supervised(SklearnLearner(ridge) if tuned else PresetLearner("linear"))
-    if is_narrow(X, GP_COLUMNS):
-        process = Supervised(GaussianProcessLearner(), GP_ROWS)
-        found[Name("Gaussian process")] = process
-        found[Name("Gaussian process", "ranks")] = Ranked(process)
-        found[Name("Gaussian process", "ranks, log target")] = Ranked(Logged(process))
     return found
 
 
-def stages(X: Matrix, n_classes: int, whole_pool: bool = False) -> list[Stage]:
-    """The stages, in order. ``X`` is the labeled rows in the pool candidates' dense encoding.
+def processes(X: Matrix, n_classes: int) -> Candidates:
+    """The Gaussian processes, which suit tables."""
+    if is_sparse(X) or n_classes > GP_CLASSES:
+        return {}
+    rows = GP_CLASS_ROWS if n_classes else GP_ROWS
+    additive: Candidate = Supervised(GaussianProcessLearner(True, steps=20), rows)
+    mixed: Candidate = Supervised(GaussianProcessLearner(not n_classes, 4, 35), rows)
+    if not is_narrow(X, GP_COLUMNS):
+        return {Name("low-rank Gaussian process"): Viewed("axes", mixed)}
+    if not n_classes:
+        mixed = Logged(mixed, LOGGED_SKEW)
+    return {
+        Name("additive Gaussian process"): Viewed("power" if n_classes else "residuals", additive),
+        Name("low-rank Gaussian process"): Viewed("power", mixed),
+    }
 
-    The whole-pool stage is last, so that the others finish first under a time limit.
+
+def stages(X: Matrix, n_classes: int, whole_pool: bool = False) -> list[Stage]:
+    """The stages on the sample. ``X`` has the shape of the labeled rows in its encoding.
+
+    For classes there is one fewer if a round on the ``whole_pool`` follows.
     """
-    found = _for_classes(X, n_classes) if n_classes else _for_values(X)
+    if not n_classes:
+        return _for_values(X)
+    first, graphs, mixed = _for_classes(X, n_classes)
     if not whole_pool:
-        return found
-    if n_classes:
-        first, graphs, mixed = found
-        both = graphs.candidates | mixed.candidates
-        found = [first, Stage("graphs and co-training", both, graphs.teachers)]
-    return [*found, Stage("whole pool", {}, is_whole=True)]
+        return [first, graphs, mixed]
+    both = graphs.candidates | mixed.candidates
+    return [first, Stage("graphs and co-training", both, graphs.teachers)]
+
+
+def most_axes(n_classes: int) -> int:
+    """Bounds the coefficients of a quadratic discriminant."""
+    return int((100_000 / n_classes) ** 0.5)
 
 
 def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
-    axes = min(50, int((100_000 / n_classes) ** 0.5))  # bounds QDA's coefficients
+    axes = min(50, most_axes(n_classes))
     qda = DiscriminantLearner(pooling=2.0)
     lda = DiscriminantLearner(shrinkage=0.01, temperature=2.0)
     ridge = KernelRidgeLearner(sharpness=2.0, ridge=0.3, landmarks=200)
@@ -124,10 +143,10 @@ def _for_values(X: Matrix) -> list[Stage]:
     smooth: Candidate = Supervised(PresetLearner("svm"), KERNEL_ROWS)
     found = []
     if is_narrow(X, GP_COLUMNS):
-        smooth = Ranked(process)
+        smooth = Viewed("ranks", process)
         ranked: Candidates = {
             Name("Gaussian process", "pool ranks"): smooth,
-            Name("Gaussian process", "pool ranks, log target"): Ranked(Logged(process)),
+            Name("Gaussian process", "pool ranks, log target"): Viewed("ranks", Logged(process)),
         }
         found.append(Stage("ranks", ranked))
     taught: Candidates = {
@@ -148,12 +167,16 @@ def _extra_trees(X: Matrix, n_classes: int, count: int, leaf: int = 1) -> Learne
 
 
 def _boosting(n_rows: int, n_classes: int, rounds: int) -> Learner:
+    return SklearnLearner(boosting_model(n_rows, n_classes, rounds))
+
+
+def boosting_model(n_rows: int, n_classes: int, rounds: int) -> Any:
     from sklearn import ensemble
 
     few = n_rows < 1_000
     if few and n_classes:  # a round grows a tree for each class
         rounds = max(1, rounds * max(15, 120 // n_classes) // 100)
-    model = (
+    return (
         ensemble.HistGradientBoostingClassifier
         if n_classes
         else ensemble.HistGradientBoostingRegressor
@@ -167,4 +190,3 @@ def _boosting(n_rows: int, n_classes: int, rounds: int) -> Learner:
         l2_regularization=1.0,
         early_stopping=False,
     )
-    return SklearnLearner(model)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from raysl.ensemble.metrics import metric_name, weighs_classes_equally
 from raysl.learners.combine.calibration import ErrorBars, Tempered, temper
 from raysl.learners.combine.committee import Committee
 from raysl.methods.auto import blend
-from raysl.methods.auto.candidate import Name
 from raysl.methods.auto.encodings import Encodings
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
@@ -52,19 +51,12 @@ class Trial:
     predictor: Predictor
     outputs: Floats
 
-    @staticmethod
-    def calibrated(
-        name: Name,
-        uses_pool: bool,
-        on_pool_scales: bool,
-        validated: tuple[Predictor, Floats],
-        y: NDArray[Any],
-    ) -> Trial:
-        predictor, outputs = validated
-        if outputs.ndim == 2:
-            power = blend.fit_power(outputs, y)
-            predictor, outputs = Tempered(predictor, power), temper(outputs, power)
-        return Trial(str(name), name.family, uses_pool, on_pool_scales, predictor, outputs)
+    def calibrated(self, y: NDArray[Any]) -> Trial:
+        if self.outputs.ndim == 1:
+            return self
+        power = blend.fit_power(self.outputs, y)
+        tempered = Tempered(self.predictor, power)
+        return replace(self, predictor=tempered, outputs=temper(self.outputs, power))
 
 
 @stored("auto-selection")
@@ -81,6 +73,13 @@ class Selection:
     without_pool: Floats
     with_pool: Floats | None
     model: Predictor
+
+    @property
+    def held_out(self) -> Floats:
+        """Of the blend that was chosen."""
+        return (
+            self.with_pool if self.uses_pool and self.with_pool is not None else self.without_pool
+        )
 
 
 def has_rare_class(y: NDArray[Any], n_classes: int) -> bool:
@@ -154,15 +153,21 @@ def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[floa
 def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
     """Whether ``new`` has significantly lower squared error, which is less noisy than the
     metric, and loses at most one row's worth of the metric."""
-    y, scoring, units = evidence.y, evidence.scoring, evidence.units
-    if (gain(scoring, y, old, new) or 0) < -(new.ndim - 1) * 1.001 / len(y):
+    y = evidence.y
+    if (gain(evidence.scoring, y, old, new) or 0) < -(new.ndim - 1) * 1.001 / len(y):
         return False
+    least = FOREIGN_EVIDENCE if evidence.pool_has_drift else EVIDENCE
+    return has_less_error(new, old, evidence, least)
+
+
+def has_less_error(new: Floats, old: Floats, evidence: Evidence, least: float) -> bool:
+    """Whether the squared error of ``new`` is lower by ``least`` standard errors."""
+    y, units = evidence.y, evidence.units
     before, after = (
         np.square(blend.residuals(predictions, y)).sum(axis=1) for predictions in (old, new)
     )
-    if weighs_classes_equally(scoring) and new.ndim == 2:
+    if weighs_classes_equally(evidence.scoring) and new.ndim == 2:
         before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
-    least = FOREIGN_EVIDENCE if evidence.pool_has_drift else EVIDENCE
     needed = (least + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)
     return bool(gains.mean() > max(needed, 1e-3 * before.mean()))

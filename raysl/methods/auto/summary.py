@@ -12,9 +12,12 @@ from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
 from raysl.methods.setup.training import Training
 
 FEW_ROWS = 30  # held-out rows below which an interval is not worth quoting
+SEARCHED = "If a search chose the members on these rows, that is optimistic."
 
 
-def account(state: AutoState, data: Training, scoring: str | None) -> dict[str, Any]:
+def account(
+    state: AutoState, data: Training, scoring: str | None, has_members: bool
+) -> dict[str, Any]:
     """Scores are scikit-learn's, so higher is better, and a positive gain is an improvement."""
     rows, selection = state.folds.scored, state.selection
     y, units = data.y[rows], data.ties.units[rows]
@@ -47,7 +50,7 @@ def account(state: AutoState, data: Training, scoring: str | None) -> dict[str, 
             points = [(0, pair[0]), *((point.rows, point.outputs) for point in state.curve)]
             facts["pool_curve"] = [_point(scoring, y, units, *point) for point in points]
     outcome, choice = _choice(facts, data.pool.n_rows)
-    sentences = choice, _evidence(facts), _caveat(data), _blend(candidates)
+    sentences = choice, _evidence(facts), SEARCHED * has_members, _caveat(data), _blend(candidates)
     evidence = " ".join(filter(None, sentences))
     verdict = f"{HEADLINES[outcome]} {evidence}"
     return facts | {"evidence": evidence, "verdict": verdict}

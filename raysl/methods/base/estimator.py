@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from raysl.backends.local import LocalBackend
 from raysl.backends.open import open_backend
+from raysl.core.backend import Backend
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.identity import code_digest
 from raysl.core.method import Method, Outcome
@@ -196,8 +197,12 @@ class CommitteeEstimator(Fitted):
         oracle: Callable[[Ints], Any] | None = None,
         barred: Ints | None = None,
         warn: bool = True,
+        context: RunContext | None = None,
     ) -> FitResult:
-        """Run the method. ``barred`` lists the pool rows to exclude."""
+        """Run the method. ``barred`` lists the pool rows to exclude.
+
+        A ``context`` on the same data brings its backend, and what earlier fits have left in it.
+        """
         coded: Any = copy(self)
         if data.classes is not None and hasattr(coded, "estimator"):
             coded.estimator = with_coded_weights(coded.estimator, data.classes.tolist())
@@ -207,11 +212,10 @@ class CommitteeEstimator(Fitted):
             place, identity = Location.of(checkpoint), self._identity(data)
             saved = Checkpoint(place, identity, sketches, data.is_plain_table)
             control = replace(control, checkpoint=saved)
-        pool, drawn = data.encoded_pool(), list[Rows]()
-        with open_backend(self.backend, seconds=self._seconds(method, data)) as backend:
-            context = RunContext(
-                data.X, data.y, data.n_classes, pool, backend, LocalBackend, (data.seed,)
-            )
+        drawn, choice = list[Rows](), context.backend if context else self.backend
+        with open_backend(choice, seconds=self._seconds(method, data)) as backend:
+            context = context or context_of(data, backend)
+            pool, context.meter.deadline = context.pool, math.inf
             context.oracle = oracle and Oracle(oracle, data)
             if barred is not None:
                 context.barred = barred
@@ -228,7 +232,10 @@ class CommitteeEstimator(Fitted):
 
             if pool.n_rows:
                 control = replace(control, prepare=look_at_pool)
-            outcome = run(method, context, context.meter, control)
+            try:
+                outcome = run(method, context, context.meter, control)
+            finally:
+                context.abandon()
             if control.report and pool.n_rows and not drawn and outcome.history:
                 context.meter.deadline = math.inf
                 look_at_pool()  # a resumed run that had no round left
@@ -348,6 +355,11 @@ class CommitteeRegressor(RegressorMixin, CommitteeEstimator):
         """R² on the labeled rows of ``X``."""
         X, truth, weights = self._labeled(X, y, sample_weight)
         return float(r2_score(truth, self.predict(X), sample_weight=weights))
+
+
+def context_of(data: Training, backend: Backend) -> RunContext:
+    labels = data.X, data.y, data.n_classes
+    return RunContext(*labels, data.encoded_pool(), backend, LocalBackend, (data.seed,))
 
 
 def takes_oracle(estimator: Any) -> bool:

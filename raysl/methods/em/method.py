@@ -44,7 +44,8 @@ class EM:
         if not len(shown):
             return Step(state, stop="pool_exhausted", idle=True)
         pool, labeled = context.limited(self.pool_size), (self.density(context.X), context.y)
-        (model,) = self.improve(pool, [state], [labeled], shown.X)
+        sample = self.density(shown.X) if self.balance else None
+        model = self.improved(state, labeled, expectations(pool, [state], None)[0], sample)
         now, before = model.objective, state.objective
         done = (
             before is not None and now is not None and abs(now - before) <= self.tol * abs(before)
@@ -70,44 +71,34 @@ class EM:
         shares[np.arange(len(y)), y * count + parts] = 1
         return self._maximized(shares.sum(axis=0), (statistics.T @ shares).T)
 
-    def improve(
-        self,
-        context: Context,
-        models: Sequence[Mixture],
-        labels: Sequence[Labeled],
-        sample: Matrix,
-        derived: Derived | None = None,
-    ) -> list[Mixture]:
-        """One E step and one M step for each model. ``sample`` is a part of the pool."""
-        totals: Any = context.sum(partial(_expect, tuple(models)), derived=derived)
-        statistics = self.density(sample) if self.balance else None
-        improved = []
-        for model, (labeled_statistics, y), (sizes, moments, logs) in zip(
-            models, labels, totals, strict=True
-        ):
-            sizes, moments = sizes / 2.0**SHARE_BITS, moments.T / 2.0 ** (SHARE_BITS + VALUE_BITS)
-            weight = (
-                min(1.0, len(y) / sizes.sum()) if self.pool_weight is None else self.pool_weight
-            )
-            classes = np.arange(len(sizes)) // self.n_components
-            shares, fits = posterior(
-                np.where(classes == y[:, None], model.scores(labeled_statistics), -np.inf)
-            )
-            objective = fits.sum() + weight * logs / 2.0**LOG_BITS + model.log_prior
-            new = self._maximized(
-                shares.sum(axis=0) + weight * sizes,
-                (labeled_statistics.T @ shares).T + weight * moments,
-            )
-            if statistics is not None:
-                new = _balanced(new, statistics, label_shares(y, classes[-1] + 1))
-            improved.append(replace(new, objective=float(objective)))
-        return improved
+    def improved(self, model: Mixture, labeled: Labeled, totals: Any, sample: Matrix) -> Mixture:
+        """The M step, from the model's `expectations` and the statistics of a pool sample."""
+        (labeled_statistics, y), (sizes, moments, logs) = labeled, totals
+        sizes, moments = sizes / 2.0**SHARE_BITS, moments.T / 2.0 ** (SHARE_BITS + VALUE_BITS)
+        weight = min(1.0, len(y) / sizes.sum()) if self.pool_weight is None else self.pool_weight
+        classes = np.arange(len(sizes)) // self.n_components
+        shares, fits = posterior(
+            np.where(classes == y[:, None], model.scores(labeled_statistics), -np.inf)
+        )
+        objective = fits.sum() + weight * logs / 2.0**LOG_BITS + model.log_prior
+        new = self._maximized(
+            shares.sum(axis=0) + weight * sizes,
+            (labeled_statistics.T @ shares).T + weight * moments,
+        )
+        if self.balance:
+            new = _balanced(new, sample, label_shares(y, classes[-1] + 1))
+        return replace(new, objective=float(objective))
 
     def _maximized(self, sizes: Floats, moments: Floats) -> Mixture:
         coef, constants, prior = self.density.fit(sizes, np.asarray(moments))
         bias = self.sharpness * constants + np.log((sizes / sizes.sum()).clip(1e-300))
         coef = np.ascontiguousarray(self.sharpness * coef)
         return Mixture(self.density, coef, bias, self.n_components, None, prior)
+
+
+def expectations(context: Context, models: Sequence[Mixture], derived: Derived | None) -> Any:
+    """The E step of models with the same sufficient statistics, in one pass over the pool."""
+    return context.sum(partial(_expect, tuple(models)), derived=derived)
 
 
 def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:

@@ -28,7 +28,7 @@ NOT_SETTINGS = ("backend", "verbose", "missing_label")
 class Entrant:
     name: str
     estimator: Any  # a raysl estimator, or None for the baseline
-    kind: str = "method"  # or "labels_only", "random", "baseline", "defaults"
+    kind: str = "method"  # or "labels_only", "random", "baseline", "defaults", "plain"
     of: str | None = None  # the method that this is a control for
     watched: bool = False  # whether its loss is measured after every round
     tag: str = ""  # tells apart parameters that have no written form, such as functions

@@ -12,6 +12,7 @@ from raysl.methods import access
 from raysl.workflows.evaluate.candidates import BASELINE, Entrant
 from raysl.workflows.evaluate.fold import Result
 from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.row_outputs import paired_test
 from raysl.workflows.evaluate.runner import Work
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, Fold
 from raysl.workflows.evaluate.statistics import average_ranks, corrected_t_test, win_tie_loss
@@ -69,11 +70,11 @@ class Contest:
         return [
             fold_row(Work(self.problem, candidate, fold), result)
             for candidate in self.candidates
-            for fold, result in zip(self.folds, self._results(candidate), strict=True)
+            for fold, result in zip(self.folds, self.results_of(candidate), strict=True)
             if result
         ]
 
-    def _results(self, candidate: Entrant) -> list[Result]:
+    def results_of(self, candidate: Entrant) -> list[Result]:
         """One result for each fold, empty if the fold was not run."""
         return [self.results.get((candidate.name, fold.name), {}) for fold in self.folds]
 
@@ -114,16 +115,28 @@ class Contest:
         }
 
     def versus(self, entry: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+        ours, theirs = (
+            [self.results.get((each["name"], fold.name), {}) for fold in self.folds]
+            for each in (entry, other)
+        )
+        return {"name": other["name"], **self.compare(ours, theirs)}
+
+    def compare(self, ours: list[Result], theirs: list[Result]) -> dict[str, Any]:
+        """By a paired test over the held-out rows where results hold those, or else the folds."""
+        if by_rows := paired_test(self.problem, self.folds, ours, theirs):
+            return asdict(by_rows) | {"paired": "rows"}
         # Hidden labels are training rows too, as in the thesis.
         ratio = 1 / (self.problem.protocol.folds - 1)
         if self.problem.targets.ties.times is not None:
             sizes = [(len(f.rows(TEST)), len(f.rows(LABELED, HIDDEN))) for f in self.folds]
             ratio = float(np.divide(*np.sum(sizes, axis=0)))
-        scores, others = (np.array(each["scores"], np.float64) for each in (entry, other))
-        return {"name": other["name"], **asdict(corrected_t_test(scores, others, ratio))}
+        scores, others = (
+            np.array([result.get("score") for result in each], float) for each in (ours, theirs)
+        )
+        return asdict(corrected_t_test(scores, others, ratio))
 
     def _entry(self, candidate: Entrant) -> dict[str, Any]:
-        results = self._results(candidate)
+        results = self.results_of(candidate)
         good = [result for result in results if "score" in result]
         failures = [result for result in results if "failure" in result]
         entry: dict[str, Any] = {"name": candidate.name, "kind": candidate.kind}

@@ -10,7 +10,7 @@ from raysl.ensemble.metrics import BINARY, metric_name
 from raysl.workflows.missed import missed_classes
 
 Entry = dict[str, Any]
-BEST_TRIAL = "best trial"
+BEST_TRIAL, COMMITTEE, PLAIN = "best trial", "committee", "plain fit"
 _POOL = {
     "win": "The pool helped {name}",
     "tie": "The pool made no clear difference to {name}",
@@ -48,7 +48,9 @@ def shown(block: dict[str, Any], entry: Entry, spread: bool = False) -> str:
 
 
 def _called(entry: Entry) -> str:
-    return f"the {entry['name']}" if entry["name"] == BEST_TRIAL else str(entry["name"])
+    return (
+        f"the {entry['name']}" if entry["name"] in (BEST_TRIAL, COMMITTEE) else str(entry["name"])
+    )
 
 
 def _p(test: dict[str, Any]) -> str:
@@ -141,7 +143,7 @@ def table(block: dict[str, Any]) -> list[str]:
         values = [entry["metrics"][metric] for entry in entries]
         cells = ["-" if value is None else f"{value:.4f}" for value in values]
         columns.setdefault(titled(block, metric), cells)
-    for kind in ("labels_only", "random", "defaults", "baseline", "best"):
+    for kind in ("labels_only", "random", "defaults", "plain", "baseline", "best"):
         columns[f"vs {kind.replace('_', ' ')}"] = [tested(entry, kind) for entry in entries]
     columns["pseudo-labels"] = [audit(entry.get("pseudo_labels")) for entry in entries]
     kept = [[title, *cells] for title, cells in columns.items() if any(cells)]

@@ -27,6 +27,7 @@ from raysl.methods.supervised.baseline import fit_baseline
 from raysl.storage.model import Model
 from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.problem import Problem
+from raysl.workflows.evaluate.row_outputs import kept_rows, to_text
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold
 
 Result = dict[str, Any]  # JSON values; of a fold that failed, only "failure"
@@ -70,11 +71,16 @@ def run_fold(
 ) -> Result:
     """Fit and score. ``samples`` are those already read from the fold's pool."""
     began = time.perf_counter()
-    truth = problem.targets.y[fold.rows(TEST)]
     if candidate.estimator is None:
         output, facts = _baseline(problem, fold)
     else:
         output, facts = _method(problem, candidate, fold, samples, backend, deadline)
+    return scored(problem, fold, output) | facts | {"seconds": time.perf_counter() - began}
+
+
+def scored(problem: Problem, fold: Fold, output: Floats) -> Result:
+    """``output`` is for the fold's test rows."""
+    truth = problem.targets.y[fold.rows(TEST)]
     score = score_outputs(problem.metric, truth, output)
     if not np.isfinite(score):
         raise InputError(f"The metric {problem.metric!r} came out as {score}.")
@@ -82,15 +88,15 @@ def run_fold(
     for metric in problem.others:
         with suppress(InputError):  # undefined on this fold, as when it lacks a class
             metrics[metric] = score_outputs(metric, truth, output)
+    kept = kept_rows(len(truth), problem.targets.n_classes)
     return {
         "score": score,
         "loss": _loss(output, truth),
         "metrics": {name: value for name, value in metrics.items() if np.isfinite(value)},
         "labeled_rows": len(fold.rows(LABELED)),
         "test_rows": len(truth),
-        **facts,
         "picture": _picture(output, truth, PLOTTED_ROWS // problem.protocol.folds + 1),
-        "seconds": time.perf_counter() - began,
+        **({"outputs": to_text(output[kept])} if problem.keeps_outputs else {}),
     }
 
 
@@ -123,7 +129,7 @@ def _method(
     control = Control(deadline=deadline, watch=watch if candidate.watched else None)
     ask_oracle = oracle(problem, candidate, rows)
     estimator.set_params(backend=backend)
-    barred = _copies(problem, data, rows)
+    barred = copies_in_pool(problem, data, rows)
     result = access.train(estimator, data, control, oracle=ask_oracle, barred=barred, warn=False)
     if estimator.termination_condition_ == "time_limit":
         raise OutOfTime("the time limit has passed")
@@ -146,7 +152,7 @@ def _method(
     return final_output(result.model), facts
 
 
-def _copies(problem: Problem, data: Training, rows: Ints) -> Ints:
+def copies_in_pool(problem: Problem, data: Training, rows: Ints) -> Ints:
     """The ids in a fold's pool through which a test row could reach training."""
     (in_table, in_pool), marked = problem.copies, rows[data.marked]
     ids = np.concatenate([np.flatnonzero(np.isin(marked, in_table)), len(marked) + in_pool])

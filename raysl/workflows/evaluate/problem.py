@@ -54,6 +54,7 @@ class Problem:
     is_plain_table: bool = True  # whether every release prepared and dealt its rows alike
     # Unlabeled copies of rows that were labeled later: their places in the table and in the pool.
     copies: tuple[Ints, Ints] = (np.empty(0, np.int64), np.empty(0, np.int64))
+    keeps_outputs: bool = False  # whether results hold them, for a test over the held-out rows
 
     @staticmethod
     def of(

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from raysl import migrations
-from raysl.backends.local import LocalBackend
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, OutOfTime, RunError
 from raysl.core.pool import Pool, Samples
+from raysl.core.strands import Strand
 from raysl.data.pool.shards import SpilledShard
 from raysl.engine.encoded_pool import SAMPLE_ROWS
 from raysl.io.locations import redact
@@ -28,7 +29,7 @@ from raysl.workflows.evaluate.splitter import HIDDEN, UNLABELED, Fold
 FAN_OUT_ROWS = 200_000  # a fold that scans a larger pool spreads its scans over the cluster
 # Estimated CPU seconds: the overhead of any fold, and a whole fold of the baseline.
 FOLD_SECONDS, BASELINE_SECONDS = 0.05, 1.5
-QUEUED_PER_CPU = 4
+QUEUED_PER_CPU, MOST_FANNED_OUT = 4, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +85,8 @@ class Runner:
         self.backend, self.fold_cache = backend, fold_cache
         self.deadline = math.inf  # on the clock of time.monotonic
         self.folds_run, self.folds_fanned_out, self.fold_seconds = 0, 0, 0.0
-        self._driver = LocalBackend()
-        self._started: dict[Work, tuple[Backend, Any]] = {}
+        self._started: dict[Work, Strand[Result]] = {}
+        self._fanning_out = 0
         self._cached: dict[Work, Result] = {}
         self._shared: dict[Any, Any] = {}
         self._samples: dict[Any, Samples] = {}  # of each distinct pool
@@ -103,26 +104,49 @@ class Runner:
             key, samples = self._sample(work)
             fans_out = self._fans_out(work)
         candidate, fold, backend = work.candidate, work.fold, self.backend
+        call: Callable[[], Result]
         if fans_out or backend.name == "local":
-            self.folds_fanned_out += fans_out
             arguments = work.problem, candidate, fold, samples, backend, self.deadline
-            self._started[work] = self._driver, self._driver.submit(run_fold, *arguments)
+            call = partial(self._fanned_out if fans_out else run_fold, *arguments)
         else:
             problem = work.problem
             if _is_on_driver_only(problem) and not self._reads_pool(work):
                 problem = self._share((problem, "bare"), replace(problem, pool=Pool()))
             else:
                 problem = self._share(problem, problem)
-            shared = samples and self._share(key, samples)
-            handle = backend.submit(run_fold, problem, candidate, fold, shared)
-            self._started[work] = backend, handle
+            call = partial(
+                self._sent, problem, candidate, fold, samples and self._share(key, samples)
+            )
+        self._started[work] = backend.strands.begin(call)
+
+    def _sent(self, *arguments: Any) -> Result:
+        handle = self.backend.submit(run_fold, *arguments)
+        try:
+            result: Result = self.backend.result(handle)
+            return result
+        finally:
+            self.backend.cancel(handle)
+
+    def _fanned_out(self, problem: Problem, *arguments: Any) -> Result:
+        """As many at once as fill the cluster. More would evict each other's decoded shards."""
+        most = min(MOST_FANNED_OUT, 1 + 2 * self.backend.cpus // max(len(problem.pool.shards), 1))
+        self.backend.strands.wait(lambda: self._fanning_out < most)
+        self._fanning_out += 1
+        self.folds_fanned_out += 1
+        try:
+            return run_fold(problem, *arguments)
+        finally:
+            self._fanning_out -= 1
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._started) + len(self._cached) < QUEUED_PER_CPU * self.backend.cpus
 
     def cancel(self, works: Iterable[Work]) -> None:
         for work in works:
             self._cached.pop(work, None)
             if work in self._started:
-                backend, handle = self._started.pop(work)
-                backend.cancel(handle)
+                self._started.pop(work).cancel()
 
     def finished(self) -> Iterator[tuple[Work, Result]]:
         """Results as they come, until no work is left. Raises `OutOfTime` at the deadline."""
@@ -140,7 +164,7 @@ class Runner:
             with suppress(OutOfTime):
                 for work in works:
                     self.start(work)
-                    if self._cached or len(self._started) >= QUEUED_PER_CPU * self.backend.cpus:
+                    if self._cached or not self.has_room:
                         yield next(self.finished())
                 yield from self.finished()
         finally:
@@ -153,15 +177,12 @@ class Runner:
         return {"name": backend.name, "cpus": backend.cpus, **folds, **backend.counts()}
 
     def _next(self) -> tuple[Work, Result]:
-        # Work on the driver goes last, so that waiting for it holds up no task.
-        sent = any(backend is self.backend for backend, _ in self._started.values())
-        backend = self.backend if sent else self._driver
-        works = {handle: work for work, (by, handle) in self._started.items() if by is backend}
-        handle = backend.wait(list(works), self._poll)
-        work = works[handle]
-        del self._started[work]
+        if not any(strand.is_done for strand in self._started.values()):
+            self._poll()
+        ended = self.backend.strands.first(list(self._started.values()), self._poll)
+        work = next(work for work, strand in self._started.items() if strand is ended)
         try:
-            result = backend.result(handle)
+            result = self._started.pop(work).result()
         except OutOfTime:
             raise
         except Exception as error:

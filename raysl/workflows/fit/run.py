@@ -15,7 +15,7 @@ import numpy as np
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Ints
-from raysl.engine.context import NO_ORACLE
+from raysl.engine.context import NO_ORACLE, RunContext
 from raysl.engine.loop import Control
 from raysl.ensemble.metrics import Metric, for_classes, try_metric
 from raysl.io.csv_writer import write_csv
@@ -81,6 +81,7 @@ class Fit:
     listener: Listener
     pruning: Pruning | None = None
     oracle: Callable[[Ints], Any] | None = None  # a sweep's hidden labels
+    context: RunContext | None = None  # a sweep's, which holds the members that it has trained
 
     @staticmethod
     def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
@@ -135,12 +136,13 @@ class Fit:
                 checkpoint=run / CHECKPOINT_FILE,
                 oracle=self.oracle,
                 barred=answered,
+                context=self.context,
             )
         timings = {"fit": time.monotonic() - began, "sample": result.sample_seconds}
         if write_job and job.time_limit is not None:
             done = job.changed(time_limit=None, stop_after=rounds_allowed(estimator))
             run.write_text("job.yaml", done.as_yaml())
-        if shares := self._adjust(estimator):
+        if shares := self.adjust(estimator):
             self.listener.say(shares)
         estimator.save(run / MODEL_FILE, trust=self.trust)
         with one_thread():
@@ -157,10 +159,11 @@ class Fit:
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""
-        result = access.train(self.estimator, self.data, Control(), oracle=self.oracle)
+        control, options = Control(stop_after=self.job.stop_after), {"context": self.context}
+        result = access.train(self.estimator, self.data, control, oracle=self.oracle, **options)
         return self._summary() | {"initial": result.initial, "warnings": [], "timings": {}}
 
-    def _adjust(self, fitted: CommitteeEstimator) -> str | None:
+    def adjust(self, fitted: CommitteeEstimator) -> str | None:
         """Prune the model and set its prior. Returns a sentence that states the class shares."""
         if self.pruning:
             self.pruning.apply(fitted)
@@ -201,7 +204,7 @@ class Fit:
             summary["labeled_by_class"] = np.bincount(data.y).tolist()
         if isinstance(metric := self.metric, Metric):
             summary["positive"] = metric.label
-        summary |= final_scores(estimator, data, self.test, metric, self._adjust, unpruned)
+        summary |= final_scores(estimator, data, self.test, metric, self.adjust, unpruned)
         summary |= judged(summary)
         if selection := fit_record.details.get("selection"):
             one_verdict = {"verdict": " ".join(summary["verdict"])}

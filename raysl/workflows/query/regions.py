@@ -18,7 +18,7 @@ from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.pool.samples import read_rows
 from raysl.engine.context import RunContext
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.auto.whole_pool import NEIGHBORS, NODES
+from raysl.methods.auto.candidates.whole_pool import NEIGHBORS, NODES
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.choosing import EXPLORING, Regions
 from raysl.methods.graph.geometry import likeliest

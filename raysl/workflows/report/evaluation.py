@@ -35,6 +35,7 @@ _RIVALS = {
     "baseline": "the labels-only baseline",
     "random": "random sampling",
     "defaults": "the defaults",
+    "plain": "a plain fit",
     "best": "the best method",
 }
 _TONES = {"win": "good", "loss": "bad"}
@@ -113,6 +114,8 @@ def comparison(block: Block) -> list[Table | None]:
     ]
     columns = ["method", "against", f"gain in {block['metric']} (95% interval)", "p", "outcome"]
     note = "Paired t-tests, corrected for the overlap of the folds' training rows."
+    if any("paired" in test for entry in entries for test in entry.get("versus", {}).values()):
+        note = "Paired tests over the held-out rows."
     return [
         Table("Mean and standard deviation over the folds", header, scores, failures),
         Table("Is the difference real?", columns, gains, note) if gains else None,

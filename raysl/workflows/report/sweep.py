@@ -37,9 +37,11 @@ def page(summary: dict[str, Any], history: fit.History) -> Page:
     trials, metric, best = search["history"], search["metric"], search["best"]
     done = [trial for trial in trials if trial["state"] == "COMPLETE" and known(trial["value"])]
     shares = search["importances"]
-    names = sorted(search["parameters"], key=lambda name: -shares.get(name, 0))
-    chosen = pairs(f"The best trial, number {best['number']}", best["params"])
+    names = sorted(search["parameters"], key=lambda name: (name != "member", -shares.get(name, 0)))
+    chosen = best and pairs(f"The best trial, number {best['number']}", best["params"])
     caution = "These folds also chose the best trial, so its score is optimistic."
+    if is_of_members := search.get("of") == "members":
+        caution, names = "Each fold's committee was weighed on the other folds.", names[:1]
     if varies((trial["value"] for trial in trials), _noise(summary["comparison"])):
         overview = Section(
             "The search", [_history(trials, done, metric), chosen, _importances(shares)]
@@ -49,6 +51,7 @@ def page(summary: dict[str, Any], history: fit.History) -> Page:
         tie = "The trials' scores lie within one standard error, so none is clearly the best."
         overview, effects = Section("The search", [chosen], [tie] * (len(done) > 1)), []
     sections = [
+        Section("Against a plain fit", [_gain_curve(search), _committee(search)]),
         overview,
         Section("Parameters", effects),
         Section("Trials", [_best(done, metric), _failures(trials)]),
@@ -59,8 +62,32 @@ def page(summary: dict[str, Any], history: fit.History) -> Page:
     counts = {"trials": len(trials), "distinct settings": len(distinct_settings(trials))}
     counts |= {"pruned": states["PRUNED"], "failed": states["FAIL"]}
     facts = {name: number(count) for name, count in counts.items()} | fit.facts(summary)
-    title = predicting(f"Sweep, won by {summary['method']}", summary["target"])
+    title = predicting(
+        "Sweep of members" if is_of_members else f"Sweep, won by {summary['method']}",
+        summary["target"],
+    )
     return Page(title, summary["verdict"], sections, facts, summary["warnings"])
+
+
+def _gain_curve(search: dict[str, Any]) -> Plot | None:
+    if len(curve := search.get("gain_curve") or []) < 2:
+        return None
+    seconds = [point["seconds"] for point in curve]
+    lines = [
+        series("the campaign so far", seconds, (point["gain"] for point in curve), "marked"),
+        series("a plain fit", [seconds[0], seconds[-1]], [0, 0], "dashed", -1),
+    ]
+    return plot("Gain against CPU time", "CPU seconds", f"gain in {search['metric']}", lines)
+
+
+def _committee(search: dict[str, Any]) -> Table | None:
+    members = search.get("committee") or []
+    cells = bars([m["weight"] for m in members], (f"{m['weight']:.0%}" for m in members))
+    rows: list[list[Cell | str]] = [
+        [m["name"], "" if m["trial"] is None else str(m["trial"]), cell]
+        for m, cell in zip(members, cells, strict=True)
+    ]
+    return Table("The saved committee", ["member", "trial", "weight"], rows) if rows else None
 
 
 def _noise(comparison: evaluation.Block) -> float:

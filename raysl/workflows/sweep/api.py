@@ -44,7 +44,7 @@ from raysl.workflows.sweep import conclusions
 from raysl.workflows.sweep.policy import SweepSettings
 from raysl.workflows.sweep.refit import Refit
 from raysl.workflows.sweep.run import Sweeping
-from raysl.workflows.sweep.space import Space, methods_in
+from raysl.workflows.sweep.space import methods_in
 from raysl.workflows.sweep.study import require_url
 
 
@@ -72,8 +72,8 @@ def sweep(
     *,
     space: Mapping[str, Any] | None = None,
     trials: int | None = None,
-    parallel: int = 4,
-    sampler: str = "tpe",
+    parallel: int | None = None,
+    sampler: str | None = None,
     pruner: str | None = "median",
     groups: ColumnLike | None = None,
     folds: int = 5,
@@ -96,7 +96,11 @@ def sweep(
     positive: Label | None = None,
     time: ColumnLike | None = None,
 ) -> SweepResult:
-    """Search an estimator's parameters with Optuna, and refit the best trial.
+    """Search with Optuna for a better model than a plain fit.
+
+    For ``"auto"`` with no ``space``, each trial is one member, and the result is a committee of
+    the plain fit's candidates and the trials. Otherwise the trials are settings of the method,
+    the first of them its defaults, and the best one is refitted.
 
     Parameters
     ----------
@@ -110,9 +114,11 @@ def sweep(
         choice. ``"method"`` chooses among methods. By default the method's own space.
     trials : int, optional
         By default 40, or the whole grid.
-    parallel : int, default=4
-        Trials asked for together. The result depends on it, and not on the backend.
-    sampler : {"tpe", "random", "grid"}, default="tpe"
+    parallel : int, optional
+        A trial is proposed and pruned without the results of the ``parallel - 1`` before it.
+        By default that grows with the campaign. No result depends on the backend.
+    sampler : {"tpe", "random", "grid"}, optional
+        By default "random" for members, and otherwise "tpe".
     pruner : "median" or None, default="median"
     groups, time, folds, repeats, labeled_fraction, scoring, positive, task, random_state, backend
         As in `raysl.evaluate`.
@@ -135,9 +141,9 @@ def sweep(
     Returns
     -------
     SweepResult
-        ``best_estimator`` is fitted. ``best_score`` is its cross-validated score, which is
-        optimistic, and ``best_params`` are its searched parameters by their names in ``study``,
-        the Optuna study. ``trials``, ``folds`` and ``summary`` match the run folder's files.
+        ``best_estimator`` is fitted, ``best_params`` are its searched parameters, and
+        ``best_score`` is its cross-validated score, which for a best trial is optimistic.
+        ``study`` is Optuna's. ``trials``, ``folds`` and ``summary`` match the run folder's files.
     """
     began = monotonic()
     search = {"trials": trials, "parallel": parallel, "sampler": sampler, "space": space}
@@ -156,23 +162,15 @@ def sweep(
     dataset = _dataset(problem)
     inputs = Inputs(dataset, problem.pool, test and _test_dataset(problem, base, test))
     refit = Refit(problem, inputs, job, trust, Printing() if verbose else Silent())
-    searched, choice = Space.of(type(base), fixed, space, trust), backend_of([estimator], backend)
-    sweeping = Sweeping.of(refit, searched, settings, choice, saved=out is not None)
+    choice = backend_of([estimator], backend)
+    sweeping = Sweeping.of(refit, type(base), fixed, settings, choice, saved=out is not None)
     with open_run(out, "sweep", resume and not (storage and out is None), overwrite) as run:
         swept = sweeping.into(run, began, resume, overwrite)
-    best = swept.summary["search"]["best"]
     model = swept.estimator.set_params(backend=getattr(estimator, "backend", "auto"))
-    if swept.summary["search"]["kept_defaults"]:
-        defaults = next(
-            e for e in swept.summary["comparison"]["entries"] if e["kind"] == "defaults"
-        )
-        names = swept.summary["search"]["parameters"]
-        params = {name: value for name, value in model.get_params().items() if name in names}
-        best = {"params": params, "value": defaults["score"]}
     return SweepResult(
         model,
-        best["params"],
-        best["value"],
+        swept.summary["search"]["params"],
+        swept.summary["search"]["score"],
         to_table(swept.trials),
         to_table(swept.folds),
         swept.store.study,

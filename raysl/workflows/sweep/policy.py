@@ -1,25 +1,26 @@
-"""What to try and when to give up on it. Both depend on earlier batches alone, never on timing."""
+"""What to try and when to give up on it. Both depend on earlier trials, never on timing."""
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import Field
 
-from raysl.core.seeds import keyed_rng, keyed_seed
+from raysl.core.seeds import keyed_rng
 from raysl.runs.job import Settings
-from raysl.workflows.sweep.space import Dimension, Point, Space
+from raysl.workflows.sweep.space import Point, Space
 
 TRIALS = 40
+LAGS = 16, 128  # between these, a trial is proposed from the first half of those before it
 RIVALS = 4  # complete trials needed before any is pruned
 RANKED_TRIALS = 10  # trials needed to estimate importances
 
@@ -28,8 +29,8 @@ class SweepSettings(Settings):
     """The ``sweep`` section of a job."""
 
     trials: int | None = Field(None, ge=1)  # by default TRIALS, or the whole grid
-    parallel: int = Field(4, ge=1)
-    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    parallel: int | None = Field(None, ge=1)
+    sampler: Literal["tpe", "random", "grid"] | None = None  # for members random, or else tpe
     pruner: Literal["median", "none"] = "median"
     space: Any = None
     nested: int | None = Field(None, ge=2)
@@ -52,6 +53,14 @@ def complete(trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:
     return [trial for trial in trials if trial.state == TrialState.COMPLETE]
 
 
+def is_defaults(trial: FrozenTrial) -> bool:
+    return bool(trial.user_attrs.get("is_defaults"))
+
+
+def point_of(trial: FrozenTrial) -> Point | None:
+    return None if is_defaults(trial) else trial.params
+
+
 def best_of(trials: Sequence[FrozenTrial]) -> FrozenTrial | None:
     """The first of the complete trials with the highest value."""
     return max(complete(trials), key=lambda trial: trial.values[0], default=None)
@@ -69,45 +78,52 @@ class Policy:
     space: Space
     settings: SweepSettings
     seed: int
-
-    @cached_property
-    def _grid(self) -> list[Point]:
-        """Shuffled, so that a part of it is a fair sample of the whole."""
-        points = self.space.grid()
-        return [points[i] for i in keyed_rng(self.seed, "grid").permutation(len(points))]
+    starts_with_defaults: bool = True
 
     @property
+    def sampler(self) -> str:
+        # A committee gains from variety, and folds that steered no proposal can judge it fairly.
+        return self.settings.sampler or ("random" if self.space.is_of_members else "tpe")
+
+    @property
+    def prunes(self) -> bool:
+        """A member that is poor alone may still help a committee, so none is pruned."""
+        return self.settings.pruner == "median" and not self.space.is_of_members
+
+    @cached_property
+    def grid(self) -> list[Point | None]:
+        """Shuffled, so that a part of it is a fair sample of the whole."""
+        points = self.space.grid()
+        shuffled = [points[i] for i in keyed_rng(self.seed, "grid").permutation(len(points))]
+        if not self.starts_with_defaults:
+            return [*shuffled]
+        defaults = json.dumps(self.space.defaults(), sort_keys=True)
+        return [None, *(p for p in shuffled if json.dumps(p, sort_keys=True) != defaults)]
+
+    @cached_property
     def trials(self) -> int:
-        if self.settings.sampler == "grid":
-            return min(self.settings.trials or len(self._grid), len(self._grid))
-        return self.settings.trials or TRIALS
+        if self.sampler != "grid":
+            return self.settings.trials or TRIALS
+        usual = TRIALS if self.space.is_of_members else len(self.grid)
+        asked = self.settings.trials or usual
+        # Asking for as many as the grid has points covers them all, beside the defaults.
+        return len(self.grid) if asked >= len(self.space.grid()) else asked
 
     @property
     def exhausts_grid(self) -> bool:
-        return self.settings.sampler == "grid" and self.trials == len(self._grid)
+        return self.sampler == "grid" and self.trials == len(self.grid)
 
-    def propose(self, earlier: Sequence[FrozenTrial]) -> list[Point]:
-        """The next batch of points. ``earlier`` must consist of whole batches."""
-        numbers = range(len(earlier), min(len(earlier) + self.settings.parallel, self.trials))
-        if self.settings.sampler == "grid":
-            return [self._grid[number] for number in numbers]
-        # A fresh study makes the proposals the same whether or not the campaign was resumed.
-        study = in_memory(earlier if self.settings.sampler == "tpe" else [])
-        points = []
-        with quiet_optuna():
-            for number in numbers:
-                study.sampler = self._sampler(keyed_seed(self.seed, "trial", number))
-                walked = self.space.walk(partial(_suggest, study.ask()))
-                points.append({dimension.label: chosen for dimension, chosen in walked})
-        return points
+    def known(self, number: int) -> int:
+        """How many of the first trials decide this one's parameters and its pruning."""
+        if self.sampler != "tpe" and not self.prunes:
+            return 0
+        lag = self.settings.parallel or min(max(number // 2, LAGS[0]), LAGS[1])
+        return max(number + 1 - lag, 0)
 
-    def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
-        if self.settings.sampler == "random":
-            return optuna.samplers.RandomSampler(seed)
-        # Running trials count as poor ones, which keeps a batch's trials apart.
-        return optuna.samplers.TPESampler(
-            seed=seed, multivariate=True, group=True, constant_liar=True
-        )
+    def identity(self) -> dict[str, str]:
+        settings = self.settings
+        named = {"sampler": self.sampler, "pruner": settings.pruner}
+        return self.space.identity() | named | {"parallel": str(settings.parallel or "not set")}
 
     def bars(self, earlier: Sequence[FrozenTrial], folds: int) -> list[float]:
         """After each fold, the mean score below which a trial is pruned.
@@ -115,19 +131,10 @@ class Policy:
         It is the median of the earlier complete trials on the same folds.
         """
         bars, rivals = np.full(folds, -np.inf), complete(earlier)
-        if self.settings.pruner == "median" and len(rivals) >= RIVALS:
+        if self.prunes and len(rivals) >= RIVALS:
             judged = slice(max(2, folds // 4) - 1, folds - 1)
             bars[judged] = np.median(_running_means(rivals), axis=0)[judged] - 1e-12
         return bars.tolist()
-
-
-def _suggest(trial: optuna.Trial, dimension: Dimension) -> Any:
-    d: Any = dimension.distribution
-    if isinstance(d, CategoricalDistribution):
-        return trial.suggest_categorical(dimension.label, d.choices)
-    suggest: Any = trial.suggest_int if isinstance(d, IntDistribution) else trial.suggest_float
-    value = suggest(dimension.label, d.low, d.high, step=d.step, log=d.log)
-    return float(f"{value:.12g}") if d.step and isinstance(value, float) else value
 
 
 def _running_means(trials: Sequence[FrozenTrial]) -> Any:
@@ -137,7 +144,7 @@ def _running_means(trials: Sequence[FrozenTrial]) -> Any:
 def importances(trials: Sequence[FrozenTrial]) -> dict[str, float]:
     """Optuna's PED-ANOVA. Without the pruned trials it would see only the good settings, so
     they count too, adjusted for how hard their folds were."""
-    scored = [trial for trial in trials if trial.state != TrialState.FAIL]
+    scored = [t for t in trials if t.state != TrialState.FAIL and not is_defaults(t)]
     if len(scored) < RANKED_TRIALS or len({trial.values[0] for trial in scored}) < 2:
         return {}
     usual = _running_means(complete(trials)).mean(axis=0)

@@ -15,6 +15,8 @@ from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import RunFolder
 from raysl.storage.checkpoint import CHECKPOINT_FILE
+from raysl.storage.model import Model
+from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.evaluate.candidates import NOT_SETTINGS, Entrant
 from raysl.workflows.evaluate.fold import oracle, training
 from raysl.workflows.evaluate.fold_cache import FoldCache
@@ -86,15 +88,20 @@ class Refit:
         )
 
 
-def add_defaults(scores: dict[str, Any], best: Fit, defaults: Fit) -> None:
-    """Train ``defaults``, and add its test scores and what ``best`` gains on them to ``scores``."""
+def trained(fit: Fit) -> Model:
+    options = {"oracle": fit.oracle, "barred": answered_in_pool(fit.data, fit.estimator.backend)}
+    access.train(fit.estimator, fit.data, Control(), warn=False, **options)
+    fit.adjust(fit.estimator)
+    return access.model(fit.estimator)
+
+
+def add_rival(scores: dict[str, Any], name: str, best: Fit, rival: Model) -> None:
+    """Add the rival's test scores, and what ``best`` gains on them, to ``scores``."""
     assert best.test
-    access.train(defaults.estimator, defaults.data, Control(), oracle=defaults.oracle, warn=False)
     with one_thread():
-        before = best.test.output(access.model(defaults.estimator))
-        after = best.test.output(access.model(best.estimator))
+        before, after = map(best.test.output, (rival, access.model(best.estimator)))
     found = best.test.compare({"labels_only": before, "final": after}, best.metric)
-    scores["defaults"], scores["gain_on_defaults"] = found["labels_only"], found["gain"]
-    scores["gain_on_defaults_interval"] = found.get("gain_interval")
-    if "chosen" in found:
-        scores["chosen"]["defaults"] = found["chosen"]["labels_only"]
+    for into, values in (scores, found), (scores.get("chosen"), found.get("chosen")):
+        if values and into is not None:
+            into[name], into[f"gain_on_{name}"] = values["labels_only"], values["gain"]
+            into[f"gain_on_{name}_interval"] = values["gain_interval"]

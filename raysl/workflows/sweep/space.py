@@ -44,6 +44,18 @@ class Dimension:
     below: dict[Any, list[Dimension]] = field(default_factory=dict)
     stepped: bool = False
 
+    def holds(self, value: Any) -> bool:
+        """Whether a point of the space may have this value."""
+        d: Any = self.distribution
+        if self.values:
+            return any(_is_same(key, value) for key in self.values)
+        is_number = type(value) is (int if isinstance(d, IntDistribution) else float)
+        return (
+            is_number
+            and d.low <= value <= d.high
+            and (not d.step or value in self.grid() or d.step == 1)
+        )
+
     def grid(self) -> list[Any]:
         if self.values:
             return list(self.values)
@@ -64,6 +76,11 @@ class Space:
     base: Class
     fixed: dict[str, Any]  # given to every method that has them
     dimensions: list[Dimension]
+    is_of_members: bool = False  # whether a point is one member for `auto`, and not a whole method
+
+    @staticmethod
+    def of_members(base: Class, fixed: dict[str, Any], written: dict[str, Any]) -> Space:
+        return Space(base, fixed, _parse(written, "", None, False), True)
 
     @staticmethod
     def of(base: Class, fixed: dict[str, Any], written: Any, trust: bool = False) -> Space:
@@ -106,13 +123,34 @@ class Space:
 
     def settings(self, point: Point | None) -> tuple[Class, dict[str, Any]]:
         """The class and parameters of a trial, or without one the defaults."""
-        walked = [] if point is None else self.walk(lambda dimension: point[dimension.label])
-        params = {d.name: d.values[chosen] if d.values else chosen for d, chosen in walked}
+        params = {} if point is None else self.values(point)
         cls = params.pop(METHOD, self.base)
         # A fixed ``estimator__C`` may be meant for a searched estimator, which the defaults lack.
         given = self.fixed | params
         fixed = {k: v for k, v in self.fixed.items() if takes(cls, k)}
         return cls, {k: v for k, v in fixed.items() if point or k.split("__")[0] in given} | params
+
+    def values(self, point: Point) -> dict[str, Any]:
+        """What a point sets, by the parameters' own names."""
+        walked = self.walk(lambda dimension: point[dimension.label])
+        return {d.name: d.values[chosen] if d.values else chosen for d, chosen in walked}
+
+    def defaults(self) -> Point:
+        """The searched parameters as the defaults have them, which may be outside the space."""
+        given = self.estimator(None).get_params() | {METHOD: self.base}
+        point: Point = {}
+
+        def choose(d: Dimension) -> Any:
+            if d.name not in given:
+                return None
+            spec = to_spec(given[d.name])
+            keys = (k for k, v in d.values.items() if v is given[d.name] or _is_same(v, spec))
+            plain = access.name(self.base) if d.name == METHOD else _key(given[d.name])
+            point[d.label] = next(keys, plain)
+            return point[d.label]
+
+        list(self.walk(choose))
+        return point
 
     def estimator(self, point: Point | None) -> CommitteeEstimator:
         cls, params = self.settings(point)
@@ -160,12 +198,15 @@ def methods_in(written: Any) -> dict[str, Any]:
     return branches
 
 
-def _parse(written: Mapping[str, Any], prefix: str, cls: Class, trust: bool) -> list[Dimension]:
-    require_known(map(str, written), [cls])
+def _parse(
+    written: Mapping[str, Any], prefix: str, cls: Class | None, trust: bool
+) -> list[Dimension]:
+    if cls:
+        require_known(map(str, written), [cls])
     return [_dimension(prefix, name, spec, cls, trust) for name, spec in written.items()]
 
 
-def _dimension(prefix: str, name: str, spec: Any, cls: Class, trust: bool) -> Dimension:
+def _dimension(prefix: str, name: str, spec: Any, cls: Class | None, trust: bool) -> Dimension:
     label = prefix + name
     if name in NOT_SETTINGS:
         raise InputError(f"{name} has no effect on a score, so it cannot be searched.")
@@ -190,13 +231,19 @@ def _choices(label: str, name: str, given: Sequence[Any], trust: bool) -> Dimens
         raise InputError(f"In the space, {label} has no choices.")
     given = [item.item() if isinstance(item, np.generic) else item for item in given]
     values = [from_spec(item, trust) for item in given]
-    keys: list[Any] = [
-        v if isinstance(v, str | int | float | None) else _spelled(v) for v in values
-    ]
+    keys: list[Any] = list(map(_key, values))
     if len(set(keys)) < len(keys):  # to Optuna 1, 1.0 and True are one choice
         keys = distinct(list(map(str, keys)))
     distribution = CategoricalDistribution(keys)
     return Dimension(label, name, distribution, dict(zip(keys, values, strict=True)))
+
+
+def _key(value: Any) -> Any:
+    return value if isinstance(value, str | int | float | None) else _spelled(value)
+
+
+def _is_same(value: Any, spec: Any) -> bool:
+    return json.dumps(to_spec(value)) == json.dumps(spec)  # so 1 differs from 1.0 and True
 
 
 def _spelled(value: Any) -> str:

@@ -24,7 +24,7 @@ from raysl.workflows.evaluate.fold_cache import cut_torn_line
 from raysl.workflows.sweep.policy import SweepSettings, quiet_optuna
 
 JOURNAL_FILE = "study.journal"
-FORMAT = 1
+FORMAT = 2
 CONNECT_SECONDS = 10
 
 
@@ -45,10 +45,7 @@ class Store:
         self, settings: SweepSettings, run: RunFolder | None, identity: dict[str, str], mode: str
     ) -> None:
         """``mode`` is "resume", "overwrite" or "new"."""
-        self._url = settings.storage
-        self.where = redact(self._url) if self._url else str(run / JOURNAL_FILE) if run else None
-        # A journal holds one study, whose name must survive a move of its folder.
-        name = settings.study or (run.location.name if run and self._url else "raysl")
+        name = self._locate(settings, run)
         record = {"format": FORMAT, "out": run and str(run), "identity": identity}
         with self._errors(InputError), quiet_optuna():
             self.study = self._open(self._storage(run), name, record, mode)
@@ -60,9 +57,26 @@ class Store:
                     "the campaign cannot go on there. Resume it under another --study."
                 )
 
+    def _locate(self, settings: SweepSettings, run: RunFolder | None) -> str:
+        """Returns the study's name."""
+        self._url = settings.storage
+        self.where = redact(self._url) if self._url else str(run / JOURNAL_FILE) if run else None
+        # A journal holds one study, whose name must survive a move of its folder.
+        return settings.study or (run.location.name if run and self._url else "raysl")
+
+    @classmethod
+    def as_begun(cls, settings: SweepSettings, run: RunFolder | None) -> dict[str, Any] | None:
+        """The format and the identity that a study was begun with, if it exists."""
+        store = cls.__new__(cls)
+        name = store._locate(settings, run)
+        with store._errors(InputError), quiet_optuna(), suppress(KeyError):
+            study = optuna.load_study(study_name=name, storage=store._storage(run))
+            return study.user_attrs.get("raysl")
+        return None
+
     def _storage(self, run: RunFolder | None) -> Any:
         if self._url:
-            options: dict[str, Any] = {"pool_pre_ping": True}  # a batch may outlast a connection
+            options: dict[str, Any] = {"pool_pre_ping": True}  # a trial may outlast a connection
             if self._url.startswith("postgresql") and "connect_timeout" not in self._url:
                 options["connect_args"] = {"connect_timeout": CONNECT_SECONDS}
             # SQLAlchemy's default driver is psycopg 3, and raysl[postgres] installs psycopg2.

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -10,8 +10,8 @@ from sklearn.metrics import balanced_accuracy_score
 
 import raysl
 from raysl import AutoCommitteeClassifier, AutoCommitteeRegressor, InputError
-from raysl.methods.auto import method, portfolio
-from raysl.methods.auto.candidate import FoldData, Name
+from raysl.methods.auto import bench, portfolio
+from raysl.methods.auto.candidates.base import FoldData, Name
 
 
 @cache
@@ -63,19 +63,15 @@ def test_held_out_labels_shape_nothing_in_their_fold(n_classes):
     rng = np.random.default_rng(0)
     X, pool = rng.normal(size=(30, 3)), rng.normal(size=(60, 3))
     y = np.arange(30) % 3 if n_classes else X[:, 0] + rng.normal(size=30)
-    folds, axes = np.arange(30) % 5, method.Projection.principal(pool, 3, 0)
+    folds = np.arange(30) % 5
 
     def first_fold(y):
-        validation, beliefs, outputs = (
-            method.ValidationSet(FoldData(X, y, n_classes, 0, pool, axes), None, None),
-            None,
-            [],
-        )
+        validation, outputs = bench.ValidationSet(FoldData(X, y, n_classes, 0, pool), None), []
         for stage in portfolio.stages(X, n_classes):
-            if stage.teachers:
-                beliefs = method._teach(validation, stage.teachers, (folds != 0, beliefs))
+            if taught := [bench.teach(validation, (t, 0, folds != 0)) for t in stage.teachers]:
+                validation = replace(validation, pool_predictions=[np.mean(taught, axis=0)])
             outputs += [
-                method._validate(validation, (c, folds != 0, folds == 0, beliefs))
+                bench.validate(validation, (c, 0, folds != 0, folds == 0))
                 for c in stage.candidates.values()
             ]
         return outputs
@@ -116,11 +112,14 @@ def test_the_metric_moves_the_decision_towards_a_rare_class():
 
 
 def test_regression_spread_is_the_size_of_the_errors():
-    X, y = make_friedman1(700, 5, noise=1.0, random_state=0)
-    model = AutoCommitteeRegressor(random_state=0).fit(X[:80], y[:80], X[80:200])
-    values, spread = model.predict(X[200:], return_std=True)
-    assert model.score(X[200:], y[200:]) > 0.8
-    assert 0.7 < np.sqrt(np.mean(((values - y[200:]) / spread) ** 2)) < 1.3
+    X, y = make_friedman1(900, 5, noise=1.0, random_state=0)
+    ratios = []
+    for rows in np.arange(400).reshape(2, -1):
+        model = AutoCommitteeRegressor(random_state=0).fit(X[rows[:80]], y[rows[:80]], X[rows[80:]])
+        values, spread = model.predict(X[400:], return_std=True)
+        assert model.score(X[400:], y[400:]) > 0.8
+        ratios.append((values - y[400:]) / spread)
+    assert 0.7 < np.sqrt(np.mean(np.square(ratios))) < 1.3
     assert model.termination_condition_ == "all_tried"
 
 

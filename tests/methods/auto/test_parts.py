@@ -5,8 +5,8 @@ from scipy.optimize import minimize
 from raysl.ensemble.shares import rebalanced
 from raysl.learners.combine.calibration import temper
 from raysl.methods.auto import blend
-from raysl.methods.auto.pseudo_labels import class_priors, surest
-from raysl.methods.auto.sample_graph import neighbor_graph
+from raysl.methods.auto.candidates.pseudo_labels import class_priors, surest
+from raysl.methods.auto.candidates.sample_graph import neighbor_graph
 from raysl.methods.graph.diffusion import Diffusion
 
 

@@ -104,7 +104,7 @@ def test_a_nested_search_never_sees_its_outer_fold(table, seen, folds_run):
     found = raysl.sweep(model, X, y, space={"growth": [3, 9]}, sampler="grid", folds=2, nested=3)
     outer = {fold.name: fold for _, fold in folds_run if fold.within == "outer 3: "}
     inner = [(n, fold) for n, (_, fold) in enumerate(folds_run) if fold.within.endswith("/")]
-    assert (len(outer), len(inner)) == (3, 3 * 2 * 2)
+    assert (len(outer), len(inner)) == (3, 3 * 3 * 2)
     for number, fold in inner:
         used = {*seen[number]["labeled"], *seen[number]["pool"], *fold.rows(TEST)}
         assert used == set(range(150)) - set(outer[fold.within[:-1]].rows(TEST))

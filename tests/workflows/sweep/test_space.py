@@ -6,6 +6,7 @@ import raysl
 from raysl.methods import registry
 from raysl.methods.setup.training import prepare
 from raysl.workflows.sweep.policy import Policy, SweepSettings
+from raysl.workflows.sweep.proposer import Proposer
 from raysl.workflows.sweep.space import Space
 from tests.fixtures.tables import problem
 
@@ -17,9 +18,8 @@ def space(written, **fixed):
 
 
 def drawn(space, count):
-    return Policy(space, SweepSettings(sampler="random", trials=count, parallel=count), 0).propose(
-        []
-    )
+    proposer = Proposer(Policy(space, SweepSettings(sampler="random", trials=count), 0, False), [])
+    return [proposer.propose([]) for _ in range(count)]
 
 
 def test_ranges_steps_and_log_scales():
@@ -76,8 +76,10 @@ def test_choices_keep_their_values():
     assert found.estimator(None).estimator == "knn"
 
 
-@pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
-def test_every_method_has_a_space_of_valid_settings(cls):
+@pytest.mark.parametrize(
+    "cls", [cls for cls in CLASSES if cls._name != "auto"], ids=lambda cls: cls.__name__
+)
+def test_every_named_method_has_a_space_of_valid_settings(cls):
     X, y, pool, *_ = problem(cls._task)
     views = {"views": [[0, 1, 2], [3, 4, 5]]} if "views" in cls._get_param_names() else {}
     found = Space.of(cls, views, None)

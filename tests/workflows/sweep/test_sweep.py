@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from optuna.storages.journal import JournalFileBackend
+from sklearn.datasets import make_friedman1
 from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import raysl
 from raysl.workflows.evaluate import runner
@@ -153,7 +155,7 @@ def test_large_folds_fan_out_and_the_others_share_one_sample(ray_backend, tmp_pa
     data = MODEL, X, y, tmp_path / "pool.parquet"
     options = {"space": {"pool_size": [200, "all"]}, "sampler": "grid", "folds": 2}
     remote = raysl.sweep(*data, backend=raysl.RayOptions(cpus=2), **options)
-    assert remote.summary["backend"]["folds_fanned_out"] == 2
+    assert remote.summary["backend"]["folds_fanned_out"] == 4  # with those of the plain fit
     assert remote.summary["backend"]["shards_read"] > 0
     assert remote.trials.equals(raysl.sweep(*data, backend="local", **options).trials)
     cv = raysl.SemiSupervisedKFold(2)
@@ -162,14 +164,14 @@ def test_large_folds_fan_out_and_the_others_share_one_sample(ray_backend, tmp_pa
     assert row["value"] == cross_val_score(alone, X, y, cv=cv, params={"unlabeled": data[3]}).mean()
 
 
-def test_pruning_follows_earlier_batches_and_stops_the_rest(folds_run):
+def test_pruning_follows_all_but_the_latest_trials_and_stops_the_rest(folds_run):
     options = {"space": SPACE, "sampler": "random", "trials": 12, "parallel": 4, "folds": 4}
     whole = raysl.sweep(MODEL, X, y, POOL, pruner=None, **options)
     scores = np.array([trial.user_attrs["fold_scores"] for trial in whole.study.trials])
     means, expected = scores.cumsum(axis=1) / [1, 2, 3, 4], []
     for number in range(12):
-        rivals = [n for n in range(number - number % 4) if expected[n] == 4]
-        bars = np.median(means[rivals], axis=0) if rivals else np.zeros(4)
+        rivals = [n for n in range(number - 3) if expected[n] == 4]
+        bars = np.median(means[rivals], axis=0) if len(rivals) >= 4 else np.zeros(4)
         expected.append(next((k for k in (2, 3) if means[number, k - 1] < bars[k - 1] - 1e-9), 4))
     folds_run.clear()
     pruned = raysl.sweep(MODEL, X, y, POOL, **options)
@@ -195,7 +197,7 @@ def test_the_method_is_a_choice_and_the_grid_ends_the_search():
     space = {"method": {"cobc": {"growth": [3, 9]}, "qbc": {"n_queries": [2]}}}
     options = {"sampler": "grid", "trials": 9, "folds": 2, "labeled_fraction": 0.5}
     found = raysl.sweep(MODEL, X, y, space=space, test=(X_TEST, Y_TEST), **options)
-    assert sorted(found.trials["method"].to_pylist()) == ["cobc", "cobc", "qbc"]
+    assert sorted(found.trials["method"].to_pylist()) == ["cobc", "cobc", "cobc", "qbc"]
     assert found.summary["search"]["termination_condition"] == "grid"
     assert found.best_estimator._name == found.best_params["method"]
     assert found.summary["labeled_rows"] == pytest.approx(30, abs=2)
@@ -214,15 +216,19 @@ def test_an_active_method_is_refitted_with_the_hidden_labels(tmp_path):
 def test_failed_trials_are_recorded_and_the_campaign_goes_on(sweep):
     done = sweep("run", "--space", "growth=[-1, 3]", "--trials", 6)
     rows = read_rows("run/trials.csv")
-    assert {(row["growth"], row["state"] == "FAIL") for row in rows} == {("-1", True), ("3", False)}
+    assert {(row["growth"], row["state"] == "FAIL") for row in rows} == {
+        ("-1", True),
+        ("3", False),
+        ("", False),
+    }
     assert all("growth must be" in row["error"] for row in rows if row["state"] == "FAIL")
     assert "trials failed" in done.err
 
 
 def test_a_campaign_stops_when_its_first_trials_all_fail(sweep):
     done = sweep("run", "--space", "growth=[-1]", status=2)
-    assert "The first 6 trials all failed" in done.err and "growth must be" in done.err
-    assert [row["state"] for row in read_rows("run/trials.csv")] == ["FAIL"] * 6
+    assert "The first 5 trials all failed" in done.err and "growth must be" in done.err
+    assert [row["state"] for row in read_rows("run/trials.csv")] == ["COMPLETE"] + ["FAIL"] * 5
 
 
 def test_members_that_cannot_be_saved_are_refused_before_the_search(sweep):
@@ -248,7 +254,7 @@ def test_a_database_holds_the_study(sweep, undisturbed, database, folds_run):
     folds_run.clear()
     sweep("elsewhere", *flags, "--resume")  # as when a job's folder was lost
     assert Path("elsewhere/trials.csv").read_text() == undisturbed
-    assert sum(candidate.name == "trial" for candidate, _ in folds_run) <= 4 * 3
+    assert sum(candidate.name == "trial" for candidate, _ in folds_run) <= (4 + 2) * 3
     study = optuna.load_study(study_name=name, storage=database)
     assert [t.value for t in study.trials] == [
         float(row["value"]) for row in read_rows("elsewhere/trials.csv")
@@ -308,22 +314,56 @@ def test_the_dashboard_reads_the_journal(sweep):
     assert statuses == ["200 OK"] and page.count(b'"state": "Complete"') >= 3
 
 
-@pytest.mark.parametrize(
-    ("model", "is_ahead"),
-    [
-        (raysl.SelfTrainingClassifier(max_iter=1, random_state=0), True),
-        # The pool is smaller than any pool_size that is searched, so every trial ties.
-        (raysl.AutoCommitteeClassifier(n_estimators=3, max_iter=0, random_state=0), False),
-    ],
-)
-def test_the_default_space_keeps_the_defaults_unless_a_trial_is_ahead(model, is_ahead):
-    found = raysl.sweep(model, X, y, unlabeled=POOL, trials=2, folds=2, backend="local")
-    plain = raysl.evaluate(model, X, y, unlabeled=POOL, folds=2, backend="local").folds.to_pandas()
-    of_defaults = plain[plain["kind"] == "method"]["score"].mean()
-    assert is_ahead == (found.study.best_value > of_defaults + 1e-12)
-    assert found.summary["search"]["kept_defaults"] == (not is_ahead)
-    assert found.best_score == pytest.approx(max(of_defaults, found.study.best_value))
-    assert ("No trial was ahead" in repr(found)) == (not is_ahead)
-    if not is_ahead:
-        expected = model.fit(X, y, POOL).predict_proba(X_TEST)
-        np.testing.assert_array_equal(found.best_estimator.predict_proba(X_TEST), expected)
+@pytest.mark.parametrize(("features", "is_kept"), [(1, True), (6, False)])
+def test_the_defaults_are_the_first_trial_and_stay_unless_another_is_ahead(features, is_kept):
+    model = raysl.CoBCClassifier(n_estimators=2, max_iter=0, max_features=7 - features)
+    options = {"folds": 3, "backend": "local"}
+    found = raysl.sweep(model, X, y, space={"max_features": [features]}, sampler="grid", **options)
+    defaults = raysl.evaluate(model, X, y, **options).folds.to_pandas()
+    assert found.trials["max_features"].to_pylist() == [7 - features, features]
+    assert found.trials["value"][0].as_py() == defaults.query("kind == 'method'")["score"].mean()
+    assert found.summary["search"]["kept_defaults"] == is_kept
+    assert (
+        found.best_params
+        == {"max_features": 6}
+        == {"max_features": found.best_estimator.max_features}
+    )
+    assert found.best_score == pytest.approx(found.study.best_value)
+
+
+@pytest.mark.parametrize("evidence", ["cross-validation", "nested", "test"])
+def test_a_tuned_method_that_a_plain_fit_beats_says_so_on_three_folds(evidence):
+    X, y = make_friedman1(260, 5, random_state=0)
+    model = raysl.CoRegRegressor(max_iter=0)
+    more = {"nested": {"nested": 2}, "test": {"test": (X[90:], y[90:])}}.get(evidence, {})
+    found = raysl.sweep(model, X[:90], y[:90], trials=2, folds=3, backend="local", **more)
+    against = found.summary["search"]["against_plain"]
+    assert found.summary["verdict"][0].startswith("The campaign lost to a plain fit")
+    assert (against["evidence"], against["outcome"]) == (evidence, "worse")
+    assert against["interval"][0] < against["gain"] < against["interval"][1] < 0
+    assert found.summary["comparison"]["entries"][0]["versus"]["plain"]["outcome"] == "loss"
+    if evidence == "test":
+        plain = raysl.AutoCommitteeRegressor(random_state=0).fit(X[:90], y[:90])
+        rmse = np.sqrt(np.mean((plain.predict(X[90:]) - y[90:]) ** 2))
+        assert against["plain"] == pytest.approx(rmse)
+
+
+def test_a_slow_fold_holds_up_no_later_trial(ray_backend, tmp_path):
+    class Waits(KNeighborsClassifier):
+        """With one neighbour it ends only once the last trial has begun."""
+
+        def fit(self, X, y):
+            if self.n_neighbors == 9:
+                (tmp_path / "last").touch()
+            is_first = self.n_neighbors == 1 and not (tmp_path / "first").exists()
+            (tmp_path / "first").touch() if is_first else None
+            deadline = time.monotonic() + 60
+            while is_first and not (tmp_path / "last").exists():
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            return super().fit(X, y)
+
+    model = raysl.CoBCClassifier(Waits(1), n_estimators=2, max_iter=0)
+    space = {"estimator__n_neighbors": list(range(2, 12))}
+    found = raysl.sweep(model, X, y, space=space, sampler="grid", folds=2, backend=ray_backend)
+    assert "FAIL" not in found.trials["state"].to_pylist() and len(found.trials) == 11

@@ -8,6 +8,5 @@ method: cobc
 params:
   n_estimators: 3
   max_iter: 2
-  max_features: 0.5133534608585528
 seed: 0
 backend: local

@@ -10,12 +10,12 @@ from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Ints
 from raysl.ensemble.shares import label_shares, rebalanced
 from raysl.learners.combine.committee import Committee
-from raysl.learners.linear.projection import Transformed
-from raysl.methods.auto.candidate import FoldData
+from raysl.learners.linear.projection import Projection, Transformed
+from raysl.methods.auto.candidates.base import FoldData
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)  # fraction of the pool pseudo-labeled in each pass
 REAL_WEIGHT = 0.15  # minimum total weight of the true labels, relative to the pseudo-labels
-LABELED_ROWS = 5_000
+LABELED_ROWS, TAUGHT_ROWS, MOST_AXES = 5_000, 1_000, 64
 POOL_SHARE_OF_PRIORS = 0.6  # the labels' class shares make up the rest
 
 
@@ -53,6 +53,24 @@ def training_set(
 
 
 @dataclass(frozen=True)
+class PseudoLabeled:
+    """A learner on the labels and on pool rows that the teachers have labeled."""
+
+    learner: Learner
+
+    def fit(self, fold: FoldData) -> Predictor:
+        assert fold.pool_predictions is not None
+        pool, values = fold.pool[:TAUGHT_ROWS], fold.pool_predictions[:TAUGHT_ROWS]
+        rows = np.vstack([fold.X, pool])
+        if fold.n_classes:
+            chosen, labels, weights = training_set(fold, values, 0.8)
+            return fold.train(self.learner, rows[chosen], labels, weights)
+        weights = np.ones(len(rows))
+        weights[: len(fold.y)] = max(1, len(values) / len(fold.y))  # as much as the pool's rows
+        return fold.train(self.learner, rows, np.r_[fold.y, values], weights)
+
+
+@dataclass(frozen=True)
 class RevisedCoTraining:
     """Co-training by committee with growing, revisable labels. With one member, self-training.
 
@@ -65,9 +83,10 @@ class RevisedCoTraining:
 
     def fit(self, fold: FoldData) -> Predictor:
         fold = fold.at_most(LABELED_ROWS)
-        assert fold.axes is not None and fold.pool_predictions is not None
+        assert fold.pool_predictions is not None
         rows, count = np.vstack([fold.X, fold.pool]), len(self.members)
-        axes = [width and fold.axes.first(width) for _, width in self.members]
+        principal = fold.axes or Projection.principal(rows, MOST_AXES, fold.seed)
+        axes = [width and principal.first(width) for _, width in self.members]
         views = [projection(rows) if projection else rows for projection in axes]
         soft_labels = [fold.pool_predictions] * count
         models: list[Predictor] = []

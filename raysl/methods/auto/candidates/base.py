@@ -25,7 +25,10 @@ class Name(NamedTuple):
         return f"{self.family}, {self.variant}" if self.variant else self.family
 
 
-def training_rows(folds: Folds) -> list[tuple[Mask, Mask | None]]:
+Split = tuple[Mask, Mask | None]
+
+
+def training_rows(folds: Folds) -> list[Split]:
     """Each fold's training and held-out rows, and last all the rows, with none held out."""
     return [*folds, (np.ones(len(folds.held_in), bool), None)]
 

@@ -1,0 +1,1 @@
+"""The models that `auto` cross-validates and blends."""

@@ -1,0 +1,65 @@
+"""Which of `auto`'s candidates suit a job's data, and in which round each is tried."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raysl.core.rows import Matrix
+from raysl.methods.auto import media, portfolio
+from raysl.methods.auto.bench import Entry, Teachers
+from raysl.methods.auto.candidates import whole_pool
+from raysl.methods.auto.candidates.pseudo_labels import MOST_AXES
+from raysl.methods.auto.encodings import Encodings
+from raysl.methods.graph.spreading import Spreading
+from raysl.methods.setup.training import Training
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    encodings: Encodings
+    on_labels: list[Entry]
+    stages: list[tuple[str, list[Entry]]]  # a round's name and its entries
+    teachers: Teachers  # of the last round on the sample
+    sample_like: Matrix  # of the shape of the labeled rows beside the sample
+
+    @staticmethod
+    def of(data: Training, n_trees: int, whole_rows: int, given: portfolio.Candidates) -> Lineup:
+        """``whole_rows`` of the pool may be used in the last round, or 0 if there is none."""
+        encodings, n_classes = Encodings.of(data), data.n_classes
+        X, views = encodings.rows(encodings.for_labels), encodings.labeled.views()
+        usual = portfolio.labels_only(X, n_classes, n_trees)
+        usual |= ({} if views else portfolio.processes(X, n_classes)) | given
+        on_labels = [Entry(name, candidate, "labels") for name, candidate in usual.items()]
+        for columns, named in media.labels_only(views, n_classes, n_trees):
+            view = encodings.bounded.then(columns)
+            on_labels += [Entry(name, each, "labels", view) for name, each in named.items()]
+
+        width = encodings.rows(encodings.for_sample).shape[1]
+        like = np.empty((len(data.y), MOST_AXES if width > portfolio.NARROW else width))
+        stages, teachers = [], Teachers()
+        for stage in portfolio.stages(like, n_classes, bool(whole_rows)):
+            teachers += (stage.teachers,) * bool(stage.teachers)
+            pairs = stage.candidates.items()
+            stages.append((stage.name, [Entry(*pair, "sample", None, teachers) for pair in pairs]))
+        if whole_rows:  # last, so that the others finish first under a time limit
+            stages.append(("whole pool", _on_whole_pool(data, whole_rows)))
+        return Lineup(encodings, on_labels, stages, teachers, like)
+
+
+def _on_whole_pool(data: Training, rows: int) -> list[Entry]:
+    if views := data.encoder.views():
+        found = media.whole_pool(views, data.n_classes)
+    else:
+        found = whole_pool.candidates(data.X, data.n_classes, data.encoder.shared)
+    spreading = Spreading(actively_selected=data.is_chosen) if data.n_classes else Spreading(0.9)
+    return [
+        Entry(
+            name,
+            replace(each, spreading=spreading) if isinstance(each, whole_pool.OnGraph) else each,
+            "pool",
+            pool_rows=rows,
+        )
+        for name, each in found.items()
+    ]

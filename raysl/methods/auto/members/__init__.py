@@ -1,0 +1,1 @@
+"""The members that a campaign searches, beside `auto`'s usual candidates."""
