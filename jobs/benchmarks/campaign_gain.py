@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measured import Measured, print_table
+from measured import Measured, cpu_seconds, print_table
 
 LABELS, MOST_ROWS, FEWEST_ROWS = 300, 3_000, 600
 
@@ -148,12 +148,11 @@ def measure(path, draw, run, results):
     budget = results.rows.get((path.stem, draw, "campaign"), {}).get("seconds")
     began = time.process_time()
     predict, facts = RUNS[run](X, y, pool, draw, budget)
-    seconds, began = time.process_time() - began, time.process_time()
+    seconds = time.process_time() - began
     found = {"error": loss(predict(X_test), y_test), "seconds": seconds} | facts
     if run in ("earlier", "plain"):
-        rows, began = X_test.sample(20_000, replace=True, random_state=0), time.process_time()
-        predict(rows)
-        found["predicting"] = time.process_time() - began
+        rows = X_test.sample(20_000, replace=True, random_state=0)
+        found["predicting"] = cpu_seconds(predict, rows)
     return found | {"task": "RMSE" if y.dtype.kind == "f" else "error"}
 
 

@@ -139,8 +139,13 @@ def products(X: NDArray[Any], coef: NDArray[Any], bias: Any = 0.0) -> Singles:
     return Affine(coef, bias)(X)
 
 
-def padded_squares(X: NDArray[Any], points: NDArray[Any]) -> Singles:
-    """Squared distances, (rows, points), followed by meaningless columns up to whole lanes."""
-    out = np.empty((len(X), padded(len(points))), np.float32)
-    _squares(_checked(X, points.shape[1]), tiled(np.asarray(points, np.float32)), out)
-    return out
+class Squares:
+    """Squared distances to ``points``, followed by meaningless columns up to whole lanes."""
+
+    def __init__(self, points: NDArray[Any]) -> None:
+        self.tiles = tiled(np.asarray(points, np.float32))
+
+    def __call__(self, X: NDArray[Any]) -> Singles:
+        out = np.empty((len(X), len(self.tiles) * LANES), np.float32)
+        _squares(_checked(X, self.tiles.shape[1]), self.tiles, out)
+        return out

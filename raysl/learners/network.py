@@ -135,7 +135,7 @@ class NetworkLearner:
             random_state=seed,
         )
         with warnings.catch_warnings(action="ignore"):  # it is stopped early on purpose
-            model.fit(X.astype(np.float32), y if n_classes else (y - center) / unit)
+            model.fit(X.astype(np.float64), y if n_classes else (y - center) / unit)
         (first, last), (first_bias, last_bias) = model.coefs_, model.intercepts_
         second = np.zeros((self.units, n_classes or 2), np.float32)
         bias, outputs = np.zeros(second.shape[1]), np.zeros(1, np.int64)

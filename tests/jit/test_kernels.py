@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax as scipy_softmax
 
 from raysl.jit.probabilities import powered, softmax, top_class
-from raysl.jit.products import Affine, padded_squares, products
+from raysl.jit.products import Affine, Squares, products
 from raysl.learners.linear.projection import NormalScores
 
 
@@ -18,7 +18,7 @@ def test_products_and_squares_match_float64_in_any_batch(rows, width, points):
     X, coef = (rng.normal(size=(n, width)).astype(np.float32) for n in (rows, points))
     bias = rng.normal(size=points)
     np.testing.assert_allclose(products(X, coef, bias), X @ coef.T + bias, atol=1e-5)
-    squares = padded_squares(X, coef)[:, :points]
+    squares = Squares(coef)(X)[:, :points]
     np.testing.assert_allclose(squares, cdist(X, coef, "sqeuclidean"), rtol=1e-5)
     np.testing.assert_array_equal(products(X[2:], coef), products(X, coef)[2:])
 

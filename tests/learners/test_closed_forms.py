@@ -107,7 +107,7 @@ def test_the_laplacian_kernel_agrees_with_scikit_learn():
 
 @pytest.mark.parametrize("codes", [[0, 1, 2], [3, 3, 1]])
 def test_a_network_gives_scikit_learns_probabilities_though_classes_are_absent(codes):
-    rows, labels = X.astype("f4") / 5, np.take(codes, y)
+    rows, labels = X / 5, np.take(codes, y)
     reference = MLPClassifier((32,), solver="lbfgs", alpha=1.0, max_iter=100, random_state=0)
     found = NetworkLearner().fit(rows, labels, n_classes=4, seed=0).predict(rows)
     expected = reference.fit(rows, labels).predict_proba(rows)

@@ -59,10 +59,9 @@ class Likelihood:
         return self.X @ self.X.T / self.X.shape[1]
 
     @cached_property
-    def _by_column(self) -> NDArray[np.float32]:
-        columns = self.X.T[self.additive].astype(np.float32)
-        kernels = np.array([column_kernel(column, column) for column in columns], np.float32)
-        return kernels.reshape(len(columns), len(self.X) ** 2)
+    def _by_column(self) -> Floats:
+        kernels = [column_kernel(column, column) for column in self.X.T[self.additive]]
+        return np.reshape(kernels, (len(kernels), len(self.X) ** 2))
 
     def covariance(self, vector: Floats) -> Covariance:
         """``vector`` holds the logarithms of the variances and stretches, and then the mixing."""
@@ -84,7 +83,7 @@ class Likelihood:
         smooth = (1 + distances) * decay
         total = smooth + at.plane * self._flat
         if len(self.additive):
-            total += (at.curves.astype(np.float32) @ self._by_column).reshape(count, count)
+            total += (at.curves @ self._by_column).reshape(count, count)
         total.flat[:: count + 1] += at.noise
         root, failed = lapack.dpotrf(total.T, lower=True, overwrite_a=True)
         if failed:  # rounding has outweighed the noise, so the search must step back
@@ -104,7 +103,7 @@ class Likelihood:
             at.noise * np.trace(slope),
             at.plane * np.vdot(slope, self._flat),
             (moves * points)[:, :width].sum(axis=0),
-            at.curves * (self._by_column @ slope.ravel().astype(np.float32)),
+            at.curves * (self._by_column @ slope.ravel()),
             MIXING_UNIT * (X.T @ moves[:, width:]).ravel(),
         ]
         # The priors: stretches and curves are like their kind, and the mixing is small.

@@ -10,7 +10,7 @@ import numpy as np
 
 from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
-from raysl.jit.products import Singles, padded_squares, products
+from raysl.jit.products import Affine, Singles, Squares, products
 from raysl.jit.simd import padded, tight
 from raysl.learners.kernel.curves import Curves
 from raysl.learners.kernel.expansion import Expansion
@@ -81,14 +81,15 @@ class RadialSums:
         coef = np.zeros((len(self.coef), padded(count)), np.float32)
         coef[:, :count] = self.coef
         scores, step = np.empty((len(X), len(coef))), max(256, CELLS // coef.shape[1])
+        placed = np.empty((len(X), self.points.shape[1]), np.float32)
+        np.multiply(X, self.stretch, out=placed[:, : X.shape[1]], casting="unsafe")
+        if self.mixing is not None:
+            placed[:, X.shape[1] :] = products(X, self.mixing)
+        squares, sums = Squares(self.points), Affine(coef)
         for start in range(0, len(X), step):
-            rows = slice(start, start + step)
-            placed = X[rows] * self.stretch
-            if self.mixing is not None:
-                placed = np.hstack([placed, products(X[rows], self.mixing)])
-            values = padded_squares(placed, self.points)
+            values = squares(placed[start : start + step])
             _to_kernel(values.ravel(), self.slope is not None)
-            scores[rows] = products(values, coef)
+            scores[start : start + step] = sums(values)
         scores += self.bias if self.slope is None else affine(X, self.slope, self.bias)
         if self.curves:
             self.curves.add_to(scores, X)

@@ -13,7 +13,7 @@ from raysl.learners.combine.calibration import temper
 
 CAUTION = 60.0  # strength of the shrinkage towards the default weights, in labeled rows
 POOL_TRUST = 0.3  # default weight of a pool candidate, relative to a supervised one
-THINNING = 0.001  # largest squared change from dropping candidates, relative to the blend's error
+THINNING = 0.0015  # largest squared change from dropping candidates, relative to the blend's error
 LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
 
 

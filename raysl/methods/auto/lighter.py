@@ -19,7 +19,7 @@ from raysl.learners.kernel.single import RadialSums
 from raysl.learners.linear.discriminants import Quadratic
 from raysl.learners.linear.projection import Projection, Transformed
 
-TOLERANCE = 1e-3  # of the outputs' standard deviation
+TOLERANCE = 5e-3  # of the outputs' standard deviation
 MOST_ZEROS = 8  # dense entries per stored coefficient; above it a multiclass SVM stays sparse
 
 

@@ -30,7 +30,7 @@ class Lineup:
         encodings, n_classes = Encodings.of(data), data.n_classes
         X, views = encodings.rows(encodings.for_labels), encodings.labeled.views()
         usual = portfolio.labels_only(X, n_classes, n_trees)
-        usual |= ({} if views else portfolio.processes(X, n_classes)) | given
+        usual = (usual if views else portfolio.for_tables(X, n_classes, usual)) | given
         on_labels = [Entry(name, candidate, "labels") for name, candidate in usual.items()]
         for columns, named in media.labels_only(views, n_classes, n_trees):
             view = encodings.bounded.then(columns)

@@ -12,6 +12,7 @@ from raysl.core.rows import Matrix, is_sparse
 from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.linear.discriminants import DiscriminantLearner
+from raysl.learners.network import NetworkLearner
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
@@ -24,7 +25,7 @@ from raysl.methods.auto.candidates.views import Viewed
 NARROW = 300  # columns up to which a covariance matrix or boosting is cheap
 GP_COLUMNS, GP_ROWS = 100, 2_000
 GP_CLASSES, GP_CLASS_ROWS = 100, 1_000
-LOGGED_SKEW = 1.0
+LOGGED_SKEW, NETWORK_AXES = 1.0, 16
 KERNEL_ROWS = 10_000
 
 Candidates = dict[Name, Candidate]
@@ -71,21 +72,22 @@ def labels_only(X: Matrix, n_classes: int, n_trees: int) -> Candidates:
     return found
 
 
-def processes(X: Matrix, n_classes: int) -> Candidates:
-    """The Gaussian processes, which suit tables."""
+def for_tables(X: Matrix, n_classes: int, usual: Candidates) -> Candidates:
+    """The ``usual`` ones, with Gaussian processes and views that undo skew."""
     if is_sparse(X) or n_classes > GP_CLASSES:
-        return {}
+        return usual
     rows = GP_CLASS_ROWS if n_classes else GP_ROWS
-    additive: Candidate = Supervised(GaussianProcessLearner(True, steps=20), rows)
-    mixed: Candidate = Supervised(GaussianProcessLearner(not n_classes, 4, 35), rows)
+    name = Name("low-rank Gaussian process")
+    mixed = Supervised(GaussianProcessLearner(not n_classes, 4, 30), rows)
     if not is_narrow(X, GP_COLUMNS):
-        return {Name("low-rank Gaussian process"): Viewed("axes", mixed)}
-    if not n_classes:
-        mixed = Logged(mixed, LOGGED_SKEW)
-    return {
-        Name("additive Gaussian process"): Viewed("power" if n_classes else "residuals", additive),
-        Name("low-rank Gaussian process"): Viewed("power", mixed),
-    }
+        return usual | {name: Viewed("axes", mixed)}
+    if n_classes:  # here kernel ridge does the work of neighbours, and predicts no slower
+        ridge = Viewed("residuals", Supervised(KernelRidgeLearner(0.7), KERNEL_ROWS))
+        others = {each: usual[each] for each in usual if each.family != "neighbours"}
+        return others | {name: Viewed("power", mixed), Name("kernel ridge of residuals"): ridge}
+    additive = Viewed("residuals", Supervised(GaussianProcessLearner(True, steps=20), rows))
+    logged = Viewed("power", Logged(mixed, LOGGED_SKEW))
+    return usual | {Name("additive Gaussian process"): additive, name: logged}
 
 
 def stages(X: Matrix, n_classes: int, whole_pool: bool = False) -> list[Stage]:
@@ -123,6 +125,9 @@ def _for_classes(X: Matrix, n_classes: int) -> list[Stage]:
         Name("self-trained LDA"): RevisedCoTraining(((lda, None),)),
         Name("self-trained QDA"): RevisedCoTraining(((qda, axes),)),
     }
+    if X.shape[1] > 2 * NETWORK_AXES and n_classes <= GP_CLASSES:
+        network = Supervised(NetworkLearner(48, 3.0), GP_ROWS)
+        gaussians[Name("network on the pool's axes")] = Viewed("axes", network, NETWORK_AXES)
     if X.shape[1] > (few := axes // 3):
         gaussians[Name("self-trained QDA", "leading axes")] = RevisedCoTraining(((qda, few),))
     graphs: Candidates = {

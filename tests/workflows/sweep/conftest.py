@@ -12,4 +12,4 @@ def quick_plain_fit(request, monkeypatch):
         last_only = lambda *given, all=portfolio.stages: all(*given)[:1]  # noqa: E731
         monkeypatch.setattr(portfolio, "labels_only", first_only)
         monkeypatch.setattr(portfolio, "stages", last_only)
-        monkeypatch.setattr(portfolio, "processes", lambda *_: {})
+        monkeypatch.setattr(portfolio, "for_tables", lambda *given: given[-1])
