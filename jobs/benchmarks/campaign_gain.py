@@ -159,6 +159,7 @@ def measure(path, draw, run, results):
 def report(results):
     frame = pd.DataFrame(results.rows.values())
     frame[["table", "draw", "run"]] = frame["key"].tolist()
+    frame = frame[frame["draw"].isin(frame.query("run == 'campaign'")["draw"])]
     means = frame.pivot_table(["error", "seconds", "predicting"], ["task", "table"], "run")
     errors, first = means["error"], frame.query("draw == 0").pivot_table("error", "table", "run")
 

@@ -1,153 +1,142 @@
-"""`raysl sweep`: its speed beside a serial Optuna loop, its memory, and what a search gains.
+"""`raysl sweep`: how it fills cores, and its memory.
 
-    python jobs/benchmarks/campaigns.py speed|tables --data FOLDER_OF_TABLES
+    python jobs/benchmarks/campaigns.py replay|cores --data FOLDER_OF_TABLES
     python jobs/benchmarks/campaigns.py memory --data FOLDER_OF_GENERATE_PY
 
-The tables are satimage.parquet and texture.parquet, with the class in the column ``target``.
+The first two use letter.parquet and vehicle.parquet, split as by campaign_gain.py.
 """
 
 import argparse
-import itertools
+import heapq
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict, deque
+from itertools import count
 from pathlib import Path
 
-import numpy as np
-import optuna
-import pyarrow.parquet as pq
+from campaign_gain import split
 from footprint import watched
 from measured import Measured, print_table
-from optuna.storages.journal import JournalFileBackend
 
 import raysl
+from raysl.backends.local import LocalBackend
+from raysl.core import clock
 
-FOLDS, PARALLEL, CPUS, FRACTION = 5, 4, 2, 0.05
-SPACE = {
-    "estimator": ["knn", "tree", "lda"],
-    "n_estimators": {"low": 4, "high": 20},
-    "max_features": {"low": 0.3, "high": 0.9},
-    "max_iter": {"low": 5, "high": 20},
-}
-TABLES, LABELS, POOL = ("satimage", "texture"), 200, 2000
+CPUS, REPLAYED_CPUS = 2, 64
 
 
-def read(data, name):
-    table = pq.read_table(Path(data, f"{name}.parquet"))
-    return table.drop_columns("target"), table["target"].to_numpy()
+class Recording(LocalBackend):
+    """Notes the CPU time of each member's folds, by trial."""
+
+    def __init__(self):
+        super().__init__()
+        self.seconds = defaultdict(list)
+
+    def train(self, function, held, items, poll=None):
+        found = []
+        for item in items:
+            began = time.process_time()
+            found += super().train(function, held, [item], poll)
+            self.seconds[clock.current()].append(time.process_time() - began)
+        return found
 
 
-def command(*arguments):
-    """Run ``raysl sweep`` in a new process, and return its trials."""
-    with tempfile.TemporaryDirectory() as out:
-        program = [sys.executable, "-m", "raysl", "sweep", "-q", "--out", out]
-        subprocess.run([*program, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-        storage = optuna.storages.JournalStorage(JournalFileBackend(f"{out}/study.journal"))
-        return optuna.load_study(study_name="raysl", storage=storage).trials
-
-
-def campaign(data, trials):
-    space = [f"--space={name}={json.dumps(values)}" for name, values in SPACE.items()]
-    began = time.time()
-    found = command(
-        *("--labeled", Path(data, "satimage.parquet"), "--target", "target", "--method", "cobc"),
-        *("--labeled-fraction", FRACTION, "--folds", FOLDS, "--parallel", PARALLEL, *space),
-        *("--trials", trials, "--pruner", "none", "--backend", "ray", "--cpus", CPUS),
-    )
-    ends = [trial.datetime_complete.timestamp() - began for trial in found]
-    # Start-up lasts until the first batch has ended. A trial's duration is its folds' time.
-    work = sum(trial.duration.total_seconds() for trial in found[PARALLEL:])
-    return {
-        "seconds": ends[-1],
-        "total": time.time() - began,
-        "busy": work / (CPUS * (ends[-1] - ends[PARALLEL - 1])),
-        "params": [trial.params for trial in found],
-        "values": [trial.value for trial in found],
-    }
-
-
-def serial_loop(data, points):
-    """What a user of plain Optuna would write, given the same trials."""
-    from sklearn.model_selection import cross_validate
-
-    X, y = read(data, "satimage")
-    splitter = raysl.SemiSupervisedKFold(FOLDS)
-    X, y, cv = splitter.hide_labels(X.to_pandas(), y, labeled_fraction=FRACTION)
-    X, folds = X.to_numpy(), {"scores": [], "fold_seconds": []}
-
-    def objective(trial):
-        model = raysl.CoBCClassifier(
-            trial.suggest_categorical("estimator", SPACE["estimator"]),
-            n_estimators=trial.suggest_int("n_estimators", **SPACE["n_estimators"]),
-            max_features=trial.suggest_float("max_features", **SPACE["max_features"]),
-            max_iter=trial.suggest_int("max_iter", **SPACE["max_iter"]),
-            backend="local",
-            random_state=0,
-        )
-        found = cross_validate(model, X, y, cv=cv, scoring="accuracy")
-        folds["scores"].append(found["test_score"].tolist())
-        folds["fold_seconds"].append((found["fit_time"] + found["score_time"]).tolist())
-        return found["test_score"].mean()
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="maximize")
-    for point in points:
-        study.enqueue_trial(point)
-    study.optimize(objective, len(points))
-    print(json.dumps(folds))
-
-
-def serial(data, points):
-    """In a new process too, so that both sides pay for their imports."""
-    code = f"import campaigns; campaigns.serial_loop({str(data)!r}, {points!r})"
-    began = time.time()
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    return {"seconds": time.time() - began, **json.loads(output)}
-
-
-def folds_with_pruning(scores):
-    """How many folds each of the same trials would get. A pruned search would try others."""
+def task_times(data, method, trials):
+    """Each trial's tasks, and how many of the first trials must end before it starts."""
     from raysl.workflows.sweep.policy import Policy, SweepSettings
+    from raysl.workflows.sweep.space import Space
 
-    policy, earlier, counts = Policy(None, SweepSettings(), 0), [], []
-    for start in range(0, len(scores), PARALLEL):
-        bars = policy.bars(earlier, FOLDS)
-        for means in np.cumsum(scores[start : start + PARALLEL], axis=1) / range(1, FOLDS + 1):
-            counts.append(next((k for k in range(1, FOLDS) if means[k - 1] < bars[k - 1]), FOLDS))
-            if counts[-1] == FOLDS:
-                steps = dict(enumerate(means))
-                earlier.append(optuna.create_trial(value=means[-1], intermediate_values=steps))
-    return np.array(counts)
+    X, y, pool, *_ = split(data / ("letter.parquet" if method == "auto" else "vehicle.parquet"), 0)
+    if method == "auto":
+        raysl.sweep(method, X, y, pool, trials=trials, backend=(backend := Recording()))
+        times = [each for each in backend.seconds.values() if len(each) == 5]  # others have six
+    else:
+        folds = raysl.sweep(method, X, y, pool, trials=trials, pruner=None, backend="local").folds
+        times = folds.to_pandas().groupby("trial")["seconds"].agg(list).tolist()
+    policy = Policy(Space(None, {}, [], method == "auto"), SweepSettings(), 0)
+    return {"times": times, "known": [policy.known(number) for number in range(len(times))]}
 
 
-def speed(args, results):
-    key = "speed", args.trials
-    results.ensure((*key, "none"), campaign, args.data, args.trials)
-    ours = results.rows[*key, "none"]
-    results.ensure((*key, "serial"), serial, args.data, ours["params"])
-    loop = results.rows[*key, "serial"]
-    times = f"{ours['seconds']:.1f}", f"{loop['seconds'] / ours['seconds']:.2f}"
-    print_table(
-        ["", "seconds", "speed-up", "CPUs busy", "seconds with refit, comparisons and report"],
-        [
-            ["serial Optuna loop", f"{loop['seconds']:.1f}", "1.00", "", ""],
-            ["`raysl sweep`", *times, f"{ours['busy']:.1%}", f"{ours['total']:.1f}"],
-        ],
-    )
-    scores, seconds = np.array(loop["scores"]), np.array(loop["fold_seconds"])
-    gap = np.abs(scores.mean(axis=1) - ours["values"]).max()
-    print(f"Largest difference between the two sides' trial values: {gap:.2g}.\n")
+def makespan(times, known, cpus):
+    """Tasks start in order on the first free core, and scheduling them is free."""
+    waiting, running, left, now, proposed = deque(), [], [len(each) for each in times], 0.0, 0
+    order = count()
+    while any(left):
+        while proposed < len(times) and not any(left[: known[proposed]]):
+            waiting += [(seconds, proposed) for seconds in times[proposed]]
+            proposed += 1
+        while waiting and len(running) < cpus:
+            seconds, trial = waiting.popleft()
+            heapq.heappush(running, (now + seconds, next(order), trial))
+        now, _, trial = heapq.heappop(running)
+        left[trial] -= 1
+    return now
+
+
+def replay(args, results):
     rows = []
-    for name, counts in [
-        ("none", np.full(len(scores), FOLDS)),
-        ("median", folds_with_pruning(scores)),
-    ]:
-        work = seconds[np.arange(FOLDS) < counts[:, None]].sum()
-        best = scores[counts == FOLDS].mean(axis=1).max()
-        rows.append([name, np.sum(counts < FOLDS), counts.sum(), f"{work:.0f}", f"{best:.2%}"])
-    print_table(["pruner", "trials pruned", "folds", "seconds of folds", "best accuracy"], rows)
+    for method in "auto", "cobc":
+        results.ensure(
+            key := ("times", method, args.trials), task_times, args.data, method, args.trials
+        )
+        run = results.rows[key]
+        work, seconds = (
+            sum(map(sum, run["times"])),
+            makespan(run["times"], run["known"], REPLAYED_CPUS),
+        )
+        longest = max(map(max, run["times"]))
+        rows.append(
+            [
+                method,
+                f"{work:.0f}",
+                f"{longest:.2f}",
+                f"{seconds:.2f}",
+                f"{work / seconds / REPLAYED_CPUS:.0%}",
+            ]
+        )
+    print_table(["campaign", "CPU s", "longest task, s", "seconds on 64 cores", "busy"], rows)
+
+
+def timed(data, trials, backend, cpus):
+    X, y, pool, *_ = split(data / "letter.parquet", 0)
+    with tempfile.TemporaryDirectory() as folder:
+        X.assign(target=y).to_parquet(f"{folder}/labeled.parquet")
+        pool.to_parquet(f"{folder}/pool.parquet")
+        words = (
+            "sweep -q --labeled labeled.parquet --unlabeled pool.parquet --target target --out run"
+        )
+        words += f" --trials {trials} --backend {backend}" + f" --cpus {cpus}" * (backend == "ray")
+        began = time.monotonic()
+        subprocess.run(
+            [sys.executable, "-m", "raysl", *words.split()],
+            cwd=folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: os.sched_setaffinity(0, range(cpus)),
+        )
+        summary = json.loads(Path(folder, "run/summary.json").read_text())
+    return {"seconds": time.monotonic() - began, "score": summary["search"]["score"]}
+
+
+def cores(args, results):
+    runs = {
+        "In process, 1 core": ("local", 1),
+        "Ray, 1 core": ("ray", 1),
+        "Ray, 2 cores": ("ray", 2),
+    }
+    for run in runs.values():
+        results.ensure(("cores", args.trials, *run), timed, args.data, args.trials, *run)
+    found = {name: results.rows["cores", args.trials, *run] for name, run in runs.items()}
+    fastest = found["Ray, 2 cores"]["seconds"]
+    rows = [
+        [name, f"{run['seconds']:.1f}", f"{run['seconds'] / fastest:.2f}", f"{run['score']:.6f}"]
+        for name, run in found.items()
+    ]
+    print_table(["", "seconds", "over that of two cores", "cross-validated accuracy"], rows)
 
 
 def large_pool(data, rows):
@@ -166,56 +155,22 @@ def large_pool(data, rows):
 
 def memory(args, results):
     rows = []
-    for count in args.rows:
-        results.ensure(("memory", count), watched, large_pool, args.data, count)
-        run = results.rows["memory", count]
+    for size in args.rows:
+        results.ensure(("memory", size), watched, large_pool, args.data, size)
+        run = results.rows["memory", size]
         peaks = [round(run[role] / 1e6) for role in ("driver", "worker", "store")]
         counts = run["folds_fanned_out"], run["tasks"]
-        rows.append([f"{count:,}", *counts, f"{run['seconds']:.0f}", *peaks])
+        rows.append([f"{size:,}", *counts, f"{run['seconds']:.0f}", *peaks])
     peaks = ["driver MB", "largest worker MB", "object store MB"]
     print_table(["pool rows", "folds fanned out", "tasks", "seconds", *peaks], rows)
 
 
-def against_defaults(data, name, seed, trials):
-    from sklearn.model_selection import train_test_split
-
-    X, y = read(data, name)
-    split = {"random_state": seed}
-    few, rest = train_test_split(np.arange(len(y)), train_size=LABELS, stratify=y, **split)
-    pool, test = train_test_split(rest, train_size=POOL, **split)
-    found = raysl.sweep(
-        "cobc",
-        *(X.take(few), y[few], X.take(pool)),
-        test=(X.take(test), y[test]),
-        trials=trials,
-        random_state=seed,
-        backend="local",
-    )
-    return found.summary["scores"] | {"cv": 1 - found.best_score, "params": found.best_params}
-
-
-def tables(args, results):
-    rows, columns = [], ("cv", "final", "defaults", "labels_only", "baseline")
-    for seed, name in itertools.product(range(args.seeds), TABLES):
-        key = "tables", args.trials, name, seed
-        results.ensure(key, against_defaults, args.data, name, seed, args.trials)
-    for name in TABLES:
-        for seed in range(args.seeds):
-            run = results.rows["tables", args.trials, name, seed]
-            errors = (f"{100 * run[column]:.2f}" for column in columns)
-            rows.append([name, seed, run["params"]["estimator"], *errors])
-    models = "best trial", "defaults", "best trial without the pool", "baseline"
-    tested = (f"{model}, test" for model in models)
-    print_table(["table", "seed", "members chosen", "best trial, cross-validated", *tested], rows)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("what", choices=["speed", "memory", "tables"])
+    parser.add_argument("what", choices=["replay", "cores", "memory"])
     parser.add_argument("--data", required=True, type=lambda path: Path(path).resolve())
-    parser.add_argument("--trials", type=int, default=40)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000])
     parser.add_argument("--results", default="campaigns.jsonl", help="kept, and not measured again")
     args = parser.parse_args()
-    {"speed": speed, "memory": memory, "tables": tables}[args.what](args, Measured(args.results))
+    {"replay": replay, "cores": cores, "memory": memory}[args.what](args, Measured(args.results))

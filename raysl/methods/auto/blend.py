@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,18 @@ from raysl.core.rows import Floats
 from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import temper
 
-CAUTION = 60.0  # strength of the shrinkage towards the default weights, in labeled rows
 POOL_TRUST = 0.3  # default weight of a pool candidate, relative to a supervised one
-THINNING = 0.0015  # largest squared change from dropping candidates, relative to the blend's error
-LEAST_WEIGHT = 0.02  # smaller weights cost prediction time and change nothing
+
+
+class Rules(NamedTuple):
+    caution: float  # strength of the shrinkage towards the default weights, in labeled rows
+    least_weight: float  # smaller weights cost prediction time and change nothing
+    thinning: float  # largest squared change from dropping candidates, relative to the error
+
+
+PLAIN = Rules(60.0, 0.02, 0.0015)
+# Among many searched members the best is partly luck, so the weight is spread more widely.
+SEARCHED = Rules(100.0, 0.01, 0.0002)
 
 
 def residuals(outputs: Floats, y: NDArray[Any]) -> Floats:
@@ -41,13 +49,13 @@ def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:
     return float(np.exp(found.x))
 
 
-def _effective_rows(squares: Floats) -> float:
+def effective_rows(squares: Floats) -> float:
     """Effective sample size of squared errors (rows,). Heavy tails make it less than rows."""
     squares = squares / (squares.max() or 1.0)
     return float(np.clip(3 * squares.sum() ** 2 / (np.square(squares).sum() or 1), 1, len(squares)))
 
 
-def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
+def stack(errors: Floats, default: Floats, absolute: bool = False, rules: Rules = PLAIN) -> Floats:
     """Weights, positive and summing to 1, with the least squared (or absolute) blended error.
 
     ``errors`` are residuals, (candidates, rows, outputs). A ridge pulls towards ``default``.
@@ -56,7 +64,7 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
 
     count, n_rows = errors.shape[:2]
     if errors.shape[2] == 1 and not absolute:
-        n_rows = _effective_rows(np.square(errors).mean(axis=0))
+        n_rows = effective_rows(np.square(errors).mean(axis=0))
     weights = default = default / default.sum()
     for _ in range(15 if absolute else 1):
         scaled = errors
@@ -68,16 +76,16 @@ def stack(errors: Floats, default: Floats, absolute: bool = False) -> Floats:
         best = max(np.diag(products).min(), 1e-9 * np.diag(products).max())
         if not best > 0:
             return default
-        system = products / (best * CAUTION / n_rows) + np.eye(count)
+        system = products / (best * rules.caution / n_rows) + np.eye(count)
         root = np.linalg.cholesky(system)
         heavy = 1e3 * np.sqrt(np.diag(system).min())  # a row that holds the sum at 1
         design = np.vstack([root.T, np.full(count, heavy)])
         weights = nnls(design, np.r_[np.linalg.solve(root, default), heavy])[0]
-    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+    weights[weights < min(rules.least_weight, weights.max())] = 0
     return weights / weights.sum()
 
 
-def thinned(errors: Floats, weights: Floats) -> Floats:
+def thinned(errors: Floats, weights: Floats, rules: Rules = PLAIN) -> Floats:
     """Drop candidates while the blend stays nearly the same. Returns weights (candidates,).
 
     ``errors`` is (candidates, rows, outputs). The remaining weights are fitted to the full blend
@@ -105,7 +113,7 @@ def thinned(errors: Floats, weights: Floats) -> Floats:
     while len(kept) > 1:
         tried = (fitted([other for other in kept if other != gone]) for gone in kept)
         loss, fewer = min(tried, key=lambda option: option[0])
-        if not loss <= THINNING:
+        if not loss <= rules.thinning:
             break
         weights, kept = fewer, np.flatnonzero(fewer).tolist()
     return weights

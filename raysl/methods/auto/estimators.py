@@ -12,6 +12,7 @@ from raysl.core.method import Outcome
 from raysl.core.pool import Pool
 from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.learners.names import make_learner
+from raysl.methods.auto import blend
 from raysl.methods.auto.candidates import whole_pool
 from raysl.methods.auto.candidates.base import Name, Supervised
 from raysl.methods.auto.lineup import Lineup
@@ -68,6 +69,7 @@ class _AutoCommittee(CommitteeEstimator):
             ties=data.ties,
             lineup=lineup,
             members=Offer.of(lineup, data.pool.n_rows, rounds).entries(self.members),
+            rules=blend.SEARCHED if self.members else blend.PLAIN,
         )
 
     def _user_candidates(self, data: Training) -> Candidates:

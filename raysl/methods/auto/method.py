@@ -42,6 +42,7 @@ class Auto:
     ties: Ties
     lineup: Lineup
     members: tuple[Entry, ...] = ()  # those that a campaign found
+    rules: blend.Rules = blend.PLAIN
     # A campaign may ask for other folds: so many, of this repeat.
     n_folds: int = FOLDS
     repeat: int = 0
@@ -105,7 +106,7 @@ class Auto:
         if len(folds) == 1:
             parts = np.unique(units, return_inverse=True)[1] % FOLDS
         is_rare = has_rare_class(context.y, context.n_classes)
-        return Evidence(context.y[rows], parts, units, self.scoring, is_rare, has_drift)
+        return Evidence(context.y[rows], parts, units, self.scoring, is_rare, has_drift, self.rules)
 
     def _members(self, source: str) -> list[Entry]:
         return [entry for entry in self.members if entry.source == source]

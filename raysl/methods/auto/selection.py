@@ -37,6 +37,7 @@ class Evidence:
     scoring: str | None
     has_rare_class: bool = False
     pool_has_drift: bool = False
+    rules: blend.Rules = blend.PLAIN
 
 
 @stored("auto-trial")
@@ -88,7 +89,7 @@ def has_rare_class(y: NDArray[Any], n_classes: int) -> bool:
 
 
 def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) -> Selection:
-    y, folds, scoring = evidence.y, evidence.parts, evidence.scoring
+    y, folds, scoring, rules = evidence.y, evidence.parts, evidence.scoring, evidence.rules
     outputs = np.array([trial.outputs for trial in trials])
     errors = blend.residuals(outputs, y)
     pooled = np.array([trial.uses_pool for trial in trials])
@@ -104,7 +105,7 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
 
     def weigh(allowed: NDArray[np.bool_], rows: Any) -> Floats:
         weights = np.zeros(len(trials))
-        weights[allowed] = blend.stack(errors[allowed][:, rows], default[allowed], absolute)
+        weights[allowed] = blend.stack(errors[allowed][:, rows], default[allowed], absolute, rules)
         if halve_pool_weight and (allowed & pooled).any():
             return (weights + weigh(~pooled, rows)) / 2
         return weights
@@ -123,9 +124,11 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     without_pool = cross_fitted(~pooled)
     with_pool = cross_fitted(everything) if pooled.any() else None
     pool_helps = with_pool is not None and _is_better(with_pool, without_pool, evidence)
-    weights = blend.thinned(errors, weigh(everything if pool_helps else ~pooled, slice(None)))
+    weights = blend.thinned(
+        errors, weigh(everything if pool_helps else ~pooled, slice(None)), rules
+    )
     if pool_helps and not weights[pooled].any():  # then match the labels-only blend exactly
-        weights = blend.thinned(errors, weigh(~pooled, slice(None)))
+        weights = blend.thinned(errors, weigh(~pooled, slice(None)), rules)
 
     kept = np.flatnonzero(weights).tolist()
     on_pool_scales = [trials[i].on_pool_scales for i in kept]

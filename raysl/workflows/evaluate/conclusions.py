@@ -90,9 +90,15 @@ def verdict(block: dict[str, Any]) -> list[str]:
             f"{who} {_RIVAL[test['outcome']]} the best usual model on the labels alone (mostly "
             f"{usual}): {against(best, test)}" + (f" It had {spent:.0f} more labels." * bool(spent))
         )
-    if block.get("is_chosen"):
-        lines.append("raysl chose labeled rows, so these are no estimates of a score on the pool.")
-    return lines + missed_classes(best and best.get("picture")) + faults(block)
+    return lines + caveats(block)
+
+
+def caveats(block: dict[str, Any]) -> list[str]:
+    methods = [entry for entry in block["entries"] if entry.get("versus") is not None]
+    best = next((entry for entry in methods if "best" not in entry["versus"]), None)
+    chosen = "raysl chose labeled rows, so these are no estimates of a score on the pool."
+    missed = missed_classes(best and best.get("picture"))
+    return [chosen] * bool(block.get("is_chosen")) + missed + faults(block)
 
 
 def faults(block: dict[str, Any]) -> list[str]:
@@ -144,7 +150,10 @@ def table(block: dict[str, Any]) -> list[str]:
         cells = ["-" if value is None else f"{value:.4f}" for value in values]
         columns.setdefault(titled(block, metric), cells)
     for kind in ("labels_only", "random", "defaults", "plain", "baseline", "best"):
-        columns[f"vs {kind.replace('_', ' ')}"] = [tested(entry, kind) for entry in entries]
+        is_plain = any(entry["kind"] == kind and entry["name"] == PLAIN for entry in entries)
+        columns[f"vs {PLAIN if is_plain else kind.replace('_', ' ')}"] = [
+            tested(entry, kind) for entry in entries
+        ]
     columns["pseudo-labels"] = [audit(entry.get("pseudo_labels")) for entry in entries]
     kept = [[title, *cells] for title, cells in columns.items() if any(cells)]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in kept]

@@ -48,9 +48,11 @@ def paired_test(
     y, units = targets.y[rows], targets.ties.units[np.cumsum(targets.labeled)[rows] - 1]
     if (ends := gains.gain_interval(problem.metric, y, old, new, units)) is None:
         return None
-    gain, freedom = (ends[0] + ends[1]) / 2, len(np.unique(units)) - 1
-    error = (ends[1] - gain) / stats.t.ppf(1 - ALPHA / 2, freedom)
+    # The rows give the margin, and the gain is that of the scores which are shown beside it.
+    gain = float(np.mean([a["score"] - b["score"] for _, a, b in both]))
+    margin, freedom = (ends[1] - ends[0]) / 2, len(np.unique(units)) - 1
+    error = margin / stats.t.ppf(1 - ALPHA / 2, freedom)
     t = gain / error if error > 0 else math.copysign(math.inf, gain) if gain else 0.0
     p = float(2 * stats.t.sf(abs(t), freedom))
     outcome = "tie" if p >= ALPHA else "win" if gain > 0 else "loss"
-    return Comparison(gain, (ends[0], ends[1]), float(t), p, outcome)
+    return Comparison(gain, (gain - margin, gain + margin), float(t), p, outcome)

@@ -133,8 +133,6 @@ class MemberSearch:
         trials, committee = self._trials, replace(kept, name=COMMITTEE, kind="method")
         seconds = trials.plain_seconds + sum(map(seconds_of, done))
         found = [(committee, [each.held_out for each in selections], seconds)]
-        if selections[0].with_pool is not None:
-            found.append((committee.controls(True)[0], [s.without_pool for s in selections], 0.0))
         of_plain = [tryout.plain.selection.held_out for tryout in trials.tryouts]
         found.append((self.plain, of_plain, trials.plain_seconds))
         contest = Contest(self.campaign.problem, trials.folds, [each for each, _, _ in found])

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from raysl.workflows.evaluate.conclusions import faults, measure, shown, table, titled
+from raysl.workflows.evaluate.conclusions import caveats, faults, measure, shown, table, titled
 
+_USES_POOL = "The committee uses the pool."
 _HEADLINES = {
     "better": "The campaign beat {plain}.",
     "unclear": "The campaign was not clearly better or worse than {plain}.",
@@ -43,10 +44,10 @@ def verdict(summary: dict[str, Any]) -> list[str]:
         lines.append("The time limit ended the search. Resume the run to go on.")
     if scores:  # the test rows outrank the folds that chose the winner
         return [*lines, *summary["verdict"], *faults(block)]
-    if is_of_members and (
-        search["kept_defaults"] or not summary["details"]["selection"]["uses_pool"]
-    ):
-        return lines + summary["verdict"][: None if search["kept_defaults"] else 1]
+    if is_of_members:  # the fit's own scores are of folds that chose its members
+        uses_pool = summary["details"]["selection"]["uses_pool"]
+        pool = summary["verdict"][0] if search["kept_defaults"] or not uses_pool else _USES_POOL
+        return [*lines, pool, *caveats(block)]
     compared = (line[0].lower() + line[1:] for line in block["verdict"])
     return lines + [f"On the search's folds, {line}" for line in compared]
 
@@ -54,6 +55,8 @@ def verdict(summary: dict[str, Any]) -> list[str]:
 def _against_plain(summary: dict[str, Any]) -> list[str]:
     search, block = summary["search"], summary["comparison"]
     is_kept = search["of"] == "members" and search["kept_defaults"]
+    if not search["trials"]:
+        return ["No trial ran, so the saved model is the plain fit, as far as it got."]
     if not (found := search["against_plain"]):
         return ["The campaign could not be compared with a plain fit."]
     names = [entry["name"] for entry in block["entries"] if entry["kind"] == "plain"]
@@ -76,7 +79,7 @@ def _against_plain(summary: dict[str, Any]) -> list[str]:
         f"{where}, its {name} is {found['campaign']:{form}} against the plain fit's "
         f"{found['plain']:{form}}"
     )
-    if found["interval"]:
+    if found["interval"] and any(found["interval"]):
         gain, low, high = (f"{scale * value:+.3g}" for value in (found["gain"], *found["interval"]))
         text += f": a gain of {gain}{unit} (95% interval {low} to {high})"
     text += "."
@@ -95,6 +98,8 @@ def _tried(search: dict[str, Any]) -> str:
 
 def _committee(summary: dict[str, Any]) -> list[str]:
     search = summary["search"]
+    if not search["trials"]:
+        return []
     tried = f"Members tried: {_tried(search)}."
     if search["kept_defaults"]:
         if len({trial["value"] for trial in search["history"]}) == 1 < search["trials"]:
@@ -104,7 +109,7 @@ def _committee(summary: dict[str, Any]) -> list[str]:
     named = "; ".join(
         f"trial {m['trial']}, {m['name'].partition(',')[0]} ({m['weight']:.0%})" for m in found[:3]
     )
-    size = f"The committee has {len(search['committee'])} members, {len(found)} of them trials"
+    size = f"The committee has {len(search['committee'])} members, {len(found)} of them from trials"
     return [f"{tried} {size}{f', led by: {named}' * bool(found)}."]
 
 

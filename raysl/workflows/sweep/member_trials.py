@@ -55,7 +55,8 @@ class MemberTrials:
 
     def start(self, barred: Ints, checkpoint: Location | None) -> None:
         """Make the plain fit. Other folds than its own, if asked for, each take another."""
-        runner, protocol, seen = self.runner, self.campaign.problem.protocol, list[loop.Progress]()
+        runner, problem, seen = self.runner, self.campaign.problem, list[loop.Progress]()
+        protocol = problem.protocol
         self.context: RunContext = context_of(self.data, runner.backend)
         control = loop.Control(deadline=runner.deadline, report=lambda now, _: seen.append(now))
         with clock.running(clock.Clock(clock.current())) as spent:
@@ -78,7 +79,7 @@ class MemberTrials:
                 state, self._is_whole = outcome.state, outcome.reason != "time_limit"
             self.tryouts.append(Tryout(method, self.context, state))
             for number, (train, held) in enumerate(state.folds):
-                roles = self.campaign.problem.targets.whole().roles
+                roles = problem.hidden(problem.targets.whole()).roles.copy()
                 roles[roles == LABELED] = UNUSED
                 roles[self.places[train]], roles[self.places[held]] = LABELED, TEST
                 self.folds.append(Fold(roles, repeat, number, self.within))

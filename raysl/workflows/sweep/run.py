@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from raysl import migrations
 from raysl.backends.open import open_backend
-from raysl.core.errors import RayslWarning
+from raysl.core.errors import RayslWarning, noted
 from raysl.io.csv_writer import write_csv
 from raysl.methods import access, registry
 from raysl.methods.auto.members.offer import Offer
@@ -114,7 +114,8 @@ class Sweeping:
             require_storable(member, problem.task, refit.trust)
         for outer in campaign.outer_folds():
             problem.ready(outer)
-            problem.folds(outer)
+            with noted("inside an outer fold of --nested. Lower --folds, or raise --nested"):
+                problem.folds(outer)
         if is_of_members:
             fit = refit.of(campaign.candidate(None, "defaults"), backend)
             method: Any = access.method(fit.estimator, fit.data)

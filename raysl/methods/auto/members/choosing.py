@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from raysl.core.method import Context
 from raysl.core.rows import Floats
 from raysl.ensemble import gains
+from raysl.methods.auto import blend
 from raysl.methods.auto.bench import Bench, Entry
 from raysl.methods.auto.method import Auto, AutoState
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_less_error, select
 
-# Standard errors by which a committee must lower the plain fit's held-out squared error.
-EVIDENCE = 0.25
+# Standard errors by which a committee must lower the plain fit's held-out squared error. They
+# grow where a few rows carry all of that error, since a gain on those is soon luck.
+EVIDENCE, FEW_ERRORS = 0.1, 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,8 @@ class Tryout:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.method.evidence(self.bench, self.plain.selection.with_pool is not None)
+        method = replace(self.method, rules=blend.SEARCHED)
+        return method.evidence(self.bench, self.plain.selection.with_pool is not None)
 
     def record(self, entry: Entry, outputs: Floats) -> Floats:
         """Keep a member's held-out outputs, and return them calibrated."""
@@ -64,7 +69,9 @@ class Tryout:
         pairs = zip(keys, selection.weights[len(self.plain.trials) :].tolist(), strict=True)
         weights = {key: weight for key, weight in pairs if weight}
         old, new = self.plain.selection.held_out, selection.held_out
-        is_ahead = bool(weights) and has_less_error(new, old, evidence, EVIDENCE)
+        errors = np.square(blend.residuals(old, evidence.y)).sum(axis=1)
+        least = EVIDENCE + FEW_ERRORS / blend.effective_rows(errors)
+        is_ahead = bool(weights) and has_less_error(new, old, evidence, least)
         if is_ahead:
             ends = gains.gain_interval(evidence.scoring, evidence.y, old, new, evidence.units)
             is_ahead = gains.outcome(ends) != "worse"
