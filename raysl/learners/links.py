@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import normalised
+from raysl.jit.compile import frozen, kernel
 from raysl.jit.probabilities import softmax
-from raysl.learners.matrices import require_count, require_finite
+from raysl.learners.matrices import require_classes, require_finite
 
 # Margins become log-odds at this rate: a row on an SVM's margin gets 95%.
 MARGIN_SLOPE = 3.0
@@ -20,14 +22,24 @@ def sigmoid(scores: Floats) -> Floats:
     return 1 / (1 + np.exp(np.minimum(-scores, 700)))
 
 
+@kernel()
+def _add_odds(odds: Any, against: Any) -> None:
+    for row in range(len(odds)):
+        pair = 0
+        for i in range(against.shape[1]):
+            total = against[row, i]
+            for j in range(i + 1, against.shape[1]):
+                total += 1 / odds[row, pair]
+                against[row, j] += odds[row, pair]
+                pair += 1
+            against[row, i] = total
+
+
 def _pairwise(scores: Floats, count: int) -> Floats:
     """Price, Knerr, Personnaz and Dreyfus's closed form, from each pair's log-odds."""
-    odds = np.ascontiguousarray(np.exp(np.clip(scores, -300, 300)).T)
-    against = np.ones((count, len(scores)))
-    for pair, (i, j) in enumerate(zip(*np.triu_indices(count, 1), strict=True)):
-        against[i] += 1 / odds[pair]
-        against[j] += odds[pair]
-    return normalised(np.ascontiguousarray(1 / against.T))
+    odds, against = np.clip(scores, -300, 300), np.ones((len(scores), count))
+    _add_odds(frozen(np.exp(odds, out=odds), np.float64), against)
+    return normalised(1 / against)
 
 
 def _coupled(scores: Floats, count: int) -> Floats:
@@ -89,7 +101,7 @@ class Link:
         return 1 if count == 2 and self.kind in ("sigmoid", "clipped") else count
 
     def check(self) -> None:
-        require_count(self.n_classes, "the number of classes")
+        require_classes(self.n_classes)
         if self.classes is None:
             require(self.kind in ("value", "exp") and not self.n_classes, "a link for regression")
             return

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse, take_rows
 from raysl.core.stored import require, require_array
 from raysl.jit.compile import frozen
@@ -133,6 +134,12 @@ def require_count(value: Any, name: str, least: int = 0) -> None:
         isinstance(value, int | np.integer) and least <= value < 2**31,
         f"{name} to be a whole number from {least}",
     )
+
+
+def require_classes(count: Any) -> None:
+    """No array need be as long as this count, yet every output is as wide."""
+    require_count(count, "the number of classes")
+    check_limit("classes", count)
 
 
 def has_many_values(X: NDArray[Any]) -> NDArray[np.bool_]:

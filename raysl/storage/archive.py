@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import math
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,15 @@ from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.stored import require
 from raysl.io.locations import Location, blame_store
+from raysl.storage.allowance import (
+    TEXT_COST,
+    Allowance,
+    Refused,
+    array_cost,
+    bytes_to_allow,
+    nodes_cost,
+)
 from raysl.storage.codec import Hook, Reader, Writer
-
-
-class Refused(InputError):
-    """An intact file that may not be used. Other errors while reading mean damage."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,23 @@ class Format:
             for number, array in enumerate(writer.arrays):
                 with archive.open(f"{number}.npy", "w", force_zip64=array.nbytes > 2**30) as entry:
                     np.save(entry, array, allow_pickle=False)
+            # What packs unusually well, such as many equal members, must still open.
+            needed = bytes_to_allow(TEXT_COST * len(text) + nodes_cost(text) + writer.cost)
+            if (short := needed - sum(entry.compress_size for entry in archive.infolist())) > 0:
+                archive.writestr(zipfile.ZipInfo("padding"), bytes(short))
 
     @contextmanager
-    def open(self, location: Location) -> Iterator[Contents]:
-        """Read the file. Whatever goes wrong inside the block is reported as damage."""
+    def open(self, location: Location, trust: bool = True) -> Iterator[Contents]:
+        """Read the file. Whatever goes wrong inside the block is reported as damage.
+
+        Without ``trust``, it may take only an `Allowance` of memory.
+        """
         if not location.exists():
             raise InputError(f"There is no {self.name} at {location}.")
         with location.open_input() as file:
             try:
-                yield self._contents(zipfile.ZipFile(file), location)
+                allowance = Allowance(location) if trust else Allowance.of(location, file.size())
+                yield self._contents(zipfile.ZipFile(file), location, allowance)
             except Refused:
                 raise
             except Exception as error:
@@ -68,39 +79,58 @@ class Format:
                     f"{location} is damaged or is not a raysl {self.name}: {cause}"
                 ) from error
 
-    def _contents(self, archive: zipfile.ZipFile, location: Location) -> Contents:
+    def _contents(
+        self, archive: zipfile.ZipFile, location: Location, allowance: Allowance
+    ) -> Contents:
         try:
             check_limit("model_bytes", sum(entry.file_size for entry in archive.infolist()))
             check_limit("manifest_bytes", archive.getinfo("manifest.json").file_size)
         except InputError as error:
             raise Refused(f"{location}: {error}") from None
-        manifest = json.loads(archive.read("manifest.json"))
+        # zipfile unpacks the other kinds without a bound.
+        kinds = {entry.compress_type for entry in archive.infolist()}
+        require(kinds <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}, "deflated or plain entries")
+        allowance.spend(TEXT_COST * (size := archive.getinfo("manifest.json").file_size))
+        with archive.open("manifest.json") as stream:
+            text = stream.read(size)
+        allowance.spend(nodes_cost(text))
+        manifest = json.loads(text)
         require(manifest["format"] == f"raysl {self.name}", f"a {self.name}")
         if manifest["version"] > self.version:
             raise Refused(
                 f"{location} has {self.name} format {manifest['version']}, and this raysl reads "
                 f"up to format {self.version}. Upgrade raysl."
             )
-        return Contents(manifest["version"], manifest["content"], cache(partial(_array, archive)))
+        return Contents(manifest["version"], manifest["content"], archive, allowance)
 
 
 @dataclass(frozen=True)
 class Contents:
     version: int
     tree: dict[str, Any]
-    arrays: Callable[[int], NDArray[Any]]  # only those that the tree names are ever unpacked
+    archive: zipfile.ZipFile
+    allowance: Allowance
+    unpacked: dict[int, NDArray[Any]] = field(default_factory=dict)  # only what the tree names
 
-    def read(self, name: str, opaque: Hook = lambda _: require(False, "plain data")) -> Any:
-        return Reader(self.arrays, opaque).read(self.tree[name])
+    def read(
+        self, name: str, opaque: Hook = lambda _: require(False, "plain data"), tables: bool = True
+    ) -> Any:
+        return Reader(self._array, opaque, tables).read(self.tree[name])
 
+    def _array(self, number: int) -> NDArray[Any]:
+        if (array := self.unpacked.get(number)) is None:
+            array = self.unpacked[number] = self._unpack(self.archive.getinfo(f"{number}.npy"))
+        else:  # each part that names it may make its own copy
+            self.allowance.spend(array_cost(array.shape, array.itemsize))
+        return array
 
-def _array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
-    entry = archive.getinfo(f"{number}.npy")
-    with archive.open(entry) as stream:
-        # NumPy allocates what the header promises before it reads, so look at the header first.
-        require(np.lib.format.read_magic(stream) == (1, 0), "arrays in .npy format 1.0")
-        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-        size = math.prod(shape) * dtype.itemsize
-        require(size == entry.file_size - stream.tell(), "an array as long as its header says")
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+    def _unpack(self, entry: zipfile.ZipInfo) -> NDArray[Any]:
+        with self.archive.open(entry) as stream:
+            # NumPy allocates what the header promises before it reads, so look at the header first.
+            require(np.lib.format.read_magic(stream) == (1, 0), "arrays in .npy format 1.0")
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            size = math.prod(shape) * dtype.itemsize
+            require(size == entry.file_size - stream.tell(), "an array as long as its header says")
+            self.allowance.spend(array_cost(shape, dtype.itemsize))
+            stream.seek(0)
+            return np.lib.format.read_array(stream, allow_pickle=False)

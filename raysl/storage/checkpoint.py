@@ -19,7 +19,8 @@ from raysl.core.rows import Floats
 from raysl.io.locations import Location
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.fitted import FittedSklearn
-from raysl.storage.archive import Contents, Format, Refused
+from raysl.storage.allowance import Refused
+from raysl.storage.archive import Contents, Format
 
 CHECKPOINT_FILE = "checkpoint.raysl"
 FORMAT = Format("checkpoint", 3, zipfile.ZIP_STORED)

@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 
 from raysl import migrations
 from raysl.core.errors import InputError
+from raysl.core.limits import LIMITS
 from raysl.core.rows import is_sparse
 from raysl.core.stored import TAGS, TYPES, require
+from raysl.storage.allowance import array_cost
+from raysl.storage.homes import HOMES
 
 # Stands in for a value that is not plain data, or gets that value back from its stand-in.
 Hook = Callable[[Any], Any]
@@ -28,6 +31,7 @@ class Writer:
     def __init__(self, opaque: Hook, by_content: bool = False) -> None:
         self._by_content = by_content
         self.arrays: list[NDArray[Any]] = []
+        self.cost = 0  # of the arrays, once for each time that one is named
         self._opaque = opaque
         self._index: dict[Any, int] = {}
 
@@ -60,6 +64,7 @@ class Writer:
     def _array(self, array: NDArray[Any]) -> Any:
         if array.dtype.kind in "OT":
             return {"objects": [self.write(array.ravel().tolist()), list(array.shape)]}
+        self.cost += array_cost(array.shape, array.itemsize)
         key: Any = id(array)
         if self._by_content:
             key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
@@ -70,9 +75,14 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, arrays: Callable[[int], NDArray[Any]], opaque: Hook) -> None:
+    """Arrow data can unpack to any size, so it is refused without ``tables``."""
+
+    def __init__(
+        self, arrays: Callable[[int], NDArray[Any]], opaque: Hook, tables: bool = True
+    ) -> None:
         self._arrays = arrays
         self._opaque = opaque
+        self._tables = tables
 
     def read(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -86,24 +96,34 @@ class Reader:
             case "type":
                 return self._stored(*body)
             case "tuple":
-                return tuple(self.read(body))
+                return tuple(self._items(body))
             case "dict":
-                return dict(self.read(body))
+                return dict(map(self._items, body))
             case "array":
                 return self._arrays(body)
             case "objects":
-                return np.fromiter(self.read(body[0]), dtype=object).reshape(body[1])
+                return self._objects(*body)
             case "sparse":
-                return _sparse(*self.read(body))
-            case "table":
+                return _sparse(*self._items(body))
+            case "table" if self._tables:
                 return _from_ipc(self.read(body))
-            case "frame":
+            case "frame" if self._tables:
                 return _from_ipc(self.read(body)).to_pandas()
             case "opaque":
                 return self._opaque(self.read(body))
         raise InputError(f"unknown entry {kind!r}")
 
+    def _items(self, node: Any) -> list[Any]:
+        require(isinstance(node, list), "a list")  # an array would become an object a cell
+        return [self.read(item) for item in node]
+
+    def _objects(self, items: Any, shape: list[int]) -> NDArray[Any]:
+        require(items or array_cost(tuple(shape), 1) <= LIMITS["columns"][0], "a usual shape")
+        return np.fromiter(self._items(items), dtype=object).reshape(shape)
+
     def _stored(self, tag: str, fields: dict[str, Any]) -> Any:
+        if tag not in TYPES and tag in HOMES:
+            importlib.import_module(HOMES[tag])
         if tag not in TYPES:
             stored_types()
         require(

@@ -17,13 +17,16 @@ from raysl.core.stored import require, stored
 from raysl.data.features.encoder import Encoder
 from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
+from raysl.learners.matrices import require_classes
 from raysl.learners.sklearn.fitted import FittedSklearn
-from raysl.storage.archive import Format, Refused
+from raysl.storage.allowance import Refused
+from raysl.storage.archive import Contents, Format
 from raysl.storage.record import FitRecord
 
 MODEL_FILE = "model.raysl"
 FORMAT = Format("model", 3, zipfile.ZIP_DEFLATED, merges_equal_arrays=True)
 BLOCK_ROWS = 8192  # keeps the members' outputs in the processor's cache
+TRIED_COLUMNS = 2**22  # a sparse row may be too wide to try out as a dense one
 
 
 @stored("model")
@@ -64,6 +67,7 @@ class Model:
         require(hasattr(self.predictor, "predict"), "a predictor")
         if self.classes is not None:
             require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
+            require_classes(len(self.classes))
 
 
 def write_model(path: Any, model: Model, record: FitRecord, trust: bool) -> None:
@@ -98,10 +102,9 @@ def read_model(path: Any, trust: bool = False) -> tuple[Model, FitRecord]:
             raise Refused(f"{location} holds members whose code is missing: {error}") from error
         return FittedSklearn(pickles[-1], n_classes, classes=classes, recipe=None)
 
-    with FORMAT.open(location) as contents:
-        model, record = contents.read("model", opaque), FitRecord(**contents.read("about"))
-        require(isinstance(model, Model), "a model")
-        if not pickles:
+    with FORMAT.open(location, trust) as contents:
+        model, record = _parts(contents, opaque)
+        if not pickles and model.encoder.n_outputs <= TRIED_COLUMNS:
             _try_out(model)
     return model, record
 
@@ -114,8 +117,8 @@ def describe_model(path: Any) -> dict[str, Any]:
         pickles.append(data)
         return FittedSklearn(None, 0, classes=None, recipe=None)
 
-    with FORMAT.open(find_model_file(path)) as contents:
-        model, record = contents.read("model", opaque), FitRecord(**contents.read("about"))
+    with FORMAT.open(find_model_file(path), trust=False) as contents:
+        model, record = _parts(contents, opaque)
         layout, about = model.encoder.layout, vars(record)
         return {
             **{name: about[name] for name in ("method", "task", "params")},
@@ -136,6 +139,12 @@ def describe_model(path: Any) -> dict[str, Any]:
 def find_model_file(path: Any) -> Location:
     location = Location.of(path)
     return location / MODEL_FILE if location.is_dir() else location
+
+
+def _parts(contents: Contents, opaque: Any) -> tuple[Model, FitRecord]:
+    model = contents.read("model", opaque, tables=False)
+    require(isinstance(model, Model), "a model")
+    return model, FitRecord(**contents.read("about", tables=False))
 
 
 def _try_out(model: Model) -> None:

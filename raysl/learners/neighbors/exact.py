@@ -17,6 +17,7 @@ from raysl.learners.matrices import (
     as_finite,
     as_numbers,
     dense,
+    require_classes,
     require_count,
     require_finite,
     require_points,
@@ -151,7 +152,7 @@ class Neighbors:
 
     def check(self) -> None:
         require_points(self.train, "the neighbours")
-        require_count(self.n_classes, "the number of classes")
+        require_classes(self.n_classes)
         require_count(self.k, "k", 1)
         if self.columns is not None:
             require(not is_sparse(self.train), "shared rows to be dense")
