@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from raysl.cli import imports
+
 SHOWN = 12  # names in a list, before the rest are only counted
 
 
@@ -15,7 +17,8 @@ SHOWN = 12  # names in a list, before the rest are only counted
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def command(path: str, as_json: bool) -> None:
     """Show what a model is and how it was trained. Never runs stored code."""
-    from raysl.storage.model import describe_model
+    with imports.quickly():
+        from raysl.storage.model import describe_model
 
     facts = describe_model(path)
     if as_json:

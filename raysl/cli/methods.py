@@ -6,12 +6,15 @@ import inspect
 
 import click
 
+from raysl.cli import imports
+
 
 @click.command("methods")
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List the methods, or explain the parameters of one."""
-    from raysl.methods import registry
+    with imports.quickly():
+        from raysl.methods import registry
 
     if name is not None:
         for cls in registry.tasks_of(name).values():

@@ -147,7 +147,7 @@ def job_from(job_file: str | None, flags: dict[str, Any], **sections: dict[str, 
 
 def scan_settings(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     """For a command that takes a model over files: its backend, how to read them, and ``names``."""
-    from raysl.runs.job import backend_choice
+    from raysl.runs.backend_choice import backend_choice
 
     return {
         "backend": backend_choice(

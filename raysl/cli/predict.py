@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import imports, options
 from raysl.cli.progress import Display
 
 
@@ -50,7 +50,9 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     The columns are the id (or the row number), the prediction, and its confidence or spread.
     """
-    from raysl.workflows.predict.run import predict_files
+    with imports.quickly():
+        from raysl.workflows.predict.run import predict_files
+    imports.spare_pandas()
 
     deciding = "prior", "checked", "precision", "positive", "coverage"
     settings = options.scan_settings(flags, "probabilities", "format", "resume", *deciding)

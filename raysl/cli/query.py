@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import imports, options
 from raysl.cli.progress import Display
 
 
@@ -39,7 +39,8 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     Fill in as many targets as you like, and pass the file to `raysl fit` as a further --labeled.
     """
-    from raysl.workflows.query.run import query_files
+    with imports.quickly():
+        from raysl.workflows.query.run import query_files
 
     settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed")
     with Display(flags["quiet"], flags["verbose"]) as display:

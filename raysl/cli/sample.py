@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import imports, options
 from raysl.cli.progress import Display
 from raysl.cli.query import report
 
@@ -42,7 +42,8 @@ def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **fla
     Fill in the target column, and pass the file to `raysl fit` as --labeled. A .json file is for
     Label Studio.
     """
-    from raysl.workflows.query.run import sample_files
+    with imports.quickly():
+        from raysl.workflows.query.run import sample_files
 
     job = options.job_from(None, flags)
     with Display(flags["quiet"], flags["verbose"]) as display:

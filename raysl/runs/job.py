@@ -13,6 +13,7 @@ from raysl.core.errors import InputError, suggest
 from raysl.core.limits import check_limit
 from raysl.io.listing import list_parts
 from raysl.io.locations import Location, redact
+from raysl.runs.backend_choice import backend_choice
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
 FORMAT = 1
@@ -104,21 +105,6 @@ class Job(Settings):
             if len(values.get(name, ())) == 1:
                 values[name] = values[name][0]
         return dump_yaml(redacted(values))
-
-
-def backend_choice(
-    backend: str, address: str | None, cpus: int | None, gpus: int | None = None
-) -> str | RayOptions:
-    """An address, CPUs or GPUs mean Ray, except that "auto" needs none for one CPU."""
-    if backend == "local" and address:
-        raise InputError("--backend local runs in this process, so it takes no --address.")
-    if gpus is not None:
-        if backend == "local":
-            raise InputError("--backend local runs in this process, so it takes no --gpus.")
-        return RayOptions(address, cpus, gpus=gpus)
-    if backend == "local" or (backend == "auto" and cpus == 1 and not address):
-        return "local"
-    return RayOptions(address, cpus) if address or cpus else backend
 
 
 def redacted(value: Any) -> Any:

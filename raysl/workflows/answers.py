@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,9 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.known_rows import KnownRows
-from raysl.methods.setup.training import Training
+
+if TYPE_CHECKING:  # it imports scikit-learn, which predicting does without
+    from raysl.methods.setup.training import Training
 
 
 def answered_in_pool(data: Training, choice: Any) -> Ints:

@@ -22,8 +22,8 @@ from raysl.ensemble.metrics import score_outputs, titled
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.storage.model import Model
 from raysl.workflows.overlap import Overlap, units_of, warn_of_early_rows, warn_of_shared_groups
+from raysl.workflows.verdict import WATCHED_ROWS
 
-WATCHED_ROWS = 5000  # of the test rows, scored after every round
 PLOTTED_ROWS, CURVE_POINTS = 2000, 80
 
 

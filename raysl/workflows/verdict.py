@@ -7,6 +7,8 @@ from typing import Any
 from raysl.ensemble import gains
 from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
 
+WATCHED_ROWS = 5000  # of the test rows, scored after every round
+
 Summary = dict[str, Any]
 _BASELINE = {"better": "did worse", "worse": "did better", "unclear": "was not clearly different"}
 

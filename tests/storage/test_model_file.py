@@ -1,5 +1,8 @@
 import io
 import json
+import subprocess
+import sys
+import tracemalloc
 import zipfile
 from contextlib import suppress
 
@@ -13,6 +16,9 @@ from sklearn.svm import SVC
 
 import raysl
 from raysl import CoBCClassifier, InputError
+from raysl.storage import allowance
+from raysl.storage.codec import TAGS, stored_types
+from raysl.storage.homes import HOMES
 from tests.fixtures.tables import problem
 
 X, y, POOL, _, TEST, _ = problem("classification")
@@ -33,9 +39,9 @@ def entries(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def repacked(path, changes):
+def repacked(path, changes, compression=zipfile.ZIP_STORED):
     changed = path.with_name("changed.raysl")
-    with zipfile.ZipFile(changed, "w") as archive:
+    with zipfile.ZipFile(changed, "w", compression) as archive:
         for name, data in (entries(path) | changes).items():
             archive.writestr(name, data)
     return changed
@@ -132,3 +138,67 @@ def test_edited_arrays_never_send_a_kernel_out_of_bounds(saved, edit):
             with suppress(InputError):
                 model = raysl.load(repacked(saved[0], {name: npy(EDITS[edit](array))}))
                 assert model.predict_proba(TEST).shape == saved[1].shape
+
+
+@pytest.mark.parametrize(
+    ("node", "shape", "message"),
+    [
+        ("[" + "[]," * 2_000_000 + "0]", (1,), "far more memory"),
+        (f'"{"a" * 30_000_000}"', (1,), "far more memory"),
+        ('{"array": 999}', (2**28,), "far more memory"),
+        ('{"array": 999}', (2**40, 0), "far more memory"),
+        (json.dumps([{"array": 999}] * 1000), (2**20,), "far more memory"),
+        ('{"tuple": {"array": 999}}', (2**23,), "a list"),
+        ('{"objects": [[], [1000000000, 0]]}', (1,), "a usual shape"),
+        ('{"frame": {"array": 999}}', (1,), "unknown entry"),
+        ('{"type": ["link", {"n_classes": 1000000000}]}', (1,), "classes is past the limit"),
+    ],
+    ids=["nodes", "text", "zeros", "empty", "repeats", "cells", "objects", "frame", "classes"],
+)
+def test_a_small_file_is_refused_before_it_takes_much_memory(saved, node, shape, message):
+    manifest = f'{{"format": "raysl model", "version": 3, "content": {{"model": {node}}}}}'
+    changes = {"manifest.json": manifest, "999.npy": npy(np.zeros(shape, np.uint8))}
+    path = repacked(saved[0], changes, zipfile.ZIP_DEFLATED)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=message):
+            raysl.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
+
+
+def test_only_deflated_entries_are_unpacked(saved):
+    with pytest.raises(InputError, match="deflated"):
+        raysl.load(repacked(saved[0], {}, zipfile.ZIP_BZIP2))
+
+
+def test_a_file_that_packs_well_is_padded_or_needs_trust(saved, tmp_path, monkeypatch):
+    model = raysl.load(saved[0])
+    monkeypatch.setattr(allowance, "FREE_BYTES", 0)
+    monkeypatch.setattr(allowance, "BYTES_A_BYTE", 1)
+    with pytest.raises(InputError, match="far more memory"):
+        raysl.load(saved[0])
+    raysl.load(saved[0], trust=True)
+    model.save(tmp_path / "padded.raysl")
+    padded = raysl.load(tmp_path / "padded.raysl")
+    np.testing.assert_array_equal(padded.predict_proba(TEST), saved[1])
+
+
+def test_each_stored_type_has_its_home_listed():
+    own = [cls for cls in stored_types() if cls.__module__.startswith("raysl.")]
+    assert {TAGS[cls]: cls.__module__ for cls in own} == HOMES
+
+
+@pytest.mark.parametrize("command", ["inspect {}", "predict {} rows.npy --out said.csv"])
+def test_a_model_is_used_without_the_slow_imports(saved, tmp_path, command):
+    np.save(tmp_path / "rows.npy", TEST)
+    script = f"""
+import sys
+from raysl.cli.main import program
+program({command.format(saved[0]).split()}, standalone_mode=False)
+assert not (slow := {{"sklearn", "pandas", "pydantic", "scipy.stats"}} & {{*sys.modules}}), slow
+import pyarrow
+assert pyarrow.table(pyarrow.table({{"a": [1]}}).to_pandas()).num_rows == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

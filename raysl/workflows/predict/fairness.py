@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import stats
 
 from raysl.core.rows import Floats, Ints, Matrix, is_numeric
 from raysl.data.features.drift import ks_distance
@@ -42,6 +41,8 @@ def difference(checked: Sample, source: Sample, encoder: Encoder) -> str | None:
 
 def is_clustered(places: Ints, n_rows: int) -> bool:
     """Whether rows at these places of a source lie too unevenly in it."""
+    from scipy import stats
+
     return bool(stats.kstest((places + 0.5) / n_rows, "uniform").pvalue < FALSE_ALARMS)
 
 
@@ -55,6 +56,8 @@ def _p_value(one: Floats, other: Floats) -> float:
 
 def _p_of_classes(outputs: Floats, source_outputs: Floats) -> float:
     """Fisher's exact test of each predicted class, corrected for their number."""
+    from scipy import stats
+
     count, n_rows = outputs.shape[1], len(outputs) + len(source_outputs)
     seen = np.bincount(outputs.argmax(axis=1), minlength=count)
     both = seen + np.bincount(source_outputs.argmax(axis=1), minlength=count)

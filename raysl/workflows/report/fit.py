@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from raysl.workflows.holdout import WATCHED_ROWS
 from raysl.workflows.report import classes as per_class
 from raysl.workflows.report import pictures, pool
 from raysl.workflows.report.blocks import (
@@ -24,7 +23,7 @@ from raysl.workflows.report.blocks import (
     varies,
 )
 from raysl.workflows.report.plots import Plot, dendrogram, plot, series
-from raysl.workflows.verdict import judged
+from raysl.workflows.verdict import WATCHED_ROWS, judged
 
 Summary = dict[str, Any]
 History = list[dict[str, Any]]
