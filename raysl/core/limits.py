@@ -17,6 +17,12 @@ LIMITS: dict[str, tuple[int, str, str]] = {
         "Check that the target is not an id, or a quantity that calls for regression.",
     ),
     "members": (2_000, "committee members", "Lower n_estimators."),
+    "components": (10_000, "mixture components, over all classes,", "Lower n_components."),
+    "pair_rows": (
+        2**26,
+        "rows, counted once for each pair of classes,",
+        "A tri-class SVM trains each pair on all rows: choose another method.",
+    ),
     "cell": (2**24, "characters in a cell", "Shorten it."),
     "line": (2**26, "characters in a line", "Check the file's line endings."),
     "job_bytes": (2**22, "bytes of YAML", "Check that it is a job file."),

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, NoSuchColumn, suggest
+from raysl.core.limits import check_limit
 from raysl.io.formats.base import Opened, Source
 from raysl.schema import columns
 from raysl.schema.cells import count, is_text, looks_numeric
@@ -118,6 +119,7 @@ def assign(source: Source, opened: Opened, asked: NamedColumns) -> Plan:
         and name not in opened.ignored
         and not name_key(name).startswith(RESERVED_PREFIX)
     ]
+    check_limit("columns", sum(not _named_id(names[at]) for at in candidates), source)
     numbers = set()
     if opened.sample is not None:  # ids must keep their spelling, so they are read as text
         plain = [at for at in candidates if at not in categorical and not _named_id(names[at])]

@@ -14,7 +14,7 @@ CHOSEN_BY = "raysl_strategy"  # in a file of rows to label
 ROW_NAME, UNNAMED = "row_name", "unnamed_"
 
 
-@functools.lru_cache(maxsize=2**14, typed=True)
+@functools.lru_cache(maxsize=2**18, typed=True)  # or the widest file's names would all miss
 def name_key(name: object) -> str:
     """What must agree for two column names to match."""
     text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").replace("\u200b", "")

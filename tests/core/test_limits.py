@@ -9,7 +9,10 @@ from sklearn.naive_bayes import GaussianNB
 import raysl
 from raysl import InputError
 from raysl.core import limits
+from raysl.data import roles
+from raysl.io.readers import open_file
 from raysl.runs.yaml_text import parse_yaml
+from raysl.schema.read_options import ReadOptions
 
 
 @pytest.mark.parametrize(
@@ -90,3 +93,18 @@ def test_the_time_limit_ends_a_member_that_hangs_in_process():
         model.fit(X[:20], np.arange(20) % 2, X, time_limit=0.5)
     release.set()
     assert model.n_iter_ == 0
+
+
+def test_a_file_one_column_too_wide_is_refused_before_its_rows_are_read(tmp_path, monkeypatch):
+    (file := tmp_path / "wide.csv").write_text("a,b,c,d,y\n1,2,3,4,p\n5,6,7,8,q\n")
+    monkeypatch.setitem(limits.LIMITS, "columns", (3, *limits.LIMITS["columns"][1:]))
+    asked = roles.NamedColumns.of("y", None, ())
+    source, opened = open_file(file, ReadOptions(), asked.names)
+    with pytest.raises(InputError, match="4 dense columns"):
+        roles.assign(source, opened, asked)
+    assert len(roles.assign(source, opened, roles.NamedColumns.of("y", "a", ())).candidates) == 3
+
+
+def test_a_tri_class_svm_refuses_too_many_pairs():
+    with pytest.raises(InputError, match="each pair of classes"):
+        raysl.TriClassSVC().fit(np.arange(3000.0)[:, None], np.arange(3000) % 1000)

@@ -38,6 +38,7 @@ from raysl.learners.matrices import (
 
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
 CELLS = 2**16  # kernel values computed at a time, which then stay in the cache
+SCORES = 2**21  # held at a time
 
 
 @kernel()
@@ -191,7 +192,12 @@ class Expansion:
         return scores
 
     def predict(self, X: Matrix) -> Floats:
-        return self.link(self.scores(X))
+        # A score for each pair of classes is too many to hold for all rows.
+        step = LANES * max(1, SCORES // (LANES * len(self.bias)))
+        if X.shape[0] <= step:
+            return self.link(self.scores(X))
+        X, starts = as_numbers(X), range(0, X.shape[0], step)
+        return np.concatenate([self.link(self.scores(X[at : at + step])) for at in starts])
 
     def check(self) -> None:
         require(isinstance(self.kernel, Kernel), "a kernel")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
-from raysl.core.rows import Floats
+from raysl.core.rows import Floats, Ints
 from raysl.learners.kernel.expansion import KERNELS, Expansion, Kernel
 from raysl.learners.linear.predictors import GaussianBayes, Linear, Scaled
 from raysl.learners.links import MARGIN_SLOPE, Link
@@ -168,19 +168,32 @@ def _support_vectors(model: Any, X: Any, link: Callable[..., Link]) -> Expansion
     coef, bias = _floats(model.dual_coef_), _floats(model.intercept_)
     if not hasattr(model, "classes_"):
         return Expansion.of(_kernel(model, X), vectors, coef, bias, link(""))
-    count = len(model.classes_)
-    if count == 2:  # scikit-learn turns the sign round, to favour the second class
+    if len(model.classes_) == 2:  # scikit-learn turns the sign round, to favour the second class
         coef, bias = -coef, -bias
-    owner = np.repeat(np.arange(count), model.n_support_)
-    first, second = np.triu_indices(count, 1)
-    pairs = (owner == first[:, None]) * coef[second - 1] + (owner == second[:, None]) * coef[first]
     slope, shift, kind = np.full(len(bias), MARGIN_SLOPE), 0.0, "pairwise"
     if getattr(model, "probability", False) is True:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             slope, shift, kind = -model.probA_, -model.probB_, "coupled"
-    return Expansion.of(
-        _kernel(model, X), vectors, slope[:, None] * pairs, slope * bias + shift, link(kind)
-    )
+    pairs, terms, coef = _by_pair(coef, model.n_support_)
+    coef *= slope[pairs]
+    pairs, terms, coef = (each[coef != 0] for each in (pairs, terms, coef))
+    starts, used = np.searchsorted(pairs, np.arange(len(bias) + 1)), np.bincount(terms) > 0
+    vectors, terms = vectors[np.flatnonzero(used)], (np.cumsum(used) - 1)[terms]
+    bias = slope * bias + shift
+    return Expansion(_kernel(model, X), vectors, starts, terms, coef, bias, link(kind))
+
+
+def _by_pair(coef: Floats, sizes: Ints) -> tuple[Ints, Ints, Floats]:
+    """The pair, the vector and the value of each coefficient, in that order.
+
+    LIBSVM has a row of ``coef`` for each class but the vector's own.
+    """
+    (others, terms), count = np.nonzero(coef), len(sizes)
+    values, owners = coef[others, terms], np.repeat(np.arange(count), sizes)[terms]
+    first, second = np.minimum(owners, others), np.where(others < owners, owners, others + 1)
+    pairs = first * (2 * count - first - 3) // 2 + second - 1
+    order = np.argsort(pairs * coef.shape[1] + terms, kind="stable")
+    return pairs[order], terms[order], values[order]
 
 
 def _both(*stems: str) -> str:

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from raysl.core.errors import InputError
+from raysl.core.limits import check_limit
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix, is_sparse
 from raysl.data.features.encoder import Encoder
@@ -40,7 +42,7 @@ class EMClassifier(CommitteeClassifier):
         "auto" is multinomial for text and for sparse rows without negative values. Gaussians have
         independent columns.
     n_components : int, default=1
-        Components of each class.
+        Components of each class, at most the number of labeled rows.
     pool_weight : float or "auto", default="auto"
         The weight of a pool row, from 0 to 1. "auto" makes the pool weigh as much as the labels,
         or is 0.2 for weighted words.
@@ -117,9 +119,16 @@ class EMClassifier(CommitteeClassifier):
             method = replace(
                 method, pool_weight=checks.number("pool_weight", self.pool_weight, 0, 1)
             )
+        count = checks.whole("n_components", self.n_components)
+        if count > len(data.y):  # a component that starts without a row never gains one
+            raise InputError(
+                f"n_components is {count:,}, but each starts from a labeled row, and there are "
+                f"{len(data.y):,}."
+            )
+        check_limit("components", count * len(np.unique(data.y)))
         return replace(
             method,
-            n_components=checks.whole("n_components", self.n_components),
+            n_components=count,
             pool_size=whole_pool_size(self.pool_size, data),
             tol=checks.number("tol", self.tol),
         )

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from raysl.core.limits import check_limit
 from raysl.core.method import Context, Step
 from raysl.core.rows import Floats, Ints, Picks, Rows, stack_rows, take_columns
 from raysl.core.stored import stored
@@ -57,6 +58,7 @@ class TriClassCoTraining:
 
     def start(self, context: Context) -> State:
         X, pairs = as_finite(context.X), len(class_pairs(self.n_classes))
+        check_limit("pair_rows", len(context.y) * pairs)
         teams = pairs * (len(self.views) if self.self_training else 1)
         kernels = tuple(self.learner.function(take_columns(X, view)) for view in self.views)
         rows, y = (np.arange(len(context.y)),) * teams, (context.y,) * teams

@@ -6,6 +6,7 @@ group 2, and all others between them, so it can say that a row belongs to neithe
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import RayslWarning
+from raysl.core.limits import check_limit
 from raysl.core.rows import Floats, Ints, Matrix, take_columns
 from raysl.core.stored import require, require_array, stored
 from raysl.learners.kernel.expansion import Expansion, Kernel
@@ -156,6 +158,7 @@ class TriClassLearner:
         weights: Floats | None = None,
         starts: Sequence[Floats] | None = None,
     ) -> tuple[OneAgainstOne, list[Solution]]:
+        check_limit("pair_rows", len(y) * math.comb(n_classes, 2))
         function = self.function(X)
         rows = KernelRows.of(function, X)
         solutions = [

@@ -14,6 +14,7 @@ from raysl.core.method import Context, Nested, Step
 from raysl.core.rows import Floats, Ints, Matrix, Rows, take_rows
 from raysl.core.stored import require, require_array, stored
 from raysl.ensemble.shares import normalised
+from raysl.learners.matrices import row_blocks
 from raysl.methods.committees.samples import fixed_sample, labeled_by
 from raysl.methods.views.co_training import CoTraining
 
@@ -36,7 +37,8 @@ def make_code(kind: str, n_classes: int, rng: np.random.Generator) -> Ints:
         return np.unique(code * first, axis=1)  # without repeated or complementary columns
 
     def least_distance(code: Ints) -> float:
-        return float((code.shape[1] - code @ code.T)[eye == 0].min())
+        signs = code.astype(np.float32)  # exact, and NumPy multiplies whole numbers slowly
+        return float((code.shape[1] - signs @ signs.T)[eye == 0].min())
 
     return max((draw() for _ in range(DRAWS)), key=least_distance)
 
@@ -50,7 +52,9 @@ class Coded:
 
     def predict(self, X: Matrix) -> Floats:
         margins = np.column_stack([2 * machine.predict(X)[:, 1] - 1 for machine in self.machines])
-        distances = np.square(margins[:, None, :] - self.code).sum(axis=2)
+        distances = np.empty((len(margins), len(self.code)))
+        for block in row_blocks(len(margins), self.code.size):
+            distances[block] = np.square(margins[block, None, :] - self.code).sum(axis=2)
         near = normalised(np.exp((distances.min(axis=1, keepdims=True) - distances) / 2))
         if not self.is_dag:
             return near

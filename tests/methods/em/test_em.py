@@ -60,3 +60,9 @@ def test_counts_of_zero_or_of_many_are_no_surprise():
     model = raysl.EMClassifier(distribution="multinomial").fit(counts[:200], Y[:200], counts[200:])
     assert model.score(counts, Y) > 0.8
     assert model.fit(counts[:9], Y[:9], counts[9:]).score(counts, Y) > 0.8
+
+
+@pytest.mark.parametrize(("count", "message"), [(10**5, "there are 3,000"), (6, "past the limit")])
+def test_too_many_components_are_refused(count, message):
+    with pytest.raises(raysl.InputError, match=message):
+        raysl.EMClassifier(n_components=count).fit(POINTS, np.arange(3000) % 2000, POINTS)
