@@ -11,13 +11,37 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
+from raysl.jit.compile import kernel
 from raysl.jit.probabilities import softmax
 from raysl.jit.products import Affine
 from raysl.learners.matrices import as_numbers
 
 Weights = NDArray[np.float32]
 BATCH, STEPS = 256, 6_000
+EPOCHS, WIDE_EPOCHS = 200, 10  # with more sparse columns than rows, it soon knows every row
 CELLS = 2**16  # hidden activations computed at a time, sized to fit the CPU cache
+
+
+@kernel(unroll=True)
+def _sparse_step(
+    starts: Any, rows: Any, values: Any, back: Any, weight: Any, mean: Any, square: Any, rate: Any
+) -> None:
+    """Adam on the first layer, for just the columns that occur in a CSC batch."""
+    gradient = np.empty(back.shape[1], np.float32)
+    for column in range(len(weight)):
+        if starts[column] == starts[column + 1]:
+            continue
+        for unit in range(len(gradient)):
+            gradient[unit] = 1e-15
+        for at in range(starts[column], starts[column + 1]):
+            value, row = values[at], back[rows[at]]
+            for unit in range(len(gradient)):
+                gradient[unit] += value * row[unit]
+        w, m, s = weight[column], mean[column], square[column]
+        for unit in range(len(gradient)):
+            m[unit] += np.float32(0.1) * (gradient[unit] - m[unit])
+            s[unit] += np.float32(0.01) * (gradient[unit] * gradient[unit] - s[unit])
+            w[unit] -= rate * m[unit] / (np.sqrt(s[unit]) + np.float32(1e-8))
 
 
 @stored("perceptron")
@@ -80,7 +104,8 @@ def train_network(
     ]
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     rates = min(1.0, 4 / length) * 1e-2, 1e-2, 1e-2, 1e-2
-    steps = min(STEPS, 200 * count // BATCH + 100)
+    epochs = WIDE_EPOCHS if is_sparse(X) and width > count else EPOCHS
+    steps = min(STEPS, epochs * count // BATCH + 100)
     for step in range(1, steps + 1):
         rows = rng.integers(count, size=BATCH)
         batch = X[rows]
@@ -91,11 +116,16 @@ def train_network(
             outputs /= outputs.sum(axis=1, keepdims=True)
         errors = (outputs - wanted[rows]) / BATCH
         back = (errors @ weights[2].T) * (hidden > 0)
-        gradients = batch.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
+        gradients = [back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
         schedule = (1 - step / (steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for weight, gradient, mean, square, rate in zip(
-            weights, gradients, means, squares, rates, strict=True
-        ):
+        layers = list(zip(weights, means, squares, rates, strict=True))
+        if is_sparse(X):
+            csc, (weight, mean, square, rate) = batch.tocsc(), layers.pop(0)
+            size = np.float32(rate * schedule)
+            _sparse_step(csc.indptr, csc.indices, csc.data, back, weight, mean, square, size)
+        else:
+            gradients.insert(0, batch.T @ back)
+        for gradient, (weight, mean, square, rate) in zip(gradients, layers, strict=True):
             gradient += np.float32(1e-15)  # or the means would decay into slow, subnormal numbers
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
