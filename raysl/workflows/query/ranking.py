@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,13 @@ from raysl.ensemble.informativeness import (
     RANDOM,
     informativeness,
 )
-from raysl.jit.compile import kernel
 from raysl.learners.combine.committee import Committee
 from raysl.runs.listener import Listener
 from raysl.storage.model import BLOCK_ROWS, Model
 
 # Rows are near-duplicates within this share of the typical distance between labeled rows.
 NEAR = 0.1
+_SEARCHED = 256  # points whose neighbours are looked for at a time
 _NEED_MEMBERS = ("vote-entropy", "jensen-shannon", *CO_TESTING)
 
 
@@ -38,14 +39,34 @@ class Shortlist:
     scores: Floats  # (n_rows,)
     sketches: Floats  # (n_rows, WIDTH)
 
-    def joined(self, other: Shortlist, radius: float, keep: int) -> Shortlist:
+    def joined(self, others: Sequence[Shortlist], radius: float, keep: int) -> Shortlist:
         rows, scores, sketches = (
-            np.concatenate([getattr(self, name), getattr(other, name)])
+            np.concatenate([getattr(each, name) for each in (self, *others)])
             for name in ("rows", "scores", "sketches")
         )
         order = np.lexsort((rows, -scores))
-        best = order[_spread_out(sketches[order], radius, keep)]
+        best = order[spread_out(sketches[order], radius, keep)]
         return Shortlist(rows[best], scores[best], sketches[best])
+
+
+@dataclass(eq=False)
+class _Growing:
+    """Joining costs the length of the list, so a long one waits for as many new rows."""
+
+    best: Shortlist
+    radius: float
+    keep: int
+    waiting: list[Shortlist] = field(default_factory=list)
+
+    def add(self, new: Shortlist) -> None:
+        self.waiting += [new] if len(new.rows) else []
+        if len(self.best.rows) <= max(BLOCK_ROWS, sum(len(each.rows) for each in self.waiting)):
+            self.joined()
+
+    def joined(self) -> Shortlist:
+        if self.waiting:
+            self.best, self.waiting = self.best.joined(self.waiting, self.radius, self.keep), []
+        return self.best
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,30 +80,30 @@ class Search:
     radius: float
     keep: int
 
-    def empty(self) -> Shortlist:
-        return Shortlist(np.empty(0, np.int64), np.empty(0), np.empty((0, WIDTH)))
+    def empty(self) -> _Growing:
+        none = Shortlist(np.empty(0, np.int64), np.empty(0), np.empty((0, WIDTH)))
+        return _Growing(none, self.radius, self.keep)
 
     def __call__(self, item: tuple[Any, int]) -> Shortlist:
         shard, first = item
-        best = self.empty()
+        found = self.empty()
         for block, ids in shard.blocks_with_ids():
             for start in range(0, count_rows(block), BLOCK_ROWS):
                 part = slice(start, start + BLOCK_ROWS)
                 X = self.model.encoder.transform(take_rows(block, part))
                 rows = first + start + np.arange(count_rows(X))
-                best = self._add(best, X, rows, None if ids is None else ids[part])
+                found.add(self._rivals(found.best, X, rows, None if ids is None else ids[part]))
             first += count_rows(block)
-        return best
+        return found.joined()
 
-    def _add(self, best: Shortlist, X: Matrix, rows: Ints, ids: Any) -> Shortlist:
+    def _rivals(self, best: Shortlist, X: Matrix, rows: Ints, ids: Any) -> Shortlist:
         scores = self._scores(X, keyed_uniform(rows, self.seed))
         floor = best.scores[-1] if len(best.rows) == self.keep else -np.inf
         good = np.flatnonzero(scores > floor)
         X = take_rows(X, good)
         X = X[:, : self.model.encoder.main.n_outputs] if self.model.encoder.labels_only else X
         fresh = self.known.find(X, None if ids is None else ids.take(good)) < 0
-        new = Shortlist(rows[good][fresh], scores[good][fresh], sketch(X)[fresh])
-        return best.joined(new, self.radius, self.keep) if fresh.any() else best
+        return Shortlist(rows[good][fresh], scores[good][fresh], sketch(X)[fresh])
 
     def _scores(self, X: Matrix, tie_breaks: Floats) -> Floats:
         predictor: Any = self.model.predictor
@@ -118,11 +139,12 @@ def choose_strategy(model: Model, strategy: str | None, on_graph: list[str]) -> 
 def most_informative(
     search: Search, pool: Pool, count: int, backend: Backend, listener: Listener
 ) -> Shortlist:
-    best = search.empty()
+    found = search.empty()
     shortlists = backend.map(search, list(pool.placed()))
     for done, shortlist in enumerate(shortlists, 1):
-        best = best.joined(shortlist, search.radius, search.keep)
+        found.add(shortlist)
         listener.advance("shard", done, len(pool.shards))
+    best = found.joined()
     return Shortlist(best.rows[:count], best.scores[:count], best.sketches[:count])
 
 
@@ -134,22 +156,22 @@ def plan_search(model: Model, known: KnownRows, strategy: str, seed: int, count:
     return Search(model, known, strategy, seed, NEAR * typical * room, 2 * count)
 
 
-@kernel(unroll=True)
-def _spread_out(points: Floats, radius: float, keep: int) -> Ints:
+def spread_out(points: Floats, radius: float, keep: int) -> Ints:
     """The first ``keep`` points that lie further than ``radius`` from each one kept before."""
-    kept, count = np.empty(min(keep, len(points)), np.int64), 0
-    for point in range(len(points)):
-        if count == len(kept):
+    from scipy.spatial import KDTree
+
+    # A tree cannot split equal points, and only the first of them can be kept.
+    whole = np.ascontiguousarray(points).view(f"V{points.itemsize * points.shape[1]}")
+    firsts = np.sort(np.unique(whole, return_index=True)[1])
+    points, reach = np.nan_to_num(points[firsts]), (radius * radius + 1e-12) ** 0.5
+    tree, kept, count = KDTree(points), np.ones(len(points), bool), 0
+    for start in range(0, len(points), _SEARCHED):
+        some = start + np.flatnonzero(kept[start : start + _SEARCHED])
+        gaps = tree.query(points[some], [2], distance_upper_bound=1.001 * reach)[0]
+        for point in some[np.isfinite(gaps[:, 0])]:
+            if kept[point]:
+                kept[tree.query_ball_point(points[point], reach)] = False
+                kept[point] = True
+        if (count := count + int(kept[some].sum())) >= keep:
             break
-        apart = True
-        for other in kept[:count]:
-            distance = 0.0
-            for axis in range(points.shape[1]):
-                distance += (points[point, axis] - points[other, axis]) ** 2
-            if distance <= radius * radius + 1e-12:
-                apart = False
-                break
-        if apart:
-            kept[count] = point
-            count += 1
-    return kept[:count]
+    return firsts[kept][:keep]
