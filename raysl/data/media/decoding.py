@@ -14,12 +14,17 @@ from numpy.typing import NDArray
 from raysl.data.features.fences import NO_DATA
 
 MOST_PIXELS = 2**27
+MOST_SIDE = 2**16  # decoders keep several rows, and a pointer to each
+DECODER_BYTES = 6 * MOST_PIXELS
 KEPT_PIXELS = 2**22  # a larger image is reduced before anything copies it
+MOST_ASPECT = 100
 TILE = 1024
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")  # none runs another program
 WHITES = (1, 255, 4095, 65535)  # a shared range keeps a dark image darker than a bright one
 FEWEST_GREYS = 8
 _ORIENTATION, _BITS, _SAMPLE_FORMAT = 274, 258, 339
+_WIDTH, _HEIGHT, _COLORS, _SAMPLES, _STRIP_ROWS = 256, 257, 262, 277, 278
+_TILE_WIDTH, _TILE_ROWS, _YCBCR = 322, 323, 6
 
 Box = tuple[int, int, int, int]
 
@@ -32,8 +37,7 @@ def decode(data: bytes, side: int) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # warnings about size, which raysl limits itself
         image: Any = Image.open(io.BytesIO(data), formats=[f for f in FORMATS if f in Image.OPEN])
-        if image.width * image.height > MOST_PIXELS:
-            raise ValueError(f"it is past the limit of {MOST_PIXELS:,} pixels")
+        _check_size(image)
         image.draft("RGB", (side, side))
         image.load()
     factor = math.ceil(math.sqrt(image.width * image.height / KEPT_PIXELS))
@@ -46,6 +50,47 @@ def decode(data: bytes, side: int) -> Any:
     small.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
     ImageOps.exif_transpose(small, in_place=True)
     return small
+
+
+def _check_size(image: Any) -> None:
+    if image.width * image.height > MOST_PIXELS:
+        raise ValueError(f"it is past the limit of {MOST_PIXELS:,} pixels")
+    if max(image.size) > MOST_SIDE:
+        raise ValueError(f"a side is past the limit of {MOST_SIDE:,} pixels")
+    if (needed := _decoder_bytes(image)) > DECODER_BYTES:
+        raise ValueError(
+            f"as {image.format} it takes {needed >> 20:,} MiB to decode, past the limit of "
+            f"{DECODER_BYTES >> 20} MiB. Save it smaller, or as PNG"
+        )
+
+
+def _decoder_bytes(image: Any) -> int:
+    """The pixels, and the copies that the format's decoder holds beside them."""
+    pixels: int = image.width * image.height
+    bands, tags = len(image.getbands()), getattr(image, "tag_v2", {})
+    if image.format in ("JPEG", "MPO"):  # the coefficients, if it has several scans
+        return 2 * bands * pixels
+    if image.format in ("WEBP", "AVIF"):
+        return 16 * pixels
+    if image.format == "PPM" and image.tile[0][0] != "raw":
+        return 12 * pixels
+    size = pixels * (1 if image.mode in ("1", "L", "P") else 4)
+    if image.format != "TIFF":
+        return size
+    # A packed strip or tile is unpacked whole, and turning the image upright copies it.
+    width, height = tags[_WIDTH], tags[_HEIGHT]
+    rows = tags.get(_TILE_ROWS) or min(tags.get(_STRIP_ROWS) or height, height)
+    depth = max(tags.get(_BITS, (1,))) * tags.get(_SAMPLES, 1) / 8
+    depth = max(depth, 4) if tags.get(_COLORS) == _YCBCR else depth
+    block = rows * (tags.get(_TILE_WIDTH) or width) * depth if image.use_load_libtiff else 0
+    return size + max(int(block), size if tags.get(_ORIENTATION, 1) != 1 else 0)
+
+
+def without_long_ends(image: Any) -> Any:
+    """A pretrained model enlarges the short side, which would make a thin image enormous."""
+    width, height = (min(length, MOST_ASPECT * min(image.size)) for length in image.size)
+    left, top = (image.width - width) // 2, (image.height - height) // 2
+    return image.crop((left, top, left + width, top + height)) if left or top else image
 
 
 def _tiles(image: Any, across: int = 1, down: int = 1) -> Iterator[Box]:

@@ -15,6 +15,7 @@ import numpy as np
 from raysl.core import devices
 from raysl.core.stored import require, stored
 from raysl.data.media import model_files, pictures, pretrained, texts, torch_models, vector_cache
+from raysl.data.media.decoding import without_long_ends
 from raysl.data.media.model_files import SAFETENSORS
 from raysl.io.cache_folder import FAULTS, cache_folder, create
 
@@ -77,7 +78,7 @@ class Embedding:
         for start in range(0, len(cells), BATCH_IMAGES):
             batch = cells[start : start + BATCH_IMAGES]
             images = [pictures.open_image(cell, IMAGE_SIDE) for cell in batch]
-            whole = [image for image in images if image is not None]
+            whole = [without_long_ends(image) for image in images if image is not None]
             vectors = iter(embed(whole) if whole else ())
             found += [None if image is None else next(vectors) for image in images]
         return found
