@@ -58,10 +58,12 @@ worker_setup_commands: []
 
 head_start_ray_commands:
   - ray stop
-  - >-
+  - >-  # the system config gives up on a silent node in half a minute
     RAY_JOB_STOP_WAIT_TIME_S=120 ray start --head --port=6379
     --object-manager-port=8076 --dashboard-host=127.0.0.1 --disable-usage-stats
-    --autoscaling-config=~/ray_bootstrap_config.yaml
+    --autoscaling-config=~/ray_bootstrap_config.yaml --system-config
+    '{"grpc_client_keepalive_time_ms": 10000, "grpc_client_keepalive_timeout_ms": 20000,
+    "health_check_period_ms": 1000, "health_check_timeout_ms": 3000}'
 worker_start_ray_commands:
   - ray stop
   - ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076

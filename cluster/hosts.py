@@ -1,6 +1,6 @@
 """Run raysl on a head and two workers that share only a network, and compare with a local run.
 
-    python cluster/hosts.py
+    python cluster/hosts.py [fit] [sweep] [predict] [embed] [cut] [auto] [auto-cut]
 
 It needs root, util-linux, iproute2 and the `dev` extra, and embeds only with the `embed` extra.
 Each host has a network namespace and a disk of its own. Their network has an S3 server and no
@@ -18,15 +18,18 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
-STORE, HEAD, *WORKERS = (f"10.77.0.{number}" for number in (1, 2, 3, 4))
-HEALTH = {"health_check_period_ms": 1000, "health_check_timeout_ms": 3000}
+STORE, HEAD, *WORKERS, SPARE = (f"10.77.0.{number}" for number in (1, 2, 3, 4, 5))
+NODE = "--object-store-memory 300000000 --disable-usage-stats --node-ip-address"
 WORDS = [f"w{number}" for number in range(30)]
 DATA = "--labeled labeled.csv --unlabeled s3://data/pool/ --target y --id id"
+PARTS = ("fit", "sweep", "predict", "embed", "cut", "auto", "auto-cut")
 FIT = f"fit {DATA} --method cobc --set estimator=tree --set pool_size=all --set max_iter=3"
 
 
@@ -114,31 +117,52 @@ TINY = {
 
 
 def start_cluster(folder, has_model):
-    common = "--object-store-memory 300000000 --disable-usage-stats --node-ip-address"
-    head = f"--head --num-cpus 0 --dashboard-host {HEAD} --system-config '{json.dumps(HEALTH)}'"
-    run(f"ray start {head} {common} {HEAD}", *start_host(HEAD, folder, has_model))
+    from raysl.backends.options import CLUSTER_SETTINGS
+
+    settings = json.dumps(CLUSTER_SETTINGS)
+    head = f"--head --num-cpus 0 --dashboard-host {HEAD} --system-config '{settings}'"
+    run(f"ray start {head} {NODE} {HEAD}", *start_host(HEAD, folder, has_model))
     for worker in WORKERS:
-        line = f"ray start --address {HEAD}:6379 --num-cpus 1 {common} {worker}"
-        run(line, *start_host(worker, folder, has_model))
+        start_worker(worker, folder, has_model)
+
+
+def start_worker(address, folder, has_model):
+    line = f"ray start --address {HEAD}:6379 --num-cpus 1 {NODE} {address}"
+    run(line, *start_host(address, folder, has_model))
+
+
+def cut_while_training(host, done):
+    """Cut it off once one of its actors is inside a call, by the title that Ray then gives it."""
+    while not done.wait(0.05):
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                is_training = "".join(process.cmdline()).startswith("ray::Trainer.train")
+                if is_training and host in Path(f"/proc/{process.pid}/net/fib_trie").read_text():
+                    run(f"ip link set {link_of(host)} down")
+                    return done.set()
 
 
 def both(line, name):
     """Run a command here into ``name``, and on the cluster into ``fetched-name``."""
     began = time.monotonic()
     # A run folder stays on the head's disk. Workers write parts to the store themselves.
-    out = name if name in ("fit", "cut") else f"s3://data/{name}"
+    out = name if line.startswith("fit") else f"s3://data/{name}"
     run(f"raysl submit --remote-out --env RAYSL_CACHE -- {line} --out {out}")
+    there = time.monotonic() - began
     job = run("raysl jobs").splitlines()[-1].split()[0]
     run(f"raysl fetch {job} --out fetched-{name}")
     run(f"raysl {line} --out {name} --backend local", "env", "RAYSL_CACHE=cache")
-    print(f"{name}: ran in both places in {time.monotonic() - began:.0f} s", flush=True)
+    print(
+        f"{name}: {there:.0f} s on the cluster, {time.monotonic() - began:.0f} s in all", flush=True
+    )
     return name, f"fetched-{name}"
 
 
-def check(folder):
+def check(folder, parts):
     import raysl
 
-    reads, has_model = [], bool(importlib.util.find_spec("sentence_transformers"))
+    reads = []
+    has_model = "embed" in parts and bool(importlib.util.find_spec("sentence_transformers"))
     cutting = threading.Event()
 
     def on_read(host, path):
@@ -160,26 +184,42 @@ def check(folder):
         np.testing.assert_array_equal(*(raysl.load(folder).predict_proba(rows) for folder in runs))
         return json.loads(Path(runs[1], "summary.json").read_text())["backend"]["nodes"]
 
-    assert len(same_models(both(FIT, "fit"))) == 2
-    same_models(both(f"sweep {DATA} --method em --trials 2 --parallel 2 --folds 2", "sweep"))
-    tables = both("predict fit s3://data/pool/", "predict")
-    pd.testing.assert_frame_equal(*map(pd.read_parquet, tables))
+    if "fit" in parts or "predict" in parts:
+        assert len(same_models(both(FIT, "fit"))) == 2
+    if "sweep" in parts:
+        same_models(both(f"sweep {DATA} --method em --trials 2 --parallel 2 --folds 2", "sweep"))
+    if "predict" in parts:
+        tables = both("predict fit s3://data/pool/", "predict")
+        pd.testing.assert_frame_equal(*map(pd.read_parquet, tables))
     if has_model:
-        parts = both(f"embed s3://data/notes.parquet --text note --embed {folder}/model", "embed")
-        vectors = (np.stack(pd.read_parquet(part)["embedding"]) for part in parts)
+        outs = both(f"embed s3://data/notes.parquet --text note --embed {folder}/model", "embed")
+        vectors = (np.stack(pd.read_parquet(out)["embedding"]) for out in outs)
         np.testing.assert_allclose(*vectors, atol=1e-5)
-    else:
+    elif "embed" in parts:
         print("embed: left out, since sentence-transformers is not installed")
-    cutting.set()
-    same_models(both(FIT, "cut"))
-    assert len(reads) >= 6
-    print("Every result equals the local one, also with a worker cut off.")
+    if "cut" in parts:
+        cutting.set()
+        same_models(both(FIT, "cut"))
+        assert len(reads) >= 6
+        start_worker(SPARE, folder, has_model)
+    if "auto" in parts:
+        assert len(same_models(both(f"fit {DATA}", "auto"))) == 2
+    if "auto-cut" in parts:
+        host, is_cut = SPARE if "cut" in parts else WORKERS[1], threading.Event()
+        threading.Thread(target=cut_while_training, args=(host, is_cut), daemon=True).start()
+        same_models(both(f"fit {DATA}", "auto-cut"))
+        assert is_cut.is_set()
+    print("Every result equals the local one.")
 
 
 def main():
+    parts = sys.argv[1:] or PARTS
+    if not set(parts) <= set(PARTS):
+        sys.exit(__doc__)
     if os.getpid() != 1:
         apart = "unshare --net --mount --pid --fork --kill-child --mount-proc".split()  # noqa: SIM905
-        sys.exit(subprocess.run([*apart, sys.executable, os.path.abspath(__file__)]).returncode)
+        again = [sys.executable, os.path.abspath(__file__), *parts]
+        sys.exit(subprocess.run([*apart, *again]).returncode)
     with tempfile.TemporaryDirectory(prefix="hosts", dir="/tmp") as folder:
         os.chdir(folder)
         os.environ.update(
@@ -199,7 +239,7 @@ def main():
             RAY_USAGE_STATS_REPORT_URL="disabled",
             RAYSL_CACHE="s3://data/cache",
         )
-        check(folder)
+        check(folder, parts)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,9 @@ spec:
     enableIngress: false
     rayStartParams:
       num-cpus: "0"  # the head runs the driver and nothing else
+      system-config: >-  # give up on a silent node in half a minute
+        '{"grpc_client_keepalive_time_ms": 10000, "grpc_client_keepalive_timeout_ms": 20000,
+        "health_check_period_ms": 1000, "health_check_timeout_ms": 3000}'
     template:
       spec:
         restartPolicy: Never

@@ -7,6 +7,16 @@ from numbers import Integral
 
 from raysl.core.errors import InputError
 
+# The head's --system-config in the files under cluster/. A node that is cut off closes no
+# connection, so a task there is retried only when a ping fails: by default after six minutes.
+# Every node must know the shorter interval, or it hangs up on a caller that pings so often.
+CLUSTER_SETTINGS = {
+    "grpc_client_keepalive_time_ms": 10_000,
+    "grpc_client_keepalive_timeout_ms": 20_000,  # as long as Ray's servers wait for their callers
+    "health_check_period_ms": 1000,
+    "health_check_timeout_ms": 3000,
+}
+
 
 @dataclass(frozen=True)
 class RayOptions:

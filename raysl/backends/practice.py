@@ -13,12 +13,13 @@ from ray._private import ray_constants, services, utils
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
+from raysl.backends.options import CLUSTER_SETTINGS
 from raysl.backends.ray import embedded, session
 from raysl.backends.ray.janitor import Janitor
 from raysl.backends.threads import swap_environment
 
 # Notice a lost node in two seconds rather than fourteen.
-_HEALTH = {
+_HEALTH = CLUSTER_SETTINGS | {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 500,
     "health_check_failure_threshold": 4,

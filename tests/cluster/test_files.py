@@ -1,6 +1,8 @@
 """The cluster definitions. cluster/validate.py checks the KubeRay ones against their schemas."""
 
+import json
 import re
+import shlex
 import tomllib
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 import yaml
 
 from raysl.backends import versions
+from raysl.backends.options import CLUSTER_SETTINGS
 from raysl.cli.submission.command_line import CommandLine
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +28,8 @@ def test_the_aws_file_fits_rays_schema():
     validate_config(config)
     assert config["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    *_, flag, settings = shlex.split(config["head_start_ray_commands"][-1])
+    assert (flag, json.loads(settings)) == ("--system-config", CLUSTER_SETTINGS)
     assert "security_group" not in config["provider"]
     workers = config["available_node_types"]["spot"]["node_config"]
     assert workers["InstanceMarketOptions"] == {"MarketType": "spot"}
@@ -38,6 +43,8 @@ def test_kuberay_clusters_are_private_and_scale(name):
     assert spec["headGroupSpec"]["serviceType"] == "ClusterIP"
     assert not spec["headGroupSpec"]["enableIngress"]
     assert spec["enableInTreeAutoscaling"]
+    (settings,) = shlex.split(spec["headGroupSpec"]["rayStartParams"]["system-config"])
+    assert json.loads(settings) == CLUSTER_SETTINGS
     assert f"ARG RAY={spec['rayVersion']}\n" in (ROOT / "cluster/Dockerfile").read_text()
 
 
