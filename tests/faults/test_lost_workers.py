@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 import raysl
 from raysl import RayOptions
 from raysl.backends.local import LocalBackend
+from raysl.backends.open import open_backend
 from raysl.engine.loop import Control
 from raysl.learners.names import make_learner
 from raysl.methods.setup.training import prepare
@@ -185,3 +187,20 @@ def test_a_node_lost_in_mid_pass_changes_nothing(ray_cluster, pool, tmp_path, mo
         disturbed = fitted("pass", RayOptions(address=ray_cluster.address))
     assert victims == ["task"]
     assert np.array_equal(disturbed, fitted(None, "local"))
+
+
+def test_a_node_lost_while_strands_train_costs_only_its_calls(ray_cluster, tmp_path):
+    def trapped(trap, item):
+        trap("fit", AFTER_TWO_ROUNDS)
+        return item
+
+    trap, kill = Trap(tmp_path, "fit"), ray_cluster.kill_worker
+    ray_cluster.add_worker()
+    with (
+        open_backend(RayOptions(address=ray_cluster.address)) as backend,
+        killing(tmp_path, lambda pid, node: kill(node)) as victims,
+    ):
+        calls = [partial(backend.train, trapped, trap, word) for word in ("abcd", "efg")]
+        strands = list(map(backend.strands.begin, calls))
+        assert ["".join(strand.result()) for strand in strands] == ["abcd", "efg"]
+    assert victims == ["actor"]

@@ -64,7 +64,10 @@ class RayBackend:
         self._nodes = ClusterNodes(self._session, self._options.wait_seconds)
         self._cache = ShardCache(0)
         self._held: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
-        self._calls = Calls(self._session, self._nodes, self._counts, lambda: self.cpus, self._room)
+        most = self._session.embedded_cpus or self._options.cpus or math.inf
+        self._calls = Calls(
+            self._session, self._nodes, self._counts, lambda: self.cpus, self._room, most
+        )
 
     def close(self) -> None:
         """Cancel unfinished tasks, free the kept shards, and soon the actors."""
@@ -131,7 +134,7 @@ class RayBackend:
             self._held[held] = secrets.randbits(63), ray.put(self._pack(held))
         code, shared, stage = self._code(function), self._held[held], Stage()
 
-        def queued(item: Packed) -> Call:
+        def training(item: Packed) -> Call:
             def launch() -> Any:
                 self.nodes.require(poll)
                 self._counts.actor_calls += 1
@@ -139,10 +142,13 @@ class RayBackend:
                 return call.actor.train.remote(code, *shared, item)
 
             call = Call(launch, stage=stage)
-            return self._calls.for_any_actor(call)
+            return call
 
-        calls = [queued(self._pack(item)) for item in items]
+        calls: list[Call] = []
         try:
+            for item in items:
+                calls.append(training(self._pack(item)))
+                self._calls.for_any_actor(calls[-1])
             while waiting := [call for call in calls if not self._calls.settled(call)]:
                 self._calls.any_ended(waiting, poll)
         finally:

@@ -54,9 +54,10 @@ class Calls:
         counts: WorkCounts,
         cpus: Callable[[], int],
         room: Callable[[], int],
+        most_cpus: float,
     ) -> None:
         self._session, self._nodes, self._counts = session, nodes, counts
-        self._cpus, self._room = cpus, room
+        self._cpus, self._room, self._most_cpus = cpus, room, most_cpus
         self._queued: deque[Call] = deque()
         self._running: dict[futures.Future[Any], Call] = {}
         self._for_actors: deque[Call] = deque()
@@ -68,8 +69,8 @@ class Calls:
 
     def start(self, call: Call) -> Call:
         """Start it at once, or start it again."""
-        call.attempts += 1
         call.ref = call.launch()
+        call.attempts += 1
         call.future = call.ref.future()
         self._started[call.future] = call
         call.future.add_done_callback(self._ended.put)
@@ -117,16 +118,16 @@ class Calls:
             self._running[call.future] = call
             self._counts.tasks += 1
         while self._for_actors and len(self._busy_slots) < self._cpus():
-            call = self._for_actors.popleft()
+            call = self._for_actors[0]
             call.slot = next(slot for slot in count() if slot not in self._busy_slots)
-            self._busy_slots[call.slot] = call
-            self.start(call)
+            self.start(call)  # a wait for a worker may raise, which must cost no slot and no call
+            self._busy_slots[call.slot] = self._for_actors.popleft()
+        self._nodes.note_backlog(bool(self._for_actors) and self._cpus() < self._most_cpus)
 
-    def for_any_actor(self, call: Call) -> Call:
+    def for_any_actor(self, call: Call) -> None:
         """Each actor gets one call at a time, so that none waits behind a slow one."""
         self._for_actors.append(call)
         self.advance()
-        return call
 
     def enqueue(self, call: Call) -> Call:
         self._queued.append(call)
@@ -238,3 +239,4 @@ class Calls:
         self.strands.cancel_all()
         for call in (*self._queued, *self._running.values()):
             self.cancel(call)
+        self._nodes.note_backlog(False)

@@ -9,6 +9,7 @@ from collections import Counter
 from typing import Any
 
 import ray
+from ray.util import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raysl.backends.ray import worker
@@ -17,6 +18,7 @@ from raysl.core.backend import Poll
 from raysl.core.errors import RayslWarning, RunError
 
 STALE_SECONDS = 1.0
+BACKLOG_SECONDS = 10.0  # a shorter backlog would be gone before a new node is up
 
 # An actor that held a CPU would starve the tasks, silently.
 _trainer: Any = ray.remote(num_cpus=0)(worker.Trainer)
@@ -32,6 +34,8 @@ class ClusterNodes:
         self._live: dict[str, dict[str, Any]] = {}
         self._totals: Counter[str] = Counter()
         self._until = 0.0
+        self._backlog_since, self._backlog_nodes = math.inf, 0
+        self._demand: Any = None
 
     def live(self, fresh: bool = False) -> dict[str, dict[str, Any]]:
         """Ray's description of each node that has a CPU and takes work, by id."""
@@ -75,6 +79,24 @@ class ClusterNodes:
                 time.sleep(0.2)
         finally:
             ray.cancel(demand)
+
+    def note_backlog(self, has_backlog: bool) -> None:
+        """Ask an autoscaler for one more node while calls keep waiting for actors.
+
+        Actors hold no CPU, so it sees no demand by itself. A placement group that needs one node
+        more than there are reserves nothing while it waits, and is removed when that node comes.
+        Unlike ``request_resources``, it ends with the job.
+        """
+        nodes = len(self.live()) if has_backlog else 0
+        if nodes != self._backlog_nodes:
+            if self._demand and self._session.alive:
+                remove_placement_group(self._demand)
+            self._demand, self._backlog_nodes = None, nodes
+            self._backlog_since = time.monotonic()
+        elif (
+            nodes and not self._demand and time.monotonic() > self._backlog_since + BACKLOG_SECONDS
+        ):
+            self._demand = placement_group([{"CPU": 0.001}] * (nodes + 1), "STRICT_SPREAD")
 
     def actor(self, index: int) -> tuple[str, Any]:
         """A node and its actor. Actors take the first CPU of every node, then the second..."""

@@ -16,13 +16,13 @@ from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE
 import raysl
 from raysl.backends.open import open_backend
 from raysl.backends.practice import PracticeCluster
-from raysl.backends.ray import embedded, session
+from raysl.backends.ray import embedded, nodes, session
 from tests.fixtures.tables import problem
 
 HEAD = "ray.head.default"
 
 
-def configuration(address, gpus):
+def configuration(address, gpus, workers):
     lists = ["cluster_synced_files", "initialization_commands", "setup_commands"]
     for role in "head", "worker":
         lists += [f"{role}_setup_commands", f"{role}_start_ray_commands"]
@@ -33,14 +33,19 @@ def configuration(address, gpus):
         **{name: [] for name in lists},
         **{name: {} for name in ("auth", "docker", "file_mounts")},
         "cluster_name": "test",
-        "max_workers": 1,
+        "max_workers": workers,
         "upscaling_speed": 1.0,
         "idle_timeout_minutes": 0.05,
         "provider": provider | dict.fromkeys(switches.split(), True),
         "head_node_type": HEAD,
         "available_node_types": {
             HEAD: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
-            "worker": {"resources": worker, "node_config": {}, "min_workers": 0, "max_workers": 1},
+            "worker": {
+                "resources": worker,
+                "node_config": {},
+                "min_workers": 0,
+                "max_workers": workers,
+            },
         },
     }
 
@@ -58,8 +63,8 @@ def cluster(monkeypatch):
     started.stop()
 
 
-def start_autoscaler(cluster, folder, gpus=0):
-    (folder / "cluster.json").write_text(json.dumps(configuration(cluster.address, gpus)))
+def start_autoscaler(cluster, folder, gpus=0, workers=1):
+    (folder / "cluster.json").write_text(json.dumps(configuration(cluster.address, gpus, workers)))
     private = embedded.private_environment(cluster.folder, cluster.token)
     variables = os.environ | private | {"RAY_AUTH_MODE": "token", "RAY_FAKE_CLUSTER": "1"}
     variables["AUTOSCALER_UPDATE_INTERVAL_S"] = "1"
@@ -90,6 +95,28 @@ def test_a_fit_waits_for_a_first_worker_and_then_lets_it_go(cluster, tmp_path):
         while sum(node["Alive"] for node in ray.nodes()) > 1:
             assert time.monotonic() < deadline, "the worker stays up"
             time.sleep(0.5)
+    finally:
+        stop(autoscaler)
+
+
+def test_a_backlog_for_actors_brings_another_node(cluster, tmp_path, monkeypatch):
+    def wait_for_the_other(_, name):
+        (meeting / name).touch()
+        while len(os.listdir(meeting)) < 2:
+            time.sleep(0.05)
+
+    def in_time():
+        assert time.monotonic() < deadline, "no node came"
+
+    monkeypatch.setattr(nodes, "BACKLOG_SECONDS", 0)
+    (meeting := tmp_path / "meeting").mkdir()
+    autoscaler, deadline = start_autoscaler(cluster, tmp_path, workers=2), time.monotonic() + 60
+    try:
+        with open_backend(raysl.RayOptions(cluster.address)) as backend:
+            with pytest.warns(raysl.RayslWarning, match="no worker"):
+                backend.train(wait_for_the_other, Exception, "ab", in_time)
+            assert len(backend.counts()["nodes"]) == 2
+            assert [g["state"] for g in ray.util.placement_group_table().values()] == ["REMOVED"]
     finally:
         stop(autoscaler)
 
