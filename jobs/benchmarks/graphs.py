@@ -49,6 +49,12 @@ def on_axes(pool, test):
     return normalize(PCA(50, random_state=0).fit(rows[:10_000]).transform(rows))
 
 
+def by_default(pool, labeled, y, test):
+    with tempfile.TemporaryDirectory() as os.environ["RAYSL_CACHE"]:
+        model = raysl.AutoCommitteeClassifier(backend="local", random_state=0)
+        return model.fit(pool[labeled], y, pool).predict(test)
+
+
 def ours(pool, labeled, y, test, backend="local"):
     with tempfile.TemporaryDirectory() as os.environ["RAYSL_CACHE"]:
         model = raysl.GraphClassifier(backend=backend, random_state=0)
@@ -106,6 +112,7 @@ RUNS = {
     "poisson-mbo": (mnist, poisson_mbo),
     "label-spreading": (mnist, label_spreading),
     "raysl-million": (million, ours),
+    "auto-million": (million, by_default),
     "plain-million": (million, plain),
     "ray-1-cpu": (million, partial(ours, backend=raysl.RayOptions(cpus=1))),
     "ray-2-cpus": (million, partial(ours, backend=raysl.RayOptions(cpus=2))),

@@ -28,6 +28,10 @@ class Clock:
         self.add(seconds, in_driver=True)
         return self
 
+    def totals(self) -> dict[str, float]:
+        # However many strands it has, the driver is one process.
+        return {"work": self.work, "critical_path": max(self.path, self.driver)}
+
     def skip(self) -> None:
         self._mark = time.process_time()
 

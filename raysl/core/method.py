@@ -139,10 +139,12 @@ class Context(Protocol):
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Parallel tasks. ``function`` is a module's function, a partial or a dataclass."""
 
-    def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
+    def predict(
+        self, function: Callable[[Matrix], NDArray[Any]], X: Matrix, rows: int = ...
+    ) -> NDArray[Any]:
         """Apply ``function`` to blocks of ``X``, (rows, features), in parallel.
 
-        The blocks have a fixed size, and their results are concatenated on the first axis.
+        The blocks have so many ``rows``, and their results are concatenated on the first axis.
         """
 
     def scan(
@@ -166,7 +168,12 @@ class Context(Protocol):
         follow the files and the cluster. Barred rows are those that have left the pool.
         """
 
-    def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:
+    def gather(
+        self,
+        select: Callable[[Rows], R],
+        derived: Derived | None = None,
+        include_barred: bool = True,
+    ) -> list[R]:
         """What ``select`` returns for each block of the whole pool, in row order.
 
         It all goes to the driver, so it must be bounded in total.
@@ -177,6 +184,9 @@ class Context(Protocol):
 
     def limited(self, count: int) -> Context:
         """This context with a pool of at most ``count`` rows, drawn uniformly."""
+
+    def part(self, count: int) -> Context:
+        """As `limited`, but many rows are left where they lie, and are the same for any seed."""
 
     def cached(self, settings: str, build: Callable[[], T]) -> T:
         """``build()``, kept on disk under the pool, its preprocessing and ``settings``."""

@@ -6,7 +6,7 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,8 @@ from raysl.core.seeds import Key, keyed_rng, keyed_seed
 from raysl.core.strands import Strand, Strands
 from raysl.core.sums import add
 from raysl.core.version import __version__
-from raysl.engine.encoded_pool import DrawnShard, EncodedPool
+from raysl.data.pool.samples import uniform_ids
+from raysl.engine.encoded_pool import SAMPLE_ROWS, DrawnShard, EncodedPool
 from raysl.engine.loop import Meter, run
 from raysl.storage import cache
 
@@ -93,7 +94,9 @@ class RunContext:
             return self._in_time(lambda: self.backend.train(function, held, items, self._poll))
 
     def begin(self, key: Hashable, call: Callable[[], R]) -> Strand[R]:
-        begun = self.scratch.setdefault("begun", {})
+        return self._begin(self.scratch.setdefault("begun", {}), key, call)
+
+    def _begin(self, begun: dict[Hashable, Any], key: Hashable, call: Callable[[], R]) -> Strand[R]:
         if key not in begun or isinstance(begun[key].error, OutOfTime | CancelledError):
             begun[key] = self.backend.strands.begin(call)
         strand: Strand[R] = begun[key]
@@ -104,30 +107,51 @@ class RunContext:
 
     def abandon(self) -> None:
         """Cancel what was begun and has not ended."""
-        for strand in list(self.scratch.get("begun", {}).values()):
+        for strand in [*self.scratch.get("begun", {}).values(), *self.pool.begun.values()]:
             strand.cancel()
 
     def draw(self, count: int, *key: Key, exclude: Ints | None = None) -> Rows:
         excluded = self._excluded(exclude)
-        sample = self.pool.sample(count + len(excluded), self.backend, self._poll)
+        sample = self._raw_sample(count + len(excluded))
         size = min(count + len(excluded), len(sample))
         positions = self.rng("draw", *key).choice(len(sample), size, replace=False)
         if len(excluded):
-            positions = _first_free(positions, sample.ids, excluded, count)
+            positions = _first_free(positions, sample, excluded, count)
         self.meter.rows += len(positions)
-        return sample.take(positions)
+        if self.pool.warm:
+            return Rows(ids := sample[positions], self._encoded(ids, self.pool.transform))
+        return self.sample(count + len(excluded)).take(positions)
+
+    def _once(self, key: Hashable, call: Callable[[], R]) -> R:
+        """For this pool, in whichever branch of the run."""
+        return self.result(self._begin(self.pool.begun, key, call))
+
+    def _raw_sample(self, need: int) -> Ints:
+        size = self.pool.sample_size(need)
+        read = partial(self.pool.raw_sample, size, self.backend, self._poll)
+        return self._once(("read", size), read).ids
+
+    def sample(self, need: int = 0) -> Rows:
+        """All of the sample that `draw` takes from."""
+        ids = self._raw_sample(need)
+        return self._once(len(ids), lambda: Rows(ids, self._encoded(ids, self.pool.transform)))
 
     def encoded(self, rows: Rows, transform: Callable[[Matrix], Matrix]) -> Matrix:
-        return rows.X if transform == self.pool.transform else self.pool.again(rows.ids, transform)
+        return rows.X if transform == self.pool.transform else self._encoded(rows.ids, transform)
+
+    def _encoded(self, ids: Ints, transform: Callable[[Matrix], Matrix]) -> Matrix:
+        return self.pool.encoded(ids, transform, self.backend, self._poll)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         self._poll()
         with noted(f"in round {self.round}"):
             return self._in_time(lambda: list(self.backend.map(function, items, self._poll)))
 
-    def predict(self, function: Callable[[Matrix], NDArray[Any]], X: Matrix) -> NDArray[Any]:
-        starts = range(0, max(count_rows(X), 1), PREDICT_ROWS)
-        blocks = (take_rows(X, slice(start, start + PREDICT_ROWS)) for start in starts)
+    def predict(
+        self, function: Callable[[Matrix], NDArray[Any]], X: Matrix, rows: int = PREDICT_ROWS
+    ) -> NDArray[Any]:
+        starts = range(0, max(count_rows(X), 1), rows)
+        blocks = (take_rows(X, slice(start, start + rows)) for start in starts)
         return np.concatenate(self.map(function, blocks))
 
     def scan(
@@ -159,10 +183,16 @@ class RunContext:
         self.meter.rows = max(self.meter.rows, self.pool_rows - len(excluded))
         return total
 
-    def gather(self, select: Callable[[Rows], R], derived: Derived | None = None) -> list[R]:
+    def gather(
+        self,
+        select: Callable[[Rows], R],
+        derived: Derived | None = None,
+        include_barred: bool = True,
+    ) -> list[R]:
+        excluded = self.barred[:0] if include_barred else np.unique(self.barred)
         groups = self.pool.groups(self.cpus, derived, SUMS_A_CPU)
         with noted(f"in round {self.round}"):
-            found = self.backend.scan(partial(_each_block, select), groups, self._poll)
+            found = self.backend.scan(partial(_each_block, select, excluded), groups, self._poll)
             blocks = self._in_time(lambda: [block for group in found for block in group])
         self.meter.rows = max(self.meter.rows, self.pool_rows)
         return blocks
@@ -182,6 +212,18 @@ class RunContext:
             pool = EncodedPool(Pool(shards), _identity, self.X, whole.seed, whole.survey, digest)
             self.scratch["limited", count] = pool
         return replace(self, pool=self.scratch["limited", count], barred=self.barred[:0])
+
+    def part(self, count: int) -> RunContext:
+        if count >= self.pool_rows or count <= SAMPLE_ROWS[0]:
+            if count >= self.pool_rows and self.pool.warm:
+                self.pool.warm(self.pool.pool, self.backend)
+            return self.limited(count)
+        ids = uniform_ids(self.pool_rows, count, keyed_rng("part"))
+        ids = np.setdiff1d(ids, self.barred, assume_unique=True)
+        pool = self.pool.part(ids, f"part {count} {self.barred.tolist()}")
+        if pool.warm:
+            pool.warm(pool.pool, self.backend)
+        return replace(self, pool=pool, barred=self.barred[:0])
 
     def cached(self, settings: str, build: Callable[[], T]) -> T:
         if self.pool.digest is None or self.pool_rows < CACHED_ROWS:
@@ -262,20 +304,23 @@ def _fit(job: FitJob, number: int, round: int) -> Member:
         return job()
 
 
+def _without(excluded: Ints, blocks: Iterable[Rows]) -> Iterator[Rows]:
+    for rows in blocks:
+        start, end = np.searchsorted(excluded, [rows.ids[0], rows.ids[-1] + 1])
+        if start < end:
+            rows = rows.take(np.delete(np.arange(len(rows)), excluded[start:end] - rows.ids[0]))
+        if len(rows):
+            yield rows
+
+
 def _score_shard(
     score: Callable[[Rows], R], merge: Callable[[R, R], R], excluded: Ints, blocks: Iterable[Rows]
 ) -> R | None:
-    def remaining(rows: Rows) -> Rows:
-        start, end = np.searchsorted(excluded, [rows.ids[0], rows.ids[-1] + 1])
-        if start == end:
-            return rows
-        return rows.take(np.delete(np.arange(len(rows)), excluded[start:end] - rows.ids[0]))
-
-    return merged(merge, (score(rows) for rows in map(remaining, blocks) if len(rows)))
+    return merged(merge, map(score, _without(excluded, blocks)))
 
 
-def _each_block(select: Callable[[Rows], R], blocks: Iterable[Rows]) -> list[R]:
-    return list(map(select, blocks))
+def _each_block(select: Callable[[Rows], R], excluded: Ints, blocks: Iterable[Rows]) -> list[R]:
+    return list(map(select, _without(excluded, blocks)))
 
 
 def _run_nested(local: Callable[[], Backend], path: tuple[Key, ...], nested: Nested) -> Outcome:

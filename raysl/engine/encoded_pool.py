@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from raysl.core.backend import Backend, Poll
 from raysl.core.method import Derived
-from raysl.core.pool import TASKS_A_PASS, Pool, Shard, in_tasks
+from raysl.core.pool import TASKS_A_PASS, Pool, Sample, Shard, in_tasks
 from raysl.core.rows import (
     Ints,
     Matrix,
@@ -23,11 +24,16 @@ from raysl.core.rows import (
     count_bytes,
     count_columns,
     count_rows,
-    stack_rows,
     take_rows,
 )
 from raysl.core.seeds import keyed_rng
-from raysl.data.pool.samples import rows_at, uniform_sample
+from raysl.data.pool.samples import (
+    SomeRows,
+    by_shard,
+    encode_in_tasks,
+    rows_at,
+    uniform_sample,
+)
 
 SAMPLE_CELLS = 2**24
 SAMPLE_ROWS = (20_000, 200_000)  # bounds on the sample size derived from the cell budget
@@ -87,11 +93,14 @@ class EncodedPool:
     seed: int
     survey: Matrix = None  # preprocessed; see `raysl.methods.setup.survey`
     digest: str | None = None  # cache key of the rows and their preprocessing; None if not cached
+    # Where encoding is costly: prepares that of some rows in tasks, and only rows in use get it.
+    warm: Callable[[Pool, Backend], None] | None = None
     seconds: float = 0.0  # spent on reading samples
-    _samples: dict[int, Rows] = field(default_factory=dict)
+    _sizes: set[int] = field(default_factory=set)  # of the samples so far
 
     def __post_init__(self) -> None:
         self.n_rows = self.pool.n_rows
+        self.begun: dict[Hashable, Any] = {}  # the reading and encoding of its samples
         self._key = uuid.uuid4().hex
 
     def shards(self) -> Iterator[EncodedShard]:
@@ -109,33 +118,46 @@ class EncodedPool:
         runs = in_tasks(list(self.shards()), cpus, a_cpu)
         return [ShardGroup(tuple(shards), derived) for shards in runs]
 
-    def sample(self, need: int, backend: Backend, poll: Poll) -> Rows:
-        """A uniform sample in id order: of the usual size, doubled until it holds ``need``."""
+    def sample_size(self, need: int) -> int:
+        """The usual size, doubled until it holds ``need``."""
         # Rounded, so that folds whose categories differ a little still share one sample.
         width = 2 ** count_columns(self.like).bit_length()
         size = int(np.clip(SAMPLE_CELLS // width, *SAMPLE_ROWS))
         while size < need:
             size *= 2
-        size = min(size, self.n_rows)
-        if size not in self._samples:
-            began = time.perf_counter()
-            if (self.seed, size) not in self.pool.samples:
-                rng = keyed_rng(self.seed, "sample")
-                self.pool.samples[self.seed, size] = uniform_sample(
-                    self.pool, size, rng, backend, poll
-                )
-            ids, parts = self.pool.samples[self.seed, size]
-            encoded = [self.transform(part) for part in parts]
-            self._samples[size] = Rows(ids, stack_rows(encoded or [take_rows(self.like, ids)]))
-            self.seconds += time.perf_counter() - began
-        return self._samples[size]
+        return min(size, self.n_rows)
 
-    def again(self, ids: Ints, transform: Callable[[Matrix], Matrix]) -> Matrix:
-        """Rows of one of the samples, in the order of ``ids``, under another ``transform``."""
-        samples = (self.pool.samples[self.seed, size] for size in self._samples)
+    def raw_sample(self, size: int, backend: Backend, poll: Poll) -> Sample:
+        """A uniform sample in id order, before preprocessing."""
+        if (self.seed, size) not in self.pool.samples:
+            began, rng = time.perf_counter(), keyed_rng(self.seed, "sample")
+            self.pool.samples[self.seed, size] = uniform_sample(self.pool, size, rng, backend, poll)
+            self.seconds += time.perf_counter() - began
+        self._sizes.add(size)
+        return self.pool.samples[self.seed, size]
+
+    def encoded(
+        self, ids: Ints, transform: Callable[[Matrix], Matrix], backend: Backend, poll: Poll
+    ) -> Matrix:
+        """Rows of one of the samples, in the order of ``ids``."""
+        samples = (self.pool.samples[self.seed, size] for size in sorted(self._sizes))
         sampled, parts = next(sample for sample in samples if np.isin(ids, sample[0]).all())
-        found = list(map(transform, rows_at(parts, np.searchsorted(sampled, np.sort(ids)))))
-        return take_rows(stack_rows(found), np.argsort(np.argsort(ids))) if found else None
+        if not len(ids):
+            return take_rows(self.like, ids)
+        at = np.searchsorted(sampled, np.sort(ids))
+        if self.warm:
+            self.warm(Pool(tuple(map(DrawnShard, rows_at(parts, at)))), backend)
+        X = encode_in_tasks(
+            transform, parts, backend, poll, None if len(at) == len(sampled) else at
+        )
+        return X if (np.diff(ids) > 0).all() else take_rows(X, np.argsort(np.argsort(ids)))
+
+    def part(self, ids: Ints, name: str) -> EncodedPool:
+        """The rows at sorted ``ids``, left where they lie."""
+        shards = tuple(SomeRows.of(*pair) for pair in by_shard(self.pool, ids))
+        return replace(
+            self, pool=Pool(shards), digest=self.digest and f"{self.digest} {name}", _sizes=set()
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,8 +52,12 @@ def interval(statistic: Callable[[Ints], float | None], units: Ints) -> Interval
     count = min(len(sizes), RESAMPLED_UNITS)
     for _ in range(RESAMPLES):
         drawn = rng.integers(len(sizes), size=count)
-        ends = np.cumsum(sizes[drawn])
-        rows = np.arange(ends[-1]) + np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn])
+        rows = drawn
+        if len(sizes) < len(units):
+            ends = np.cumsum(sizes[drawn])
+            rows = np.arange(ends[-1]) + np.repeat(
+                starts[drawn] + sizes[drawn] - ends, sizes[drawn]
+            )
         found.append(statistic(order[rows]))
     if 2 * len(known := [value for value in found if value is not None]) < RESAMPLES:
         return None

@@ -6,19 +6,30 @@ It takes from the labeled rows only what it must, so that one graph serves any l
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Matrix
+from raysl.core.rows import Floats, Matrix
 from raysl.data.features import categories, scaling
 from raysl.data.features.containers import numeric_parts, pixels_of, to_sparse
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.fences import OPEN, POOL_REACH, fences
 from raysl.data.features.shared_scale import rescaled
 from raysl.data.media.blocks import fit_blocks
-from raysl.data.media.words import LabeledTexts, Words
+from raysl.data.media.words import Each, LabeledTexts, Words
+
+TASK_COLUMNS = 100
+
+
+def _scales(parts: list[NDArray[Any]], each: Each) -> list[Floats]:
+    """`scaling.fit`, for a wide table in tasks."""
+    columns = [column for part in parts for column in (part.T if part.ndim == 2 else [part])]
+    groups = [columns[at : at + TASK_COLUMNS] for at in range(0, len(columns), TASK_COLUMNS)]
+    found = (each if groups[1:] else map)(partial(scaling.fit, reach=POOL_REACH), groups)
+    return [np.concatenate(values, axis=-1) for values in zip(*found, strict=True)]
 
 
 def fit_on_pool(
@@ -26,6 +37,7 @@ def fit_on_pool(
     rows: Matrix,
     labeled: tuple[Matrix, NDArray[Any]] | None = None,
     keeps_words: bool = False,
+    each: Each = map,
 ) -> Encoder:
     """The columns of ``plain`` with the scales, categories and vocabulary of the pool's ``rows``.
 
@@ -42,7 +54,7 @@ def fit_on_pool(
 
     def vocabulary(place: int) -> Words:
         texts = labeled and LabeledTexts(labeled[0].column(place), labeled[1], keeps_words)
-        return Words.of_pool(rows.column(place), texts)
+        return Words.of_pool(rows.column(place), texts, each)
 
     places = [place for place, kind in enumerate(layout.kinds) if kind == "category"]
     pooled = (categories.choose(rows.column(place), layout.read)[0] for place in places)
@@ -54,7 +66,7 @@ def fit_on_pool(
     )
     if not len(plain.scale):
         return encoder
-    center, scale, bounds = scaling.fit(numeric_parts(rows, layout), POOL_REACH)
+    center, scale, bounds = _scales(numeric_parts(rows, layout), each)
     encoder = rescaled(replace(encoder, center=center, scale=scale, bounds=bounds), rows)
     # Times stay within the labeled range, and a column that is flat in the pool has no scale there.
     labeled_bounds = OPEN if plain.bounds is None else plain.bounds

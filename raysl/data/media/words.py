@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ MOST_TERMS = 2**16
 # From this many texts on, a pool's term must be in at least so many and at most this share.
 MANY_TEXTS, FEWEST_TEXTS, COMMONEST = 1000, 3, 0.3
 CHANCE = 0.01  # probability of keeping any common term that is unrelated to the target
+PIECES = 16  # of a pool's texts, whose terms are counted apart
+Each = Callable[[Any, Any], Iterable[Any]]
 STEM = 5  # characters
 # These scripts have no spaces, so each character is a word, and the pairs do the rest.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -97,12 +100,21 @@ class Words:
         return replace(words, unknown=float(words.weights.max(initial=0)))
 
     @staticmethod
-    def of_pool(text: pa.Array, labeled: LabeledTexts | None) -> Words:
-        """The pool's terms that are neither rare nor common, and those that the labels need."""
+    def of_pool(text: pa.Array, labeled: LabeledTexts | None, each: Each = map) -> Words:
+        """The pool's terms that are neither rare nor common, and those that the labels need.
+
+        ``each`` is a `map`, which may spread the counting over tasks.
+        """
         pairs = _takes_pairs(text)
-        both = _chunks(text) + ([] if labeled is None else _chunks(labeled.text))
-        terms, counts = _term_counts(pa.concat_arrays(both), pairs)
-        in_pool, in_labeled = _frequencies(counts[: len(text)]), counts[len(text) :]
+        pieces = np.array_split(np.arange(len(text)), min(PIECES, 1 + len(text) // MANY_TEXTS))
+        counted = list(each(partial(_term_frequencies, pairs), [text.take(at) for at in pieces]))
+        of_labeled, counts = _term_counts(labeled.text if labeled else text[:0], pairs)
+        coded = pa.concat_arrays([of_labeled, *(terms for terms, _ in counted)]).dictionary_encode()
+        terms, codes = coded.dictionary, coded.indices.to_numpy()[len(of_labeled) :]
+        frequencies = np.concatenate([found for _, found in counted])
+        in_pool = np.bincount(codes, frequencies, len(terms)).astype(np.int64)
+        in_labeled = counts  # its terms come first, so they keep their codes
+        in_labeled.resize(counts.shape[0], len(terms))
         is_large = len(text) >= MANY_TEXTS
         common = is_large & (in_pool > COMMONEST * len(text))
         useful = (in_pool >= (FEWEST_TEXTS if is_large else 1)) & ~common
@@ -140,10 +152,6 @@ class Words:
         require_array(self.weights, "weights", np.float64, (self.terms.count("\n") + 1,))
 
 
-def _chunks(text: pa.Array) -> list[pa.Array]:
-    return [chunk.cast(pa.large_string()) for chunk in getattr(text, "chunks", [text])]
-
-
 def _takes_pairs(text: pa.Array) -> bool:
     some = text[:: 1 + len(text) // 500]
     unspaced = pc.mean(pc.match_substring_regex(some, f"[{_UNSPACED}]")).as_py() or 0
@@ -156,6 +164,11 @@ def _term_counts(text: pa.Array, pairs: bool) -> tuple[pa.Array, Any]:
     coded = terms.dictionary_encode()
     shape = len(text), len(coded.dictionary)
     return coded.dictionary, _counts(coded.indices.to_numpy(), rows, shape)
+
+
+def _term_frequencies(pairs: bool, text: pa.Array) -> tuple[pa.Array, Ints]:
+    terms, counts = _term_counts(text, pairs)
+    return terms, _frequencies(counts)
 
 
 def _frequencies(counts: Any) -> Ints:
@@ -182,8 +195,8 @@ def _commonest(
     terms: pa.Array, texts: Ints, wanted: Any, n_texts: int, pairs: bool, first: Any = 0
 ) -> Words:
     """Up to `MOST_TERMS` of the ``wanted`` terms: the ``first`` ones, then by their ``texts``."""
-    order = pc.sort_indices(terms).to_numpy()
-    order, rank = order[wanted[order]], texts + (n_texts + 1) * first
+    order, rank = np.flatnonzero(wanted), texts + (n_texts + 1) * first
+    order = order[pc.sort_indices(terms.take(order)).to_numpy()]
     kept = order[np.sort(np.argsort(-rank[order], kind="stable")[:MOST_TERMS])]
     weights = np.log((1 + n_texts) / (1 + texts[kept])) + 1
     return Words("\n".join(terms.take(kept).to_pylist()), weights, bool(pairs))

@@ -59,11 +59,16 @@ class Projection:
             centred = dense(X) - mean
             axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
         else:  # subspace iteration, which never centres, and so never fills, a sparse matrix
+            is_quicker = not is_sparse(X) and X.shape[1] <= min(len(X), 16 * count)
+            scatter = X.T @ X - X.shape[0] * np.outer(mean, mean) if is_quicker else None
+
+            def scattered(axes: Floats) -> Floats:
+                return X.T @ (X @ axes - mean @ axes) if scatter is None else scatter @ axes
+
             axes = np.random.default_rng(seed).normal(size=(X.shape[1], count + 10))
             for _ in range(4):
-                axes = np.linalg.qr(X.T @ (X @ axes - mean @ axes))[0]
-            scores = X @ axes - mean @ axes
-            axes = axes @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
+                axes = np.linalg.qr(scattered(axes))[0]
+            axes = axes @ np.linalg.eigh(axes.T @ scattered(axes))[1][:, ::-1]
         axes = np.ascontiguousarray(axes.T[:count])
         return Projection(axes, -axes @ mean, columns)
 

@@ -19,14 +19,17 @@ from raysl.learners.linear.projection import Projection
 from raysl.learners.matrices import dense
 from raysl.methods.auto.candidates.base import Candidate, FoldData, Name, training_rows
 from raysl.methods.auto.candidates.pseudo_labels import MOST_AXES
-from raysl.methods.auto.candidates.whole_pool import ByEM, OnGraph, validate_by_em
+from raysl.methods.auto.candidates.whole_em import ByEM, validate_by_em
+from raysl.methods.auto.candidates.whole_pool import OnGraph
 from raysl.methods.auto.encodings import Encodings, View
 from raysl.methods.auto.lighter import to_float32
 from raysl.methods.auto.portfolio import NARROW
 from raysl.methods.auto.selection import Trial
+from raysl.methods.graph import geometry
 
 R = TypeVar("R")
 CHECKED_ROWS = 200
+GRAPH_ROWS = 20_000  # past this, a graph of classes is trusted more than other candidates
 Teachers = tuple[tuple[Candidate, ...], ...]  # in generations, each taught by the one before
 
 
@@ -41,6 +44,7 @@ class Entry:
     teachers: Teachers = ()  # who label the sample
     pool_rows: int = 0  # of the whole pool
     is_searched: bool = False  # whether it is one of the members that a campaign tries
+    like: Name | None = None  # the usual entry on the whole pool that such a member varies
 
     @property
     def key(self) -> tuple[str, int]:
@@ -110,6 +114,9 @@ class Bench:
         return [self.context.result(strand) for strand in self.begin(entries)]
 
     def begin(self, entries: Sequence[Entry]) -> list[Strand[Trial]]:
+        for entry in entries:  # first, or it would wait for the rows of whichever needs it first
+            if entry.source == "pool" and entry.candidate.geometry:
+                geometry.begin(self.context, entry.candidate.geometry, entry.candidate.columns)
         return [
             self.context.begin(("trial", self._name, entry.key), partial(self._trial, entry))
             for entry in entries
@@ -139,7 +146,9 @@ class Bench:
         view = self.encodings.for_sample if entry.source == "sample" else entry.view
         on_pool_scales = entry.source == "pool" or bool(view and view.on_pool_scales)
         facts = entry.name.family, entry.source != "labels", on_pool_scales
-        trial = Trial(str(entry.name), *facts, predictor, outputs)
+        is_graph = isinstance(entry.candidate, OnGraph) and not entry.is_searched
+        is_large_graph = is_graph and entry.pool_rows > GRAPH_ROWS and self.context.n_classes > 0
+        trial = Trial(str(entry.name), *facts, predictor, outputs, is_large_graph)
         return trial.calibrated(self.context.y[self.folds.scored])
 
     def _results(self, entries: Sequence[Entry], numbers: Sequence[int]) -> list[list[Any]]:
@@ -148,7 +157,7 @@ class Bench:
         splits = [rows[number] for number in numbers]
         if entry.source == "pool":
             pool = self._once(
-                ("limited", entry.pool_rows), partial(self.context.limited, entry.pool_rows)
+                ("part", entry.pool_rows), partial(self.context.part, entry.pool_rows)
             )
             if isinstance(entry.candidate, ByEM):
                 return validate_by_em(pool, [each.candidate for each in entries], splits)
@@ -189,13 +198,18 @@ class Bench:
         view, seed = self.encodings.for_sample, self.context.at(0).seed("members")
         X = self.encodings.rows(view)
         pool = view(self.context.encoded(self.sample(), self.encodings.encoder(view).transform))
-        reduction = None
-        if X.shape[1] > NARROW:
-            reduction = Projection.principal(stack_rows([X, pool]), MOST_AXES, seed)
-            X, pool = reduction(X), reduction(pool)
-        elif is_sparse(X):
-            reduction = Projection(np.eye(X.shape[1]), np.zeros(X.shape[1]))
-            X, pool = dense(X), dense(pool)
-        axes = Projection.principal(np.vstack([X, pool]), MOST_AXES, seed)
+        X, pool, reduction, axes = self.context.map(partial(_narrowed, seed, X), [pool])[0]
         view = view.then(reduction and replace(reduction, single=True))
         return ValidationSet(self._fold_data(X, pool, axes), view)
+
+
+def _narrowed(seed: int, X: Any, pool: Any) -> tuple[Any, Any, Projection | None, Projection]:
+    """Both made dense and narrow, the projection that does so, and their principal axes."""
+    reduction = None
+    if X.shape[1] > NARROW:
+        reduction = Projection.principal(stack_rows([X, pool]), MOST_AXES, seed)
+        X, pool = reduction(X), reduction(pool)
+    elif is_sparse(X):
+        reduction = Projection(np.eye(X.shape[1]), np.zeros(X.shape[1]))
+        X, pool = dense(X), dense(pool)
+    return X, pool, reduction, Projection.principal(np.vstack([X, pool]), MOST_AXES, seed)

@@ -15,6 +15,7 @@ from raysl.learners.names import make_learner
 from raysl.methods.auto import blend
 from raysl.methods.auto.candidates import whole_pool
 from raysl.methods.auto.candidates.base import Name, Supervised
+from raysl.methods.auto.growth import WHOLE_ROWS
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.members.offer import Offer
 from raysl.methods.auto.method import Auto
@@ -69,6 +70,7 @@ class _AutoCommittee(CommitteeEstimator):
             ties=data.ties,
             lineup=lineup,
             members=Offer.of(lineup, data.pool.n_rows, rounds).entries(self.members),
+            must_use_all=self.pool_size != "auto",
             rules=blend.SEARCHED if self.members else blend.PLAIN,
         )
 
@@ -88,6 +90,11 @@ class _AutoCommittee(CommitteeEstimator):
         size = self.pool_size if isinstance(self.pool_size, Integral) else pool.n_rows
         enough = min(int(size), pool.n_rows) >= whole_pool.FEWEST_ROWS
         return enough and self.max_iter != 0
+
+    def _uses_part_of(self, pool: Pool) -> bool:
+        if isinstance(self.pool_size, Integral):
+            return 2 * int(self.pool_size) < pool.n_rows
+        return self.pool_size == "auto" and pool.n_rows > WHOLE_ROWS
 
     def _held_out(self, outcome: Outcome, data: Training) -> HeldOut:
         selection, folds = outcome.state.selection, outcome.state.folds

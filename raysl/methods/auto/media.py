@@ -9,7 +9,8 @@ from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.auto.candidates.base import Name, Supervised
-from raysl.methods.auto.candidates.whole_pool import ByEM, OnGraph
+from raysl.methods.auto.candidates.whole_em import ByEM
+from raysl.methods.auto.candidates.whole_pool import OnGraph
 from raysl.methods.auto.inputs import Selected
 from raysl.methods.auto.portfolio import Candidates
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,19 +10,19 @@ from raysl.core.method import Context, Step
 from raysl.core.rows import Picks, Rows
 from raysl.core.stored import stored
 from raysl.data.features.drift import drifted_columns
+from raysl.data.features.unread import has_images
 from raysl.ensemble.gains import score
 from raysl.ensemble.validation import FOLDS, Folds, Ties, deal
 from raysl.methods.auto import blend
 from raysl.methods.auto.bench import Bench, Entry
 from raysl.methods.auto.candidates.whole_pool import CurvePoint
+from raysl.methods.auto.growth import Growth, Size, resized, size_of
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
 from raysl.methods.committees.samples import labeled_by
 from raysl.methods.setup.training import Recoded
 
 HELD_OUT_ROWS = 2_000  # with more labels, one fold of at most this many is evidence enough
-# The curve tries a sixteenth and a quarter of the pool, up to these sizes.
-CURVE_ROWS = {16: 5_000, 4: 20_000}
 
 
 @stored("auto-state")
@@ -32,6 +32,7 @@ class AutoState:
     trials: tuple[Trial, ...]
     selection: Selection
     curve: tuple[CurvePoint, ...] = ()
+    sizes: tuple[Size, ...] = ()  # of each candidate on the whole pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class Auto:
     ties: Ties
     lineup: Lineup
     members: tuple[Entry, ...] = ()  # those that a campaign found
+    must_use_all: bool = False  # of the pool, even where more rows change nothing
     rules: blend.Rules = blend.PLAIN
     # A campaign may ask for other folds: so many, of this repeat.
     n_folds: int = FOLDS
@@ -60,21 +62,30 @@ class Auto:
 
     def start(self, context: Context) -> AutoState:
         bench = self.bench(context, self.folds(context))
-        trials = tuple(bench.trials([*self.lineup.on_labels, *self._members("labels")]))
+        begun = bench.begin([*self.lineup.on_labels, *self._members("labels")])
+        # Rows whose images cannot be read are known only when the first round begins.
+        if not has_images(self.lineup.encodings.pooled.layout):
+            self._begin_rounds(bench)
+        trials = tuple(map(context.result, begun))
         return AutoState(bench.folds, trials, self._select(bench, trials))
 
     def step(self, state: AutoState, context: Context) -> Step[AutoState]:
         bench, stages = self.bench(context, state.folds), self.lineup.stages
         if not len(rows := bench.sample()):
             return Step(state, stop="pool_exhausted", idle=True)
-        name, entries = stages[context.round - 1]
-        used = entries[0].pool_rows or len(rows)
-        if context.round == min(self.max_iter, len(stages)):
-            entries = [*entries, *self._members("sample"), *self._members("pool")]
-        trials, curve = state.trials + tuple(bench.trials(entries)), state.curve
+        self._begin_rounds(bench, context.round)
+        (name, entries), evidence = stages[context.round - 1], self.evidence(bench, with_pool=True)
+        curve, sizes = state.curve, state.sizes
         if is_whole := entries[0].source == "pool":
-            curve = self._curve(bench, state, stages[-1][1])
-        selection = select(trials, self.evidence(bench, with_pool=True), self.lineup.encodings)
+            grown = Growth(bench, entries, self.must_use_all).run(state.trials, evidence)
+            entries, curve = grown.entries, grown.curve
+            sizes = tuple(map(size_of, entries))
+        used = max((count for count, _ in sizes), default=len(rows))
+        if context.round == min(self.max_iter, len(stages)):
+            on_pool = [self.sized(entry, sizes) for entry in self._members("pool")]
+            entries = [*entries, *self._members("sample"), *on_pool]
+        trials = state.trials + tuple(bench.trials(entries))
+        selection = select(trials, evidence, self.lineup.encodings)
         assert selection.with_pool is not None
         y = context.y[state.folds.scored]
         record = {
@@ -84,7 +95,7 @@ class Auto:
             **({"pool_rows_used": used} if is_whole else {}),
             "validation_score": score(self.scoring, y, selection.with_pool),
         }
-        state = AutoState(state.folds, trials, selection, curve)
+        state = AutoState(state.folds, trials, selection, curve, sizes)
         return Step(
             state,
             self._picks(context, state, rows),
@@ -108,6 +119,22 @@ class Auto:
         is_rare = has_rare_class(context.y, context.n_classes)
         return Evidence(context.y[rows], parts, units, self.scoring, is_rare, has_drift, self.rules)
 
+    def sized(self, member: Entry, sizes: tuple[Size, ...]) -> Entry:
+        """A member on the whole pool gets the rows, and so the graph, of the usual one."""
+        for usual, size in zip(self.lineup.stages[-1][1], sizes, strict=False):
+            if usual.name == member.like:
+                return resized(member, size)
+        return member
+
+    def _begin_rounds(self, bench: Bench, first: int = 1) -> None:
+        """No round's candidates need an earlier one's blend, so a cluster runs them together."""
+        if bench.context.pool_rows and self.max_iter:
+            for _, entries in self.lineup.stages[first - 1 : self.max_iter]:
+                bench.begin(
+                    Growth(bench, entries).first() if entries[0].source == "pool" else entries
+                )
+            bench.begin(self._members("sample"))
+
     def _members(self, source: str) -> list[Entry]:
         return [entry for entry in self.members if entry.source == source]
 
@@ -118,24 +145,6 @@ class Auto:
         model = self.model(state)
         X = context.encoded(rows, model.encoder.transform)
         return labeled_by(model.predictor, Rows(rows.ids, X), context)
-
-    def _curve(self, bench: Bench, state: AutoState, whole: list[Entry]) -> tuple[CurvePoint, ...]:
-        """The labels-only candidates and the best whole-pool one, on growing parts of the pool."""
-        context, plain = bench.context, [t for t in state.trials if not t.uses_pool]
-        y = context.y[state.folds.scored]
-        errors = [np.square(blend.residuals(t.outputs, y)).sum() for t in bench.trials(whole)]
-        best = whole[np.argmin(errors)]
-        sizes = [min(best.pool_rows // part, most) for part, most in CURVE_ROWS.items()]
-        entries = [*(replace(best, pool_rows=size) for size in sizes if size >= 200), best]
-        blends = {
-            entry.pool_rows: self._select(bench, (*plain, trial)).with_pool
-            for entry, trial in zip(entries, bench.trials(entries), strict=True)
-        }
-        return tuple(
-            CurvePoint(size, predictions)
-            for size, predictions in blends.items()
-            if predictions is not None
-        )
 
     def _select(self, bench: Bench, trials: tuple[Trial, ...]) -> Selection:
         return select(trials, self.evidence(bench), self.lineup.encodings)

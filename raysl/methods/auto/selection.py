@@ -51,6 +51,7 @@ class Trial:
     on_pool_scales: bool
     predictor: Predictor
     outputs: Floats
+    is_large_graph: bool = False
 
     def calibrated(self, y: NDArray[Any]) -> Trial:
         if self.outputs.ndim == 1:
@@ -74,6 +75,7 @@ class Selection:
     without_pool: Floats
     with_pool: Floats | None
     model: Predictor
+    pool_weights: Floats  # of the blend with the pool, whether or not it was chosen
 
     @property
     def held_out(self) -> Floats:
@@ -94,9 +96,8 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     errors = blend.residuals(outputs, y)
     pooled = np.array([trial.uses_pool for trial in trials])
     families = [(trial.family, trial.uses_pool) for trial in trials]
-    default = np.where(pooled, blend.POOL_TRUST, 1.0) / [
-        families.count(family) for family in families
-    ]
+    default = np.where(pooled, blend.POOL_TRUST, 1.0) / [families.count(f) for f in families]
+    default[[trial.is_large_graph for trial in trials]] = blend.GRAPH_TRUST
     absolute = "absolute" in (scoring or "")
     # Too few rows of a rare class are held out to show that the pool over-predicts it.
     halve_pool_weight = (
@@ -124,9 +125,9 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     without_pool = cross_fitted(~pooled)
     with_pool = cross_fitted(everything) if pooled.any() else None
     pool_helps = with_pool is not None and _is_better(with_pool, without_pool, evidence)
-    weights = blend.thinned(
-        errors, weigh(everything if pool_helps else ~pooled, slice(None)), rules
-    )
+    pool_weights = weigh(everything, slice(None))
+    weights = pool_weights if pool_helps else weigh(~pooled, slice(None))
+    weights = blend.thinned(errors, weights, rules)
     if pool_helps and not weights[pooled].any():  # then match the labels-only blend exactly
         weights = blend.thinned(errors, weigh(~pooled, slice(None)), rules)
 
@@ -141,7 +142,8 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
         model = Tempered(
             committee, *_finish(np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
         )
-    return Selection(weights, bool(weights[pooled].any()), without_pool, with_pool, model)
+    uses_pool = bool(weights[pooled].any())
+    return Selection(weights, uses_pool, without_pool, with_pool, model, pool_weights)
 
 
 def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:

@@ -127,6 +127,10 @@ class CommitteeEstimator(Fitted):
         size = getattr(self, "pool_size", None)
         return size == "all" or (size == "auto" and self._learns_from(pool))
 
+    def _uses_part_of(self, pool: Pool) -> bool:
+        """Whether it may never read most of the pool, though it can pass over all of it."""
+        return False
+
     def _seconds(self, method: Any, data: Training) -> float:
         """Rough estimate of a fit's CPU seconds, from which "auto" chooses the backend."""
         members = getattr(self, "n_estimators", None) or 4
@@ -222,9 +226,8 @@ class CommitteeEstimator(Fitted):
 
             def look_at_pool() -> None:
                 if has_images(data.encoder.layout):
-                    unread = unread_in_pool(
-                        context, data.pool, data.encoder, self._scans(data.pool)
-                    )
+                    scans = self._scans(data.pool) and not self._uses_part_of(data.pool)
+                    unread = unread_in_pool(context, data.pool, data.encoder, scans)
                     context.barred = np.union1d(context.barred, unread)
                 drawn.append(context.draw(DRIFT_ROWS, "drift"))
                 if warn and (message := drift_warning(data.X, drawn[0].X, data.encoder)):

@@ -16,14 +16,15 @@ S = TypeVar("S")
 
 
 SHOWN_ROWS = 5_000  # a method that learns from every row records the labels of this many
+BLOCK_ROWS = 1_250
 
 
 def labeled_by(model: Any, rows: Rows, context: Context) -> Picks:
     """Pseudo-label the sampled ``rows`` with ``model``."""
-    outputs, everyone = context.predict(model.predict, rows.X), np.full(len(rows), -1)
+    outputs, everyone = context.predict(model.predict, rows.X, BLOCK_ROWS), np.full(len(rows), -1)
     if context.n_classes:
         return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))
-    return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X))
+    return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X, BLOCK_ROWS))
 
 
 def fixed_sample(context: Context, size: int) -> Rows:

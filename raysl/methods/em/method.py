@@ -102,8 +102,16 @@ def expectations(context: Context, models: Sequence[Mixture], derived: Derived |
 
 
 def _expect(models: tuple[Mixture, ...], rows: Rows) -> tuple[Any, ...]:
-    statistics: Any = models[0].density(rows.X)
-    whole = sums.fixed(statistics, VALUE_BITS)
+    return expected(models, *sufficient(models[0].density, rows.X))
+
+
+def sufficient(density: Counts | Gaussians, X: Matrix) -> tuple[Any, Any]:
+    """The rows' statistics, and the same as whole numbers."""
+    statistics: Any = density(X)
+    return statistics, sums.fixed(statistics, VALUE_BITS)
+
+
+def expected(models: Sequence[Mixture], statistics: Any, whole: Any) -> tuple[Any, ...]:
     found = []
     for model in models:
         shares, logs = posterior(model.scores(statistics))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from raysl.learners.matrices import require_points
 from raysl.learners.neighbors.clusters import Points, nearest_centres
 from raysl.learners.neighbors.index import PointIndex, list_centres
 from raysl.learners.neighbors.soft import affinities
+from raysl.methods.graph.diffusion import Diffusion
 from raysl.methods.graph.geometry import Geometry, of_pool
 from raysl.methods.graph.nodes import choose_nodes
 
@@ -32,6 +33,10 @@ class Graph:
     edges: Any  # (nodes, nodes): symmetric, and divided on both sides by ``roots``
     roots: Points  # (nodes,): square roots of the degrees
     rows: Ints  # (nodes,): each node's pool row
+
+    @cached_property
+    def diffusion(self) -> Diffusion:
+        return Diffusion(self.edges)
 
     def check(self) -> None:
         require(isinstance(self.geometry, Geometry) and isinstance(self.index, PointIndex), "nodes")

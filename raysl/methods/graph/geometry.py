@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from raysl.core.method import Context, Derived
 from raysl.core.rows import Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
+from raysl.core.strands import Strand
 from raysl.data.features.encoder import Encoder
 from raysl.learners.linear.projection import NormalScores, Projection
 from raysl.learners.matrices import as_finite, as_numbers, dense
@@ -76,10 +78,13 @@ def _unless_sparse(X: Matrix) -> Matrix:
 
 
 def of_pool(context: Context, name: str, columns: Ints | None = None) -> Geometry:
+    return context.result(begin(context, name, columns))
+
+
+def begin(context: Context, name: str, columns: Ints | None) -> Strand[Geometry]:
     key = "geometry", name, None if columns is None else columns.tobytes()
-    if key not in context.scratch:
-        context.scratch[key] = Geometry.of(name, context.survey(), columns)
-    return context.scratch[key]
+    fit = partial(Geometry.of, name, columns=columns)
+    return context.begin(key, lambda: context.map(fit, [context.survey()])[0])
 
 
 def _leading_axes(X: Matrix) -> Projection:

@@ -85,7 +85,7 @@ class Spreading:
 
         ``points`` (labeled rows, width) are in the graph's geometry.
         """
-        diffusion = Diffusion(graph.edges, threads)
+        diffusion = Diffusion(graph.edges, threads) if threads > 1 else graph.diffusion
         if not n_classes:
             return self._values(graph, diffusion, points, y)
         targets = np.eye(n_classes, dtype=np.float32)[y]

@@ -19,6 +19,11 @@ SECONDS_A_ROW = {"text": 5e-3, "image": 5e-2, "decoding": 2e-3}
 Progress = Callable[[str, int, int], None]
 
 
+def is_costly(layout: Layout) -> bool:
+    """Whether rows go through a pretrained model or a decoder of images."""
+    return bool(layout.embed) or "image" in layout.kinds
+
+
 def embed_pool(
     pool: Pool, layout: Layout, backend_choice: Any, progress: Progress | None = None
 ) -> None:

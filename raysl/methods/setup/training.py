@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +16,9 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from raysl.backends.local import LocalBackend
+from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
+from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool
@@ -25,11 +30,12 @@ from raysl.data.features.unread import has_images
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
 from raysl.data.pool.open import open_pool
-from raysl.data.pool.samples import uniform_sample
-from raysl.engine.encoded_pool import SAMPLE_ROWS, EncodedPool
+from raysl.data.pool.samples import encode_in_tasks, uniform_sample
+from raysl.engine.encoded_pool import SAMPLE_ROWS, DrawnShard, EncodedPool
 from raysl.ensemble.validation import Ties
-from raysl.methods.setup.embedding_stage import Progress, embed_pool
+from raysl.methods.setup.embedding_stage import Progress, embed_pool, is_costly
 from raysl.methods.setup.labeled_rows import LabeledRows
+from raysl.methods.setup.survey import ROWS as SURVEY_ROWS
 from raysl.methods.setup.survey import survey_of
 from raysl.methods.setup.unread import readable_labels
 from raysl.schema.conform import as_table, conform
@@ -39,6 +45,7 @@ from raysl.storage import checkpoint
 from raysl.storage.model import Model
 
 ALONE_ROWS = 5_000  # for a smaller pool, the labeled rows are also used to fit the scales
+EMBEDDED_SURVEY = 5_000  # rows, where only those in use are embedded
 _MARKED = "the rows without a label"
 
 
@@ -62,6 +69,7 @@ class Training:
     marked: Ints  # where the former were in X
     seed: int
     survey: Matrix = None  # the rows that the preprocessing saw, if they came from the pool
+    warm: Callable[[Pool, Backend], None] | None = None  # see `EncodedPool`
 
     @property
     def y(self) -> NDArray[Any]:
@@ -106,7 +114,8 @@ class Training:
         if self.survey is not None:
             seen = digest(*self._units(), self.survey, size=16)
             key = f"{seen} {list(self.pool.fingerprint.values())}"
-        return EncodedPool(self.pool, self.encoder.transform, self.X, self.seed, self.survey, key)
+        encode = self.encoder.transform
+        return EncodedPool(self.pool, encode, self.X, self.seed, self.survey, key, self.warm)
 
     def identity(self) -> dict[str, str]:
         """The values that must match for a checkpoint to be resumed."""
@@ -190,13 +199,25 @@ def _training(
     layout, surveyed = encoder.layout, list[Matrix]()
     inside = open_pool(take_rows(labeled.table, marked) if len(marked) else None, layout, _MARKED)
     pool = inside + (apart := open_pool(unlabeled, layout))
+    warm = None
     reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
     if pool.n_rows and (reads_media or estimator._learns_from(pool)):
-        if pool.n_rows <= SAMPLE_ROWS[1] or estimator._scans(pool):
-            for part in inside, apart:
-                embed_pool(part, layout, estimator.backend, progress)
-        with one_thread():
-            encoder, surveyed = _from_pool(encoder, labeled, pool, estimator._keeps_labeled_words)
+        is_partial = estimator._uses_part_of(pool) or (
+            pool.n_rows > SAMPLE_ROWS[1] and not estimator._scans(pool)
+        )
+        for part in () if is_partial else (inside, apart):
+            embed_pool(part, layout, estimator.backend, progress)
+        if is_partial and is_costly(layout):
+            warm = partial(_warm, layout, progress)
+        with _for_survey(estimator, pool) as backend:
+            most = EMBEDDED_SURVEY if warm and layout.embed else SURVEY_ROWS[1]
+            parts = survey_of(pool, layout, backend, most)
+            if warm:
+                warm(Pool(tuple(map(DrawnShard, parts))), backend)
+            keeps_words = estimator._keeps_labeled_words
+            encoder, surveyed = _from_pool(
+                encoder, labeled, pool.n_rows, parts, keeps_words, backend
+            )
     elif layout.has_media and preprocess is not None:
         encoder = labeled.encoder
     elif size := min(estimator._encoder_pool_rows(), pool.n_rows):
@@ -205,24 +226,37 @@ def _training(
         encoder = Encoder.fit(stack_rows(rows), preprocess, layout)
     if (adjusted := estimator._adjusted(encoder)) is not encoder:
         encoder = adjusted.with_usual_shares(labeled.rows)
-    with one_thread():
-        survey = stack_rows([encoder.transform(part) for part in surveyed]) if surveyed else None
+    with _for_survey(estimator, pool if surveyed else Pool()) as backend:
+        survey = encode_in_tasks(encoder.transform, surveyed, backend) if surveyed else None
         X = encoder.transform(labeled.rows)
-    return Training(labeled, X, encoder, pool, marked, seed, survey)
+    return Training(labeled, X, encoder, pool, marked, seed, survey, warm)
+
+
+def _for_survey(estimator: Any, pool: Pool) -> AbstractContextManager[Backend]:
+    """A cluster's help is worth having for a large pool, but not worth starting Ray for."""
+    return open_backend(estimator.backend if pool.n_rows >= ALONE_ROWS else "local")
+
+
+def _warm(layout: Layout, progress: Progress | None, pool: Pool, backend: Backend) -> None:
+    embed_pool(pool, layout, backend, progress)
 
 
 def _from_pool(
-    plain: Encoder, labeled: LabeledRows, pool: Pool, keeps_words: bool
+    plain: Encoder,
+    labeled: LabeledRows,
+    pool_rows: int,
+    parts: list[Matrix],
+    keeps_words: bool,
+    backend: Backend,
 ) -> tuple[Encoder, list[Matrix]]:
     """The encoder with the pool's scales, and the rows that it saw."""
     layout, known = plain.layout, conform(plain.layout, labeled.rows, "X")
-    parts = [known] * (pool.n_rows < ALONE_ROWS) + survey_of(pool, layout)
+    parts = [known] * (pool_rows < ALONE_ROWS) + parts
     if plain.raw:
         return plain, [conform(layout, part, "the pool") for part in parts]
     rows = _stacked(layout, parts)
-    return fit_on_pool(plain, rows, (known, labeled.y), keeps_words).with_usual_shares(known), [
-        rows
-    ]
+    encoder = fit_on_pool(plain, rows, (known, labeled.y), keeps_words, backend.map)
+    return encoder.with_usual_shares(known), parts
 
 
 def _stacked(layout: Layout, parts: list[Matrix]) -> Matrix:

@@ -42,10 +42,7 @@ def readable_labels(X: Matrix, labels: Labels, layout: Layout) -> Labels:
 def unread_in_pool(context: RunContext, pool: Pool, encoder: Encoder, scans: bool) -> Ints:
     """Among the rows that a fit can reach: all if it ``scans``, and otherwise its sample."""
     find = partial(_blank_ids, encoder)
-    if scans:
-        blank = np.concatenate(context.gather(find))
-    else:
-        blank = find(context.pool.sample(0, context.backend, lambda: None))
+    blank = np.concatenate(context.gather(find)) if scans else find(context.sample())
     if not len(blank):
         return blank
     rows = stack_rows(read_rows(pool, blank, context.backend))

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from raysl.backends.open import open_backend
+from raysl.core import clock
 from raysl.core.errors import InputError, RunError, noted
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints
@@ -242,7 +243,11 @@ def evaluate_into(
     if n_cached := sum(fold_cache.get(key) is not None for key in works):
         listener.say(f"Resuming with {n_cached} of {len(works)} folds finished.")
     seconds *= 1 - n_cached / len(works)
-    with heard_warnings() as new_warnings, open_backend(backend, seconds=seconds) as opened:
+    with (
+        heard_warnings() as new_warnings,
+        clock.running(clock.Clock()) as spent,
+        open_backend(backend, seconds=seconds) as opened,
+    ):
         runner = Runner(opened, fold_cache)
         runner.deadline = math.inf if time_limit is None else began + time_limit
         try:
@@ -255,7 +260,8 @@ def evaluate_into(
         "termination_condition": "finished" if is_complete else "time_limit",
         "backend": facts,
         "warnings": list(dict.fromkeys([*(warned or ()), *new_warnings])),
-        "timings": {"folds": runner.fold_seconds, "total": time.monotonic() - began},
+        "timings": {"folds": runner.fold_seconds, "total": time.monotonic() - began}
+        | spent.totals(),
         "versions": versions(),
     }
     if run:

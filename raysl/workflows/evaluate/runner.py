@@ -217,7 +217,8 @@ class Runner:
             rows = problem, digest(fold.rows(HIDDEN, UNLABELED)), repr(estimator.preprocess)
             pool = replace(data.pool, samples=self._samples.setdefault(rows, {}))
             encoded = replace(data, pool=pool, survey=None).encoded_pool()
-            key = data.seed, len(encoded.sample(0, self.backend, self._poll))
+            key = data.seed, encoded.sample_size(0)
+            encoded.raw_sample(key[1], self.backend, self._poll)
             self._fold_samples[place] = (rows, key), {key: pool.samples[key]}
         return self._fold_samples[place]
 

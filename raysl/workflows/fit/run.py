@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from raysl.backends.threads import one_thread
+from raysl.core import clock
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Ints
 from raysl.engine.context import NO_ORACLE, RunContext
@@ -20,7 +21,7 @@ from raysl.engine.loop import Control
 from raysl.ensemble.metrics import Metric, for_classes, try_metric
 from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
-from raysl.methods import access
+from raysl.methods import access, registry
 from raysl.methods.base.estimator import CommitteeEstimator, takes_oracle
 from raysl.methods.setup.training import Training, prepare
 from raysl.runs.job import Job
@@ -51,17 +52,18 @@ def fit_job(
     listener: Listener | None = None,
 ) -> dict[str, Any]:
     """Run the job into its folder, and return the summary."""
-    began = time.monotonic()
+    began, spent = time.monotonic(), clock.Clock()
     job.need("labeled", "target", "out")
+    registry.tasks_of(job.method)  # its imports are start-up, and no part of the work
     out = Location.of(str(job.out))
     if not overwrite and read_marker(out):  # refuse a taken folder before a long read
         with RunFolder.open(out, resume=resume):
             pass
-    with heard_warnings() as warned:
+    with heard_warnings() as warned, clock.running(spent):
         fit = Fit.of(job, load_inputs(job), trust, listener or Silent())
     with RunFolder.open(out, resume=resume, overwrite=overwrite) as run:
         deadline = math.inf if job.time_limit is None else began + job.time_limit
-        summary = fit.into(run, deadline, write_job=True)
+        summary = fit.into(run, deadline, write_job=True, spent=spent)
         summary["warnings"] = list(dict.fromkeys([*warned, *summary["warnings"]]))
         summary["timings"]["total"] = time.monotonic() - began
         finish(run, summary)
@@ -119,13 +121,25 @@ class Fit:
     def metric(self) -> str | None:
         return for_classes(self.job.metric, self.data.classes, self.data.y, self.job.positive)
 
-    def into(self, run: RunFolder, deadline: float, write_job: bool = False) -> dict[str, Any]:
-        """Train, write the model, history and pseudo-labels, and return the summary."""
+    def into(
+        self,
+        run: RunFolder,
+        deadline: float,
+        write_job: bool = False,
+        spent: clock.Clock | None = None,
+    ) -> dict[str, Any]:
+        """Train, write the model, history and pseudo-labels, and return the summary.
+
+        ``spent`` has counted the reading of the inputs.
+        """
         began, job, estimator, data = time.monotonic(), self.job, self.estimator, self.data
         report = History(run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows)
         watch = partial(round_scores, data, self.test and self.test.part())
         control = Control(deadline=deadline, stop_after=job.stop_after, watch=watch, report=report)
-        with heard_warnings() as warned:
+        with (
+            heard_warnings() as warned,
+            clock.running(spent or clock.Clock(clock.current())) as spent,
+        ):
             answered = answered_in_pool(data, estimator.backend)
             if count := len(answered):
                 self.listener.say(f"{count:,} rows of the labeled files have left the pool.")
@@ -138,7 +152,10 @@ class Fit:
                 barred=answered,
                 context=self.context,
             )
-        timings = {"fit": time.monotonic() - began, "sample": result.sample_seconds}
+        timings = {
+            "fit": time.monotonic() - began,
+            "sample": result.sample_seconds,
+        } | spent.totals()
         if write_job and job.time_limit is not None:
             done = job.changed(time_limit=None, stop_after=rounds_allowed(estimator))
             run.write_text("job.yaml", done.as_yaml())

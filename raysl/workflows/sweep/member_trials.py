@@ -20,7 +20,7 @@ from raysl.engine.context import RunContext
 from raysl.io.locations import Location
 from raysl.methods import access
 from raysl.methods.auto.bench import Entry
-from raysl.methods.auto.candidates.whole_pool import ByEM
+from raysl.methods.auto.candidates.whole_em import ByEM
 from raysl.methods.auto.members.choosing import Choice, Tryout
 from raysl.methods.auto.members.offer import Offer
 from raysl.methods.auto.members.settings import Spec
@@ -91,7 +91,7 @@ class MemberTrials:
     def entry(self, point: Point) -> Entry:
         entry = self._offer.entry(self.spec(point))
         assert entry is not None
-        return entry
+        return self.tryouts[0].method.sized(entry, self.tryouts[0].plain.sizes)
 
     def run(self, store: Store, on_trial: Callable[[FrozenTrial], None]) -> bool:
         """Add trials to the store until there are enough. False if the deadline came first."""

@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from raysl import migrations
 from raysl.backends.open import open_backend
+from raysl.core import clock
 from raysl.core.errors import RayslWarning, noted
 from raysl.io.csv_writer import write_csv
 from raysl.methods import access, registry
@@ -163,7 +164,11 @@ class Sweeping:
         others = 0 if policy.space.is_of_members else BASELINE_SECONDS * len(self.campaign.folds)
         seconds = left and (left + 2) * self.trial_seconds + others
         limit = math.inf if job.time_limit is None else job.time_limit
-        with heard_warnings() as warned, open_backend(self.backend, seconds=seconds) as backend:
+        with (
+            heard_warnings() as warned,
+            clock.running(clock.Clock()) as spent,
+            open_backend(self.backend, seconds=seconds) as backend,
+        ):
             runner = Runner(backend, fold_cache)
             runner.deadline = began + limit - min(RESERVE * limit, RESERVE_SECONDS)
             timings = {"start": time.monotonic() - began}
@@ -187,7 +192,7 @@ class Sweeping:
         summary |= {"command": "sweep", "protocol": problem.protocol.summary()}
         summary |= {"warnings": list(dict.fromkeys(warned))}
         summary |= {"nested": nested} if nested else {}
-        summary["timings"] |= timings | {"total": time.monotonic() - began}
+        summary["timings"] |= timings | spent.totals() | {"total": time.monotonic() - began}
         summary["verdict"] = conclusions.verdict(summary)
         if run:
             done = job.sweep | {"trials": len(store.trials) or None}

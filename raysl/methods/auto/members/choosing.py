@@ -44,7 +44,8 @@ class Tryout:
         lineup = self.method.lineup
         for entry in (*lineup.on_labels, *(e for _, stage in lineup.stages for e in stage)):
             if trial := known.get(str(entry.name)):
-                self.bench.findings.trials[entry.key] = trial
+                sized = self.method.sized(replace(entry, like=entry.name), self.plain.sizes)
+                self.bench.findings.trials[sized.key] = trial
 
     @cached_property
     def bench(self) -> Bench:

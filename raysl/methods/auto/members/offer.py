@@ -12,7 +12,8 @@ from raysl.methods.auto import portfolio
 from raysl.methods.auto.bench import Entry
 from raysl.methods.auto.candidates.base import Name
 from raysl.methods.auto.candidates.views import Viewed
-from raysl.methods.auto.candidates.whole_pool import ByEM, OnGraph
+from raysl.methods.auto.candidates.whole_em import ByEM
+from raysl.methods.auto.candidates.whole_pool import OnGraph
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.members.building import candidate_of
 from raysl.methods.auto.members.settings import (
@@ -114,4 +115,4 @@ class Offer:
             changes["reach"] = 1 - changes.pop("leak")
             changes = {"spreading": replace(usual.candidate.spreading, **changes)}
         candidate = replace(usual.candidate, **changes)
-        return replace(usual, name=name, candidate=candidate, is_searched=True)
+        return replace(usual, name=name, candidate=candidate, is_searched=True, like=usual.name)

@@ -1,0 +1,154 @@
+"""Grows the share of the pool that graphs and EM learn from, for as long as more rows pay.
+
+What it decides depends on the data and the seed, and never on time or on the cluster.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raysl.core.rows import Floats
+from raysl.methods.auto.bench import Bench, Entry
+from raysl.methods.auto.candidates.whole_em import ByEM
+from raysl.methods.auto.candidates.whole_pool import NODES, CurvePoint, OnGraph
+from raysl.methods.auto.selection import Evidence, Selection, Trial, has_less_error, select
+
+WHOLE_ROWS = 100_000  # a pool of up to this many rows is used at once: steps would only delay it
+FIRST_STEPS, FACTOR, LAST_FACTOR = (5_000, 20_000), 4, 10
+CHEAP_ROWS = 200_000
+FEWEST_ROWS, COMPARED_ROWS = 200, 2_000
+LEAST_CHANGE = 0.004  # a candidate's weight times the share of the pool that a step changed
+
+
+Size = tuple[int, int]  # rows of the pool, and for a graph the most nodes
+
+
+def size_of(entry: Entry) -> Size:
+    return entry.pool_rows, getattr(entry.candidate, "nodes", 0)
+
+
+def resized(entry: Entry, size: Size) -> Entry:
+    if isinstance(entry.candidate, OnGraph):
+        entry = replace(entry, candidate=replace(entry.candidate, nodes=size[1]))
+    return replace(entry, pool_rows=size[0])
+
+
+def _has_hope(selection: Selection, evidence: Evidence) -> bool:
+    """Whether the pool lowers the held-out error at all."""
+    assert selection.with_pool is not None
+    return has_less_error(selection.with_pool, selection.without_pool, evidence, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    entries: list[Entry]  # each with the most rows that it was given
+    curve: tuple[CurvePoint, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    bench: Bench
+    entries: Sequence[Entry]  # with all the rows that they may use
+    must_use_all: bool = False
+
+    @property
+    def _most(self) -> int:
+        return self.entries[0].pool_rows
+
+    @property
+    def _plotted(self) -> Entry:
+        """The curve of a small pool is begun before any result, so it shows the likeliest."""
+        of_words = (
+            e for e in self.entries if isinstance(e.candidate, ByEM) and not e.candidate.geometry
+        )
+        return next(of_words, self.entries[0])
+
+    def first(self) -> list[Entry]:
+        """Those that are tried whatever the results."""
+        if self._most > WHOLE_ROWS:
+            return [replace(e, pool_rows=rows) for rows in FIRST_STEPS for e in self.entries]
+        sizes = (
+            min(self._most // FACTOR**2, FIRST_STEPS[0]),
+            min(self._most // FACTOR, FIRST_STEPS[1]),
+        )
+        smaller = [replace(self._plotted, pool_rows=rows) for rows in sizes if rows >= FEWEST_ROWS]
+        return [*self.entries, *smaller]
+
+    def run(self, others: tuple[Trial, ...], evidence: Evidence) -> Grown:
+        """``others`` are the trials of the earlier rounds."""
+        bench, tried = self.bench, self.first()
+        plain = [trial for trial in others if not trial.uses_pool]
+
+        def blend(trials: Sequence[Trial]) -> Selection:
+            return select(trials, evidence, bench.encodings)
+
+        if self._most <= WHOLE_ROWS:
+            return Grown(list(self.entries), self._curve(tried, self._plotted, plain, blend))
+        count, rows = len(self.entries), FIRST_STEPS[1]
+        before, now, growing = tried[:count], tried[count:], list(range(count))
+        while True:
+            trials = bench.trials(now)
+            weights = blend((*others, *trials)).pool_weights[len(others) :]
+            if rows == self._most:
+                break
+            rows = self._most if self._most <= LAST_FACTOR * rows else FACTOR * rows
+            # A cheap step is for any that helps the labels, a costly one for those that are needed.
+            alone = {at: blend((*plain, trials[at])) for at in growing}
+            needs = (
+                weights if rows > CHEAP_ROWS else {at: alone[at].pool_weights[-1] for at in growing}
+            )
+            growing = [
+                at
+                for at in growing
+                if needs[at] and _has_hope(alone[at], evidence) and self._has_room(now[at])
+                if needs[at] * self._change(before[at], now[at]) >= LEAST_CHANGE
+            ]
+            if not growing:
+                break
+            before, now = (
+                now,
+                [replace(e, pool_rows=rows) if at in growing else e for at, e in enumerate(now)],
+            )
+            tried += [now[at] for at in growing]
+        final = [self._on_all(entry) if self.must_use_all else entry for entry in now]
+        tried += final
+        return Grown(final, self._curve(tried, final[weights.argmax()], plain, blend))
+
+    def _on_all(self, entry: Entry) -> Entry:
+        """Every row then counts, in no more nodes than paid."""
+        if entry.pool_rows == self._most:
+            return entry
+        return resized(entry, (self._most, max(NODES, entry.pool_rows)))
+
+    def _has_room(self, entry: Entry) -> bool:
+        candidate = entry.candidate
+        return not isinstance(candidate, OnGraph) or entry.pool_rows < candidate.budget(
+            self.bench.context
+        )
+
+    def _change(self, before: Entry, now: Entry) -> float:
+        """The share of pool rows whose class differs, or for values a squared gap in variances."""
+        context, X = self.bench.context, self.bench.sample().X[:COMPARED_ROWS]
+        old, new = (
+            context.predict(t.predictor.predict, X) for t in self.bench.trials([before, now])
+        )
+        if context.n_classes:
+            return float(np.mean(old.argmax(axis=1) != new.argmax(axis=1)))
+        return float(np.mean(np.square(old - new)) / (context.y.var() or 1.0))
+
+    def _curve(
+        self,
+        tried: list[Entry],
+        plotted: Entry,
+        plain: list[Trial],
+        blend: Callable[[Sequence[Trial]], Selection],
+    ) -> tuple[CurvePoint, ...]:
+        """The labels-only candidates with one of these, on growing parts of the pool."""
+        steps = sorted({e.pool_rows: e for e in tried if e.name == plotted.name}.items())
+        trials = self.bench.trials([entry for _, entry in steps])
+        outputs: list[Floats | None] = [blend((*plain, trial)).with_pool for trial in trials]
+        pairs = zip(steps, outputs, strict=True)
+        return tuple(CurvePoint(rows, found) for (rows, _), found in pairs if found is not None)
