@@ -175,7 +175,8 @@ def test_a_node_lost_in_mid_pass_changes_nothing(ray_cluster, pool, tmp_path, mo
         data = prepare(model.set_params(backend=backend, random_state=0), X, Y, pool)
         trap = LateTrap(Trap(tmp_path, stage), data.encoder.transform(POOL[-1:])[:, 0])
         encoded = data.encoded_pool()
-        encoded.sample(0, LocalBackend(), None)  # so that the first task to meet it is in a pass
+        # So that the first task to meet the trap is in a pass.
+        encoded.raw_sample(encoded.sample_size(0), LocalBackend(), None)
         encoded.transform = lambda rows: trapped_copy(trap, data.encoder.transform(rows))
         with monkeypatch.context() as patch:
             patch.setattr(type(data), "encoded_pool", lambda _: encoded)
