@@ -118,7 +118,9 @@ class RunContext:
         if len(excluded):
             positions = _first_free(positions, sample, excluded, count)
         self.meter.rows += len(positions)
-        if self.pool.warm:
+        # Scaling a few dense rows anew is quicker than waiting for the whole sample.
+        is_quick = isinstance(self.X, np.ndarray) and self.pool.survey is not None
+        if self.pool.warm or (is_quick and 3 * len(positions) < len(sample)):
             return Rows(ids := sample[positions], self._encoded(ids, self.pool.transform))
         return self.sample(count + len(excluded)).take(positions)
 

@@ -94,13 +94,13 @@ def thinned(errors: Floats, weights: Floats, rules: Rules = PLAIN) -> Floats:
     """
     from scipy.optimize import nnls
 
-    flat = errors.reshape(len(errors), -1)
-    size = np.linalg.norm(blended := weights @ flat)
     kept = np.flatnonzero(weights).tolist()
+    flat = errors[kept].reshape(len(kept), -1)  # so that candidates without weight change no digit
+    size = np.linalg.norm(blended := weights[kept] @ flat)
     if not size > 0:
         return weights
     gaps = np.zeros((min(len(kept), flat.shape[1]), len(weights)))
-    gaps[:, kept] = np.linalg.qr((flat[kept] - blended).T / size, "r")
+    gaps[:, kept] = np.linalg.qr((flat - blended).T / size, "r")
 
     def fitted(subset: list[int]) -> tuple[float, Floats]:
         design, refitted = (
@@ -108,8 +108,8 @@ def thinned(errors: Floats, weights: Floats, rules: Rules = PLAIN) -> Floats:
             np.zeros(len(weights)),
         )
         refitted[subset] = nnls(design, np.eye(len(design))[-1])[0]
-        refitted /= refitted.sum()  # the ridge on the sum changes only their scale
-        return float(np.square(gaps @ refitted).sum()), refitted
+        refitted /= refitted[subset].sum()  # the ridge on the sum changes only their scale
+        return float(np.square(gaps[:, subset] @ refitted[subset]).sum()), refitted
 
     while len(kept) > 1:
         tried = (fitted([other for other in kept if other != gone]) for gone in kept)

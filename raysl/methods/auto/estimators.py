@@ -140,8 +140,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
     max_iter : int, default=3
         Rounds, each with a stage of candidates. 0 gives the blend of the labels alone.
     pool_size : int, "all" or "auto", default="auto"
-        A number limits the work to a uniform sample, which is held in memory. Otherwise the last
-        round reads the whole pool, and the earlier ones 5,000 rows of it.
+        The rows for the last round: as many as pay, all of them, or a uniform sample of so many.
+        The earlier rounds see at most 5,000.
     preprocess, missing_label, backend, random_state, verbose
         As in `CoBCClassifier`. With ``preprocess=None``, X must be finite numbers.
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import raysl
-from raysl.data.media import model_files, pretrained, vector_cache
+from raysl.data.media import embedding, model_files, pretrained, vector_cache
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -107,3 +107,21 @@ def test_a_real_model(cli, tmp_path, monkeypatch):
             "run",
         )
     assert raysl.load("run").predict(["a small puppy", "a red car"]).tolist() == ["a", "b"]
+
+
+def test_a_fit_on_a_part_of_the_pool_embeds_only_that(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAYSL_CACHE", str(tmp_path))
+    model, seen = embedding.Embedding("a/b", None, "0", 2, False), []
+
+    def compute(self, cells):
+        seen.extend(cells)
+        return [np.array([len(cell), int(cell[-1])]) for cell in cells]
+
+    monkeypatch.setattr(embedding.Embedding, "of", lambda *_: model)
+    monkeypatch.setattr(embedding.Embedding, "compute", compute)
+    monkeypatch.setattr(embedding.Embedding, "gpu_share", 0.0)
+    notes = pd.DataFrame({"note": [f"note {number}" for number in range(40_000)]})
+    features = raysl.Features(text=["note"], embed="a/b")
+    options = {"pool_size": 1_000, "n_estimators": 3, "backend": "local", "preprocess": features}
+    raysl.AutoCommitteeClassifier(**options).fit(notes[:20], np.arange(20) % 2, notes[20:])
+    assert 5_000 < len(set(seen)) == len(seen) < 10_000

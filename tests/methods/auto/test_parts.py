@@ -15,7 +15,7 @@ def test_stacking_agrees_with_a_general_solver():
     errors = rng.normal(size=(4, 200, 3)) * np.array([1, 1.2, 1.5, 0.1])[:, None, None]
     errors[3] += 3 * errors[0]
     default = np.array([0.4, 0.3, 0.2, 0.1])
-    ridge = blend.CAUTION * np.square(errors).sum(axis=(1, 2)).min() / 200
+    ridge = blend.PLAIN.caution * np.square(errors).sum(axis=(1, 2)).min() / 200
 
     def loss(w):
         return np.square(np.tensordot(w, errors, 1)).sum() / ridge + np.square(w - default).sum()
