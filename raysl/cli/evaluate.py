@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from raysl.cli import options
 from raysl.cli.progress import Display
+
+if TYPE_CHECKING:
+    from raysl.runs.job import Job
 
 # The flags of a job's ``evaluate`` section that `raysl sweep` takes too.
 FOLD_FLAGS = ("folds", "repeats", "labeled_fraction", "group", "time", "metrics", "fan_out")
@@ -59,9 +62,7 @@ def command(job_file: str | None, **flags: Any) -> None:
     Each method runs beside itself without the pool, and beside the best usual model on the
     labels alone. Flags override the job file.
     """
-    section = {name: flags[name] for name in (*FOLD_FLAGS, "methods", "datasets")}
-    job = options.job_from(job_file, flags, evaluate=section)
-    job.need("out")
+    job = job_of(job_file, flags)
     from raysl.io.locations import redact
     from raysl.workflows.evaluate.conclusions import evaluation_lines
     from raysl.workflows.evaluate.run import evaluate_job
@@ -71,3 +72,10 @@ def command(job_file: str | None, **flags: Any) -> None:
         summary = evaluate_job(job, listener=display, **switches)
     click.echo("\n".join(evaluation_lines(summary)))
     click.echo(f"Wrote {redact(job.out)}: folds.csv, report.html, summary.json.")
+
+
+def job_of(job_file: str | None, flags: dict[str, Any]) -> Job:
+    section = {name: flags[name] for name in (*FOLD_FLAGS, "methods", "datasets")}
+    job = options.job_from(job_file, flags, evaluate=section)
+    job.need("out")
+    return job

@@ -54,10 +54,14 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
         from raysl.workflows.predict.run import predict_files
     imports.spare_pandas()
 
-    deciding = "prior", "checked", "precision", "positive", "coverage"
-    settings = options.scan_settings(flags, "probabilities", "format", "resume", *deciding)
+    settings = settings_of(flags)
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         done = predict_files(model, sources, out, listener=display, **settings)
     for line in done["lines"]:
         click.echo(line)
     click.echo(f"Wrote {done['rows'] - done['skipped']:,} predictions to {done['out']}.")
+
+
+def settings_of(flags: dict[str, Any]) -> dict[str, Any]:
+    deciding = "prior", "checked", "precision", "positive", "coverage"
+    return options.scan_settings(flags, "probabilities", "format", "resume", *deciding)

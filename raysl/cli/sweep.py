@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from raysl.cli import options
 from raysl.cli.evaluate import FOLD_FLAGS, fold_options
 from raysl.cli.progress import Display
+
+if TYPE_CHECKING:
+    from raysl.runs.job import Job
 
 SWEEP_FLAGS = ("trials", "parallel", "sampler", "pruner", "nested", "storage", "study")
 
@@ -50,14 +53,7 @@ def command(job_file: str | None, **flags: Any) -> None:
 
     Flags override the job file. To continue a finished campaign, raise --trials and pass --resume.
     """
-    search = {name: flags[name] for name in SWEEP_FLAGS}
-    folds = {name: flags[name] for name in FOLD_FLAGS}
-    job = options.job_from(job_file, flags, evaluate=folds, sweep=search)
-    job.need("labeled", "target", "out")
-    if space := options.assignments("--space", flags["space"]):
-        written = job.sweep.get("space")
-        space = (written if isinstance(written, dict) else {}) | space
-        job = job.changed(sweep=job.sweep | {"space": space})
+    job = job_of(job_file, flags)
     from raysl.io.locations import redact
     from raysl.workflows.sweep.conclusions import campaign_lines
     from raysl.workflows.sweep.run import sweep_job
@@ -67,3 +63,15 @@ def command(job_file: str | None, **flags: Any) -> None:
         summary = sweep_job(job, listener=display, **switches)
     click.echo("\n".join(campaign_lines(summary)))
     click.echo(f"Wrote {redact(job.out)}: model.raysl, best.yaml, trials.csv, report.html.")
+
+
+def job_of(job_file: str | None, flags: dict[str, Any]) -> Job:
+    search = {name: flags[name] for name in SWEEP_FLAGS}
+    folds = {name: flags[name] for name in FOLD_FLAGS}
+    job = options.job_from(job_file, flags, evaluate=folds, sweep=search)
+    job.need("labeled", "target", "out")
+    if space := options.assignments("--space", flags["space"]):
+        written = job.sweep.get("space")
+        space = (written if isinstance(written, dict) else {}) | space
+        job = job.changed(sweep=job.sweep | {"space": space})
+    return job

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from raysl.backends.open import open_backend
 from raysl.core.errors import InputError
+from raysl.core.pool import Pool
 from raysl.data.features.containers import pixels_of
 from raysl.data.media.blocks import cells_of, embedded_places
 from raysl.data.media.embedding import Embedding
@@ -55,10 +56,8 @@ class Embedder:
         return table.append_column(COLUMN, vectors.cast(pa.list_(pa.float32())))
 
 
-def embed_files(
-    sources: Sequence[str], out: str, job: Job, resume: bool, overwrite: bool, listener: Listener
-) -> int:
-    """Returns the number of rows. ``job`` names the model and the columns."""
+def embedder_of(sources: Sequence[str], out: str, job: Job) -> tuple[Embedder, Pool, Destination]:
+    """Every check that comes before the work."""
     places, target = list(map(Location.of, sources)), Destination.of(out, "parquet")
     refuse_replacing(places, target.location)
     layout = pool_layout(places, job, keep_labels=True)[0]
@@ -70,7 +69,15 @@ def embed_files(
         raise InputError(f"{places[0]} has a column {COLUMN!r} already. Pass --drop {COLUMN}.")
     check_cluster(job.backend_choice(), pools=places, out=target.location)
     pool = open_pool(places, layout)
-    task = Embedder(embedding, found[0], layout, id_type(pool))
+    return Embedder(embedding, found[0], layout, id_type(pool)), pool, target
+
+
+def embed_files(
+    sources: Sequence[str], out: str, job: Job, resume: bool, overwrite: bool, listener: Listener
+) -> int:
+    """Returns the number of rows. ``job`` names the model and the columns."""
+    task, pool, target = embedder_of(sources, out, job)
+    embedding, found, layout = task.embedding, [task.place], task.layout
     identity = {"the model": embedding.key, "the columns": f"{found} {layout.names}"}
     with Parts.open(
         target, len(pool.shards), identity | pool.fingerprint, resume, overwrite

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -53,6 +54,9 @@ class Inputs:
             listener.say(f"Note: {note}")
         if self.pool:
             listener.say(f"Pool: {self.pool.n_rows:,} rows.")
+
+
+Load = Callable[[Job], Inputs]  # `load_inputs`, or a plan's, which keeps a sample of the pool
 
 
 def load_inputs(job: Job) -> Inputs:

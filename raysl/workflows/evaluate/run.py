@@ -32,7 +32,7 @@ from raysl.workflows.evaluate.comparison import Contest, across
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem, Protocol
 from raysl.workflows.evaluate.runner import Runner, Work, blame
-from raysl.workflows.inputs import Inputs, load_inputs
+from raysl.workflows.inputs import Inputs, Load, load_inputs
 from raysl.workflows.summary import finish, heard_warnings, versions
 
 # What an item of ``datasets`` may override.
@@ -63,6 +63,19 @@ def evaluate_job(
 ) -> dict[str, Any]:
     """Run the job into its folder, and return the summary."""
     began = time.monotonic()
+    contests, warned = contests_of(job, trust, listener)
+    seconds = sum(map(check, contests))
+    with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
+        limits = began, job.time_limit
+        return evaluate_into(
+            run, contests, job.backend_choice(), seconds, limits, listener, job.as_yaml(), warned
+        )
+
+
+def contests_of(
+    job: Job, trust: bool, listener: Listener, load: Load = load_inputs
+) -> tuple[list[Contest], list[str]]:
+    """One for each data set, and the warnings that reading them gave."""
     protocol = parse_settings(Protocol, job.evaluate, "the evaluate settings")
     contenders = [
         parse_settings(Contender, {"method": item} if isinstance(item, str) else item, "methods")
@@ -75,16 +88,12 @@ def evaluate_job(
     contests = []
     with heard_warnings() as warned:
         for name, dataset_job in _datasets(job.changed(test=None), protocol).items():
-            problem, _ = load_problem(dataset_job, [c.method for c in contenders], listener, name)
+            methods = [c.method for c in contenders]
+            problem, _ = load_problem(dataset_job, methods, listener, name, load)
             contests.append(
                 Contest.of(problem, _candidates(contenders, dataset_job, problem, trust))
             )
-    seconds = sum(map(check, contests))
-    with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="evaluate") as run:
-        limits = began, job.time_limit
-        return evaluate_into(
-            run, contests, job.backend_choice(), seconds, limits, listener, job.as_yaml(), warned
-        )
+    return contests, warned
 
 
 def _datasets(job: Job, protocol: Protocol) -> dict[str, Job]:
@@ -131,11 +140,11 @@ def distinct(names: list[str]) -> list[str]:
 
 
 def load_problem(
-    job: Job, methods: list[str], listener: Listener, name: str
+    job: Job, methods: list[str], listener: Listener, name: str, load: Load = load_inputs
 ) -> tuple[Problem, Inputs]:
     protocol = parse_settings(Protocol, job.evaluate, "the evaluate settings")
     task = job.task or task_of(methods)
-    inputs = load_inputs(job.changed(method=methods[0], task=task))
+    inputs = load(job.changed(method=methods[0], task=task))
     dataset, labels = inputs.dataset, split_labels(inputs.dataset.y, task=inputs.dataset.task)
     protocol = protocol.model_copy(update=dataset.fold_columns._asdict())
     labeled = LabeledRows.of(dataset.X, labels, dataset.layout, dataset.provenance)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -153,6 +153,7 @@ def predict_files(
     precision: float | None = None,
     positive: str | None = None,
     coverage: float | None = None,
+    instead: Callable[[PredictShard, Pool], None] | None = None,  # a plan's; nothing is written
 ) -> dict[str, Any]:
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
     listener, target = listener or Silent(), Destination.of(out, format)
@@ -201,6 +202,9 @@ def predict_files(
             task, lines = replace(task, intervals=intervals), [*lines, promise]
         if model.classes is not None and pool.n_rows:
             lines += promising.share_lines(rows)
+    if instead:
+        instead(task, pool)
+        return {}
     rules = repr((prior, task.acceptance, task.intervals)).encode()
     decides = {"the prior and the checked rows": hashlib.sha256(rules).hexdigest()[:16]}
     with model_file.open_input() as file:

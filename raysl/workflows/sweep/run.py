@@ -30,7 +30,7 @@ from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.run import load_problem, table_name
 from raysl.workflows.evaluate.runner import BASELINE_SECONDS, FOLD_SECONDS, Runner, Work
 from raysl.workflows.holdout import Holdout
-from raysl.workflows.inputs import require_storable
+from raysl.workflows.inputs import Load, load_inputs, require_storable
 from raysl.workflows.summary import finish, heard_warnings
 from raysl.workflows.sweep import conclusions, gain, records
 from raysl.workflows.sweep.campaign import Campaign
@@ -54,17 +54,21 @@ def sweep_job(
 ) -> dict[str, Any]:
     """Run the job into its folder, and return the summary."""
     began = time.monotonic()
+    sweeping = sweeping_of(job, trust, listener)
+    with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="sweep") as run:
+        return sweeping.into(run, began, resume, overwrite).summary
+
+
+def sweeping_of(job: Job, trust: bool, listener: Listener, load: Load = load_inputs) -> Sweeping:
     job.need("labeled", "target", "out")
     settings = parse_settings(SweepSettings, job.sweep, "the sweep settings")
     require_url(settings.storage)
     methods = [*methods_in(settings.space), job.method]
-    problem, inputs = load_problem(job, methods, listener, table_name(job))
+    problem, inputs = load_problem(job, methods, listener, table_name(job), load)
     base = registry.find(job.method, problem.task)
     refit = Refit(problem, inputs, job, trust, listener)
     fixed = from_spec(job.params, trust)
-    sweeping = Sweeping.of(refit, base, fixed, settings, job.backend_choice(), saved=True)
-    with RunFolder.open(str(job.out), resume=resume, overwrite=overwrite, kind="sweep") as run:
-        return sweeping.into(run, began, resume, overwrite).summary
+    return Sweeping.of(refit, base, fixed, settings, job.backend_choice(), saved=True)
 
 
 @dataclass(frozen=True, eq=False)
