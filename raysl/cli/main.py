@@ -20,7 +20,7 @@ from raysl.core.version import __version__
 CLUSTER_COMMANDS = ("submit", "jobs", "status", "logs", "stop", "fetch")
 COMMANDS = (
     *("fit", "predict", "evaluate", "sweep", "sample", "query", "embed", "distill"),
-    *("report", "inspect", "methods"),
+    *("plan", "report", "inspect", "methods"),
     *CLUSTER_COMMANDS,
 )
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import click
 
+from raysl.cli.progress import stage_in
 from raysl.cli.submission.jobs import address_option, connect, job_argument, why_failed
 
 
@@ -14,10 +15,16 @@ from raysl.cli.submission.jobs import address_option, connect, job_argument, why
 @job_argument
 @address_option
 def command(job: str, address: str | None) -> None:
-    """Print a submitted job's state: PENDING, RUNNING, SUCCEEDED, FAILED or STOPPED."""
-    info = connect(address).info(job)
+    """Print a submitted job's state: PENDING, RUNNING, SUCCEEDED, FAILED or STOPPED.
+
+    The stage of a running job, and the time that it has left, go to standard error.
+    """
+    jobs = connect(address)
+    info = jobs.info(job)
     click.echo(info.status.value)
     if info.start_time:
         seconds = ((info.end_time or time.time() * 1000) - info.start_time) // 1000
         took = f"{'Took' if info.end_time else 'So far'} {timedelta(seconds=max(seconds, 0))}."
         click.echo(f"{took} {why_failed(info)}" if info.status == "FAILED" else took, err=True)
+    if info.status == "RUNNING" and (stage := stage_in(jobs.logs(job))):
+        click.echo(f"Stage: {stage}.", err=True)

@@ -54,6 +54,7 @@ def command(
     from raysl.cli.submission.bundle import Bundle
     from raysl.cli.submission.command_line import CommandLine
     from raysl.cli.submission.request import Request
+    from raysl.cli.submission.validation import validate
     from raysl.io.locations import redact
 
     say = partial(click.echo, err=True)
@@ -61,6 +62,7 @@ def command(
     bundle = Bundle(Request(installed(), any_versions, _variables(env)), say)
     try:
         bundle.add_command(line, remote_out)
+        validate(line)
         requirements = bundle.requirements(wheels) if install or wheels else []
         jobs = connect(address)
         about = {"out": redact(line.values["out"])} if "out" in line.values else {}

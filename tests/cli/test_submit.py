@@ -159,13 +159,24 @@ def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
     assert "--overwrite" in cli("fetch", name, "--out", "here", status=2).err
     assert cli("jobs").out.splitlines()[-1].startswith(name)
 
-    failed = cli("submit", "--", *fit, "--test", "pool.parquet", "--out", "no", status=2)
+    # With --trust, only the cluster checks the job.
+    failed = cli("submit", "--", *fit, "--trust", "--test", "pool.parquet", "--out", "no", status=2)
     assert f" {digits / 'pool.parquet'}" in failed.out
 
 
 @pytest.mark.skipif(not HAS_TOKENS, reason="this Ray has no tokens")
 def test_a_wrong_or_missing_token(cli, cluster, digits, monkeypatch):
-    command = ("submit", "--", "fit", "--labeled", "labeled.csv", "--out", "run")
+    command = (
+        "submit",
+        "--",
+        "fit",
+        "--labeled",
+        "labeled.csv",
+        "--target",
+        "digit",
+        "--out",
+        "run",
+    )
     assert "has no job 'other'" in cli("status", "other", status=2).err
     monkeypatch.setenv("RAY_AUTH_TOKEN", "not-the-token")
     refusal = cli(*command, status=2).err
@@ -180,7 +191,7 @@ def test_a_wrong_or_missing_token(cli, cluster, digits, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("-- fit --labeled labeled.csv --out run", "No Ray dashboard answers"),
+        ("-- fit --labeled labeled.csv --target digit --out run", "No Ray dashboard answers"),
         ("-- fitt", "Did you mean 'fit'"),
         ("-- fit --labeled labeled.csv --target digitt --out run", "Did you mean 'digit'"),
         ("-- fit --labeled absent.csv --out run", "absent.csv does not exist"),
