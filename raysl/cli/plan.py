@@ -30,11 +30,13 @@ def command(words: tuple[str, ...], as_json: bool) -> None:
     raysl plan -- fit job.yaml
     """
     from raysl.cli.submission.command_line import CommandLine
-    from raysl.workflows.plan.result import figures
 
     line = CommandLine.parse(list(words), PLANNED, "plan")
     with redirect_stdout(sys.stderr):  # a member of the user's may print
-        plan = {"command": line.name} | figures(_estimate(line))
+        estimate = _estimate(line)
+    from raysl.workflows.plan.result import figures
+
+    plan = {"command": line.name} | figures(estimate)
     click.echo(json.dumps(plan) if as_json else "\n".join(_lines(plan)))
 
 

@@ -27,6 +27,12 @@ def _in_process_only(monkeypatch):
     monkeypatch.setattr(opening, "_choose", only_local)
 
 
+@pytest.fixture(autouse=True)
+def _short_trials(monkeypatch):
+    monkeypatch.setattr(jobs, "SECONDS", 0.2)
+    monkeypatch.setattr(jobs, "POINTS", 1)
+
+
 def planned(cli, words):
     plan = json.loads(cli("plan", "--json", "--", *words.split()).out)
     assert 0 < plan["cpu_seconds"] <= plan["cpu_seconds_at_most"]
@@ -55,7 +61,6 @@ def test_a_large_pool_is_sampled_and_has_a_bound(cli, digits, monkeypatch):
     pq.write_table(pa.concat_tables([pool] * 400), "pool.parquet", row_group_size=8_000)
     monkeypatch.setenv("RAYSL_CACHE", str(digits / "cache"))
     monkeypatch.setattr("raysl.engine.context.CACHED_ROWS", 0)
-    monkeypatch.setattr(jobs, "SECONDS", 0.0)
     plan = planned(cli, f"fit {DATA} --set n_estimators=3")
     assert plan["cpu_seconds_at_most"] > plan["cpu_seconds"]
     assert "only while that helps" in plan["notes"][0]

@@ -54,7 +54,7 @@ def _predict(flags: dict[str, Any]) -> None:
 
 def _training(name: str, job: Job, trust: bool) -> None:
     from raysl.workflows.plan.checks import CHECKS
-    from raysl.workflows.plan.samples import Loader
+    from raysl.workflows.plan.loader import Loader
 
     datasets = job.evaluate.get("datasets") or []
     tables = [*job.labeled, *filter(None, [job.test, job.prune.get("validation")])]

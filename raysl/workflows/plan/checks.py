@@ -16,7 +16,7 @@ from raysl.runs.run_folder import MARKER, RunFolder
 from raysl.workflows.evaluate.comparison import Contest
 from raysl.workflows.evaluate.run import check, contests_of
 from raysl.workflows.fit.run import Fit
-from raysl.workflows.plan.samples import Loader
+from raysl.workflows.plan.loader import Loader
 
 if TYPE_CHECKING:
     from raysl.workflows.sweep.run import Sweeping

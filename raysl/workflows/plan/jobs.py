@@ -24,7 +24,8 @@ from raysl.workflows.fit.run import Fit
 from raysl.workflows.plan import checks
 from raysl.workflows.plan.cost import Cost, Curve, Estimate, timed
 from raysl.workflows.plan.fits import LABELS, FitPlan, warm_up
-from raysl.workflows.plan.samples import Loader, Sampled
+from raysl.workflows.plan.loader import Loader
+from raysl.workflows.plan.samples import Sampled
 from raysl.workflows.plan.trial import Case
 
 if TYPE_CHECKING:

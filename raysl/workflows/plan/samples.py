@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, count_bytes, count_rows, take_rows
-from raysl.data.dataset import Dataset
-from raysl.data.pool.open import open_pool
-from raysl.runs.job import Job
-from raysl.workflows.inputs import Inputs, load_inputs
 
 SHARDS = 3  # far apart, since files are often sorted
 CHECKED_ROWS, EMBEDDED_ROWS = 1_000, 32
@@ -61,10 +58,15 @@ class Sampled:
         if pool.n_rows <= 16 * CHECKED_ROWS:  # whose shards may be tiny
             count = 16 * count
         places = np.linspace(0, len(shards) - 1, min(count, len(shards))).astype(int)
-        began = time.process_time()
-        heads = tuple(Head(*next(shards[at].blocks_with_ids(ids))) for at in places)
-        rows = sum(head.n_rows for head in heads)
-        return Sampled(pool, heads, (time.process_time() - began) / max(rows, 1))
+        if not shards:
+            return Sampled(pool)
+        # The first block pays for opening the file, so the next shows the pace of a pass.
+        blocks = (block for shard in shards for block in shard.blocks_with_ids(ids))
+        first, began = Head(*next(blocks)), time.process_time()
+        rows = sum(count_rows(block) for block, _ in islice(blocks, 1))
+        seconds = (time.process_time() - began) / max(rows, 1)
+        others = (Head(*next(shards[at].blocks_with_ids(ids))) for at in places[1:])
+        return Sampled(pool, (first, *others), seconds)
 
     @property
     def n_rows(self) -> int:
@@ -79,20 +81,3 @@ class Sampled:
         """At least ``count`` rows, if the heads have them."""
         total = self.n_rows
         return Pool(tuple(h.first(-(-count * h.n_rows // total)) for h in self.heads if count))
-
-
-@dataclass(eq=False)
-class Loader:
-    """A `raysl.workflows.inputs.Load` whose pools are small. It keeps what it left out."""
-
-    loaded: list[tuple[Dataset, Sampled]] = field(default_factory=list)
-
-    def __call__(self, job: Job) -> Inputs:
-        inputs = load_inputs(job)
-        dataset, pool = inputs.dataset, inputs.pool or Pool()
-        if not (is_labeled := dataset.labeled).all():
-            pool = open_pool(dataset.X.filter(~is_labeled), dataset.layout) + pool
-            dataset = dataset.take(np.flatnonzero(is_labeled))
-        self.loaded.append((dataset, sampled := Sampled.of(pool)))
-        rows = EMBEDDED_ROWS if dataset.layout.embed else CHECKED_ROWS
-        return replace(inputs, dataset=dataset, pool=sampled.part(rows))

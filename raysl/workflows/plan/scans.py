@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FIRST_ROWS, SECONDS = 16, 1.5
 COPIES = 2  # of a part: its tables, and its bytes
+KEPT_COPIES, KEPT_BYTES = 3, 2**27  # of the rows read, which allocators keep up to so many bytes
 
 
 def checked_predict(
@@ -72,4 +73,5 @@ def _scan(task: Callable[[Head], Any], pool: Pool, ids: bool) -> Estimate:
     seconds = pool.n_rows * (block / head.n_rows + sampled.read_seconds)
     largest = max(shard.n_rows for shard in pool.shards)
     cost = Cost(start + seconds, start + seconds * largest / pool.n_rows)
-    return Estimate.of(cost, largest * sizes[-1] * COPIES)
+    kept = min(KEPT_COPIES * sampled.row_bytes * (pool.n_rows - head.n_rows), KEPT_BYTES)
+    return Estimate.of(cost, kept + largest * sizes[-1] * COPIES)

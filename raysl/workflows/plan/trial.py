@@ -73,9 +73,10 @@ class Case:
         labeled = self.some_labeled(labels)
         hidden = self.hidden[: math.ceil(pool_rows * len(self.hidden) / max(self.rows_at_hand, 1))]
         table = self.dataset.take(np.r_[labeled, hidden])
-        y = table.y.astype(object) if len(hidden) and table.task == "classification" else table.y
+        y = table.y
         if len(hidden):
-            y = np.where(np.arange(len(y)) < len(labeled), y, None if y.dtype == object else np.nan)
+            y = y.astype(object if table.task == "classification" else float)
+            y[len(labeled) :] = None if y.dtype == object else np.nan
         estimator = copy(self.estimator).set_params(backend="local")
         with scratch_cache(), open_backend("local") as backend:
             pool = self.sampled.part(pool_rows - len(hidden))
