@@ -25,6 +25,7 @@ def command(path: str, as_json: bool) -> None:
         click.echo(json.dumps(facts, indent=2, default=str))
         return
     details = facts.pop("details")
+    facts["promise"] = facts["promise"] and " ".join(facts["promise"]["text"])
     if "selection" in details:
         details["selection"] = details["selection"]["verdict"]
     for name, value in (facts | details).items():

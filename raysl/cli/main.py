@@ -19,7 +19,7 @@ from raysl.core.version import __version__
 
 CLUSTER_COMMANDS = ("submit", "jobs", "status", "logs", "stop", "fetch")
 COMMANDS = (
-    *("fit", "predict", "evaluate", "sweep", "sample", "query", "embed", "distill"),
+    *("fit", "predict", "evaluate", "sweep", "sample", "query", "embed", "distill", "calibrate"),
     *("plan", "report", "inspect", "methods"),
     *CLUSTER_COMMANDS,
 )

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from raysl.cli import imports, options
+from raysl.cli.calibrate import promise_options
 from raysl.cli.progress import Display
 
 
@@ -25,18 +26,8 @@ from raysl.cli.progress import Display
     type=click.Choice(["parquet", "csv", "csv.gz"]),
     help="The format of a folder's parts.  [default: parquet]",
 )
-@options.once_option("--checked", "FILE", "Labeled random rows of the source, not trained on.")
-@click.option(
-    "--precision",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="Add `accepted`, for the rows that have this precision with 95% confidence.",
-)
-@click.option("--positive", metavar="CLASS", help="With --precision, accept only this class.")
-@click.option(
-    "--coverage",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="For regression, add `lower` and `upper`, which hold this share of the true values.",
-)
+@click.option("--explain", is_flag=True, help="Add `reasons` and `similar` labeled rows.")
+@promise_options
 @options.prior_option
 @options.id_option
 @options.read_option
@@ -64,4 +55,4 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
 def settings_of(flags: dict[str, Any]) -> dict[str, Any]:
     deciding = "prior", "checked", "precision", "positive", "coverage"
-    return options.scan_settings(flags, "probabilities", "format", "resume", *deciding)
+    return options.scan_settings(flags, "probabilities", "format", "resume", "explain", *deciding)

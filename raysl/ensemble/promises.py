@@ -67,3 +67,23 @@ def class_shares(pool_mean: Floats, outputs: Floats, y: Ints, n_missing: int = 0
         ends.append(pool_mean + errors.mean(axis=0) + side * (margin + n_missing / len(y)))
     share = pool_mean + np.where(blank, 0, truth - outputs).mean(axis=0)
     return np.column_stack([share, *ends]).clip(0, 1)
+
+
+def rows_for(scores: Floats, right: NDArray[np.bool_], precision: float) -> int | None:
+    """About how many checked rows would show ``precision``, if they were like these.
+
+    None if not even the surest rows are right often enough. Each possible threshold is charged
+    half a mistake more than it has, since the best of them is partly luck.
+    """
+    from scipy.stats import binom
+
+    sizes = np.arange(1, len(scores) + 1)
+    wrong = np.cumsum(~right[np.argsort(-scores, kind="stable")])
+    if not len(scores) or not (wrong < (1 - precision) * sizes)[len(scores) // 10 :].any():
+        return None
+    rates = np.where(wrong, (wrong + 0.5) / sizes, 0.0)[len(scores) // 10 :]
+    for factor in np.geomspace(1.1, 1_000, 72):
+        more = np.round(factor * sizes[len(scores) // 10 :])
+        if (binom.cdf(np.round(rates * more), more, 1 - precision) <= RISK / len(STARTS)).any():
+            return int(float(f"{factor * len(scores):.2g}"))
+    return None

@@ -72,5 +72,5 @@ def combine(
         learnt = learn_combiner(*settings, profile, codes, len(classes), 0)
     combined = copy.copy(model)
     predictor = Combined(committee, combiner, learnt)
-    combined._restore(replace(model._model, predictor=predictor), model._record)
+    combined._restore(replace(model._model, predictor=predictor, rule=None), model._record)
     return combined

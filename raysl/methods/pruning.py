@@ -158,7 +158,7 @@ def _our_subset(model: Any, kept: Ints) -> Any:
         changes["weights"] = weights[order]
     details = model._record.details | {"kept_members": kept.tolist()}
     pruned = copy.copy(model)
-    smaller = replace(model._model, predictor=replace(predictor, **changes))
+    smaller = replace(model._model, predictor=replace(predictor, **changes), rule=None)
     pruned._restore(smaller, replace(model._record, details=details))
     return pruned
 

@@ -57,6 +57,8 @@ _TAGS = {
     "methods.voting.relabeling": ["lesson", "taught-committee"],
     "schema.layout": ["layout"],
     "schema.read_options": ["read-options"],
+    "storage.record": ["examples"],
+    "storage.rule": ["acceptance", "intervals", "class-sets", "profile", "rule"],
     "storage.model": ["model"],
 }
 HOMES = {tag: f"raysl.{module}" for module, tags in _TAGS.items() for tag in tags}

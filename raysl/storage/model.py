@@ -22,6 +22,7 @@ from raysl.learners.sklearn.fitted import FittedSklearn
 from raysl.storage.allowance import Refused
 from raysl.storage.archive import Contents, Format
 from raysl.storage.record import FitRecord
+from raysl.storage.rule import Rule
 
 MODEL_FILE = "model.raysl"
 FORMAT = Format("model", 3, zipfile.ZIP_DEFLATED, merges_equal_arrays=True)
@@ -37,6 +38,7 @@ class Model:
     encoder: Encoder
     predictor: Predictor
     classes: NDArray[Any] | None  # None for regression
+    rule: Rule | None = None  # holds for this predictor alone
 
     def output(self, X: Matrix) -> Floats:
         """Probabilities, (rows, classes), or values, (rows,), for preprocessed rows."""
@@ -65,6 +67,7 @@ class Model:
     def check(self) -> None:
         require(isinstance(self.encoder, Encoder), "preprocessing")
         require(hasattr(self.predictor, "predict"), "a predictor")
+        require(isinstance(self.rule, Rule | None), "a rule")
         if self.classes is not None:
             require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
             require_classes(len(self.classes))
@@ -131,6 +134,7 @@ def describe_model(path: Any) -> dict[str, Any]:
             "pseudo_labeled_rows": record.pseudo_labeled_rows,
             "n_iter": len(record.history),
             **{name: about[name] for name in ("termination_condition", "details", "raysl")},
+            "promise": model.rule and model.rule.promise,
             "format": contents.version,
             "needs_trust": bool(pickles),
         }

@@ -5,10 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Floats, Ints
+from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.stored import require, require_array, stored
 from raysl.data.labels.known_rows import KnownRows
+from raysl.learners.matrices import require_points
+
+
+@stored("examples")
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labeled rows as the model's encoder has them, against which a row is explained."""
+
+    X: Matrix
+    y: NDArray[Any]
+    ids: list[Any]  # or the rows' places in their table
+
+    def check(self) -> None:
+        require_points(self.X, "the examples")
+        require_array(self.y, "y", np.number, self.X.shape[:1])
+        require(isinstance(self.ids, list) and len(self.ids) == len(self.y), "an id an example")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +42,7 @@ class FitRecord:
     known: KnownRows  # the rows that a person has seen, encoded by `Encoder.main`
     labeled_by_class: Ints | None = None
     anchors: Floats | None = None  # see `raysl.ensemble.label_shift.anchors`
+    examples: Examples | None = None
     # These are set when it is saved.
     method: str = ""
     task: str = ""

@@ -30,6 +30,7 @@ from raysl.workflows.summary import finish, versions
 
 ROWS, CELLS = 200_000, 2**27
 UNITS = (64, 256)  # of two students. The smaller is kept unless it follows the teacher less well.
+UNPROMISED = "The teacher's promise does not pass to it: calibrate the student too."
 CHECKED_ROWS, FEWEST_ROWS = 5_000, 50
 
 
@@ -102,7 +103,11 @@ def distill_files(
         raysl=__version__,
     )
     summary = {"format": SUMMARY_FORMAT, "command": "distill", "method": record.method, **facts}
-    summary |= {"unlabeled_rows": size, "verdict": _verdict(facts), "versions": versions()}
+    summary |= {
+        "unlabeled_rows": size,
+        "verdict": _verdict(facts) + [UNPROMISED] * bool(teacher.rule),
+        "versions": versions(),
+    }
     with RunFolder.open(folder, overwrite=overwrite) as run:
         write_model(run / MODEL_FILE, student, record, trust=False)
         finish(run, summary | {"timings": {"total": time.monotonic() - began}})

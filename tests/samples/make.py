@@ -167,6 +167,10 @@ def main(folder):
         checkpoint = folder / f"{name}.checkpoint"
         model._train(prepare(model, *data), Control(stop_after=1), checkpoint=checkpoint, **oracle)
         model.fit(*data, **oracle)
+        if name in ("EMClassifier", "CoRegRegressor"):
+            table = pd.read_csv(folder / "table.csv")[LABELED:]
+            asked = {"coverage": 0.8} | ({"precision": 0.6} if name == "EMClassifier" else {})
+            model = model.calibrate(table[data[0].columns], table[TARGETS[model._task]], **asked)
         if name == "members":
             add_rare_predictors(model, data[0])
         model.save(folder / f"{name}.raysl")

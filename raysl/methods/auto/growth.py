@@ -17,8 +17,9 @@ from raysl.methods.auto.candidates.whole_pool import NODES, CurvePoint, OnGraph
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_less_error, select
 
 WHOLE_ROWS = 100_000  # a pool of up to this many rows is used at once: steps would only delay it
-FIRST_STEPS, FACTOR, LAST_FACTOR = (5_000, 20_000), 4, 10
+FIRST_STEPS, FACTOR = (5_000, 20_000), 4
 CHEAP_ROWS = 200_000
+COSTLY_EVIDENCE = 0.5  # standard errors by which a kind must help, for a step past those rows
 FEWEST_ROWS, COMPARED_ROWS = 200, 2_000
 LEAST_CHANGE = 0.004  # a candidate's weight times the share of the pool that a step changed
 
@@ -34,12 +35,6 @@ def resized(entry: Entry, size: Size) -> Entry:
     if isinstance(entry.candidate, OnGraph):
         entry = replace(entry, candidate=replace(entry.candidate, nodes=size[1]))
     return replace(entry, pool_rows=size[0])
-
-
-def _has_hope(selection: Selection, evidence: Evidence) -> bool:
-    """Whether the pool lowers the held-out error at all."""
-    assert selection.with_pool is not None
-    return has_less_error(selection.with_pool, selection.without_pool, evidence, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +86,30 @@ class Growth:
         before, now, growing = tried[:count], tried[count:], list(range(count))
         while True:
             trials = bench.trials(now)
-            weights = blend((*others, *trials)).pool_weights[len(others) :]
+            together = blend((*others, *trials))
+            weights = together.pool_weights[len(others) :]
             if rows == self._most:
                 break
-            rows = self._most if self._most <= LAST_FACTOR * rows else FACTOR * rows
-            # A cheap step is for any that helps the labels, a costly one for those that are needed.
-            alone = {at: blend((*plain, trials[at])) for at in growing}
-            needs = (
-                weights if rows > CHEAP_ROWS else {at: alone[at].pool_weights[-1] for at in growing}
+            rows = (
+                self._most if self._most <= max(CHEAP_ROWS, (FACTOR + 1) * rows) else FACTOR * rows
             )
-            growing = [
-                at
-                for at in growing
-                if needs[at] and _has_hope(alone[at], evidence) and self._has_room(now[at])
-                if needs[at] * self._change(before[at], now[at]) >= LEAST_CHANGE
-            ]
+            needs = {}
+            for at in growing:
+                if rows <= CHEAP_ROWS:  # a cheap step is for any that adds to the labels
+                    alone = blend((*plain, trials[at]))
+                    weight, new, old = alone.pool_weights[-1], alone.with_pool, alone.without_pool
+                else:  # and a costly one for a kind that adds to all the others
+                    rest = [trial for trial in trials if trial.family != trials[at].family]
+                    weight, new, old = (
+                        weights[at],
+                        together.with_pool,
+                        blend((*others, *rest)).with_pool,
+                    )
+                assert new is not None and old is not None
+                least = COSTLY_EVIDENCE * (rows > CHEAP_ROWS)
+                if weight and has_less_error(new, old, evidence, least) and self._has_room(now[at]):
+                    needs[at] = weight * self._change(before[at], now[at])
+            growing = [at for at, need in needs.items() if need >= LEAST_CHANGE]
             if not growing:
                 break
             before, now = (

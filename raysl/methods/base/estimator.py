@@ -39,7 +39,7 @@ from raysl.engine.loop import Control, Progress, run
 from raysl.ensemble.label_shift import anchors
 from raysl.io.locations import Location
 from raysl.methods.base import checks
-from raysl.methods.base.fitted import Fitted
+from raysl.methods.base.deciding import Deciding
 from raysl.methods.base.oracle import Oracle
 from raysl.methods.base.outer import outer_warnings
 from raysl.methods.base.result import FitResult, HeldOut
@@ -60,7 +60,7 @@ DRIFT_ROWS = 2000
 DEFINED: dict[tuple[str, str], type[CommitteeEstimator]] = {}
 
 
-class CommitteeEstimator(Fitted):
+class CommitteeEstimator(Deciding):
     _name: ClassVar[str] = "unnamed"  # its name in job files; setting it registers the class
     _task: ClassVar[str]
     # What `raysl sweep` searches when it is given no space, written as in a job file.
@@ -255,6 +255,7 @@ class CommitteeEstimator(Fitted):
             unlabeled_rows=pool.n_rows - len(context.barred),
             details=details,
             known=data.labeled.known(model.encoder),
+            examples=data.labeled.examples(model.encoder),
         )
         if data.n_classes:
             anchored = anchors(held_out.outputs, data.y[held_out.rows]) if held_out else None

@@ -46,6 +46,9 @@ class Fitted(BaseEstimator):
         if model.classes is not None:
             self.classes_ = model.classes
             named = pa.array(model.classes).take(named)
+        self.__dict__.pop("promise_", None)
+        if model.rule:
+            self.promise_ = model.rule.promise
         self.history_ = record.history
         self.n_iter_ = len(self.history_)
         self.termination_condition_ = record.termination_condition

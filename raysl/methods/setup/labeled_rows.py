@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
-from raysl.core.rows import Ints, Matrix, count_rows, take_rows
+from raysl.core.rows import Ints, Matrix, count_rows, is_numeric, is_sparse, take_rows
+from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.chance import equal_rows
 from raysl.data.labels.known_rows import KnownRows, sketch
@@ -23,6 +24,9 @@ from raysl.ensemble.validation import Ties, joined_units
 from raysl.methods.base.features import Features
 from raysl.methods.setup.near_copies import find_copies
 from raysl.schema.layout import Layout
+from raysl.storage.record import Examples
+
+EXAMPLE_CELLS, WIDEST_EXAMPLE = 2**20, 1_000  # rows of words are wider, and mostly zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +150,23 @@ class LabeledRows:
     def seen(self) -> Ints:
         """The rows that a person has seen: those with a label, and all of the later files."""
         return np.union1d(self.places, np.flatnonzero(self.table_provenance.files > 0))
+
+    def examples(self, encoder: Encoder) -> Examples | None:
+        """As many as fit in `EXAMPLE_CELLS`, with every class. None unless they are numbers."""
+        order = keyed_rng("examples").permutation(len(self.y))
+        firsts = (
+            order[np.unique(self.y[order], return_index=True)[1]] if self.n_classes else order[:0]
+        )
+        count = EXAMPLE_CELLS // min(encoder.n_outputs or 1, WIDEST_EXAMPLE)
+        kept, ids = np.union1d(order[:count], firsts), self.provenance.ids
+        with one_thread():
+            X = encoder.transform(take_rows(self.rows, kept))
+        if not is_numeric(X) or not np.isfinite(X.data if is_sparse(X) else X).all():
+            return None
+        names = self.places[kept].tolist() if ids is None else ids.take(kept).to_pylist()
+        is_plain = all(isinstance(name, int | str | None) for name in names)
+        X = X.tocsr().astype(np.float32) if is_sparse(X) else np.asarray(X, np.float32)
+        return Examples(X, self.y[kept], names if is_plain else list(map(str, names)))
 
     def known(self, encoder: Encoder, rows: Ints | None = None) -> KnownRows:
         """``rows`` of the table, by default the `seen` ones, as ``encoder`` has them."""

@@ -31,6 +31,7 @@ from raysl.storage.checkpoint import CHECKPOINT_FILE
 from raysl.storage.model import MODEL_FILE, Model
 from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.fit import suspects
+from raysl.workflows.fit.class_words import class_words
 from raysl.workflows.fit.pool_map import about_pool
 from raysl.workflows.fit.prune_section import Pruning
 from raysl.workflows.fit.records import History, write_pseudo_labels
@@ -168,11 +169,20 @@ class Fit:
         write_pseudo_labels(run, estimator.pseudo_labels_, self.inputs)
         facts = {"initial": result.initial, "backend": result.backend, "suspects": shown}
         facts |= about_pool(access.model(estimator), data, result.sample)
+        facts |= self._class_words(result.sample)
         summary = self._summary(result.model if self.pruning else None)
         for message in missed_classes(summary.get("test")):
             warnings.warn(message, RayslWarning, stacklevel=2)
             warned.append(message)
         return summary | facts | {"warnings": warned, "timings": timings}
+
+    def _class_words(self, sample: Any) -> dict[str, Any]:
+        model = access.model(self.estimator)
+        if "words" not in model.encoder.main.views():
+            return {}
+        with one_thread():
+            labeled = model.encoder.transform(self.data.labeled.rows)
+            return {"class_words": class_words(model, labeled, self.data.y, sample)}
 
     def in_memory(self) -> dict[str, Any]:
         """Train without a run folder, and return the summary."""

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
 from raysl.backends.threads import one_thread
@@ -18,38 +17,32 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Matrix, count_rows, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import Dataset, load_like
+from raysl.data.features.unread import unread_among
 from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import RANDOM, Provenance
 from raysl.data.pool.open import ids_at
 from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.io.locations import Location
+from raysl.methods.deciding import fairness
+from raysl.methods.deciding.promising import CheckedRows, coded
 from raysl.schema.layout import Layout
 from raysl.storage.model import Model
+from raysl.storage.rule import Profile
 from raysl.workflows.answers import find_in_pool
-from raysl.workflows.predict import fairness
 
-SOURCE_ROWS, COMPARED_ROWS = 100_000, 5_000  # their error is negligible beside the checked rows'
+SOURCE_ROWS = 100_000  # their error is negligible beside the checked rows'
 MIN_SHARE_IN_SOURCE = 0.9  # the share of the checked rows that must be found in the source
 DRAW = "Draw them with `raysl sample --strategy random --exclude LABELED_FILE`."
 
 
 @dataclass(frozen=True, eq=False)
-class Checked:
-    model: Model
-    X: Matrix
-    # (n_rows,) values, or class codes: -1 for a blank, and ``new_classes`` after the model's.
-    y: NDArray[Any]
+class Checked(CheckedRows):
     new_classes: list[Any]
-    n_deleted: int  # rows of the sheet that were taken out of it, and count as blank
     source_outputs: Floats | None  # of a uniform sample of the source
-    is_of_source: bool
     lines: list[str]  # what was left out, and what counts against the promise
-
-    @property
-    def n_blank(self) -> int:
-        blank = np.isnan(self.y) if self.model.classes is None else self.y < 0
-        return int(blank.sum()) + self.n_deleted
+    file: str
+    ids: list[Any] | None
 
     @staticmethod
     def read(
@@ -83,19 +76,12 @@ class Checked:
         if pool.n_rows:
             outputs = _compared_with_source(name, X, pool, model, known, choice)
             is_of_source = _is_of_source(data, checked_rows, pool, model, choice)
-        y, new_classes = _coded(data, classes)
+        y, new_classes = coded(data.y.tolist(), classes) if classes else (data.y, [])
         n_blank = int((~data.labeled).sum())
         lines = _account(len(y), int(trained_on.sum()), n_blank, n_deleted)
         lines += _new_class_lines(data.y[y >= len(classes)] if classes else [], len(y))
-        return Checked(model, X, y, new_classes, n_deleted, outputs, is_of_source, lines)
-
-
-def _coded(data: Dataset, classes: tuple[Any, ...]) -> tuple[NDArray[Any], list[Any]]:
-    if not classes:
-        return data.y, []
-    codes = {label: code for code, label in enumerate(classes)}
-    y = [-1 if label is None else codes.setdefault(label, len(codes)) for label in data.y.tolist()]
-    return np.array(y), list(codes)[len(classes) :]
+        facts = new_classes, outputs, lines, name, checked_rows.ids
+        return Checked(model, X, y, n_deleted, is_of_source, *facts)
 
 
 def _deleted_rows(data: Dataset, known: KnownRows) -> int:
@@ -118,29 +104,45 @@ def _compared_with_source(
     name: str, X: Matrix, pool: Pool, model: Model, known: KnownRows, choice: Any
 ) -> Floats:
     """Refuse rows that are detectably no fair sample. Returns the outputs for a uniform one."""
+    outputs, source = sampled(pool, model, known, choice, SOURCE_ROWS)
+    with one_thread():
+        checked = fairness.profile(X, model.output(X), model.encoder.main)
+    if difference := fairness.difference(checked, source, model.encoder.main):
+        raise InputError(
+            f"The rows of {name} are no fair sample of the source: they differ from it in "
+            f"{difference}. So they allow no promise about it. {DRAW}"
+        )
+    return outputs
+
+
+def sampled(
+    pool: Pool, model: Model, known: KnownRows, choice: Any, count: int
+) -> tuple[Floats, Profile]:
+    """The outputs for ``count`` uniform rows, and the profile of some that were not trained on."""
     rng, encoder = keyed_rng("shares"), model.encoder
-    rows = uniform_ids(pool.n_rows, min(pool.n_rows, SOURCE_ROWS), rng)
+    rows = uniform_ids(pool.n_rows, min(pool.n_rows, count), rng)
     some = np.zeros(len(rows), bool)
-    some[rng.permutation(len(rows))[:COMPARED_ROWS]] = True
+    some[rng.permutation(len(rows))[: fairness.COMPARED_ROWS]] = True
     with open_backend(choice, seconds=1e-8 * pool.n_rows * encoder.layout.n_features) as backend:
         parts, ids = read_rows(pool, rows, backend), ids_at(pool, rows[some], backend)
     ends = np.cumsum([count_rows(part) for part in parts])[:-1]
     with one_thread():
-        outputs = np.concatenate([model.output(encoder.transform(part)) for part in parts])
+        found, is_read = [], []
+        for part in parts:
+            found.append(model.output(X := encoder.transform(part)))
+            is_read.append(
+                ~np.isin(np.arange(len(found[-1])), list(unread_among(encoder, part, X)))
+            )
+        outputs, readable = np.concatenate(found), np.concatenate(is_read)
         pairs = zip(parts, np.split(some, ends), strict=True)
         source = stack_rows(
             [encoder.main.transform(take_rows(*pair)) for pair in pairs if pair[1].any()]
         )
         # Rows that were trained on are not among the checked ones, so they are not compared.
         fresh = ~known.among(source, None if ids is None else pa.chunked_array([ids]), encoder.main)
-        compared = take_rows(source, fresh), outputs[some][fresh]
-        difference = fairness.difference((X, model.output(X)), compared, encoder.main)
-    if difference:
-        raise InputError(
-            f"The rows of {name} are no fair sample of the source: they differ from it in "
-            f"{difference}. So they allow no promise about it. {DRAW}"
-        )
-    return outputs
+        fresh &= readable[some]
+        compared = fairness.profile(take_rows(source, fresh), outputs[some][fresh], encoder.main)
+    return outputs[readable], compared
 
 
 def _is_of_source(

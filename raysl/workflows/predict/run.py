@@ -5,133 +5,36 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from raysl.backends.open import open_backend
 from raysl.backends.threads import in_threads, one_thread, usable_cpus
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool, in_tasks
-from raysl.core.rows import Floats, Matrix, count_rows, take_rows
-from raysl.data.features.surprises import Surprises
-from raysl.data.features.unread import has_images, unread_among
+from raysl.core.rows import count_rows, take_rows
 from raysl.data.media.embedding import Embedding
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
-from raysl.jit.probabilities import top_class
+from raysl.methods.deciding import fairness, promising
+from raysl.methods.deciding.explaining import Explainer
 from raysl.methods.plugins import import_plugins
 from raysl.runs.listener import Listener, Silent
 from raysl.runs.parts import Destination, Parts, digest_of, encode
-from raysl.storage.model import Model, find_model_file, read_model
-from raysl.workflows.predict import promising
-from raysl.workflows.predict.checked import Checked
-from raysl.workflows.predict.promising import Acceptance, Intervals
+from raysl.storage.model import find_model_file, read_model
+from raysl.workflows.predict.checked import Checked, sampled
+from raysl.workflows.predict.shard import OUTPUTS, PredictShard, Tally
+from raysl.workflows.predict.shares import share_lines
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.prior import with_prior
 
-OUTPUT_CELLS = 2**20  # probabilities computed at once
 PROBE_ROWS, MOST_THREADS = 512, 4
-OUTPUTS = ("prediction", "confidence", "spread", "accepted", "lower", "upper", "skipped")
-
-
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """Counts of surprising values and of skipped rows."""
-
-    surprises: Surprises = field(default_factory=Surprises)
-    n_skipped: int = 0
-
-    def __add__(self, other: Tally) -> Tally:
-        return Tally(self.surprises + other.surprises, self.n_skipped + other.n_skipped)
-
-
-@dataclass(frozen=True, eq=False)
-class PredictShard:
-    """The task: one shard's predictions, as the bytes of a part."""
-
-    model: Model
-    id_name: str
-    id_type: pa.DataType | None  # None numbers the rows
-    probabilities: bool
-    format: str
-    is_folder: bool
-    acceptance: Acceptance | None = None
-    intervals: Intervals | None = None
-
-    def __call__(self, item: tuple[Any, int, Location | None]) -> tuple[pa.Buffer | None, Any]:
-        """The part, unless it was written to its place, and the counts of surprising values."""
-        shard, first, place = item
-        counts: list[Tally] = []
-        format = "arrow" if self.format == "parquet" and not self.is_folder else self.format
-        part = encode(self._tables(shard, first, counts), format, self.is_folder or not first)
-        if place is not None:
-            place.write_bytes(part)
-        return part if place is None else None, sum(counts, Tally())
-
-    def _tables(self, shard: Any, first: int, counts: list[Tally]) -> Iterator[pa.Table]:
-        step = OUTPUT_CELLS // (1 if self.model.classes is None else len(self.model.classes))
-        for block, ids in shard.blocks_with_ids(self.id_type is not None):
-            count = count_rows(block)
-            if self.id_type is None:
-                ids = pa.array(np.arange(first, first + count))
-            first += count
-            for start in range(0, count, step):
-                part = slice(start, start + step)
-                named = {self.id_name: ids[part].cast(self.id_type or ids.type)}
-                encoder, rows = self.model.encoder, take_rows(block, part)
-                X = encoder.transform(rows)
-                unread = unread_among(encoder, rows, X)
-                counts.append(Tally(Surprises.among(encoder, X, not counts), len(unread)))
-                yield pa.table(named | self._without(unread, self.columns(X)))
-
-    def _without(self, unread: dict[int, str], columns: dict[str, Any]) -> dict[str, Any]:
-        """A row that could not be read keeps its place, with the reason and no prediction."""
-        if not has_images(self.model.encoder.layout):
-            return columns
-        reasons = pa.array(map(unread.get, range(len(columns["prediction"]))), pa.string())
-        is_read = reasons.is_null()
-        blanked = {
-            name: pc.if_else(is_read, pa.array(values), False if name == "accepted" else None)
-            for name, values in columns.items()
-        }
-        return blanked | {"skipped": reasons}
-
-    def columns(self, X: Matrix) -> dict[str, Any]:
-        model = self.model
-        if model.classes is None:
-            return self._value_columns(*model.with_spread(X))
-        return self._class_columns(model.output(X), model.classes)
-
-    def no_rows(self) -> pa.Table:
-        classes, none = self.model.classes, np.empty(0)
-        columns = self._value_columns(none, none)
-        if classes is not None:
-            columns = self._class_columns(np.empty((0, len(classes))), classes)
-        return pa.table(
-            {self.id_name: pa.array([], self.id_type or pa.int64())} | self._without({}, columns)
-        )
-
-    def _value_columns(self, values: Floats, spread: Floats) -> dict[str, Any]:
-        bounds = self.intervals.columns(values, spread) if self.intervals else {}
-        return {"prediction": values, "spread": spread} | bounds
-
-    def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
-        best, confidence = top_class(output)
-        columns = {"prediction": pa.array(classes).take(best), "confidence": confidence}
-        if self.acceptance:
-            columns |= self.acceptance.columns(output)
-        if self.probabilities:
-            columns |= {f"probability_{c}": p for c, p in zip(classes, output.T, strict=True)}
-        return columns
 
 
 def predict_files(
@@ -153,6 +56,7 @@ def predict_files(
     precision: float | None = None,
     positive: str | None = None,
     coverage: float | None = None,
+    explain: bool = False,
     instead: Callable[[PredictShard, Pool], None] | None = None,  # a plan's; nothing is written
 ) -> dict[str, Any]:
     """Write a row of predictions for each row of ``sources``, in order. Returns what was done."""
@@ -164,6 +68,12 @@ def predict_files(
         raise InputError(
             "--precision and --coverage need --checked, a file of labeled random rows."
         )
+    if prior and model.rule and not (precision or coverage):
+        raise InputError(
+            "--prior would change the probabilities that this model's promise rests on. Give it to "
+            "`raysl fit`, and calibrate that model."
+        )
+    explainer = Explainer.of(model, record) if explain else None
     if probabilities and model.classes is None:
         raise InputError("--probabilities needs a classifier, and this model is a regressor.")
     layout = model.encoder.layout.with_read(read, id)
@@ -187,38 +97,50 @@ def predict_files(
     if prior:
         model, shares = with_prior(model, prior, record, pool)
         listener.say(shares)
-    task, lines = (
-        PredictShard(model, name, kind, probabilities, target.format, target.is_folder),
-        [],
-    )
+    lines: list[str] = []
+    rule = model.rule
+    promise: dict[str, Any] | None = None
     if checked is not None:
         rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
-        lines = list(rows.lines)
-        if precision:
-            acceptance, promise = promising.acceptance(rows, precision, positive)
-            task, lines = replace(task, acceptance=acceptance), [*lines, promise]
-        if coverage:
-            intervals, promise = promising.intervals(rows, coverage)
-            task, lines = replace(task, intervals=intervals), [*lines, promise]
-        if model.classes is not None and pool.n_rows:
-            lines += promising.share_lines(rows)
+        lines += rows.lines
+    if precision or coverage:
+        rule = promising.rule_of(rows, precision, positive, coverage)
+        promise = rule.promise | {"covers": rows.is_of_source, "differs_in": None}
+        lines += [*rule.promise["text"], *promising.trade_lines(promise)]
+    elif rule:
+        differs_in = None
+        if pool.n_rows:
+            batch = sampled(pool, model, record.known, backend, fairness.COMPARED_ROWS)[1]
+            differs_in = fairness.difference(rule.checked, batch, model.encoder.main)
+        promise = rule.promise | {"covers": not differs_in, "differs_in": differs_in}
+        lines += [fairness.unlike_checked(differs_in)] if differs_in else rule.promise["text"]
+    if checked is not None and model.classes is not None and pool.n_rows:
+        lines += share_lines(rows)
+    model = replace(model, rule=rule)
+    task = PredictShard(
+        model, name, kind, probabilities, target.format, target.is_folder, explainer
+    )
     if instead:
         instead(task, pool)
         return {}
-    rules = repr((prior, task.acceptance, task.intervals)).encode()
+    parts_of_rule = (
+        (rule.acceptance, rule.intervals, *filter(None, [rule.sets])) if rule else (None, None)
+    )
+    rules = repr((prior, *parts_of_rule)).encode()
     decides = {"the prior and the checked rows": hashlib.sha256(rules).hexdigest()[:16]}
     with model_file.open_input() as file:
         identity = {
             "the model": f"digest {digest_of(file)[:16]}",
             "the id column": name if kind is None else repr(layout.id_column),
             "--probabilities": "given" if probabilities else "not given",
+            **({"--explain": "given"} if explain else {}),
             **(decides if prior or precision or coverage else {}),
             **pool.fingerprint,
         }
     with Parts.open(target, len(pool.shards) or 1, identity, resume, overwrite) as parts:
         counts, n_skipped = dict[str, Any](), 0
         if parts.missing and pool.shards:
-            is_thread_safe = not (trust or layout.has_media or layout.is_raw)
+            is_thread_safe = not (trust or explain or layout.has_media or layout.is_raw)
             counts, n_skipped = _fill(parts, pool, task, backend, listener, is_thread_safe)
         elif parts.missing:
             parts.place(0).write_bytes(encode([task.no_rows()], target.format, header=True))
@@ -229,7 +151,8 @@ def predict_files(
             "says why."
         )
     done = {"rows": pool.n_rows, "skipped": n_skipped, "out": str(target.location)}
-    return done | {"backend": counts, "lines": lines}
+    promise = promise and {key: value for key, value in promise.items() if key != "checked_ids"}
+    return done | {"backend": counts, "lines": lines, "promise": promise}
 
 
 def refuse_replacing(sources: list[Location], out: Location) -> None:
@@ -295,7 +218,7 @@ def _seconds_per_row(task: PredictShard, pool: Pool) -> float:
     rows = take_rows(next(pool.shards[0].blocks()), slice(0, PROBE_ROWS))
     with one_thread():
         encode_rows = task.model.encoder.transform
-        task.columns(encode_rows(take_rows(rows, slice(0, 1))))  # loads the kernels
+        task.columns(first := take_rows(rows, slice(0, 1)), encode_rows(first))  # loads the kernels
         began = time.perf_counter()
-        task.columns(encode_rows(rows))
+        task.columns(rows, encode_rows(rows))
     return (time.perf_counter() - began) / count_rows(rows)

@@ -12,7 +12,7 @@ import jinja2
 from raysl.core.errors import InputError
 from raysl.io.locations import Location, redact
 from raysl.runs.run_folder import SUMMARY, SUMMARY_FORMAT
-from raysl.workflows.report import evaluation, fit
+from raysl.workflows.report import evaluation, fit, promise
 from raysl.workflows.report import sweep as search
 from raysl.workflows.report.blocks import Page
 from raysl.workflows.report.pictures import about
@@ -58,6 +58,8 @@ def _read_history(folder: Location) -> list[dict[str, Any]]:
 def _page(summary: dict[str, Any], history: list[dict[str, Any]]) -> Page:
     if summary["command"] == "distill":
         return Page(f"A student of {summary['method']}", summary["verdict"], [about(summary, [])])
+    if summary["command"] == "calibrate":
+        return promise.page(summary)
     if summary["command"] == "evaluate":
         return evaluation.page(summary)
     return (search if summary["command"] == "sweep" else fit).page(summary, history)

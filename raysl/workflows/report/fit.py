@@ -68,6 +68,7 @@ def sections(summary: Summary, history: History) -> list[Section]:
                 pool.importance(summary.get("importance", {}), summary.get("classes", [])),
             ],
         ),
+        _class_words(summary.get("class_words") or {}),
         _selection(details.get("selection")),
         Section(
             "Round by round",
@@ -84,11 +85,18 @@ def sections(summary: Summary, history: History) -> list[Section]:
     ]
 
 
+def _class_words(words: dict[str, list[str]]) -> Section:
+    rows: list[list[Cell | str]] = [[name, ", ".join(found)] for name, found in words.items()]
+    table = Table("Words that mark each class", ["class", "words"], rows)
+    return Section("Words", [table if rows else None])
+
+
 def _baselines(scores: dict[str, Any]) -> Table | None:
     names = {
         "final": "this model",
         "labels_only": "the same method without the pool",
         "defaults": "the method's default settings",
+        "plain": "a plain fit",
         "baseline": f"the best usual model on the labels ({scores.get('baseline_name')})",
     }
     keys = [key for key in names if known(scores.get(key))]

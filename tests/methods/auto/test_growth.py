@@ -13,6 +13,7 @@ from raysl.methods.auto import growth, portfolio
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
     monkeypatch.setattr(growth, "WHOLE_ROWS", 2_000)
+    monkeypatch.setattr(growth, "CHEAP_ROWS", 2_000)
     monkeypatch.setattr(growth, "FIRST_STEPS", (100, 400))
     monkeypatch.setattr(context, "SAMPLE_ROWS", (1_000, 1_000))  # past which rows stay in the pool
     monkeypatch.setattr(
