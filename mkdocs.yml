@@ -29,6 +29,7 @@ nav:
   - Start: index.md
   - A model from a pool:
       - command-line.md
+      - plan.md
       - python.md
       - Methods:
           - methods/README.md
