@@ -45,6 +45,7 @@ nav:
       - Getting labels:
           - labeling.md
           - active-learning.md
+      - serving.md
       - runs.md
       - reports.md
       - pitfalls.md
@@ -59,6 +60,7 @@ nav:
   - Benchmarks:
       - benchmarks/README.md
       - benchmarks/whole-pool.md
+      - benchmarks/promises.md
       - benchmarks/auto.md
       - benchmarks/graphs.md
       - benchmarks/predicting.md

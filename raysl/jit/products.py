@@ -5,7 +5,9 @@ Unlike BLAS, they round a row the same way in any batch.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -25,6 +27,8 @@ from raysl.jit.lanes import (
 )
 from raysl.jit.simd import aligned_zeros, padded
 
+T = TypeVar("T")
+_layouts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 Singles = NDArray[np.float32]
 # Only AVX-512 has the registers for six rows by four tiles. The results are the same either way.
 _WIDE = bool(llvm.get_host_cpu_features().get("avx512f"))
@@ -133,6 +137,13 @@ class Affine:
         out = np.empty((len(X) + 5, len(self.bias)), np.float32)
         _products(_checked(X, self.tiles.shape[1]), self.tiles, self.bias, self.floor, out)
         return out[: len(X), : self.count]
+
+
+def laid_out(owner: Any, make: Callable[[], T]) -> T:
+    """``make()`` once for a predictor, outside it, since a copy would lose its alignment."""
+    if (found := _layouts.get(owner)) is None:
+        found = _layouts[owner] = make()
+    return found
 
 
 def products(X: NDArray[Any], coef: NDArray[Any], bias: Any = 0.0) -> Singles:

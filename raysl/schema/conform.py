@@ -53,7 +53,15 @@ def _fits_as_it_is(layout: Layout, names: Iterable[str], marks: tuple[str, ...])
 
 
 def unwrapped(layout: Layout, X: Any) -> Any:
-    """The matrix of a data frame that fits and holds finite numbers of one type, or else ``X``."""
+    """The matrix of a data frame or a dict that fits and holds finite numbers, or else ``X``."""
+    if (
+        type(X) is dict
+        and layout.names
+        and _fits_as_it_is(layout, layout.names, layout.read.missing)
+    ):
+        values: list[Any] = [X.get(name) for name in layout.names]
+        is_plain = {*map(type, values)} <= {int, float} and all(abs(v) < 2**53 for v in values)
+        return np.array([values], np.float64) if is_plain else X
     if not (inputs.is_frame(X) and _fits_as_it_is(layout, X.columns, layout.read.missing)):
         return X
     matrix = inputs.matrix_of(X)

@@ -10,7 +10,7 @@ import numpy as np
 
 from raysl.core.rows import Floats, Matrix
 from raysl.core.stored import require, require_array, stored
-from raysl.jit.products import Affine, Singles, Squares, products
+from raysl.jit.products import Affine, Singles, Squares, laid_out, products
 from raysl.jit.simd import padded, tight
 from raysl.learners.kernel.curves import Curves
 from raysl.learners.kernel.expansion import Expansion
@@ -76,16 +76,19 @@ class RadialSums:
         terms = coef.astype("f4"), np.atleast_1d(model.bias), model.link, slope.copy()
         return RadialSums(stretch, points, *terms, mixing, model.curves)
 
+    def _layout(self) -> tuple[Squares, Affine]:
+        coef = np.zeros((len(self.coef), padded(len(self.points))), np.float32)
+        coef[:, : len(self.points)] = self.coef
+        return Squares(self.points), Affine(coef)
+
     def predict(self, X: Matrix) -> Floats:
-        X, count = dense(as_numbers(X, len(self.stretch))), len(self.points)
-        coef = np.zeros((len(self.coef), padded(count)), np.float32)
-        coef[:, :count] = self.coef
-        scores, step = np.empty((len(X), len(coef))), max(256, CELLS // coef.shape[1])
+        X, (squares, sums) = dense(as_numbers(X, len(self.stretch))), laid_out(self, self._layout)
+        scores = np.empty((len(X), len(self.coef)))
+        step = max(256, CELLS // padded(len(self.points)))
         placed = np.empty((len(X), self.points.shape[1]), np.float32)
         np.multiply(X, self.stretch, out=placed[:, : X.shape[1]], casting="unsafe")
         if self.mixing is not None:
             placed[:, X.shape[1] :] = products(X, self.mixing)
-        squares, sums = Squares(self.points), Affine(coef)
         for start in range(0, len(X), step):
             values = squares(placed[start : start + step])
             _to_kernel(values.ravel(), self.slope is not None)

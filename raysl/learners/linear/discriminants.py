@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require_array, stored
-from raysl.jit.products import products
+from raysl.jit.products import Affine, laid_out
 from raysl.learners.linear.predictors import Linear, affine
 from raysl.learners.linear.projection import Projection
 from raysl.learners.links import Link, require_link
@@ -80,9 +80,12 @@ class Quadratic:
     def predict(self, X: Matrix) -> Floats:
         count, width = self.shift.shape
         X, scores = as_numbers(X, width), np.empty((X.shape[0], count))
+        maps = self.coef.reshape(-1, width), self.shift.ravel()
+        times: Any = (
+            laid_out(self, lambda: Affine(*maps)) if self.single else lambda X: affine(X, *maps)
+        )
         for block in row_blocks(len(scores), 16 * count * width):
-            times = products if self.single else affine
-            mapped = times(dense(X[block]), self.coef.reshape(-1, width), self.shift.ravel())
+            mapped = times(dense(X[block]))
             mapped = mapped.reshape(-1, count, width)
             scores[block] = self.bias - np.einsum("ijk,ijk->ij", mapped, mapped)
         return self.link(scores)

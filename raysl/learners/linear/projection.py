@@ -13,7 +13,7 @@ from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints, Matrix, is_sparse
 from raysl.core.stored import require, require_array, stored
 from raysl.jit.compile import frozen, kernel
-from raysl.jit.products import products
+from raysl.jit.products import Affine, laid_out
 from raysl.learners.linear.predictors import affine
 from raysl.learners.matrices import as_numbers, dense, require_runs, with_columns
 
@@ -37,10 +37,13 @@ class Projection:
             return np.asarray(affine(X, self.axes, self.shift, self.columns))
         X, columns = with_columns(X, self.columns, self.axes.shape[1])
         X = X if self.columns is None else X[:, columns]
-        if np.array_equal(self.axes, np.diag(stretch := self.axes.diagonal())):
-            stretched = X * stretch.astype("f4")
-            return stretched + self.shift.astype("f4") if self.shift.any() else stretched
-        return products(X, self.axes, self.shift)
+        return laid_out(self, self._in_float32)(X)
+
+    def _in_float32(self) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        if not np.array_equal(self.axes, np.diag(self.axes.diagonal())):
+            return Affine(self.axes, self.shift)
+        stretch, shift = self.axes.diagonal().astype("f4"), self.shift.astype("f4")
+        return (lambda X: X * stretch + shift) if shift.any() else (lambda X: X * stretch)
 
     def first(self, count: int) -> Projection:
         return replace(self, axes=self.axes[:count], shift=self.shift[:count])

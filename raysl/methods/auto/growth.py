@@ -27,6 +27,10 @@ LEAST_CHANGE = 0.004  # a candidate's weight times the share of the pool that a 
 Size = tuple[int, int]  # rows of the pool, and for a graph the most nodes
 
 
+def next_rows(rows: int, most: int) -> int:
+    return most if most <= max(CHEAP_ROWS, (FACTOR + 1) * rows) else FACTOR * rows
+
+
 def size_of(entry: Entry) -> Size:
     return entry.pool_rows, getattr(entry.candidate, "nodes", 0)
 
@@ -90,10 +94,9 @@ class Growth:
             weights = together.pool_weights[len(others) :]
             if rows == self._most:
                 break
-            rows = (
-                self._most if self._most <= max(CHEAP_ROWS, (FACTOR + 1) * rows) else FACTOR * rows
-            )
+            rows = next_rows(rows, self._most)
             needs = {}
+            old: Floats | None
             for at in growing:
                 if rows <= CHEAP_ROWS:  # a cheap step is for any that adds to the labels
                     alone = blend((*plain, trials[at]))

@@ -147,7 +147,7 @@ class FitPlan:
             return Estimate.of(total([most], most), self._bytes(most, most))
         steps = list(growth.FIRST_STEPS)
         while (rows := steps[-1]) < most:
-            steps.append(most if most <= growth.LAST_FACTOR * rows else growth.FACTOR * rows)
+            steps.append(growth.next_rows(rows, most))
         # Where the trial gains from the pool, the cheap steps are likely to be taken.
         helps = self.trial.estimator.history_[-1]["uses_pool"]
         likely = [n for n in steps if n <= (growth.CHEAP_ROWS if helps else growth.FIRST_STEPS[1])]
