@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.progress import Display
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -34,6 +34,7 @@ promise_options = options.together(
 @options.id_option
 @options.read_option
 @options.backend_options
+@options.repeat_option
 @options.overwrite_option
 @options.trust_option
 @options.talk_options
@@ -43,8 +44,17 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
     from raysl.methods.deciding.promising import trade_lines
     from raysl.workflows.calibrate import calibrate_files
 
-    settings = options.scan_settings(flags, "checked", "precision", "positive", "coverage")
+    settings = options.scan_settings(
+        flags, "checked", "precision", "positive", "coverage", "resume"
+    )
     with Display(flags["quiet"], flags["verbose"]) as display:
         summary = calibrate_files(model, sources, out, listener=display, **settings)
-    written = f"Wrote {Location.of(out)}: model.raysl, report.html, summary.json."
-    click.echo("\n".join([*summary["verdict"], *trade_lines(summary["promise"]), written]))
+    verb = "Kept" if summary["already_done"] else "Wrote"
+    written = f"{verb} {Location.of(out)}: model.raysl, report.html, summary.json."
+    promise = {key: value for key, value in summary["promise"].items() if key != "checked_ids"}
+    result.tell(
+        [*summary["verdict"], *trade_lines(promise), written],
+        **result.of_run(summary, out, "already_done")
+        | {"counts": {"checked_rows": promise["checked_rows"]}},
+        promise=promise | {"covers": promise["is_of_source"], "differs_in": None},
+    )

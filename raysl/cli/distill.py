@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.progress import Display
 
 
@@ -20,6 +20,7 @@ from raysl.cli.progress import Display
 @options.id_option
 @options.read_option
 @options.backend_options
+@options.repeat_option
 @options.overwrite_option
 @options.trust_option
 @options.talk_options
@@ -30,8 +31,10 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 
     with Display(flags["quiet"], flags["verbose"]) as display:
         summary = distill_files(
-            model, sources, out, listener=display, **options.scan_settings(flags, "seed")
+            model, sources, out, listener=display, **options.scan_settings(flags, "seed", "resume")
         )
-    click.echo(
-        "\n".join([*summary["verdict"], f"Wrote {Location.of(out)}: model.raysl, report.html."])
+    verb = "Kept" if summary["already_done"] else "Wrote"
+    result.tell(
+        [*summary["verdict"], f"{verb} {Location.of(out)}: model.raysl, report.html."],
+        **result.of_run(summary, out, "agreement", "rmse_to_teacher", "speedup", "already_done"),
     )

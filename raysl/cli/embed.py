@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.progress import Display
 
 
@@ -34,4 +34,5 @@ def command(sources: tuple[str, ...], out: str, **flags: Any) -> None:
 
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         rows = embed_files(sources, out, job, flags["resume"], flags["overwrite"], display)
-    click.echo(f"Wrote {rows:,} embeddings to {redact(out)}.")
+    line = f"Wrote {rows:,} embeddings to {redact(out)}."
+    result.tell([line], written=[out], counts={"rows": rows})

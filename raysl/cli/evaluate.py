@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.progress import Display
 
 if TYPE_CHECKING:
@@ -70,8 +70,11 @@ def command(job_file: str | None, **flags: Any) -> None:
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}
         summary = evaluate_job(job, listener=display, **switches)
-    click.echo("\n".join(evaluation_lines(summary)))
-    click.echo(f"Wrote {redact(job.out)}: folds.csv, report.html, summary.json.")
+    written = f"Wrote {redact(job.out)}: folds.csv, report.html, summary.json."
+    result.tell(
+        [*evaluation_lines(summary), written],
+        **result.of_run(summary, job.out, "datasets", "across"),
+    )
 
 
 def job_of(job_file: str | None, flags: dict[str, Any]) -> Job:

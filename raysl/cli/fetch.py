@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from raysl.cli.submission.jobs import address_option, connect, job_argument, launch
+from raysl.cli import result
+from raysl.cli.submission.jobs import about, address_option, connect, job_argument, launch
 from raysl.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,8 +30,9 @@ def command(job: str, address: str | None, out: str, overwrite: bool) -> None:
     if not (place := Location.of(out)).is_local:
         raise InputError("--out must be a folder on this machine.")
     folder = Path(place.path)
-    if folder.is_file() or (not overwrite and any(folder.glob("*"))):
-        raise InputError(f"{folder} is no empty folder. Choose another, or pass --overwrite.")
+    taken = f"{folder} is no empty folder. Choose another, or pass --overwrite."
+    if folder.is_file():
+        raise InputError(taken)
     jobs = connect(address)
     info = jobs.info(job)
     if not (written := (info.metadata or {}).get("out")):
@@ -41,10 +43,19 @@ def command(job: str, address: str | None, out: str, overwrite: bool) -> None:
     with suppress(InputError):  # the cluster may have credentials that this machine lacks
         direct = not source.is_local and source.exists()
     fill = partial(transfer.copy, source) if direct else partial(_through_cluster, jobs, written)
-    transfer.receive(folder, fill)
-    if info.status != "SUCCEEDED":
-        click.echo(f"Warning: the job is {info.status.value}, so its output is partial.", err=True)
-    click.echo(f"Copied {source} to {folder}.")
+    keep = not overwrite and any(folder.glob("*"))
+    if (count := transfer.receive(folder, fill, keep)) is None:
+        raise InputError(f"{taken} Its files are not those of job {job}.")
+    if is_partial := info.status != "SUCCEEDED":
+        result.warn(f"the job is {info.status.value}, so its output is partial.")
+    result.tell(
+        [f"{folder} already holds {source}." if keep else f"Copied {source} to {folder}."],
+        **about(info),
+        written=[out],
+        counts={"files": count},
+        cut_short=is_partial,
+        already_done=keep,
+    )
 
 
 def _through_cluster(jobs: Jobs, written: str, folder: Path) -> None:

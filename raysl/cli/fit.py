@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.progress import Display
 
 
@@ -31,8 +31,10 @@ def command(job_file: str | None, **flags: Any) -> None:
         if flags["verbose"]:
             timings = ", ".join(f"{k} {v:.2f} s" for k, v in summary["timings"].items())
             display.say(f"Backend: {summary['backend']['name']}. Timings: {timings}.")
-    click.echo("\n".join(result_lines(summary)))
-    click.echo(f"Wrote {redact(job.out)}: model.raysl, report.html, summary.json.")
+    written = f"Wrote {redact(job.out)}: model.raysl, report.html, summary.json."
+    keys = result.of_run(summary, job.out, "method", "outcome", "scores", "termination_condition")
+    keys["counts"]["rounds"] = summary["n_iter"]
+    result.tell([*result_lines(summary), written], **keys)
 
 
 def result_lines(summary: dict[str, Any]) -> list[str]:

@@ -7,22 +7,21 @@ from typing import Any
 
 import click
 
-from raysl.cli import imports
+from raysl.cli import imports, result
 
 SHOWN = 12  # names in a list, before the rest are only counted
 
 
 @click.command("inspect")
 @click.argument("path", metavar="RUN_OR_MODEL")
-@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
-def command(path: str, as_json: bool) -> None:
+def command(path: str) -> None:
     """Show what a model is and how it was trained. Never runs stored code."""
     with imports.quickly():
         from raysl.storage.model import describe_model
 
     facts = describe_model(path)
-    if as_json:
-        click.echo(json.dumps(facts, indent=2, default=str))
+    if result.is_json():
+        result.tell(**facts)
         return
     details = facts.pop("details")
     facts["promise"] = facts["promise"] and " ".join(facts["promise"]["text"])

@@ -6,7 +6,8 @@ from datetime import datetime
 
 import click
 
-from raysl.cli.submission.jobs import PREFIX, address_option, connect
+from raysl.cli import result
+from raysl.cli.submission.jobs import PREFIX, about, address_option, connect
 
 
 @click.command("jobs")
@@ -17,6 +18,7 @@ def command(address: str | None) -> None:
     for job in found:
         began = f"{datetime.fromtimestamp((job.start_time or 0) / 1000):%Y-%m-%d %H:%M}"
         out = (job.metadata or {}).get("out", "")
-        click.echo(f"{job.submission_id:<24} {job.status.value:<10} {began}  {out}".rstrip())
+        result.tell([f"{job.submission_id:<24} {job.status.value:<10} {began}  {out}".rstrip()])
+    result.tell(jobs=list(map(about, found)), counts={"jobs": len(found)})
     if not found:
         click.echo("This cluster has no raysl job.", err=True)

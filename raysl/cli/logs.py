@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from raysl.cli import result
 from raysl.cli.submission import jobs
 from raysl.cli.submission.request import with_original_paths
 
@@ -16,6 +17,9 @@ def command(job: str, address: str | None, follow: bool) -> None:
     """Print a submitted job's log."""
     cluster = jobs.connect(address)
     if follow:
-        jobs.follow(cluster, job)
-    else:
-        click.echo(with_original_paths(cluster.logs(job)), nl=False)
+        jobs.follow(cluster, job, with_log=True)
+        return
+    info, log = cluster.info(job), with_original_paths(cluster.logs(job))
+    result.tell(**jobs.about(info), log=log)
+    if not result.is_json():
+        click.echo(log, nl=False)

@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from raysl.cli import result
 from raysl.core.errors import InputError, Interrupted, RayslWarning, RunError
 from raysl.core.version import __version__
 
@@ -32,9 +33,20 @@ class Program(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             return None
-        return importlib.import_module(f"raysl.cli.{name}").command
+        command = importlib.import_module(f"raysl.cli.{name}").command
+        if result.OPTION not in command.params:
+            command.params.append(result.OPTION)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["raysl.words"] = list(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        with result.reported(ctx.meta["raysl.words"]):
+            return self._invoke(ctx)
+
+    def _invoke(self, ctx: click.Context) -> Any:
         try:
             with _sigterm_interrupts(), _plain_warnings():
                 return super().invoke(ctx)
@@ -54,7 +66,8 @@ def _fail(message: str, error: BaseException, status: int) -> None:
     from raysl.io.locations import redact
 
     notes = getattr(error, "__notes__", [])
-    click.echo(redact("\n".join([message, *notes])), err=True)
+    click.echo(text := redact("\n".join([message, *notes])), err=True)
+    result.tell(error=text.removeprefix("Error: "))
     sys.exit(status)
 
 
@@ -78,12 +91,8 @@ def _sigterm_interrupts() -> Iterator[None]:
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    shown = set()
-
     def show(message: Any, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            click.echo(f"Warning: {message}", err=True)
+        result.warn(str(message))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", RayslWarning)

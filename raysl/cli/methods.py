@@ -6,7 +6,7 @@ import inspect
 
 import click
 
-from raysl.cli import imports
+from raysl.cli import imports, result
 
 
 @click.command("methods")
@@ -16,12 +16,15 @@ def command(name: str | None) -> None:
     with imports.quickly():
         from raysl.methods import registry
 
-    if name is not None:
-        for cls in registry.tasks_of(name).values():
-            text = (inspect.getdoc(cls) or "").split("\n\nExamples\n")[0]
-            click.echo(f"raysl.{cls.__name__}\n\n{text}\n")
-        return
-    for method, tasks in registry.methods().items():
+    found = []
+    chosen = registry.methods() if name is None else {name: registry.tasks_of(name)}
+    for method, tasks in chosen.items():
         for task, cls in tasks.items():
-            summary = (cls.__doc__ or "").strip().split("\n\n")[0]
-            click.echo(f"{method:<23}{task:<16}{cls.__name__}\n    {' '.join(summary.split())}")
+            summary = " ".join((cls.__doc__ or "").strip().split("\n\n")[0].split())
+            found.append({"name": method, "task": task, "class": cls.__name__, "summary": summary})
+            if name is None:
+                result.tell([f"{method:<23}{task:<16}{cls.__name__}\n    {summary}"])
+            else:
+                text = found[-1]["text"] = (inspect.getdoc(cls) or "").split("\n\nExamples\n")[0]
+                result.tell([f"raysl.{cls.__name__}\n\n{text}\n"])
+    result.tell(methods=found, counts={"methods": len(chosen)})

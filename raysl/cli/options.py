@@ -57,6 +57,9 @@ prior_option = _option(
 )
 method_option = _option("--method", "NAME", "One of `raysl methods`.  [default: auto]")
 resume_option = click.option("--resume", is_flag=True, help="Go on from where --out stopped.")
+repeat_option = click.option(
+    "--resume", is_flag=True, help="If the same command has written --out, keep and report that."
+)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is at --out.")
 trust_option = click.option(
     "--trust", is_flag=True, help="Allow pickled members and a job's own classes; both run code."

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from raysl.cli import result
 from raysl.cli.progress import duration
 
 if TYPE_CHECKING:
@@ -20,8 +20,7 @@ PLANNED = ("fit", "predict", "embed", "evaluate", "sweep")
 
 @click.command("plan", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def command(words: tuple[str, ...], as_json: bool) -> None:
+def command(words: tuple[str, ...]) -> None:
     """Check a job, and tell its CPU time, memory and useful cores from a small sample.
 
     For fit, predict, embed, evaluate and sweep. It writes nothing to --out, and starts no Ray.
@@ -37,7 +36,7 @@ def command(words: tuple[str, ...], as_json: bool) -> None:
     from raysl.workflows.plan.result import figures
 
     plan = {"command": line.name} | figures(estimate)
-    click.echo(json.dumps(plan) if as_json else "\n".join(_lines(plan)))
+    result.tell(_lines(plan), **plan)
 
 
 def _estimate(line: CommandLine) -> Estimate:

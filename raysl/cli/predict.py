@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raysl.cli import imports, options
+from raysl.cli import imports, options, result
 from raysl.cli.calibrate import promise_options
 from raysl.cli.progress import Display
 
@@ -48,9 +48,14 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
     settings = settings_of(flags)
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         done = predict_files(model, sources, out, listener=display, **settings)
-    for line in done["lines"]:
-        click.echo(line)
-    click.echo(f"Wrote {done['rows'] - done['skipped']:,} predictions to {done['out']}.")
+    written = f"Wrote {done['rows'] - done['skipped']:,} predictions to {done['out']}."
+    result.tell(
+        [*done["lines"], written],
+        written=[out],
+        counts={name: done[name] for name in ("rows", "skipped")},
+        verdict=done["lines"],
+        promise=done["promise"],
+    )
 
 
 def settings_of(flags: dict[str, Any]) -> dict[str, Any]:

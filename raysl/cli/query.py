@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from raysl.cli import imports, options
+from raysl.cli import imports, options, result
 from raysl.cli.progress import Display
+
+if TYPE_CHECKING:
+    from raysl.workflows.query.sheet import Written
 
 
 @click.command("query")
@@ -31,6 +34,7 @@ from raysl.cli.progress import Display
 @options.id_option
 @options.read_option
 @options.backend_options
+@options.repeat_option
 @options.overwrite_option
 @options.trust_option
 @options.talk_options
@@ -42,15 +46,24 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
     with imports.quickly():
         from raysl.workflows.query.run import query_files
 
-    settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed")
+    settings = options.scan_settings(flags, "count", "strategy", "exclude", "seed", "resume")
     with Display(flags["quiet"], flags["verbose"]) as display:
         written = query_files(model, sources, out, listener=display, **settings)
-    report(*written, flags["count"], out)
+    report(written, flags["count"], out)
+    result.tell(settling=written.settling)
 
 
-def report(count: int, beside: list[str], asked: int, out: str) -> None:
-    from raysl.io.locations import redact
+def report(written: Written, asked: int, out: str) -> None:
+    from raysl.io.locations import Location, redact
 
-    fewer = " No other distinct row is left." if count < asked else ""
-    others = "".join(f", and {name} beside it" for name in beside)
-    click.echo(f"Wrote {count:,} rows to label to {redact(out)}{others}.{fewer}")
+    rows = f"{written.rows:,} rows to label"
+    did = f"Kept the sheet of {rows} at" if written.already_done else f"Wrote {rows} to"
+    fewer = " No other distinct row is left." if written.rows < asked else ""
+    others = "".join(f", and {name} beside it" for name in written.beside)
+    result.tell(
+        [*written.verdict, f"{did} {redact(out)}{others}.{fewer}"],
+        written=[out, *(Location.of(out).parent / name for name in written.beside)],
+        counts={"rows": written.rows, "asked": asked},
+        verdict=written.verdict,
+        already_done=written.already_done,
+    )

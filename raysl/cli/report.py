@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from raysl.cli import imports
+from raysl.cli import imports, result
 
 
 @click.command("report")
@@ -14,4 +14,5 @@ def command(run: str) -> None:
     with imports.quickly():
         from raysl.workflows.report import write_report
 
-    click.echo(f"Wrote {write_report(run)}.")
+    file = write_report(run)
+    result.tell([f"Wrote {file}."], written=[file])

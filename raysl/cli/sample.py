@@ -34,6 +34,7 @@ from raysl.cli.query import report
 @options.drop_option
 @options.read_option
 @options.backend_options
+@options.repeat_option
 @options.overwrite_option
 @options.talk_options
 def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **flags: Any) -> None:
@@ -47,6 +48,6 @@ def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **fla
 
     job = options.job_from(None, flags)
     with Display(flags["quiet"], flags["verbose"]) as display:
-        asked = {name: flags[name] for name in ("exclude", "overwrite")}
+        asked = {name: flags[name] for name in ("exclude", "resume", "overwrite")}
         written = sample_files(sources, out, job, count, strategy, listener=display, **asked)
-    report(*written, count, out)
+    report(written, count, out)

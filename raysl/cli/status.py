@@ -7,8 +7,10 @@ from datetime import timedelta
 
 import click
 
+from raysl.cli import result
 from raysl.cli.progress import stage_in
-from raysl.cli.submission.jobs import address_option, connect, job_argument, why_failed
+from raysl.cli.submission.jobs import about, address_option, connect, job_argument, why_failed
+from raysl.cli.submission.request import with_original_paths
 
 
 @click.command("status")
@@ -21,10 +23,15 @@ def command(job: str, address: str | None) -> None:
     """
     jobs = connect(address)
     info = jobs.info(job)
-    click.echo(info.status.value)
+    result.tell([info.status.value], **about(info), stage=None, result=None)
+    if result.is_json() and info.status.is_terminal():
+        result.tell(result=result.in_log(with_original_paths(jobs.logs(job))))
+    if info.status == "FAILED":
+        result.tell(verdict=[why_failed(info)])
     if info.start_time:
         seconds = ((info.end_time or time.time() * 1000) - info.start_time) // 1000
         took = f"{'Took' if info.end_time else 'So far'} {timedelta(seconds=max(seconds, 0))}."
         click.echo(f"{took} {why_failed(info)}" if info.status == "FAILED" else took, err=True)
     if info.status == "RUNNING" and (stage := stage_in(jobs.logs(job))):
+        result.tell(stage=stage)
         click.echo(f"Stage: {stage}.", err=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from raysl.cli import result
 from raysl.cli.submission.jobs import address_option, connect, follow, hint, launch
 from raysl.core.errors import InputError, RunError
 
@@ -62,6 +63,8 @@ def command(
     bundle = Bundle(Request(installed(), any_versions, _variables(env)), say)
     try:
         bundle.add_command(line, remote_out)
+        if result.is_json():  # given before or after the "--"
+            bundle.request.arguments.insert(1, "--json")
         validate(line)
         requirements = bundle.requirements(wheels) if install or wheels else []
         jobs = connect(address)
@@ -70,8 +73,8 @@ def command(
     except BaseException:
         bundle.remove_probe()
         raise
+    result.tell([job] * no_wait, command=line.name, job=job, state="PENDING", out=about.get("out"))
     if no_wait:
-        click.echo(job)
         say(f"To follow it: {hint('logs --follow', jobs, job)}")
         if bundle.request.probe and _refused(jobs, job, bundle.request.probe):
             bundle.remove_probe()

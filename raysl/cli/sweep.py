@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from raysl.cli import options
+from raysl.cli import options, result
 from raysl.cli.evaluate import FOLD_FLAGS, fold_options
 from raysl.cli.progress import Display
 
@@ -61,8 +61,12 @@ def command(job_file: str | None, **flags: Any) -> None:
     with options.resumable(), Display(flags["quiet"], flags["verbose"]) as display:
         switches = {name: flags[name] for name in ("resume", "overwrite", "trust")}
         summary = sweep_job(job, listener=display, **switches)
-    click.echo("\n".join(campaign_lines(summary)))
-    click.echo(f"Wrote {redact(job.out)}: model.raysl, best.yaml, trials.csv, report.html.")
+    written = f"Wrote {redact(job.out)}: model.raysl, best.yaml, trials.csv, report.html."
+    keys, search = result.of_run(summary, job.out, "method", "outcome", "scores"), summary["search"]
+    keys["counts"]["trials"] = search["trials"]
+    keys["cut_short"] |= search["termination_condition"] == "time_limit"
+    keys |= {name: search[name] for name in ("against_plain", "best", "termination_condition")}
+    result.tell([*campaign_lines(summary), written], **keys)
 
 
 def job_of(job_file: str | None, flags: dict[str, Any]) -> Job:

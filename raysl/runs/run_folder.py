@@ -31,6 +31,8 @@ FILES = {
     "fit": (*_COMMON, *_FIT),
     "evaluate": (*_COMMON, *_FOLDS),
     "sweep": (*_COMMON, *_FIT, *_FOLDS, "trials.csv", "study.journal", "best.yaml"),
+    "calibrate": (*_COMMON, *_FIT),
+    "distill": (*_COMMON, *_FIT),
 }
 UPLOAD_SECONDS = 2.0
 
@@ -209,16 +211,16 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """``value`` in types that strict JSON has: no NumPy, and null for NaN."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _json(value: Any, indent: int | None = None) -> bytes:
-    return json.dumps(_plain(value), indent=indent, default=str).encode() + b"\n"
+    return json.dumps(plain(value), indent=indent, default=str).encode() + b"\n"

@@ -12,8 +12,9 @@ from raysl.data.pool.open import open_pool
 from raysl.io.locations import Location, redact
 from raysl.methods.deciding.promising import NOT_OF_SOURCE, rule_of
 from raysl.methods.plugins import import_plugins
+from raysl.runs import repeats
 from raysl.runs.listener import Listener
-from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
+from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder
 from raysl.storage.model import MODEL_FILE, find_model_file, read_model, write_model
 from raysl.workflows.predict.checked import Checked
 from raysl.workflows.preflight import check_cluster
@@ -32,6 +33,7 @@ def calibrate_files(
     id: str | None,
     read: dict[str, Any],
     backend: Any,
+    resume: bool,
     overwrite: bool,
     trust: bool,
     listener: Listener,
@@ -42,14 +44,21 @@ def calibrate_files(
         raise InputError("Give --checked, and --precision or --coverage.")
     if find_model_file(model_path) == folder / MODEL_FILE:
         raise InputError("--out would replace the model that is being calibrated.")
-    if read_marker(folder) and not overwrite:
-        raise InputError(
-            f"{folder} already holds a run. Pass --overwrite, or choose another --out."
-        )
+    repeats.check_folder(folder, "calibrate", resume, overwrite)
     import_plugins()
     model, record = read_model(model_path, trust)
     check_cluster(backend, pools=places, out=folder)
     pool = open_pool(places, layout := model.encoder.layout.with_read(read, id))
+    identity = pool.fingerprint | {
+        "the model": repeats.contents(find_model_file(model_path)),
+        "the checked rows": repeats.contents(checked),
+        "--precision": str(precision),
+        "--positive": str(positive),
+        "--coverage": str(coverage),
+        "the id column": str(layout.id_column),
+    }
+    if resume and (earlier := repeats.finished(folder, identity)):
+        return earlier
     for note in pool.notes:
         listener.say(f"Note: {note}")
     with heard_warnings() as warned:
@@ -71,11 +80,12 @@ def calibrate_files(
         "promise": promise,
         "verdict": [*rows.lines, *rule.promise["text"]],
         "warnings": warned,
+        "identity": identity,
         "versions": versions(),
     }
-    with RunFolder.open(folder, overwrite=overwrite) as run:
+    with RunFolder.open(folder, resume=resume, overwrite=overwrite, kind="calibrate") as run:
         write_model(
             run / MODEL_FILE, replace(model, rule=replace(rule, promise=promise)), record, trust
         )
         finish(run, summary | {"timings": {"total": time.monotonic() - began}})
-    return summary
+    return summary | {"already_done": False}

@@ -22,8 +22,9 @@ from raysl.io.locations import Location
 from raysl.learners.network import Perceptron, train_network
 from raysl.methods.base.predicting import values_and_spread
 from raysl.methods.plugins import import_plugins
+from raysl.runs import repeats
 from raysl.runs.listener import Listener
-from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder, read_marker
+from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder
 from raysl.storage.model import MODEL_FILE, Model, find_model_file, read_model, write_model
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.summary import finish, versions
@@ -43,6 +44,7 @@ def distill_files(
     id: str | None,
     read: dict[str, Any],
     backend: Any,
+    resume: bool,
     overwrite: bool,
     trust: bool,
     listener: Listener,
@@ -53,10 +55,7 @@ def distill_files(
     teacher, record = read_model(model_path, trust)
     if find_model_file(model_path) == folder / MODEL_FILE:
         raise InputError("--out would replace the model that is being distilled.")
-    if read_marker(folder) and not overwrite:
-        raise InputError(
-            f"{folder} already holds a run. Pass --overwrite, or choose another --out."
-        )
+    repeats.check_folder(folder, "distill", resume, overwrite)
     if teacher.encoder.raw:
         raise InputError("A student needs preprocessed rows, and this model has preprocess=None.")
     check_cluster(backend, pools=places, out=folder)
@@ -64,6 +63,10 @@ def distill_files(
         open_pool(places, teacher.encoder.layout.with_read(read, id)),
         keyed_rng(seed, "distill"),
     )
+    model = repeats.contents(find_model_file(model_path))
+    identity = pool.fingerprint | {"the model": model, "--seed": str(seed)}
+    if resume and (earlier := repeats.finished(folder, identity)):
+        return earlier
     if pool.n_rows < FEWEST_ROWS:
         raise InputError(
             f"A student needs at least {FEWEST_ROWS} rows, and there are {pool.n_rows}."
@@ -106,12 +109,13 @@ def distill_files(
     summary |= {
         "unlabeled_rows": size,
         "verdict": _verdict(facts) + [UNPROMISED] * bool(teacher.rule),
+        "identity": identity,
         "versions": versions(),
     }
-    with RunFolder.open(folder, overwrite=overwrite) as run:
+    with RunFolder.open(folder, resume=resume, overwrite=overwrite, kind="distill") as run:
         write_model(run / MODEL_FILE, student, record, trust=False)
         finish(run, summary | {"timings": {"total": time.monotonic() - began}})
-    return summary
+    return summary | {"already_done": False}
 
 
 def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:

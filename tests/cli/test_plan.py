@@ -105,7 +105,7 @@ def test_plan_and_submit_refuse_what_the_command_does(cli, digits, words):
     words = [*words.split(), "--backend", "local", "-q"]
     refusal = cli(*words, status=2).err
     done = cli("plan", "--json", "--", *words, status=2)
-    assert (done.out, done.err) == ("", refusal)
+    assert done.err == refusal == f"Error: {json.loads(done.out)['error']}\n"
     assert submitted(cli, *words) == refusal
     assert not list(digits.glob(".raysl-probe*"))
 

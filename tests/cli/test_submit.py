@@ -156,12 +156,46 @@ def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
         {f.name: f.read_bytes() for f in Path(folder).iterdir()} for folder in ("here", "there")
     ]
     assert files[0] == files[1] and "model.raysl" in files[0]
+    assert json.loads(cli("fetch", name, "--out", "here", "--json").out)["already_done"]
+    Path("here/report.html").write_text("mine")
     assert "--overwrite" in cli("fetch", name, "--out", "here", status=2).err
+    assert Path("here/report.html").read_text() == "mine"
     assert cli("jobs").out.splitlines()[-1].startswith(name)
 
     # With --trust, only the cluster checks the job.
     failed = cli("submit", "--", *fit, "--trust", "--test", "pool.parquet", "--out", "no", status=2)
     assert f" {digits / 'pool.parquet'}" in failed.out
+
+
+def test_json_and_a_resubmitted_command(cli, cluster, digits):
+    def run(*words, status=0):
+        return json.loads(cli(*words, status=status).out)
+
+    fit = "fit --labeled labeled.csv --target digit --id id --method em --out run"
+    cli(*fit.split())
+    calibrate = [
+        "calibrate",
+        "run",
+        "test.csv",
+        "--checked",
+        "test.csv",
+        "--coverage",
+        "0.9",
+        "--out",
+        "sure",
+    ]
+    first, again = (
+        run("submit", "--", *calibrate, "--json"),
+        run("submit", "--json", "--", *calibrate),
+    )
+    assert (first["state"], first["written"]) == ("SUCCEEDED", [str(digits / "sure")])
+    assert again["already_done"] and again["promise"] == first["promise"]
+    job = again["job"]
+    assert run("jobs", "--json")["jobs"][-1]["job"] == job
+    assert run("status", job, "--json")["result"]["promise"]["covers"]
+    assert run("logs", job, "--json")["log"] == run("logs", "-f", job, "--json")["log"]
+    assert run("stop", job, "--json")["already_done"]
+    assert "has no job" in run("status", "other", "--json", status=2)["error"]
 
 
 @pytest.mark.skipif(not HAS_TOKENS, reason="this Ray has no tokens")

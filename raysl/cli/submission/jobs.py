@@ -7,10 +7,12 @@ import secrets
 import shlex
 import sys
 import tempfile
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from raysl.cli import result
 from raysl.cli.submission.request import with_original_paths
 from raysl.core.errors import InputError, RunError
 
@@ -37,7 +39,7 @@ def connect(address: str | None) -> Jobs:
 
 
 def launch(
-    jobs: Jobs, name: str, bundle: Bundle, requirements: list[str], about: dict[str, str]
+    jobs: Jobs, name: str, bundle: Bundle, requirements: list[str], metadata: dict[str, str]
 ) -> str:
     """Start a job, and return its id."""
     from raysl.cli.submission import runner
@@ -45,7 +47,7 @@ def launch(
     job = f"{PREFIX}{name}-{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory(prefix="raysl-submit-") as folder:
         bundle.write(archive := os.path.join(folder, "job.zip"))
-        jobs.submit(job, runner.__name__, archive, requirements, about)
+        jobs.submit(job, runner.__name__, archive, requirements, metadata)
     return job
 
 
@@ -53,13 +55,42 @@ def hint(command: str, jobs: Jobs, job: str) -> str:
     return shlex.join(["raysl", *command.split(), "--address", jobs.address, job])
 
 
-def follow(jobs: Jobs, job: str) -> None:
-    """Print the log until the job ends, and end as it did."""
+def about(info: Any) -> dict[str, Any]:
+    """A job's keys for --json."""
+    times = {"started": info.start_time, "ended": info.end_time}
+    return {
+        "job": info.submission_id,
+        "state": info.status.value,
+        "out": (info.metadata or {}).get("out"),
+    } | {
+        name: datetime.fromtimestamp(ms // 1000, UTC).isoformat() if ms else None
+        for name, ms in times.items()
+    }
+
+
+def follow(jobs: Jobs, job: str, with_log: bool = False) -> None:
+    """Print the log until the job ends, and end as it did.
+
+    With --json the job's own object becomes ours or, ``with_log``, the log is a key.
+    """
+    parts: list[str] = []
+
+    def show(text: str) -> None:
+        parts.append(with_original_paths(text))
+        click.echo(parts[-1], nl=False)
+
     try:
-        info = jobs.follow(job, lambda text: click.echo(with_original_paths(text), nl=False))
+        info = jobs.follow(job, show)
     except KeyboardInterrupt as stop:
         stop.add_note(f"The job itself goes on. To end it: {hint('stop', jobs, job)}")
         raise
+    log = "".join(parts)
+    own = result.in_log(log) or {}
+    if with_log:
+        own = {"log": log} | ({"error": own["error"]} if "error" in own else {})
+    elif not own and info.status == "FAILED" and "Error: " in log:  # refused before it began
+        own = {"error": log.rpartition("Error: ")[2].strip()}
+    result.tell(**own | about(info))
     if info.status == "STOPPED":
         raise RunError(f"Job {job} was stopped. Submit the same command again to resume it.")
     if info.status == "FAILED":

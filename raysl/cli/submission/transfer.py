@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import filecmp
 import io
 import os
 import shutil
@@ -68,16 +69,28 @@ def copy(out: Location, folder: Path) -> None:
                 shutil.copyfileobj(source, target, 2**24)
 
 
-def receive(folder: Path, fill: Callable[[Path], None]) -> None:
-    """``folder`` is touched only once ``fill`` has brought everything."""
+def receive(folder: Path, fill: Callable[[Path], None], keep: bool = False) -> int | None:
+    """``folder`` is touched only once ``fill`` has brought everything. Returns the count of files.
+
+    With ``keep`` it is only compared, and None means that it holds anything else.
+    """
     with Location.of(folder).writing_errors():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".raysl-", dir=folder.parent) as scratch:
             (new := Path(scratch, "new")).mkdir()
             fill(new)
+            names = _names(new)
+            if keep:
+                same = filecmp.cmpfiles(new, folder, names, shallow=False)[0]
+                return len(names) if names == same == _names(folder) else None
             if not folder.exists():
                 new.rename(folder)
-                return
-            for file in filter(Path.is_file, list(new.rglob("*"))):
-                (target := folder / file.relative_to(new)).parent.mkdir(parents=True, exist_ok=True)
-                os.replace(file, target)
+                return len(names)
+            for name in names:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                os.replace(new / name, folder / name)
+            return len(names)
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())

@@ -9,6 +9,7 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,10 +34,12 @@ class Sheet:
     def origin(self) -> int:
         return origin_of(self.strategy)
 
-    def record(self, beside: Location) -> None:
-        file, line = beside.parent / FILE, json.dumps({"format": FORMAT, **vars(self)}).encode()
+    def record(self, beside: Location, **more: Any) -> None:
+        """``more`` is for later commands, which get it from `records_in`."""
+        record = {"format": FORMAT, **vars(self), "file": beside.name, **more}
+        file, line = beside.parent / FILE, json.dumps(record).encode()
         earlier = file.read_bytes().splitlines() if file.exists() else []
-        file.write_bytes(b"\n".join(dict.fromkeys([*earlier, line])) + b"\n")
+        file.write_bytes(b"\n".join([*(each for each in earlier if each != line), line]) + b"\n")
 
     def is_answered_by(self, ids: set[str]) -> bool:
         """Whether they share a fifth of the fewer ids, and more than random rows would."""
@@ -61,6 +64,15 @@ def records_near(file: Location) -> list[Location]:
     for place in dict.fromkeys(places):
         with suppress(InputError):  # a store may let us read one file and not ask for another
             found += [place] * place.exists()
+    return found
+
+
+def records_in(file: Location) -> list[dict[str, Any]]:
+    """The sound lines of a file of records, the oldest first."""
+    found = []
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError, TypeError):
+            found.append(dict(json.loads(line)))
     return found
 
 

@@ -14,11 +14,12 @@ from raysl.backends.open import open_backend
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, count_rows, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import load_rows
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import unread_rows
+from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.data.pool.samples import uniform_ids
@@ -26,19 +27,19 @@ from raysl.io.locations import Location
 from raysl.methods.base.predicting import outputs_of_rows
 from raysl.methods.plugins import import_plugins
 from raysl.methods.setup.survey import survey_of
+from raysl.runs import repeats
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY
-from raysl.storage.model import Model, read_model
+from raysl.storage.model import Model, find_model_file, read_model
 from raysl.workflows.answers import find_in_pool
 from raysl.workflows.inputs import pool_layout
 from raysl.workflows.preflight import check_cluster
-from raysl.workflows.query import sheet
+from raysl.workflows.query import settling, sheet
 from raysl.workflows.query.ranking import choose_strategy, most_informative, plan_search
 from raysl.workflows.query.regions import STRATEGIES, Candidates, Seen
-
-Written = tuple[int, list[str]]  # the number of rows, and the names of further files
+from raysl.workflows.query.sheet import Written
 
 
 def query_files(
@@ -53,19 +54,24 @@ def query_files(
     id: str | None,
     read: dict[str, Any],
     backend: Any,
+    resume: bool,
     overwrite: bool,
     trust: bool,
     listener: Listener,
 ) -> Written:
     """Write the ``count`` rows that are most worth a label."""
     places = list(map(Location.of, sources))
-    file = sheet.check_out(out, places, overwrite)
+    file = sheet.check_out(out, places, resume, overwrite)
     import_plugins()
     model, record = read_model(model_path, trust)
     strategy = choose_strategy(model, strategy, list(STRATEGIES))
     layout = model.encoder.layout.with_read(read, id)
     check_cluster(backend, pools=places, out=file)
     pool, known = sheet.open_with_all_columns(places, layout), record.known
+    identity = _identity(pool, layout, count, strategy, seed, exclude)
+    identity["the model"] = repeats.contents(find_model_file(model_path))
+    if resume and (earlier := sheet.written_before(file, identity)):
+        return earlier
     if excluded := _excluded(exclude, places, model.encoder.main, layout):
         known += excluded
     with open_backend(backend, seconds=1e-7 * pool.n_rows * layout.n_features) as opened:
@@ -87,13 +93,39 @@ def query_files(
             raise InputError(
                 f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for by {strategy}."
             )
-        features = sheet.features_at(pool, rows, opened)
+        # One pass over the pool reads both.
+        both = sheet.features_at(pool, np.append(rows, settling.watched_rows(pool)), opened)
+        places_of = np.split(np.arange(count_rows(both)), [len(rows)])
+        features, watched = (take_rows(both, at) for at in places_of)
         output = outputs_of_rows(model.output, model.encoder, features)[0]
+        on_watched = outputs_of_rows(model.output, model.encoder, watched)[0]
+    now = settling.snapshot(model, record.labeled_rows, pool, on_watched)
+    records = (
+        each for place in sheets.records_near(file)[::-1] for each in sheets.records_in(place)
+    )
+    facts, verdict = settling.judged(now, [each.get("snapshot") for each in records])
     predicted = pa.array(model.labels(output).tolist())
     more = {"raysl_prediction": predicted, "raysl_score": scores.round(6)}
     classes = None if model.classes is None else model.classes.tolist()
     more[CHOSEN_BY] = [strategy] * len(rows)
-    return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, classes)
+    written = Written(len(rows), verdict=verdict, settling=facts)
+    return sheet.write_sheet(
+        file, layout, pool, rows, features, more, classes, written, identity=identity, snapshot=now
+    )
+
+
+def _identity(
+    pool: Pool, layout: Layout, count: int, strategy: str, seed: int, exclude: Sequence[str]
+) -> dict[str, str]:
+    return pool.fingerprint | {
+        "--count": str(count),
+        "--strategy": strategy,
+        "--seed": str(seed),
+        # By name, since those sheets change as they are answered.
+        "--exclude": str(sorted(Location.of(file).name for file in exclude)),
+        "the target": str(layout.target),
+        "the id column": str(layout.id_column),
+    }
 
 
 def _excluded(
@@ -126,12 +158,13 @@ def sample_files(
     count: int,
     strategy: str,
     exclude: Sequence[str],
+    resume: bool,
     overwrite: bool,
     listener: Listener,
 ) -> Written:
     """Write the first rows to label. ``job`` names the columns, the seed and the backend."""
     places = list(map(Location.of, sources))
-    file = sheet.check_out(out, places, overwrite)
+    file = sheet.check_out(out, places, resume, overwrite)
     if strategy not in ("coverage", "random"):
         raise InputError(
             f"--strategy cannot be {strategy!r}. {suggest(strategy, ['coverage', 'random'])}"
@@ -139,6 +172,11 @@ def sample_files(
     check_cluster(job.backend_choice(), pools=places, out=file)
     layout = pool_layout(places, job)[0]
     pool, known = open_pool(places, layout), None
+    identity = _identity(pool, layout, count, strategy, job.seed, exclude)
+    identity |= {f"--{name}": str(getattr(job, name)) for name in ("drop", "text", "image")}
+    identity |= {"--image-shape": str(job.image_shape), "--embed": str(job.embed)}
+    if resume and (earlier := sheet.written_before(file, identity)):
+        return earlier
     if exclude:
         rows = stack_rows(survey_of(pool, layout))
         encoder = Encoder.fit(rows, "auto", replace(layout, embed=None))
@@ -157,7 +195,9 @@ def sample_files(
             raise InputError(f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for.")
         rows, features = _readable(layout, rows, sheet.features_at(pool, rows, opened))
     more = {CHOSEN_BY: [strategy] * len(rows)}
-    return len(rows), sheet.write_sheet(file, layout, pool, rows, features, more, None)
+    return sheet.write_sheet(
+        file, layout, pool, rows, features, more, None, Written(len(rows)), identity=identity
+    )
 
 
 def _readable(layout: Layout, rows: Ints, features: Matrix) -> tuple[Ints, Matrix]:

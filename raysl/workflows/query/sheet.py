@@ -6,7 +6,7 @@ import hashlib
 import io
 import json
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,29 +17,58 @@ from raysl.core.backend import Backend
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, stack_rows, take_rows
+from raysl.data.labels import sheets
 from raysl.data.labels.image_paths import SIDE_FOLDER
-from raysl.data.labels.sheets import Sheet
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.data.pool.samples import read_rows
 from raysl.io import csv_writer
 from raysl.io.locations import Location, redact
+from raysl.runs.repeats import refuse_both
 from raysl.schema.layout import Layout
 from raysl.schema.names import CHOSEN_BY
+from raysl.storage.checkpoint import refuse_changes
 from raysl.workflows.predict.run import refuse_replacing
 from raysl.workflows.query import label_studio
 from raysl.workflows.report.previews import preview_page, previews
 
 
-def check_out(out: str, sources: list[Location], overwrite: bool) -> Location:
+@dataclass(frozen=True)
+class Written:
+    """What a command reports of its sheet. It is recorded, so that a repeat can report it too."""
+
+    rows: int
+    beside: list[str] = field(default_factory=list)  # the names of further files
+    verdict: list[str] = field(default_factory=list)
+    settling: dict[str, Any] | None = None
+    already_done: bool = False
+
+
+def check_out(out: str, sources: list[Location], resume: bool, overwrite: bool) -> Location:
+    refuse_both(resume, overwrite)
     file = Location.of(out)
     if not file.name.lower().endswith((".csv", ".parquet", ".json")):
         raise InputError(f"--out must name a .csv, .parquet or .json file, not {file.name!r}.")
     refuse_replacing(sources, file)
-    if file.exists() and not overwrite:
-        raise InputError(
-            f"{file} exists and may hold answers. Choose another --out, or --overwrite."
-        )
+    if file.exists() and not (resume or overwrite):
+        raise _taken(file)
     return file
+
+
+def _taken(file: Location) -> InputError:
+    return InputError(f"{file} exists and may hold answers. Choose another --out, or --overwrite.")
+
+
+def written_before(file: Location, identity: dict[str, str]) -> Written | None:
+    """What the same command wrote to ``file``, which is not opened, or None if there is none."""
+    if not file.exists():
+        return None
+    records = sheets.records_in(file.parent / sheets.FILE)
+    with suppress(IndexError, KeyError, TypeError):
+        last = [each for each in records if each.get("file") == file.name][-1]
+        written = replace(Written(**last["written"]), already_done=True)
+        refuse_changes(last["identity"], identity, f"{file}, which may hold answers")
+        return written
+    raise _taken(file)
 
 
 def open_with_all_columns(places: list[Location], layout: Layout) -> Pool:
@@ -73,9 +102,11 @@ def write_sheet(
     features: Any,
     more: dict[str, Any],
     classes: list[Any] | None,
-) -> list[str]:
-    """``more`` are columns named raysl_*, which never become features. Returns the names of the
-    files that were written beside it."""
+    written: Written,
+    **recorded: Any,
+) -> Written:
+    """``more`` are columns named raysl_*, which never become features. Returns ``written`` with
+    the files that lie beside the sheet."""
     if isinstance(features, np.ndarray):
         features = pa.table(list(features.reshape(len(rows), -1).T), list(layout.column_names))
     features, columns, target = pa.table(features), {}, layout.target or "target"
@@ -87,23 +118,28 @@ def write_sheet(
     for name in (name for name, kind, _ in layout.columns() if kind == "image"):
         columns[name] = _portable_images(columns[name], file, is_parquet)
     table, beside = _as_typed(pa.table(columns | more | {"raysl_row": rows}), layout), {}
-    if ids is not None:
-        Sheet(more[CHOSEN_BY][0], pool.n_rows, ids.cast(pa.string()).to_pylist()).record(file)
+    is_json = file.name.lower().endswith(".json")
+    if is_json:
+        beside[".xml"] = label_studio.config(layout, target, classes)
+    elif any(preview.image for preview in shown):
+        beside[".html"] = preview_page(shown, rows.tolist() if ids is None else ids.to_pylist())
+    for ending, content in beside.items():
+        (file.parent / f"{file.name}{ending}").write_bytes(content.encode())
+    written = replace(written, beside=[f"{file.name}{ending}" for ending in beside])
+    names = [] if ids is None else ids.cast(pa.string()).to_pylist()
+    record = sheets.Sheet(more[CHOSEN_BY][0], pool.n_rows, names)
+    record.record(file, written=asdict(written), **recorded)
+    # The sheet comes last, so that its presence means that the command finished.
     with file.writing() as stream:
         if is_parquet:
             pq.write_table(table, stream)
-        elif file.name.lower().endswith(".json"):
+        elif is_json:
             stream.write(json.dumps(label_studio.tasks(table, target, shown), indent=1).encode())
-            beside[".xml"] = label_studio.config(layout, target, classes)
         else:
             text = csv_writer.to_bytes(table)
             # Without a byte-order mark, Excel reads UTF-8 in the region's old encoding.
             stream.write(text if text.isascii() else b"\xef\xbb\xbf" + text)
-    if any(preview.image for preview in shown) and not beside:
-        beside[".html"] = preview_page(shown, rows.tolist() if ids is None else ids.to_pylist())
-    for ending, content in beside.items():
-        (file.parent / f"{file.name}{ending}").write_bytes(content.encode())
-    return [f"{file.name}{ending}" for ending in beside]
+    return written
 
 
 def _portable_images(column: pa.ChunkedArray, sheet: Location, keeps_bytes: bool) -> pa.Array:
