@@ -130,7 +130,7 @@ def _text(result: Result, status: int) -> str:
         "verdict": [],
         "warnings": [],
     }
-    keys = empty | {"cut_short": False} | result.keys | {"exit_status": status}
+    keys: dict[str, Any] = empty | {"cut_short": False} | result.keys | {"exit_status": status}
     keys["written"] = [str(Location.of(path)) for path in keys["written"]]
     keys["verdict"] = list(map(redact, keys["verdict"]))
     keys["warnings"] = list(dict.fromkeys(map(redact, [*keys["warnings"], *result.warnings])))
