@@ -64,12 +64,27 @@ def for_classes(name: Any, classes: NDArray[Any] | None, y: NDArray[Any], asked:
         if asked is not None:
             raise InputError("--positive names a class, and a regression has none.")
         return name
+    _require_suits_classes(str(name), classes)
     positive = positive_class(classes.tolist(), y, asked)
     if positive is None or name not in BINARY + ("roc_auc",) * (len(classes) > 2):
         return name
     metric = Metric(name)
     metric.positive, metric.label = positive, classes.tolist()[positive]
     return metric
+
+
+def _require_suits_classes(name: str, classes: NDArray[Any]) -> None:
+    """Metrics see class codes, whose differences are those of consecutive numbers only."""
+    if name in ("r2", "explained_variance") or name.endswith(
+        ("_error", "_deviance", "error_score")
+    ):
+        needs_origin = any(word in name for word in ("log", "percentage", "deviance"))
+        is_counted = classes.dtype.kind in "biuf" and (np.diff(classes * 1) == 1).all()
+        if not is_counted or (needs_origin and classes[0] != 0):
+            raise InputError(
+                f"The metric {name!r} does not suit this target: it is for values, not classes. "
+                "Use one such as accuracy or f1_macro, or pass --task regression."
+            )
 
 
 def titled(name: Any) -> str:

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.gaussian_process import GaussianProcessClassifier
 
+import raysl
 from raysl import CoBCClassifier, InputError, RayslWarning
 from raysl.core.errors import OutOfTime
 from raysl.engine.context import RunContext
@@ -68,3 +70,24 @@ def test_a_changed_run_is_not_resumed(tmp_path, params, data, named):
     with pytest.raises(InputError, match=named):
         small(**params).fit(*data, checkpoint=checkpoint)
     assert checkpoint.read_bytes() == before
+
+
+def test_a_limit_that_falls_in_a_round_of_auto_still_gives_a_run(cli, monkeypatch, tmp_path):
+    late, encoded = [], RunContext.encoded
+
+    def poll(context):
+        late.extend([True] * (context.round == 2))
+        if late and context.meter.deadline < np.inf:
+            raise OutOfTime
+
+    monkeypatch.setattr(RunContext, "_poll", poll)
+    # A large sample is encoded in tasks, which watch the time.
+    monkeypatch.setattr(RunContext, "encoded", lambda *args: poll(args[0]) or encoded(*args))
+    monkeypatch.chdir(tmp_path)
+    table = (
+        pd.DataFrame(np.vstack([X, POOL])).add_prefix("x").assign(y=pd.Series(y).map("c{}".format))
+    )
+    table.to_csv("rows.csv", index=False)
+    cli("fit", "--labeled", "rows.csv", "--target", "y", "--time-limit", "1000", "--out", "run")
+    assert raysl.load("run").termination_condition_ == "time_limit"
+    assert (tmp_path / "run" / "report.html").exists()

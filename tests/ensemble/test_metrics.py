@@ -62,3 +62,15 @@ def test_commands_score_and_name_the_rarer_class(cli, tmp_path, monkeypatch):
     )
     assert "f1 of ok" in cli("evaluate", *job, "--positive", "ok", "--folds", 2, "--out", "e").out
     assert "positive" in cli("evaluate", *job, "--folds", 2, "--out", "e", "--resume", status=2).err
+
+
+def test_a_metric_of_values_scores_only_classes_that_count_up():
+    y = np.arange(3)
+    assert for_classes("r2", np.array([1, 2, 3]), y, None) == "r2"
+    for name, classes in [
+        ("r2", ["a", "b", "c"]),
+        ("neg_mean_absolute_error", [1, 2, 5]),
+        ("neg_mean_absolute_percentage_error", [1, 2, 3]),
+    ]:
+        with pytest.raises(raysl.InputError, match="for values, not classes"):
+            for_classes(name, np.array(classes), y, None)

@@ -134,3 +134,14 @@ def test_a_planted_word_is_among_the_reasons_and_a_copy_is_most_similar():
     assert share_with(found["reasons"][60:], planted[60:]) >= 0.9
     assert [each[0] for each in found["similar"][:60].to_pylist()] == list(range(60))
     assert model.explain(X[70:71]).to_pylist() == found[70:71].to_pylist()
+
+
+def test_one_deciding_word_in_a_long_text_is_learned_and_named():
+    rng, y = np.random.default_rng(0), np.arange(150) % 3
+    planted = np.array(["refund", "password", "delivery"])[y]
+    noise = rng.zipf(1.1, size=(len(y), 300)) % 3_000
+    rows = zip(noise, planted, strict=True)
+    X = pd.DataFrame({"text": [" ".join([*(f"w{n}" for n in row), word]) for row, word in rows]})
+    model = raysl.AutoCommitteeClassifier(random_state=0).fit(X[:45], y[:45])
+    assert model.score(X[45:], y[45:]) == 1
+    assert share_with(model.explain(X[45:])["reasons"], planted[45:]) >= 0.9

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from raysl.core.rows import Ints
+from raysl.learners.linear.key_words import KeyWordLearner
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
@@ -15,6 +16,7 @@ from raysl.methods.auto.inputs import Selected
 from raysl.methods.auto.portfolio import Candidates
 
 Views = dict[str, Ints]
+KEY_WORD_CLASSES = 30  # with more, each has too few labels to show its words
 MOST_WORD_WEIGHTS = 2**22  # words times classes, which EM holds for every fold
 
 
@@ -37,6 +39,8 @@ def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Select
         on_words: Candidates = {Name("linear model of words"): linear} if len(views) > 1 else {}
         if n_classes:
             on_words[Name("naive Bayes of words")] = Supervised(SklearnLearner(ComplementNB()))
+        if 0 < n_classes <= KEY_WORD_CLASSES:
+            on_words[Name("linear model of key words")] = Supervised(KeyWordLearner())
         found.append((Selected(views["words"], False), on_words))
     if "columns" in views:
         trees = TreeLearner("sqrt", 1, laplace=False, n_trees=n_trees, random_cuts=True)

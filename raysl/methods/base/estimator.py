@@ -239,8 +239,8 @@ class CommitteeEstimator(Deciding):
                 outcome = run(method, context, context.meter, control)
             finally:
                 context.abandon()
+            context.meter.deadline = math.inf  # the limit is on the rounds: what they made is kept
             if control.report and pool.n_rows and not drawn and outcome.history:
-                context.meter.deadline = math.inf
                 look_at_pool()  # a resumed run that had no round left
             outcome, data = self._concluded(outcome, data)
             details, held_out = self._details(method, outcome, data), self._held_out(outcome, data)

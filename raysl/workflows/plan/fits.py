@@ -151,7 +151,7 @@ class FitPlan:
         # Where the trial gains from the pool, the cheap steps are likely to be taken.
         helps = self.trial.estimator.history_[-1]["uses_pool"]
         likely = [n for n in steps if n <= (growth.CHEAP_ROWS if helps else growth.FIRST_STEPS[1])]
-        note = f"The fit uses more of the pool only while that helps: likely {likely[-1]:,} rows."
+        note = f"auto uses more of the pool only while that helps: likely {likely[-1]:,} rows."
         if method.must_use_all and likely[-1] < most:
             likely.append(most)
         held = self._bytes(likely[-1], min(likely[-1], NODES))
