@@ -60,7 +60,7 @@ def draws_of(args, name):
     encoded, outputs = fitted._encoded(X), fitted.predict_proba(X)
     draws, found = np.random.default_rng(0).integers(len(y), size=(DRAWS, CHECKED)), []
     for rows in draws:
-        checked = CheckedRows(fitted._model, encoded[rows], y[rows], 0, True)
+        checked = CheckedRows(fitted._model, encoded[rows], y[rows], 0, True, [])
         rule = rule_of(checked, PRECISIONS[name], None, COVERAGE)
         accepted, sets = rule.acceptance(outputs), rule.sets(outputs)
         fails = accepted.any() and (outputs.argmax(axis=1) == y)[accepted].mean() < PRECISIONS[name]

@@ -35,9 +35,12 @@ def precision_threshold(scores: Floats, right: NDArray[np.bool_], precision: flo
     sizes, wrong = ends + 1, np.cumsum(~right[order])[ends]
     fewest = rows_needed(precision, RISK / len(STARTS))
     starts = [fewest * n for n in STARTS if fewest * n <= len(scores)] or [rows_needed(precision)]
-    passed, best = binom.cdf(wrong, sizes, 1 - precision) <= RISK / len(starts), -1
-    for start in np.searchsorted(sizes, starts):
-        if run := int(np.argmin(np.r_[passed[start:], False])):
+    risks = [RISK / len(starts)] * len(starts)
+    if len(scores) >= 2 * STARTS[-1] * fewest:  # where scores tell little, only all rows show it
+        starts, risks = [*starts, len(scores)], [*risks[:-1], risks[-1] / 2, risks[-1] / 2]
+    chances, best = binom.cdf(wrong, sizes, 1 - precision), -1
+    for start, risk in zip(np.searchsorted(sizes, starts), risks, strict=True):
+        if run := int(np.argmin(np.r_[chances[start:] <= risk, False])):
             best = max(best, start + run - 1)
     return math.inf if best < 0 else float(scores[order[ends[best]]])
 

@@ -51,3 +51,11 @@ def test_em_finds_the_shares_behind_balanced_probabilities():
         np.column_stack([1 - positive, positive]), np.array([0.5, 0.5])
     )
     assert shares[1] == pytest.approx(0.02, abs=0.003)
+
+
+@pytest.mark.parametrize("tied", [0, 290])
+def test_every_row_is_accepted_if_all_together_show_the_precision(tied):
+    scores = np.minimum(np.arange(500.0)[::-1], 500 - tied)
+    right = np.arange(500) % 13 > 2  # 77%, and the surest rows are wrong
+    assert promises.precision_threshold(scores, right, 0.68) == 0
+    assert promises.precision_threshold(scores, right, 0.76) == np.inf

@@ -145,3 +145,21 @@ def test_one_deciding_word_in_a_long_text_is_learned_and_named():
     model = raysl.AutoCommitteeClassifier(random_state=0).fit(X[:45], y[:45])
     assert model.score(X[45:], y[45:]) == 1
     assert share_with(model.explain(X[45:])["reasons"], planted[45:]) >= 0.9
+
+
+def test_classes_that_the_model_lacks_are_named(model):
+    X, y = blobs(300, 1)
+    with pytest.raises(raysl.InputError, match="No label in y is one of the model's classes"):
+        model.calibrate(X, np.char.upper(y), precision=0.8)
+    y[:60] = "z"
+    with (
+        pytest.warns(raysl.RayslWarning, match="lacks the class 'z'"),
+        pytest.raises(raysl.InputError, match=r"60 checked rows have a class .* \('z'\)"),
+    ):
+        model.calibrate(X, y, coverage=0.95)
+
+
+def test_too_few_rows_for_a_precision_get_one_piece_of_advice(model):
+    with pytest.raises(raysl.InputError, match="needs at least 2,995 checked rows") as error:
+        model.calibrate(*blobs(300, 1), precision=0.999)
+    assert str(error.value).count("more checked rows") == 1

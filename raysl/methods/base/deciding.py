@@ -26,8 +26,6 @@ from raysl.methods.setup.training import known_labels
 from raysl.schema.conform import unwrapped
 from raysl.schema.inputs import as_rows, is_dataset
 
-FEWEST_COMPARED = 50  # a smaller batch shows little, and a server's request must be quick
-
 
 class Deciding(Fitted):
     def calibrate(
@@ -54,16 +52,22 @@ class Deciding(Fitted):
             The only class to accept.
         """
         check_is_fitted(self)
-        for name, value in ("precision", precision), ("coverage", coverage):
-            if value is not None and checks.number(name, value, 0, 1) in (0, 1):
-                raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
+        precision, coverage = (
+            None if value is None else checks.number(name, value, 0, 1)
+            for name, value in (("precision", precision), ("coverage", coverage))
+        )
         model, rows = self._model, self._rows(X)
         is_known, truth = known_labels(y, model.classes, self.missing_label)
         if len(is_known) != count_rows(rows):
             raise InputError(f"X has {count_rows(rows)} rows and y has {len(is_known)}.")
         codes: Any = np.full(len(is_known), np.nan if model.classes is None else -1)
-        is_classes = model.classes is not None
-        codes[is_known] = coded(truth.tolist(), self.classes_.tolist())[0] if is_classes else truth
+        classes = [] if model.classes is None else self.classes_.tolist()
+        codes[is_known], new = coded(truth.tolist(), classes) if classes else (truth, [])
+        if new:
+            lacking = f"The model lacks the class {new[0]!r}, and has such as {classes[0]!r}."
+            if (codes[is_known] >= len(classes)).all():
+                raise InputError(f"No label in y is one of the model's classes. {lacking}")
+            warnings.warn(f"{lacking} Such rows count as mistakes.", RayslWarning, stacklevel=2)
         with one_thread():
             encoded, main = model.encoder.transform(rows), model.encoder.main
             is_fresh = ~self._record.known.among(main.transform(rows), None, main)
@@ -74,10 +78,8 @@ class Deciding(Fitted):
         if (is_fresh & is_known).sum() < 2:
             raise InputError("Calibrating needs labeled rows that the model was not trained on.")
         fresh = np.flatnonzero(is_fresh)
-        checked = CheckedRows(model, take_rows(encoded, fresh), codes[fresh], 0, True)
-        rule = rule_of(
-            checked, precision and float(precision), positive, coverage and float(coverage)
-        )
+        checked = CheckedRows(model, take_rows(encoded, fresh), codes[fresh], 0, True, new)
+        rule = rule_of(checked, precision, positive, coverage)
         if precision and not rule.promise["accepted_share"]:
             warnings.warn(rule.promise["text"][0], RayslWarning, stacklevel=2)
         calibrated = copy(self)
@@ -128,7 +130,7 @@ class Deciding(Fitted):
     def _covered_output(self, X: Any, spread: bool = False) -> Floats:
         """Warns of a batch that is unlike the checked rows."""
         output, model = self._output(X, spread), self._model
-        if len(output) >= FEWEST_COMPARED and model.rule:
+        if len(output) >= fairness.FEWEST_COMPARED and model.rule:
             top = output[:, 0] if spread else output
             some = np.flatnonzero(~np.isnan(output[:, 0]))
             some = some[evenly_spaced(len(some), fairness.COMPARED_ROWS)]

@@ -12,6 +12,7 @@ from raysl.storage.rule import Profile
 
 FALSE_ALARMS = 1e-3  # the chance that a fair sample is refused
 MOST_COLUMNS = 200
+FEWEST_COMPARED = 50  # a smaller batch shows little, and a server's request must be quick
 COMPARED_ROWS = 5_000  # their error is negligible beside the checked rows'
 
 

@@ -37,6 +37,7 @@ class CheckedRows:
     y: NDArray[Any]
     n_deleted: int  # rows of the sheet that were taken out of it, and count as blank
     is_of_source: bool
+    new_classes: list[Any]  # those that the model lacks
 
     @property
     def n_blank(self) -> int:
@@ -59,6 +60,9 @@ def coded(labels: Sequence[Any], classes: Sequence[Any]) -> tuple[Ints, list[Any
 def rule_of(
     checked: CheckedRows, precision: float | None, positive: Any, coverage: float | None
 ) -> Rule:
+    for name, value in ("precision", precision), ("coverage", coverage):
+        if value is not None and not 0 < value < 1:
+            raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
     if not (precision or coverage):
         raise InputError("Give a precision or a coverage to promise.")
     if positive is not None and not precision:
@@ -79,7 +83,7 @@ def rule_of(
             promise["mean_set_size"] = size = float(sets(checked.outputs).sum(axis=1).mean())
             sentence = (
                 f"On average, `classes` holds the right class for at least {coverage:g} of the "
-                f"rows, among {size:.3g} classes."
+                f"rows, and has {size:.3g} of the {len(model.classes):,} classes."
             )
         text.append(sentence + NOT_OF_SOURCE * (not checked.is_of_source))
     some = evenly_spaced(len(checked.y), PROFILED_ROWS)
@@ -132,13 +136,17 @@ def _acceptance(
     needed = promises.rows_for(scores, right, precision)
     # With a positive class, only a part of the rows that are checked count.
     more = needed and max(1, math.ceil(needed * len(y) / len(scores)) - len(y))
-    way_on = _way_on(max(shares, default=None), shares, more)
+    attainable = max(shares, default=None)
     if len(scores) < (fewest := promises.rows_needed(precision)):
-        total = math.ceil(fewest * len(y) / max(len(scores), 1))
+        least = math.ceil(fewest * len(y) / max(len(scores), 1)) - len(y)
+        way_on = _way_on(
+            attainable, shares, max(more or 0, least) if more or not attainable else None
+        )
         raise InputError(
             f"A precision of {precision:g} needs at least {fewest:,} checked {what}, all of them "
-            f"right, and there are {len(scores):,}. Check about {total:,} rows or more. {way_on}"
+            f"right, and there are {len(scores):,}. {way_on}"
         )
+    way_on = _way_on(attainable, shares, more)
     refusal = (
         f"No row is accepted: the {len(scores):,} checked {what} do not show a precision of "
         f"{precision:g} at any confidence. {way_on}"
@@ -176,10 +184,10 @@ def _fewest(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
-def _too_many_misses(count: int, coverage: float, which: str) -> InputError:
+def _too_many_misses(count: int, coverage: float, which: str, advice: str) -> InputError:
     return InputError(
         f"{count:,} checked rows have {which} and count as misses, which is too many "
-        f"for a coverage of {coverage:g}. Fill them in, or ask for less."
+        f"for a coverage of {coverage:g}. {advice}, or ask for less."
     )
 
 
@@ -192,7 +200,10 @@ def _sets(checked: CheckedRows, coverage: float) -> ClassSets:
     bound = promises.conformal_quantile(np.r_[scores, np.full(checked.n_deleted, np.inf)], coverage)
     if bound == math.inf:
         count = int((~is_known).sum()) + checked.n_deleted
-        raise _too_many_misses(count, coverage, "no answer or a class that the model lacks,")
+        if not (new := ", ".join(map(repr, checked.new_classes[:5]))):
+            raise _too_many_misses(count, coverage, "no answer", "Fill them in")
+        which = "no answer or " * bool(checked.n_blank) + f"a class that the model lacks ({new})"
+        raise _too_many_misses(count, coverage, which, "Fit a model that has those classes")
     return ClassSets(-bound)
 
 
@@ -209,4 +220,4 @@ def _intervals(checked: CheckedRows, coverage: float) -> Intervals:
         factors = np.array([promises.conformal_quantile(part, coverage) for part in in_bins])
         if np.isfinite(factors).all():  # equal predictions or blanks can leave a bin too few rows
             return Intervals(cuts, factors, floor)
-    raise _too_many_misses(checked.n_blank, coverage, "no answer")
+    raise _too_many_misses(checked.n_blank, coverage, "no answer", "Fill them in")

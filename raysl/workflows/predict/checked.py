@@ -38,7 +38,6 @@ DRAW = "Draw them with `raysl sample --strategy random --exclude LABELED_FILE`."
 
 @dataclass(frozen=True, eq=False)
 class Checked(CheckedRows):
-    new_classes: list[Any]
     source_outputs: Floats | None  # of a uniform sample of the source
     lines: list[str]  # what was left out, and what counts against the promise
     file: str

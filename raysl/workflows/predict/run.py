@@ -114,6 +114,8 @@ def predict_files(
             differs_in = fairness.difference(rule.checked, batch, model.encoder.main)
         promise = rule.promise | {"covers": not differs_in, "differs_in": differs_in}
         lines += [fairness.unlike_checked(differs_in)] if differs_in else rule.promise["text"]
+        if not differs_in and 0 < pool.n_rows < fairness.FEWEST_COMPARED:
+            lines.append("So few rows may be unlike the checked ones without showing it.")
     if checked is not None and model.classes is not None and pool.n_rows:
         lines += share_lines(rows)
     model = replace(model, rule=rule)
