@@ -1,8 +1,8 @@
 """Kill actors, workers, nodes and the driver at random, and check that no result changes.
 
-    python cluster/soak.py [--kills 200] [--minutes 60]
+    python cluster/soak.py [--kills 200] [--kills-a-run 25] [--minutes 60]
 
-It runs fit, sweep and predict in turn on a practice cluster, on loopback. A command that dies or
+It runs two fits, a sweep and predict in turn on a practice cluster, on loopback. A command that dies or
 gives up is started again with --resume, and each one that ends must equal an undisturbed run.
 """
 
@@ -29,6 +29,7 @@ DATA = (
     "--labeled labeled.csv --unlabeled pool --target y --id id --method cobc --set estimator=tree"
 )
 COMMANDS = {
+    "auto": "fit --labeled labeled.csv --unlabeled pool --target y --id id",
     "fit": f"fit {DATA} --set pool_size=all --set max_iter=12",
     "sweep": f"sweep space.yaml {DATA} --set max_iter=6 --trials 16 --parallel 2 --folds 3",
     "predict": "predict fit-0 pool --probabilities --format csv",
@@ -111,6 +112,7 @@ def disturbed(words, killer, most, deadline):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills-a-run", type=int, default=25)
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     args, cluster, began = parser.parse_args(), PracticeCluster(), time.monotonic()
@@ -125,7 +127,7 @@ def main():
         killer, gave_up = Killer(cluster, args.seed), 0
         for number, name in enumerate(cycle(COMMANDS), 1):
             words = [*lines[name], "--out", f"{name}-{number}", "--address", cluster.address]
-            most = min(args.kills, killer.counts.total() + 25)
+            most = min(args.kills, killer.counts.total() + args.kills_a_run)
             gave_up += disturbed(words, killer, most, began + 60 * args.minutes)
             np.testing.assert_array_equal(*(result(name, f"{name}-{n}") for n in (0, number)))
             print(f"{name} is unchanged after {killer.counts.total()} kills in all.", flush=True)

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from ray.job_submission import JobStatus
+from ray.job_submission import JobDetails, JobStatus
 
 from raysl.cli import progress, status
 
@@ -33,7 +33,9 @@ def test_the_time_left_follows_the_pace_since_a_resume(monkeypatch, capsys):
     ],
 )
 def test_status_tells_the_stage_on_standard_error(cli, monkeypatch, log, told):
-    info = SimpleNamespace(status=JobStatus.RUNNING, start_time=None)
+    info = JobDetails(
+        type="SUBMISSION", submission_id="job", status=JobStatus.RUNNING, entrypoint=""
+    )
     jobs = SimpleNamespace(info=lambda _: info, logs=lambda _: log)
     monkeypatch.setattr(status, "connect", lambda _: jobs)
     done = cli("status", "job")

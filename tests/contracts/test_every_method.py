@@ -23,7 +23,7 @@ def test_is_public_and_has_documented_parameters_and_a_sweep_space(case):
     assert getattr(raysl, case.cls.__name__) is case.cls
     words = set(inspect.getdoc(case.cls).replace(",", " ").split())
     assert set(case.new().get_params(deep=False)) <= words
-    assert case.cls._space
+    assert case.cls._space or case.cls._name == "auto"  # which searches members instead
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)

@@ -100,7 +100,7 @@ def test_an_evaluation_of_two_tables_with_an_active_method(cli, named):
 def test_a_sweep(cli, named):
     Path("job.yaml").write_text(
         "evaluate: {folds: 2}\n"
-        "sweep: {trials: 10, pruner: none, space: {max_features: {low: 0.1, high: 0.9}, "
+        "sweep: {trials: 11, pruner: none, space: {max_features: {low: 0.1, high: 0.9}, "
         "growth: [1, 9]}}"
     )
     cli("sweep", "job.yaml", *DATA, *POOL, "--method", "cobc", *SMALL, "--out", "run")
@@ -122,8 +122,8 @@ def rewritten(cli, summary):
 def test_a_sweep_counts_its_distinct_settings(cli, named):
     search = ("--space", "growth=[1, 9]", "--trials=8", "--folds=2", "--pruner=none")
     done = cli("sweep", *DATA, *POOL, "--method", "cobc", *SMALL, *search, "--out", "run")
-    assert " 8 (2 distinct settings)" in done.out
-    assert sum(text.startswith("growth=") for text in Report("run").texts["td"]) == 2
+    assert " 8 (3 distinct settings)" in done.out  # with the defaults
+    assert sum(text.startswith("growth=") for text in Report("run").texts["td"]) == 3
 
 
 def test_a_learning_curve_within_the_noise_is_not_drawn(cli, named):
