@@ -41,6 +41,8 @@ def written(path):
 
 def error(model, X, y):
     """The commands read classes such as "7" as numbers."""
+    if not hasattr(model, "classes_"):
+        return np.sqrt(np.mean(np.square(model.predict(X) - y)))
     return 100 * np.mean(model.predict(X).astype(str) != y.astype(str))
 
 
@@ -68,6 +70,23 @@ def random(path, draw):
     table, *test = written(path)
     rows = np.random.default_rng(draw).permutation(len(table))[: max(100, 4 * table.y.nunique())]
     return fitted_on(rows, table, *test, draw)
+
+
+def chosen_values(path, draw):
+    """RMSE from 200 rows in four batches, over that from 200 random rows."""
+    table, *test = written(path)
+    batch, asked = f"--count 50 --seed {draw} --out ask.parquet", pd.DataFrame()
+    fit = f"{FIT} --task regression --unlabeled pool.parquet --seed {draw}"
+    first = "sample pool.parquet --target y --id id --task regression"
+    for ask in [first] + ["query run pool.parquet"] * 3:
+        command(f"{ask} {batch}")
+        asked = pd.concat([asked, pd.read_parquet("ask.parquet")])
+        asked.assign(y=table.y.to_numpy()[asked.id]).to_parquet("labeled.parquet", index=False)
+        command(fit)
+    ours = error(raysl.load("run"), *test)
+    table.sample(200, random_state=draw).to_parquet("labeled.parquet", index=False)
+    command(fit)
+    return {"RMSE, chosen over random": ours / error(raysl.load("run"), *test)}
 
 
 def peer(strategy, path, draw):
@@ -166,6 +185,7 @@ def prior(path, draw):
 
 
 LARGE = ["mnist", "har_puc", "banking77"]
+VALUES = ["abalone", "california-housing", "diamonds", "house8L", "kin8nm", "protein_casp"]
 RUNS = {
     "chosen": (chosen, LARGE),
     "random": (random, LARGE),
@@ -174,6 +194,7 @@ RUNS = {
     "suspects": (suspects, ["texture"]),
     "intervals": (intervals, ["diamonds"]),
     "prior": (prior, ["protein_homology"]),
+    "values": (chosen_values, VALUES),
 }
 
 

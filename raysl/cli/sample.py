@@ -19,8 +19,12 @@ from raysl.cli.query import report
 @click.option(
     "--strategy",
     metavar="NAME",
-    default="coverage",
-    help="coverage (the default), or random for a fair sample.",
+    help="coverage (the default), variance (the default in regression), or random for a fair sample.",
+)
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="What the labels will be: classes (the default) or values.",
 )
 @click.option(
     "--exclude",
@@ -37,7 +41,9 @@ from raysl.cli.query import report
 @options.repeat_option
 @options.overwrite_option
 @options.talk_options
-def command(sources: tuple[str, ...], out: str, count: int, strategy: str, **flags: Any) -> None:
+def command(
+    sources: tuple[str, ...], out: str, count: int, strategy: str | None, **flags: Any
+) -> None:
     """Write the first rows to label, which cover the pool. No model is needed.
 
     Fill in the target column, and pass the file to `raysl fit` as --labeled. A .json file is for

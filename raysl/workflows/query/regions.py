@@ -6,18 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raysl.backends.local import LocalBackend
+from raysl.backends.threads import one_thread
 from raysl.core.backend import Backend
 from raysl.core.pool import Pool
-from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, is_sparse, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import has_images, unread_among
 from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.pool.samples import read_rows
 from raysl.engine.context import RunContext
+from raysl.learners.linear.reshaping import Unskewed
 from raysl.learners.neighbors.exact import nearest
+from raysl.methods.active.variance import lowering_variance
 from raysl.methods.auto.candidates.whole_pool import NEIGHBORS, NODES
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.choosing import EXPLORING, Regions
@@ -27,9 +31,12 @@ from raysl.methods.setup.training import of_pool_alone
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
 
+VARIANCE = "variance"
 # The share of a batch that goes to regions without a label.
-STRATEGIES = {"auto": EXPLORING, "coverage": 1.0, "density": 0.0}
+STRATEGIES = {"auto": EXPLORING, "coverage": 1.0, "density": 0.0, VARIANCE: 1.0}
 CANDIDATES, CANDIDATE_CELLS = 40_000, 2**25
+# A Gaussian process weighs so many rows, and chooses at most half. Coverage chooses any others.
+PROCESS_ROWS, PROCESS_COLUMNS = 2_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,8 @@ class Candidates:
     rows: Ints  # in the pool, in order
     parts: list[Matrix]  # those rows, before preprocessing
     regions: Regions
+    encoder: Encoder  # on the pool's scales
+    seed: int
 
     @staticmethod
     def of(
@@ -69,7 +78,8 @@ class Candidates:
             unread = list(unread_among(data.encoder, rows, data.encoder.transform(rows)))
             kept = np.delete(np.arange(len(nodes)), unread)
             nodes, parts = nodes[kept], [take_rows(rows, kept)]
-        return Candidates(graph.rows[nodes], parts, Regions.of(graph, nodes, rng))
+        regions = Regions.of(graph, nodes, rng)
+        return Candidates(graph.rows[nodes], parts, regions, data.encoder, seed)
 
     def encoded(self, encoder: Encoder) -> Matrix:
         return stack_rows([encoder.transform(part) for part in self.parts])
@@ -82,4 +92,24 @@ class Candidates:
         if seen is not None:
             labeled = nearest(sketch(seen.X).astype(np.float32), seen.known.sketches, 1)[0][:, 0]
             free = seen.known.find(seen.X, seen.ids) < 0
-        return self.regions.choose(count, labeled, doubts, free, STRATEGIES[strategy])
+        first = self._by_variance(count, labeled, free) if strategy == VARIANCE else labeled[:0]
+        if len(first) == count:
+            return first
+        free[first], labeled, left = False, np.r_[labeled, first], count - len(first)
+        return np.r_[first, self.regions.choose(left, labeled, doubts, free, STRATEGIES[strategy])]
+
+    def _by_variance(self, count: int, labeled: Ints, free: NDArray[np.bool_]) -> Ints:
+        rng, most = keyed_rng(self.seed, VARIANCE, len(labeled)), PROCESS_ROWS // 2
+        labeled, others = rng.permutation(labeled)[:most], rng.permutation(np.flatnonzero(free))
+        rows = np.r_[labeled, others[:PROCESS_ROWS]]
+        if len(rows) == len(labeled):
+            return rows[:0]
+        X = take_rows(self.encoded(self.encoder), rows)
+        is_table = not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS
+        masses = self.regions.masses[rows] * (np.arange(len(rows)) >= len(labeled))
+        with one_thread():
+            points = Unskewed.of(X)(X) if is_table else self.regions.coordinates[rows]
+            at = lowering_variance(
+                points.astype(np.float64), masses, len(labeled), min(count, most)
+            )
+        return rows[at]

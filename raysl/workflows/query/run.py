@@ -38,7 +38,7 @@ from raysl.workflows.inputs import pool_layout
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.query import settling, sheet
 from raysl.workflows.query.ranking import choose_strategy, most_informative, plan_search
-from raysl.workflows.query.regions import STRATEGIES, Candidates, Seen
+from raysl.workflows.query.regions import STRATEGIES, VARIANCE, Candidates, Seen
 from raysl.workflows.query.sheet import Written
 
 
@@ -82,8 +82,10 @@ def query_files(
             )
             doubts = _doubts(model, found.encoded(model.encoder))
             seen = _seen(known, found, model.encoder.main, pool, opened)
-            at = found.choose(count, strategy, seen, None if strategy == "coverage" else doubts)
-            at = at[np.argsort(-doubts[at], kind="stable")]
+            way = VARIANCE if strategy == "auto" and model.classes is None else strategy
+            at = found.choose(count, way, seen, None if way == "coverage" else doubts)
+            if way != VARIANCE:  # whose rows come in the order of their use
+                at = at[np.argsort(-doubts[at], kind="stable")]
             rows, scores = found.rows[at], doubts[at]
         else:
             search = plan_search(model, known, strategy, seed, count)
@@ -156,7 +158,7 @@ def sample_files(
     out: str,
     job: Job,
     count: int,
-    strategy: str,
+    strategy: str | None,
     exclude: Sequence[str],
     resume: bool,
     overwrite: bool,
@@ -165,10 +167,9 @@ def sample_files(
     """Write the first rows to label. ``job`` names the columns, the seed and the backend."""
     places = list(map(Location.of, sources))
     file = sheet.check_out(out, places, resume, overwrite)
-    if strategy not in ("coverage", "random"):
-        raise InputError(
-            f"--strategy cannot be {strategy!r}. {suggest(strategy, ['coverage', 'random'])}"
-        )
+    strategy = strategy or (VARIANCE if job.task == "regression" else "coverage")
+    if strategy not in (offered := ["coverage", VARIANCE, "random"]):
+        raise InputError(f"--strategy cannot be {strategy!r}. {suggest(strategy, offered)}")
     check_cluster(job.backend_choice(), pools=places, out=file)
     layout = pool_layout(places, job)[0]
     pool, known = open_pool(places, layout), None
@@ -190,7 +191,7 @@ def sample_files(
             spare = len(known.sketches) if known else 0
             found = Candidates.of(pool, layout, count + spare, opened, job.seed, listener)
             seen = _seen(known, found, encoder, pool, opened) if known else None
-            rows = found.rows[found.choose(count, "coverage", seen)]
+            rows = found.rows[found.choose(count, strategy, seen)]
         if not len(rows):
             raise InputError(f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for.")
         rows, features = _readable(layout, rows, sheet.features_at(pool, rows, opened))
