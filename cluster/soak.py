@@ -2,8 +2,8 @@
 
     python cluster/soak.py [--kills 200] [--kills-a-run 25] [--minutes 60]
 
-It runs two fits, a sweep and predict in turn on a practice cluster, on loopback. A command that dies or
-gives up is started again with --resume, and each one that ends must equal an undisturbed run.
+It runs two fits, a sweep and predict in turn on a practice cluster, on loopback. A command that
+dies or gives up is started again with --resume, and each that ends must equal an undisturbed run.
 """
 
 import argparse

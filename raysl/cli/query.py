@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 @click.option(
     "--strategy",
     metavar="NAME",
-    help="auto (the default), coverage, density, variance, margin, least-confidence, entropy, vote-entropy, "
+    help="auto (the default), coverage, density, variance, margin, least-confidence, "
+    "entropy, vote-entropy, "
     "jensen-shannon, naive, aggressive, conservative, ambiguity (regression) or random.",
 )
 @click.option(

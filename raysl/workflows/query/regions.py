@@ -106,7 +106,7 @@ class Candidates:
             return rows[:0]
         X = take_rows(self.encoded(self.encoder), rows)
         is_table = not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS
-        masses = self.regions.masses[rows] * (np.arange(len(rows)) >= len(labeled))
+        masses = np.where(np.arange(len(rows)) < len(labeled), 0.0, self.regions.masses[rows])
         with one_thread():
             points = Unskewed.of(X)(X) if is_table else self.regions.coordinates[rows]
             at = lowering_variance(
