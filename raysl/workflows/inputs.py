@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from raysl.core import clock
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.data.dataset import Dataset, layout_of_pool, load_dataset, load_like
@@ -66,7 +67,8 @@ def load_inputs(job: Job) -> Inputs:
     dataset = load_labeled(job)
     dataset.refuse_doubtful_minus_one()
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
-    test = load_like(job.test, dataset, job.unlabeled) if job.test else None
+    with clock.paused():
+        test = load_like(job.test, dataset, job.unlabeled) if job.test else None
     if test:
         test.refuse_doubtful_minus_one(dataset.classes)
     return Inputs(dataset, pool, test)

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from ray import cloudpickle
 
+from raysl.core.rows import is_arrow
+
 _INSTALLED = tuple(
     os.path.join(folder, "")
     for folder in (
@@ -28,7 +30,7 @@ _INSTALLED = tuple(
         *(folder for folder in sys.path if folder and glob.glob("*.dist-info", root_dir=folder)),
     )
 )
-_LARGE_BYTES = 2**20
+_LARGE_BYTES, _FEW_COLUMNS = 2**20, 8
 
 
 class Packed(NamedTuple):
@@ -93,7 +95,26 @@ class _Pickler(cloudpickle.CloudPickler):
             ):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 self.registered.append(sys.modules[name])
+        if is_arrow(value) and value.num_columns > _FEW_COLUMNS and len(value):
+            return _as_stream(value)
         return super().reducer_override(value)
+
+
+def _as_stream(rows: Any) -> Any:
+    """Ray's own way takes Python calls for each column of each chunk."""
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write(rows)
+    return _from_stream, (pickle.PickleBuffer(sink.getvalue()), isinstance(rows, pa.Table))
+
+
+def _from_stream(data: Any, is_table: bool) -> Any:
+    import pyarrow as pa
+
+    reader = pa.ipc.open_stream(pa.py_buffer(data))
+    return reader.read_all() if is_table else reader.read_next_batch()
 
 
 class _Leaving(_Pickler):

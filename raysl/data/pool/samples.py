@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def encode_in_tasks(
         ]
     items = [(p, some) for p, some in zip(parts, wanted, strict=True) if some is None or len(some)]
     encode = partial(_encode, transform)
-    if len(items) < 2 or sum(map(count_bytes, parts)) < SENT_BYTES:
+    if len(items) < 2 or all(n < SENT_BYTES for n in accumulate(map(count_bytes, parts))):
         return stack_rows(list(map(encode, items)))
     return stack_rows(list(backend.map(encode, items, poll)))
 

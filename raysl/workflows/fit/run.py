@@ -105,7 +105,8 @@ class Fit:
             try_metric(metric, data.y, data.n_classes)
         pruning = Pruning.of(job, dataset, estimator)
         validation = pruning.validation if pruning else None
-        test = Holdout.of(inputs.test, dataset, data.labeled, validation) if inputs.test else None
+        with clock.paused():  # the work is that of training, with or without test rows
+            test = inputs.test and Holdout.of(inputs.test, dataset, data.labeled, validation)
         job = job.changed(task=dataset.task)
         fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
         inputs.introduce(data.encoder, fit.notes, listener)

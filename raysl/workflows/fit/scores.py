@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from raysl.backends.threads import one_thread
+from raysl.core import clock
 from raysl.core.members import Predictor
 from raysl.core.rows import count_rows, evenly_spaced, take_rows
 from raysl.engine.loop import Control
@@ -27,7 +28,8 @@ def round_scores(data: Training, test: Holdout | None, predictor: Predictor) -> 
     """The test loss, and the members' diversity on the test rows or else the labeled ones."""
     record: dict[str, Any] = {}
     if test:
-        record[f"test_{test.metric}"] = test.loss(test.output(data.model_of(predictor)))
+        with clock.paused():
+            record[f"test_{test.metric}"] = test.loss(test.output(data.model_of(predictor)))
     if isinstance(predictor, Committee) and len(predictor.members) > 1:
         X = test.encoded(data.encoder) if test else data.X
         rows = evenly_spaced(count_rows(X), DIVERSITY_ROWS)
