@@ -44,6 +44,7 @@ nav:
           - pools.md
       - Getting labels:
           - labeling.md
+          - weak-labels.md
           - active-learning.md
       - serving.md
       - runs.md
@@ -65,6 +66,7 @@ nav:
       - benchmarks/graphs.md
       - benchmarks/predicting.md
       - benchmarks/labeling.md
+      - benchmarks/weak-labels.md
       - benchmarks/scale.md
       - benchmarks/scan.md
       - benchmarks/csv.md

@@ -95,6 +95,8 @@ job_options = together(
     click.argument("job_file", metavar="[JOB.yaml]", required=False),
     _many("--labeled", "FILE", "The labeled table; it may hold unlabeled rows too."),
     _many("--unlabeled", "SOURCE", "The pool: a file, folder, glob or URI."),
+    _many("--weak", "FILE", "One source of labels that may be wrong, shaped like --labeled."),
+    once_option("--class-names", "FILE", "Names or keywords, in the columns class and text."),
     once_option("--target", "COLUMN", "The column to predict, by name or by number from 1."),
     _option("--out", "RUN", "The run folder, or its URI."),
     once_option("--test", "FILE", "Labeled rows to score on; never trained on."),

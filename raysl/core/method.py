@@ -201,5 +201,8 @@ class Context(Protocol):
         earlier answers, and is returned with the new ones added.
         """
 
+    def with_labels(self, X: Matrix, y: NDArray[Any]) -> Context:
+        """This context with other labeled rows."""
+
     def with_classes(self, n_classes: int) -> Context:
         """This context with the number of classes raised to ``n_classes``."""

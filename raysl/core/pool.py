@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from raysl.core.rows import Ints, Matrix
+from raysl.core.weak import WeakLabels
 
 T = TypeVar("T")
 TASKS_A_PASS, MOST_SHARDS_A_TASK = 2048, 16
@@ -59,6 +60,7 @@ class Pool:
     samples: Samples = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()  # notes on choices made while reading
     embedded_by: set[str | None] = field(default_factory=set, repr=False)  # None: decoded images
+    weak: WeakLabels | None = field(default=None, repr=False)
 
     @property
     def n_rows(self) -> int:
@@ -72,7 +74,14 @@ class Pool:
             first += shard.n_rows
 
     def __add__(self, other: Pool) -> Pool:
+        weak = self.weak or other.weak
         if not (self.shards and other.shards):
-            return self if self.shards else other
+            whole = self if self.shards else other
+            return whole if whole.weak is weak else replace(whole, weak=weak)
         fingerprint = self.fingerprint | other.fingerprint
-        return Pool(self.shards + other.shards, fingerprint, notes=self.notes + other.notes)
+        notes = self.notes + other.notes
+        return Pool(self.shards + other.shards, fingerprint, notes=notes, weak=weak)
+
+    def tested_on(self, rows: Matrix) -> Pool:
+        """Without the weak labels of copies of ``rows``."""
+        return replace(self, weak=self.weak.without(rows)) if self.weak else self

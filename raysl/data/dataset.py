@@ -166,11 +166,18 @@ def _without_repeats(data: Dataset) -> Dataset:
     return replace(data.take(kept), notes=(*data.notes, *notes)) if notes else data
 
 
-def load_like(paths: Any, like: Dataset, pool: Sequence[Any] = ()) -> Dataset:
-    """Read files, such as a test file, with the columns, task and classes' spelling of ``like``."""
+def load_like(
+    paths: Any, like: Dataset, pool: Sequence[Any] = (), most: int | None = None
+) -> Dataset:
+    """Read files, such as a test file, with the columns, task and classes' spelling of ``like``.
+
+    With ``most``, a uniform sample of about so many labeled rows stands for larger files.
+    """
     files, fold_columns = labeled_parts(paths), like.fold_columns
+    if most:  # weak labels are in no fold
+        fold_columns, most = FoldColumns(), -(-most // len(files))
     try:
-        parts = [read_further(file, like.layout, fold_columns, pool) for file in files]
+        parts = [read_further(file, like.layout, fold_columns, pool, most=most) for file in files]
     except NoSuchColumn:  # only the training rows need a time
         fold_columns = FoldColumns(fold_columns.group)
         parts = [read_further(file, like.layout, fold_columns, pool) for file in files]

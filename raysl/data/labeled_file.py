@@ -21,6 +21,7 @@ from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import bare_id, join
 from raysl.data.labels.provenance import read_times
 from raysl.data.labels.targets import Target
+from raysl.data.labels.thinning import thinned
 from raysl.data.pool.open import id_type, open_pool
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
@@ -218,11 +219,14 @@ def read_further(
     fold_columns: FoldColumns,
     pool: Sequence[Any],
     needs_target: bool = True,
+    most: int | None = None,
 ) -> FileRows:
     """Read a file in an existing layout, taking columns that it lacks from the pool by id."""
     source, opened = readers.open_like(part, layout, needs_target, part.constants)
     if not needs_target:
         readers.add_constants(opened, {str(layout.target): None})
+    if most:
+        opened = thinned(opened, Finder(opened.names, str(source)).find(str(layout.target)), most)
     name = bare_id(opened.names, str(layout.target), layout.fold_columns)
     if pool and name and name_key(name) == name_key(layout.id_column):
         if id_type(rows := open_pool(list(pool), layout)) is None:

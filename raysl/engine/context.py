@@ -253,6 +253,9 @@ class RunContext:
             raise InputError(NO_ORACLE)
         return self.oracle(rows.ids, found)
 
+    def with_labels(self, X: Matrix, y: NDArray[Any]) -> RunContext:
+        return replace(self, X=X, y=y, scratch={})
+
     def with_classes(self, n_classes: int) -> RunContext:
         return replace(self, n_classes=n_classes)
 

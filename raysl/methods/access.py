@@ -51,6 +51,10 @@ def seconds(estimator: CommitteeEstimator, data: Training) -> float:
     return float(estimator._seconds(estimator._method(data), data))
 
 
+def takes_weak_labels(estimator: CommitteeEstimator) -> bool:
+    return estimator._takes_weak_labels
+
+
 def scans(estimator: CommitteeEstimator, data: Training) -> bool:
     """Whether a fit reads the whole pool, and not only a sample."""
     return estimator._scans(data.pool)

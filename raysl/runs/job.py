@@ -17,7 +17,17 @@ from raysl.runs.backend_choice import backend_choice
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 
 FORMAT = 1
-PATHS = ("labeled", "unlabeled", "test", "out", "datasets", "validation", "checked")
+PATHS = (
+    "labeled",
+    "unlabeled",
+    "test",
+    "out",
+    "datasets",
+    "validation",
+    "checked",
+    "weak",
+    "class_names",
+)
 SECTIONS = ("params", "read", "evaluate", "sweep", "prune")  # merged key by key
 M = TypeVar("M", bound=BaseModel)
 
@@ -48,6 +58,8 @@ class Job(Settings):
     version: int = FORMAT
     labeled: Paths = []
     unlabeled: Paths = []
+    weak: Paths = []
+    class_names: str | None = None
     test: str | None = None
     target: str | None = None
     id: str | None = None
@@ -80,9 +92,25 @@ class Job(Settings):
     prune: dict[str, Any] = {}
 
     def need(self, *names: str) -> None:
-        for name in names:
+        optional = ["labeled"] * self.has_weak_labels + ["target"] * self._has_names_alone
+        for name in (each for each in names if each not in optional):
             if not (getattr(self, name) or (name == "target" and self._is_of_images())):
                 raise InputError(f"Give --{name}, or `{name}:` in a job file.")
+
+    @property
+    def has_weak_labels(self) -> bool:
+        return bool(self.weak or self.class_names)
+
+    @property
+    def _has_names_alone(self) -> bool:
+        return bool(self.class_names) and not (self.labeled or self.weak or self.test)
+
+    def need_true_labels(self, command: str) -> None:
+        if self.has_weak_labels and not self.labeled:
+            raise InputError(
+                f"Only true labels validate, so {command} needs --labeled. `raysl sample` picks "
+                "rows to label."
+            )
 
     def _is_of_images(self) -> bool:
         """Subfolders name the classes, so there is no target to name."""

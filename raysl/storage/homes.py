@@ -15,6 +15,7 @@ _TAGS = {
     "ensemble.validation": ["folds"],
     "learners.combine.calibration": ["tempered", "reweighted", "error-bars", "exponentiated"],
     "learners.combine.committee": ["committee"],
+    "learners.combine.product": ["product"],
     "learners.combine.votes": ["majority", "confident-groups"],
     "learners.kernel.curves": ["curves"],
     "learners.kernel.expansion": ["kernel", "expansion"],

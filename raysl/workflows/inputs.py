@@ -23,6 +23,7 @@ from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
 from raysl.workflows.preflight import check_cluster
+from raysl.workflows.weak_files import read_weak, without_true_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,8 @@ class Inputs:
                 "misjudges the error, and their class shares, which guide the model, need not be "
                 "the pool's. Check the model on rows from `raysl sample --strategy random`."
             )
-        if has_folds and (count := labeled.n_near_copies):
+        is_weak_alone = self.pool and self.pool.weak and self.pool.weak.stand_alone
+        if has_folds and not is_weak_alone and (count := labeled.n_near_copies):
             notes.append(
                 f"{count:,} labeled rows have copies or near-copies. No fold tests a row and "
                 "trains on its copy."
@@ -48,12 +50,19 @@ class Inputs:
 
     def introduce(self, encoder: Encoder, notes: list[str], listener: Listener) -> None:
         """Say what was read, before any training."""
-        for line in describe(self.dataset, encoder):
+        weak = self.pool and self.pool.weak
+        lines = describe(self.dataset, encoder)
+        if weak and weak.stand_alone:
+            lines[:2] = [f"No true label. Target: {len(self.dataset.classes):,} classes"]
+        lines += (
+            [f"Weak labels: {len(s.labels):,} from {s.name}" for s in weak.sources] if weak else []
+        )
+        for line in lines:
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]
         for note in (*notes, *others):
             listener.say(f"Note: {note}")
-        if self.pool:
+        if self.pool and (self.pool.shards or not weak):
             listener.say(f"Pool: {self.pool.n_rows:,} rows.")
 
 
@@ -64,13 +73,25 @@ def load_inputs(job: Job) -> Inputs:
     """Read the labeled and test files, and check the pool's schemas."""
     job.need("labeled", "target")
     check_cluster(job.backend_choice(), pools=job.unlabeled, out=job.out)
-    dataset = load_labeled(job)
-    dataset.refuse_doubtful_minus_one()
+    weak = None
+    if job.labeled:
+        dataset = load_labeled(job)
+        dataset.refuse_doubtful_minus_one()
+        weak = read_weak(job, dataset) if job.has_weak_labels else None
+    elif job.unlabeled or job.weak:
+        dataset, weak = without_true_labels(job, pool_layout(job.unlabeled or job.weak[:1], job)[0])
+    else:
+        raise InputError("--class-names alone needs rows to learn from. Give --unlabeled.")
+    if weak and job.params.get("preprocess", "auto") is None:
+        raise InputError("--weak and --class-names need preprocessing, not preprocess=None.")
     pool = open_pool(job.unlabeled, dataset.layout) if job.unlabeled else None
+    if weak:
+        pool = replace(pool or Pool(), weak=weak)
     with clock.paused():
         test = load_like(job.test, dataset, job.unlabeled) if job.test else None
     if test:
         test.refuse_doubtful_minus_one(dataset.classes)
+        pool = pool and pool.tested_on(test.X)
     return Inputs(dataset, pool, test)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from raysl.ensemble import gains
+from raysl.methods.auto.weak.account import NO_TRUE_LABEL, source_lines, with_weak_labels
 from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
@@ -35,19 +36,28 @@ def judged(summary: Summary) -> Summary:
     else:
         pool = "untested"
 
-    lines = [HEADLINES[pool]]
-    if pool == "untested":
+    lines, sources = [HEADLINES[pool]], summary["details"].get("weak_sources", [])
+    is_weak_alone = not summary["labeled_rows"]
+    if is_weak_alone:
+        lines = ["The model learned from weak labels alone." if measured else NO_TRUE_LABEL]
+        pool = "untested"
+    elif pool == "untested":
         lines.append("Give --test, or compare by cross-validation with `raysl evaluate`.")
     elif pool == "unused" and not selection:
         lines.append("No pseudo-label was accepted, so the model uses the labels alone.")
     if measured:
-        lines += measured.lines(with_pool=pool not in ("no_pool", "unused"))
+        lines += measured.lines(not is_weak_alone and pool not in ("no_pool", "unused"))
     lines += filter(None, [selection.get("evidence")])
+    if any(source["used"] for source in sources) and not is_weak_alone:
+        lines = list(map(with_weak_labels, lines))
+    lines += source_lines(sources)
     if summary["termination_condition"] == "time_limit":
         lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
     outcome = {
         "pool": pool,
-        "against_baseline": measured and measured.outcome("gain_on_baseline"),
+        "against_baseline": None
+        if is_weak_alone
+        else measured and measured.outcome("gain_on_baseline"),
         "metric": measured.values["metric"] if measured else selection.get("metric"),
         "evidence": evidence,
     }
@@ -87,6 +97,8 @@ class _Measured:
                 figure = f"error is {loss:.2%}" if is_error else f"RMSE is {loss:.4g}"
                 text += f"; on the others the {figure}"
             text += "."
+        if "baseline" not in scores:
+            return [text]
         baseline = (
             f"The best usual model on the labels alone ({scores['baseline_name']}) "
             f"{_BASELINE[self.outcome('gain_on_baseline')]}: a test {self.name} of "

@@ -28,6 +28,7 @@ from raysl.engine.loop import Control
 from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
+from raysl.learners.combine.product import Product
 from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.kernel.single import RadialSums
@@ -142,6 +143,7 @@ def write_other_types(folder):
     ridge = KernelRidgeLearner(metric="discriminant").fit(X, y % 2, n_classes=2, seed=0)
     soft = SoftNeighbors(X, np.eye(2, dtype=np.float32)[y % 2], 3).indexed()
     predictors += [to_float32(ridge, X), soft, Neighbors(X, y, 20, columns=np.array([1, 0]))]
+    predictors += [Product(tuple(pair), np.array([0.7, 0.3]), np.ones((2, 2)))]
     predictors += [Transformed(Span(0, 2, True), trees)]
     process = GaussianProcessLearner(True, 1).fit(X, y % 3, n_classes=3, seed=0)
     predictors += [Transformed(Unskewed.of(np.exp(X)), process), RadialSums.of_process(process)]

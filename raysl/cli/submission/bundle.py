@@ -38,6 +38,8 @@ READ = (
     "datasets",
     "test",
     "checked",
+    "weak",
+    "class_names",
     "exclude",
     "unlabeled",
     "sources",

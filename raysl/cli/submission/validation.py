@@ -57,7 +57,11 @@ def _training(name: str, job: Job, trust: bool) -> None:
     from raysl.workflows.plan.loader import Loader
 
     datasets = job.evaluate.get("datasets") or []
-    tables = [*job.labeled, *filter(None, [job.test, job.prune.get("validation")])]
+    tables = [
+        *job.labeled,
+        *job.weak,
+        *filter(None, [job.class_names, job.test, job.prune.get("validation")]),
+    ]
     # The classes that --trust allows, like a pretrained model, may be on the cluster alone.
     if trust:
         return

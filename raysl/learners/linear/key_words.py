@@ -14,6 +14,21 @@ from raysl.learners.linear.predictors import Linear
 from raysl.learners.sklearn.presets import PresetLearner
 
 PENALTY = 10.0
+DECIDING, FEWEST_ROWS = 0.8, 5  # a word's correlation with a class, and the rows that show it
+
+
+def has_deciding_word(X: Matrix, y: NDArray[Any]) -> bool:
+    """Otherwise such a model only fits chance, and on few labels can outshine better ones."""
+    from scipy import sparse
+
+    n, present = len(y), (sparse.csr_matrix(X) != 0).astype(np.float64)
+    both = (sparse.csr_matrix((np.ones(n), (y, np.arange(n)))) @ present).tocoo()
+    sizes, counts = np.bincount(y)[both.row], np.asarray(present.sum(axis=0)).ravel()[both.col]
+    spread = np.sqrt(sizes * (n - sizes) * counts * (n - counts)).clip(1)
+    is_deciding = (n * both.data - sizes * counts >= DECIDING * spread) & (both.data >= FEWEST_ROWS)
+    return bool(
+        np.isin(y, both.row[is_deciding]).mean() >= 0.25 or (is_deciding.any() and y.max() == 1)
+    )
 
 
 @dataclass(frozen=True)

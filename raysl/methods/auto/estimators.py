@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, field
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
@@ -21,14 +22,26 @@ from raysl.methods.auto.members.offer import Offer
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
+from raysl.methods.auto.weak.advice import Advisers
+from raysl.methods.auto.weak.alone import WeakAlone
+from raysl.methods.auto.weak.sources import encoded_sources
 from raysl.methods.base import checks
 from raysl.methods.base.estimator import CommitteeClassifier, CommitteeEstimator, CommitteeRegressor
 from raysl.methods.base.parameters import parameters
 from raysl.methods.base.result import HeldOut
-from raysl.methods.base.types import EstimatorLike, Label
+from raysl.methods.base.types import (
+    ColumnLike,
+    EstimatorLike,
+    Label,
+    MatrixLike,
+    PathLike,
+    PoolSource,
+    TargetLike,
+)
 from raysl.methods.committees.members import with_coded_weights
 from raysl.methods.committees.rounds import whole_pool_size
-from raysl.methods.setup.training import Training
+from raysl.methods.setup import weak as weak_setup
+from raysl.methods.setup.training import Training, prepare_weak_alone
 
 POOL_SIZE = 5_000
 
@@ -48,7 +61,7 @@ class _AutoCommittee(CommitteeEstimator):
     candidates: dict[str, EstimatorLike] | None = field(default=None, kw_only=True)
     members: list[dict[str, Any]] | None = field(default=None, kw_only=True)
 
-    def _method(self, data: Training) -> Auto:
+    def _method(self, data: Training) -> Auto | WeakAlone:
         if len(data.y) < 2:
             raise InputError("auto cross-validates, so 1 sample with a label is too few.")
         if not isinstance(self.scoring, str | None):
@@ -63,7 +76,15 @@ class _AutoCommittee(CommitteeEstimator):
         rounds = checks.whole("max_iter", self.max_iter, 0)
         whole_rows = min(size, data.pool.n_rows) * is_whole
         lineup = Lineup.of(data, trees, whole_rows, self._user_candidates(data))
+        advisers = None
+        if data.pool.weak and rounds:
+            on_pool = lineup.stages[-1][1] if whole_rows else []
+            advisers = Advisers(*encoded_sources(data, self.backend), data.encoder.views(), on_pool)
+        if data.is_weak_alone:
+            views = data.encoder.views()
+            return WeakAlone(min(rounds, 1), advisers or Advisers((), None, views, []))
         return Auto(
+            advisers=advisers,
             max_iter=rounds,
             pool_size=min(size, POOL_SIZE),
             scoring=scoring,
@@ -96,14 +117,23 @@ class _AutoCommittee(CommitteeEstimator):
             return 2 * int(self.pool_size) < pool.n_rows
         return self.pool_size == "auto" and pool.n_rows > WHOLE_ROWS
 
-    def _held_out(self, outcome: Outcome, data: Training) -> HeldOut:
+    def _held_out(self, outcome: Outcome, data: Training) -> HeldOut | None:
+        if data.is_weak_alone:
+            return None
         selection, folds = outcome.state.selection, outcome.state.folds
         return HeldOut(folds.scored, selection.held_out, folds.has_seen_class(data.y))
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:
-        return {"selection": account(outcome.state, data, method.scoring, bool(method.members))}
+        if data.is_weak_alone:
+            return {"weak_sources": outcome.history[-1]["weak_sources"] if outcome.history else []}
+        weak = {} if outcome.state.weak is None else {"weak_sources": outcome.state.weak}
+        return weak | {
+            "selection": account(outcome.state, data, method.scoring, bool(method.members))
+        }
 
     def _seconds(self, method: Any, data: Training) -> float:
+        if data.is_weak_alone:
+            return 2e-4 * min(data.pool.n_rows, WHOLE_ROWS)
         sample = min(method.pool_size, data.pool.n_rows) if method.max_iter else 0
         rows = method.lineup.stages[-1][1][0].pool_rows
         return (
@@ -150,6 +180,8 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
     selection_ : dict
         Every candidate's score and weight, the pool's estimated gain with its interval, and a
         ``"verdict"`` in words.
+    weak_sources_ : list of dict
+        After a fit with weak labels: each source's estimated accuracy, and what it added.
     history_ : list of dict
         One record a round.
     pseudo_labels_ : pyarrow.Table
@@ -167,6 +199,40 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
     """
 
     _name = "auto"
+    _takes_weak_labels = True
+
+    def fit(
+        self,
+        X: MatrixLike | None,
+        y: TargetLike | None,
+        unlabeled: PoolSource | None = None,
+        *,
+        checkpoint: PathLike | None = None,
+        time_limit: float | None = None,
+        groups: ColumnLike | None = None,
+        time: ColumnLike | None = None,
+        weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+        class_names: Mapping[Label, str | Sequence[str]] | None = None,
+    ) -> Self:
+        """Train on the labeled rows of ``X``, on the pool, and on any weak labels.
+
+        Parameters
+        ----------
+        X, y, unlabeled, checkpoint, time_limit, groups, time
+            As in `CoBCClassifier.fit`. With ``weak`` or ``class_names``, X and y may be None.
+        weak : list of (X, y), optional
+            Sources of labels that may be wrong. A source abstains where its y is None.
+        class_names : dict of {class: list of str}, optional
+            Names, keywords or made-up examples of the classes of a text.
+        """
+        labels = None
+        if weak is not None or class_names is not None:
+            labels = weak_setup.from_python(weak, class_names, self.preprocess, self.missing_label)
+            if X is None and y is None:
+                data = prepare_weak_alone(self, labels, unlabeled)
+                return self._fit(data, checkpoint, time_limit)
+        data = self._prepared(X, y, unlabeled, groups, time, labels)
+        return self._fit(data, checkpoint, time_limit)
 
 
 class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):

@@ -32,7 +32,9 @@ class Lineup:
         usual = portfolio.labels_only(X, n_classes, n_trees)
         usual = (usual if views else portfolio.for_tables(X, n_classes, usual)) | given
         on_labels = [Entry(name, candidate, "labels") for name, candidate in usual.items()]
-        for columns, named in media.labels_only(views, n_classes, n_trees):
+        for columns, named in media.labels_only(
+            views, encodings.labeled_X, data.y, n_classes, n_trees
+        ):
             view = encodings.bounded.then(columns)
             on_labels += [Entry(name, each, "labels", view) for name, each in named.items()]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from raysl.core.rows import Ints
-from raysl.learners.linear.key_words import KeyWordLearner
+from raysl.core.rows import Ints, Matrix
+from raysl.learners.linear.key_words import KeyWordLearner, has_deciding_word
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
@@ -16,7 +16,6 @@ from raysl.methods.auto.inputs import Selected
 from raysl.methods.auto.portfolio import Candidates
 
 Views = dict[str, Ints]
-KEY_WORD_CLASSES = 30  # with more, each has too few labels to show its words
 MOST_WORD_WEIGHTS = 2**22  # words times classes, which EM holds for every fold
 
 
@@ -29,7 +28,9 @@ def main_view(views: Views) -> Selected | None:
     )
 
 
-def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Selected, Candidates]]:
+def labels_only(
+    views: Views, X: Matrix, y: Ints, n_classes: int, n_trees: int
+) -> list[tuple[Selected, Candidates]]:
     """Candidates for each kind of column separately, since one kind can dominate the other."""
     from sklearn.naive_bayes import ComplementNB
 
@@ -39,7 +40,7 @@ def labels_only(views: Views, n_classes: int, n_trees: int) -> list[tuple[Select
         on_words: Candidates = {Name("linear model of words"): linear} if len(views) > 1 else {}
         if n_classes:
             on_words[Name("naive Bayes of words")] = Supervised(SklearnLearner(ComplementNB()))
-        if 0 < n_classes <= KEY_WORD_CLASSES:
+        if n_classes and has_deciding_word(X[:, views["words"]], y):
             on_words[Name("linear model of key words")] = Supervised(KeyWordLearner())
         found.append((Selected(views["words"], False), on_words))
     if "columns" in views:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysl.core.method import Context, Step
-from raysl.core.rows import Picks, Rows
+from raysl.core.rows import Picks, Rows, take_rows
 from raysl.core.stored import stored
 from raysl.data.features.drift import drifted_columns
 from raysl.data.features.unread import has_images
@@ -19,6 +19,7 @@ from raysl.methods.auto.candidates.whole_pool import CurvePoint
 from raysl.methods.auto.growth import Growth, Size, resized, size_of
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
+from raysl.methods.auto.weak.advice import Advice, Advisers, Facts, advised
 from raysl.methods.committees.samples import labeled_by
 from raysl.methods.setup.training import Recoded
 
@@ -33,6 +34,13 @@ class AutoState:
     selection: Selection
     curve: tuple[CurvePoint, ...] = ()
     sizes: tuple[Size, ...] = ()  # of each candidate on the whole pool
+    weak: Facts | None = None  # on each weak source, from the first round on
+
+
+def _scales(trials: tuple[Trial, ...], selection: Selection) -> list[bool]:
+    """Whether each candidate in the blend is on the pool's scales."""
+    pairs = zip(trials, selection.weights, strict=True)
+    return [trial.on_pool_scales for trial, weight in pairs if weight]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +56,7 @@ class Auto:
     # A campaign may ask for other folds: so many, of this repeat.
     n_folds: int = FOLDS
     repeat: int = 0
+    advisers: Advisers | None = None
 
     def bench(self, context: Context, folds: Folds) -> Bench:
         return Bench(context, self.lineup.encodings, folds, self.pool_size)
@@ -86,6 +95,7 @@ class Auto:
             entries = [*entries, *self._members("sample"), *on_pool]
         trials = state.trials + tuple(bench.trials(entries))
         selection = select(trials, evidence, self.lineup.encodings)
+        selection, weak = self.advised(context, state, trials, selection, evidence)
         assert selection.with_pool is not None
         y = context.y[state.folds.scored]
         record = {
@@ -95,7 +105,7 @@ class Auto:
             **({"pool_rows_used": used} if is_whole else {}),
             "validation_score": score(self.scoring, y, selection.with_pool),
         }
-        state = AutoState(state.folds, trials, selection, curve, sizes)
+        state = AutoState(state.folds, trials, selection, curve, sizes, weak)
         return Step(
             state,
             self._picks(context, state, rows),
@@ -105,9 +115,37 @@ class Auto:
         )
 
     def model(self, state: AutoState) -> Recoded:
-        pairs = zip(state.trials, state.selection.weights, strict=True)
-        on_pool_scales = [trial.on_pool_scales for trial, weight in pairs if weight]
+        is_advised = any(source["used"] for source in state.weak or ())
+        on_pool_scales = _scales(state.trials, state.selection) + [True] * is_advised
         return Recoded(self.lineup.encodings.encoder_for(on_pool_scales), state.selection.model)
+
+    def advised(
+        self,
+        context: Context,
+        state: AutoState,
+        trials: tuple[Trial, ...],
+        selection: Selection,
+        evidence: Evidence,
+    ) -> tuple[Selection, Facts | None]:
+        """The blend of ``trials``, times the models of any weak labels that help."""
+        if not self.advisers:
+            return selection, None
+        advice = context.result(context.begin("advice", lambda: self._advice(context, state)))
+        X, flags = take_rows(context.X, state.folds.scored), _scales(trials, selection)
+        return advised(selection, flags, advice, X, evidence, self.lineup.encodings)
+
+    def _advice(self, context: Context, state: AutoState) -> Advice:
+        """The sources are judged by the blend of the labels alone, which no round changes."""
+        assert self.advisers is not None
+        trials = tuple(trial for trial in state.trials if not trial.uses_pool)[
+            : len(self.lineup.on_labels)
+        ]
+        plain = self._select(self.bench(context, state.folds), trials)
+        encoder = self.lineup.encodings.encoder_for(_scales(trials, plain))
+        return self.advisers.judged(
+            context,
+            lambda votes: context.predict(plain.model.predict, encoder.transform(votes.rows)),
+        )
 
     def evidence(self, bench: Bench, with_pool: bool = False) -> Evidence:
         context, folds = bench.context, bench.folds

@@ -119,7 +119,7 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
             blended[held] = np.tensordot(weigh(allowed, others), outputs[:, held], 1)
         if blended.ndim == 1:
             return blended
-        return temper(blended, *_finish(blended, y, scoring))
+        return temper(blended, *finishing(blended, y, scoring))
 
     everything = np.ones(len(trials), bool)
     without_pool = cross_fitted(~pooled)
@@ -140,13 +140,13 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
         model = ErrorBars.of(committee, outputs[kept], y)
     else:
         model = Tempered(
-            committee, *_finish(np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
+            committee, *finishing(np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
         )
     uses_pool = bool(weights[pooled].any())
     return Selection(weights, uses_pool, without_pool, with_pool, model, pool_weights)
 
 
-def _finish(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
+def finishing(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
     """Tempering exponent and class factors for a blend (rows, classes).
 
     An average of calibrated members is underconfident, so it is calibrated again.

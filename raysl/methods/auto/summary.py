@@ -8,6 +8,7 @@ from raysl.ensemble import gains
 from raysl.ensemble.gains import gain, score
 from raysl.ensemble.metrics import metric_name, titled
 from raysl.methods.auto.method import AutoState
+from raysl.methods.auto.weak.account import with_weak_labels
 from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
 from raysl.methods.setup.training import Training
 
@@ -53,6 +54,8 @@ def account(
     sentences = choice, _evidence(facts), SEARCHED * has_members, _caveat(data), _blend(candidates)
     evidence = " ".join(filter(None, sentences))
     verdict = f"{HEADLINES[outcome]} {evidence}"
+    if any(source["used"] for source in state.weak or ()):
+        verdict = with_weak_labels(verdict)
     return facts | {"evidence": evidence, "verdict": verdict}
 
 

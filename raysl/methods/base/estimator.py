@@ -28,6 +28,7 @@ from raysl.core.method import Method, Outcome
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Rows, count_columns
 from raysl.core.version import __version__
+from raysl.core.weak import WeakLabels
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import has_images
@@ -72,6 +73,8 @@ class CommitteeEstimator(Deciding):
 
     # Whether a vocabulary from the pool takes in every word of the labeled texts.
     _keeps_labeled_words: ClassVar[bool] = True
+
+    _takes_weak_labels: ClassVar[bool] = False
 
     # Every subclass takes these parameters, and those of `Fitted`.
     random_state: Any
@@ -174,9 +177,11 @@ class CommitteeEstimator(Deciding):
         """
         return self._fit(self._prepared(X, y, unlabeled, groups, time), checkpoint, time_limit)
 
-    def _prepared(self, X: Any, y: Any, unlabeled: Any, groups: Any, time: Any) -> Training:
+    def _prepared(
+        self, X: Any, y: Any, unlabeled: Any, groups: Any, time: Any, weak: WeakLabels | None = None
+    ) -> Training:
         X, provenance = from_python(as_rows(X, self.preprocess), groups, time)
-        data = prepare(self, X, y, unlabeled, provenance)
+        data = prepare(self, X, y, unlabeled, provenance, weak=weak)
         outer = outer_warnings(self, unlabeled is not None, len(data.marked) > 0)
         for message in (*outer, *data.encoder.left_out):
             warnings.warn(message, RayslWarning, stacklevel=3)
@@ -230,7 +235,8 @@ class CommitteeEstimator(Deciding):
                     unread = unread_in_pool(context, data.pool, data.encoder, scans)
                     context.barred = np.union1d(context.barred, unread)
                 drawn.append(context.draw(DRIFT_ROWS, "drift"))
-                if warn and (message := drift_warning(data.X, drawn[0].X, data.encoder)):
+                is_judged = warn and not data.is_weak_alone
+                if is_judged and (message := drift_warning(data.X, drawn[0].X, data.encoder)):
                     warnings.warn(message, RayslWarning, stacklevel=2)
 
             if pool.n_rows:
@@ -251,10 +257,10 @@ class CommitteeEstimator(Deciding):
             outcome.history,
             outcome.labels | {"row": rows, "in_X": in_X},
             outcome.reason,
-            labeled_rows=len(data.y),
+            labeled_rows=data.n_labeled,
             unlabeled_rows=pool.n_rows - len(context.barred),
             details=details,
-            known=data.labeled.known(model.encoder),
+            known=data.known(model.encoder),
             examples=data.labeled.examples(model.encoder),
         )
         if data.n_classes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -24,9 +25,12 @@ from raysl.core.members import Predictor
 from raysl.core.pool import Pool
 from raysl.core.rows import Floats, Ints, Matrix, is_arrow, is_sparse, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
+from raysl.core.weak import WeakLabels
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.pool_encoder import fit_on_pool
 from raysl.data.features.unread import has_images
+from raysl.data.labeled_file import layout_of_pool
+from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
 from raysl.data.pool.open import open_pool
@@ -38,6 +42,7 @@ from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.survey import ROWS as SURVEY_ROWS
 from raysl.methods.setup.survey import survey_of
 from raysl.methods.setup.unread import readable_labels
+from raysl.methods.setup.weak import pool_with, standing_in
 from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
@@ -133,7 +138,22 @@ class Training:
             checkpoint.TARGET: f"digest {digest(self.y, np.array(repr(classes)))}",
             "the labeled rows' origin": "chosen" if self.is_chosen else "not chosen",
             **self.pool.fingerprint,
+            **weak_identity(self.pool, encoder.layout),
         }
+
+    @property
+    def is_weak_alone(self) -> bool:
+        """Whether weak labels stand in for the labeled rows."""
+        return bool(self.pool.weak and self.pool.weak.stand_alone)
+
+    @property
+    def n_labeled(self) -> int:
+        return 0 if self.is_weak_alone else len(self.y)
+
+    def known(self, encoder: Encoder) -> KnownRows:
+        """The rows that a person has seen."""
+        known = self.labeled.known(encoder)
+        return KnownRows(known.sketches[:0]) if self.is_weak_alone else known
 
     @property
     def is_plain_table(self) -> bool:
@@ -156,6 +176,7 @@ def prepare(
     provenance: Provenance | None = None,
     layout: Layout | None = None,
     progress: Progress | None = None,
+    weak: WeakLabels | None = None,
 ) -> Training:
     """``provenance`` is of every row of X, and ``layout`` is given where files decided it."""
     X, labels = as_rows(X, estimator.preprocess), estimator._split_labels(y)
@@ -168,7 +189,24 @@ def prepare(
         if is_aligned and has_images(layout := layout.with_features(estimator.preprocess)):
             labels = readable_labels(X, labels, layout)
     labeled = LabeledRows.of(X, labels, layout.with_features(estimator.preprocess), provenance)
-    return _training(estimator, labeled, np.flatnonzero(~labels.labeled), unlabeled, progress)
+    return _training(estimator, labeled, np.flatnonzero(~labels.labeled), unlabeled, progress, weak)
+
+
+def prepare_weak_alone(estimator: Any, weak: WeakLabels, unlabeled: Any) -> Training:
+    """For a fit in Python that has no true label."""
+    features = estimator.preprocess
+    if weak.sources:
+        some = weak.sources[0].X
+    elif unlabeled is None:
+        raise InputError("Class names alone need unlabeled rows to learn from.")
+    elif isinstance(unlabeled, str | os.PathLike):
+        asked: Any = {"target": None, "id": None, "drop": (), "read": None, "keep_labels": False}
+        some = layout_of_pool(unlabeled, features=features, **asked)[1]
+    else:
+        some = take_rows(as_rows(unlabeled, features), slice(5_000))
+    layout = Encoder.fit(some, features, with_blocks=False).layout
+    weak = replace(weak, stand_alone=True)
+    return prepare(estimator, *standing_in(weak, layout), unlabeled, None, layout, weak=weak)
 
 
 def without_pool(estimator: Any, data: Training) -> Training:
@@ -193,12 +231,15 @@ def _training(
     marked: Ints,
     unlabeled: Any,
     progress: Progress | None = None,
+    weak: WeakLabels | None = None,
 ) -> Training:
     seed, preprocess = seed_of(estimator.random_state), estimator.preprocess
     encoder = Encoder.fit(labeled.rows, preprocess, labeled.layout, with_blocks=False)
     layout, surveyed = encoder.layout, list[Matrix]()
     inside = open_pool(take_rows(labeled.table, marked) if len(marked) else None, layout, _MARKED)
     pool = inside + (apart := open_pool(unlabeled, layout))
+    if weak := weak or pool.weak:
+        pool = pool_with(weak, pool, layout)
     warm = None
     reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
     if pool.n_rows and (reads_media or estimator._learns_from(pool)):
@@ -286,6 +327,14 @@ def seed_of(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int(check_random_state(random_state).randint(2**31))
     raise InputError(f"random_state must be a whole number or None, not {random_state!r}.")
+
+
+def weak_identity(pool: Pool, layout: Layout) -> dict[str, str]:
+    if not (weak := pool.weak):
+        return {}
+    rows = [list(open_pool(s.X, layout, "weak").fingerprint.values()) for s in weak.sources]
+    labels = np.array(repr([rows, [s.labels.tolist() for s in weak.sources], weak.names]))
+    return {"the weak labels": f"digest {digest(labels)}"}
 
 
 def digest(*values: Matrix, size: int = 4) -> str:

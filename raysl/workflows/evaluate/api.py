@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
@@ -25,6 +25,7 @@ from raysl.methods.base.types import (
     PoolSource,
     TargetLike,
 )
+from raysl.methods.setup import weak as weak_setup
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import parse_settings
 from raysl.runs.listener import Printing, Silent
@@ -73,6 +74,8 @@ def evaluate(
     verbose: int = 0,
     positive: Label | None = None,
     time: ColumnLike | None = None,
+    weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+    class_names: Mapping[Label, str | Sequence[str]] | None = None,
 ) -> Evaluation:
     """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
 
@@ -80,7 +83,7 @@ def evaluate(
     ----------
     methods : raysl estimator or method name, or a list or dict of them
         A dict's keys name the methods in the results.
-    X, y, unlabeled
+    X, y, unlabeled, weak, class_names
         As for an estimator's ``fit``.
     groups : array of shape (n_rows,) or column name, optional
         No group is in both the training and the test rows of a fold.
@@ -121,6 +124,8 @@ def evaluate(
         raise InputError("Give at least one method.")
     if (X is None) == (not datasets):
         raise InputError("Give either X and y, or datasets.")
+    if datasets and (weak is not None or class_names is not None):
+        raise InputError("Weak labels belong to one data set. Give it as X and y.")
     settings = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     contests = []
     for name, data in (datasets or {"data": (X, y, unlabeled, groups, time)}).items():
@@ -132,6 +137,7 @@ def evaluate(
             str(name), data, listed, task, scoring, settings, random_state, positive
         )
         estimators = [as_estimator(method, problem, scoring) for method in listed]
+        problem = with_weak_labels(problem, estimators, weak, class_names)
         names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
     seconds = sum(map(check, contests))
@@ -141,6 +147,15 @@ def evaluate(
         choice = backend_of(listed, backend)
         summary = evaluate_into(run, contests, choice, seconds, limits, listener)
     return Evaluation(summary, to_table([row for contest in contests for row in contest.rows()]))
+
+
+def with_weak_labels(problem: Problem, estimators: list[Any], weak: Any, names: Any) -> Problem:
+    if weak is None and names is None:
+        return problem
+    if not (taking := [each for each in estimators if access.takes_weak_labels(each)]):
+        raise InputError("Only auto, for classes, takes weak and class_names.")
+    labels = weak_setup.from_python(weak, names, taking[0].preprocess, taking[0].missing_label)
+    return replace(problem, pool=replace(problem.pool, weak=labels))
 
 
 def _listed(value: Any) -> list[Any]:

@@ -42,6 +42,10 @@ def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Tra
     elif candidate.is_active:  # the oracle knows the hidden labels and no others
         roles, pool = [LABELED, HIDDEN], Pool()
     rows = fold.rows(*roles)
+    if pool.weak and not access.takes_weak_labels(candidate.estimator):
+        pool = replace(pool, weak=None)
+    elif pool.weak and len(tested := fold.rows(TEST)):
+        pool = pool.tested_on(take_rows(problem.X, tested))
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
     X, y = take_rows(problem.X, rows), problem.targets.shown(fold, rows)
     data = prepare(

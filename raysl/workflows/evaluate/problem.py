@@ -15,7 +15,7 @@ from raysl.core.rows import Ints, Matrix
 from raysl.data.pool.open import open_pool
 from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
 from raysl.methods.setup.labeled_rows import LabeledRows
-from raysl.methods.setup.training import digest
+from raysl.methods.setup.training import digest, weak_identity
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
@@ -178,4 +178,5 @@ class Problem:
             "the metric": self.metric,
             **{name: str(value) for name, value in settings.items()},
             **self.pool.fingerprint,
+            **weak_identity(self.pool, layout),
         }

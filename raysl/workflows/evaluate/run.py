@@ -40,6 +40,8 @@ _DATA_KEYS = (
     *("text", "image", "image_shape", "embed"),
     "labeled",
     "unlabeled",
+    "weak",
+    "class_names",
     "target",
     "id",
     "drop",
@@ -125,6 +127,7 @@ def _datasets(job: Job, protocol: Protocol) -> dict[str, Job]:
 
 
 def table_name(job: Job) -> str:
+    job.need_true_labels("a comparison")
     job.need("labeled", "target")
     return Location.of(job.labeled[0]).name
 
@@ -152,6 +155,10 @@ def load_problem(
         for pool in open_pool(dataset.X, dataset.layout), inputs.pool or Pool():
             embed_pool(pool, dataset.layout, job.backend_choice(), listener.advance)
     notes = inputs.notes(labeled.encoder, labeled, has_folds=True)
+    if job.has_weak_labels:
+        if "auto" not in methods:
+            raise InputError("Only auto takes --weak and --class-names.")
+        notes.append("Only auto takes the weak labels, and their effect counts as the pool's.")
     inputs.introduce(labeled.encoder, notes, listener)
     problem = Problem.of(
         name,

@@ -90,6 +90,8 @@ class Fit:
     def of(job: Job, inputs: Inputs, trust: bool, listener: Listener) -> Fit:
         dataset = inputs.dataset
         estimator = make_estimator(job, dataset.task, trust)
+        if job.has_weak_labels and not access.takes_weak_labels(estimator):
+            raise InputError(f"Only auto takes --weak and --class-names, and not {job.method}.")
         require_storable(getattr(estimator, "estimator", None), dataset.task, trust)
         if isinstance(candidates := getattr(estimator, "candidates", None), dict) and candidates:
             require_storable(list(candidates.values()), dataset.task, trust)
@@ -106,7 +108,8 @@ class Fit:
         pruning = Pruning.of(job, dataset, estimator)
         validation = pruning.validation if pruning else None
         with clock.paused():  # the work is that of training, with or without test rows
-            test = inputs.test and Holdout.of(inputs.test, dataset, data.labeled, validation)
+            rows = inputs.test
+            test = Holdout.of(rows, dataset, data.labeled, validation) if rows else None
         job = job.changed(task=dataset.task)
         fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
         inputs.introduce(data.encoder, fit.notes, listener)
@@ -213,8 +216,8 @@ class Fit:
             "task": data.task,
             "target": dataset.layout.target,
             "params": access.specs(estimator),
-            "labeled_rows": len(data.y),
-            "labeled_by_origin": data.labeled.provenance.counts(),
+            "labeled_rows": data.n_labeled,
+            "labeled_by_origin": {} if data.is_weak_alone else data.labeled.provenance.counts(),
             "unlabeled_rows": fit_record.unlabeled_rows,
             "features": dataset.layout.n_features,
             "pseudo_labeled_rows": fit_record.pseudo_labeled_rows,
@@ -229,7 +232,7 @@ class Fit:
         }
         if data.classes is not None:
             summary["classes"] = data.classes.tolist()
-            summary["labeled_by_class"] = np.bincount(data.y).tolist()
+            summary["labeled_by_class"] = (np.bincount(data.y) * bool(data.n_labeled)).tolist()
         if isinstance(metric := self.metric, Metric):
             summary["positive"] = metric.label
         summary |= final_scores(estimator, data, self.test, metric, self.adjust, unpruned)

@@ -60,6 +60,10 @@ def final_scores(
     """
     if test is None:
         return {"scores": {}}
+    if data.is_weak_alone:  # there are no labels alone to compare with
+        with one_thread():
+            output = test.output(access.model(fitted))
+        return {"scores": test.compare({"final": output}, metric), "test": test.picture(output)}
     plain = fitted
     with one_thread():
         if data.pool.n_rows:

@@ -28,4 +28,4 @@ class Loader:
             dataset = dataset.take(np.flatnonzero(is_labeled))
         self.loaded.append((dataset, sampled := Sampled.of(pool)))
         rows = EMBEDDED_ROWS if dataset.layout.embed else CHECKED_ROWS
-        return replace(inputs, dataset=dataset, pool=sampled.part(rows))
+        return replace(inputs, dataset=dataset, pool=replace(sampled.part(rows), weak=pool.weak))

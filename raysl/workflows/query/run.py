@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from raysl.backends.open import open_backend
+from raysl.backends.threads import one_thread
 from raysl.core.backend import Backend
 from raysl.core.errors import InputError, RayslWarning, suggest
 from raysl.core.pool import Pool
@@ -24,6 +25,8 @@ from raysl.data.labels.known_rows import KnownRows
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.data.pool.samples import uniform_ids
 from raysl.io.locations import Location
+from raysl.learners.combine.calibration import Reweighted, Tempered
+from raysl.learners.combine.product import Product
 from raysl.methods.base.predicting import outputs_of_rows
 from raysl.methods.plugins import import_plugins
 from raysl.methods.setup.survey import survey_of
@@ -149,8 +152,15 @@ def _seen(
 def _doubts(model: Model, X: Matrix) -> Floats:
     if model.classes is None:
         return model.with_spread(X)[1]
-    top = np.sort(model.output(X), axis=1)
-    return 1 - (top[:, -1] - top[:, -2])
+    top = np.sort(output := model.output(X), axis=1)
+    doubts: Floats = 1 - (top[:, -1] - top[:, -2])
+    inner: Any = model.predictor
+    while isinstance(inner, Tempered | Reweighted):
+        inner = inner.predictor
+    if isinstance(inner, Product):  # of the weak sources' models, and any of the true labels
+        with one_thread():
+            return (doubts + inner.dissent(X, output.argmax(axis=1))) / 2
+    return doubts
 
 
 def sample_files(

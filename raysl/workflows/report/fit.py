@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from raysl.methods.auto.weak.account import accuracy_text
 from raysl.workflows.report import classes as per_class
 from raysl.workflows.report import pictures, pool
 from raysl.workflows.report.blocks import (
@@ -69,6 +70,7 @@ def sections(summary: Summary, history: History) -> list[Section]:
             ],
         ),
         _class_words(summary.get("class_words") or {}),
+        _weak_sources(details.get("weak_sources", [])),
         _selection(details.get("selection")),
         Section(
             "Round by round",
@@ -89,6 +91,21 @@ def _class_words(words: dict[str, list[str]]) -> Section:
     rows: list[list[Cell | str]] = [[name, ", ".join(found)] for name, found in words.items()]
     table = Table("Words that mark each class", ["class", "words"], rows)
     return Section("Words", [table if rows else None])
+
+
+def _weak_sources(sources: list[dict[str, Any]]) -> Section:
+    rows: list[list[Cell | str]] = [
+        [
+            s["name"],
+            number(s["rows"]),
+            accuracy_text(s),
+            "yes" if s["used"] else "no",
+            number(s["gain"]),
+        ]
+        for s in sources
+    ]
+    header = ["source", "rows", "accuracy", "used", "gain in the cross-validated score"]
+    return Section("Weak labels", [Table("Sources", header, rows) if rows else None])
 
 
 def _baselines(scores: dict[str, Any]) -> Table | None:
@@ -197,6 +214,8 @@ def _pseudo_labels(summary: Summary, history: History) -> list[Any]:
     if sum(taken) > summary["pseudo_labeled_rows"]:
         note = "A row counts once for each round and member that labeled it."
         grid = replace(grid, note=f"{grid.note} {note}".strip())
+    if not sum(given):
+        return [grid]
     shown = sorted(sorted(range(len(classes)), key=lambda k: -taken[k])[: pictures.MOST_CLASSES])
     shares = [[counts[k] / sum(counts) for k in shown] for counts in (given, taken)]
     cells = bars(both := shares[0] + shares[1], map(percent, both))

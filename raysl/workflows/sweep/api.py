@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
@@ -36,6 +36,7 @@ from raysl.workflows.evaluate.api import (
     backend_of,
     make_problem,
     to_table,
+    with_weak_labels,
 )
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.run import open_run
@@ -95,6 +96,8 @@ def sweep(
     verbose: int = 0,
     positive: Label | None = None,
     time: ColumnLike | None = None,
+    weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+    class_names: Mapping[Label, str | Sequence[str]] | None = None,
 ) -> SweepResult:
     """Search with Optuna for a better model than a plain fit.
 
@@ -106,7 +109,7 @@ def sweep(
     ----------
     estimator : raysl estimator or method name
         Its parameters stay as they are, unless ``space`` names them.
-    X, y, unlabeled
+    X, y, unlabeled, weak, class_names
         As for an estimator's ``fit``.
     space : dict, optional
         For each parameter a list of choices, a range such as ``{"low": 1, "high": 9}`` with
@@ -154,6 +157,9 @@ def sweep(
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups, time)
     problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
     base = as_estimator(estimator, problem, None)
+    problem = with_weak_labels(problem, [base], weak, class_names)
+    if problem.pool.weak and test:
+        problem = replace(problem, pool=problem.pool.tested_on(as_rows(test[0], base.preprocess)))
     defaults = type(base)(random_state=problem.seed).get_params(deep=False)
     fixed = {k: v for k, v in base.get_params(deep=False).items() if repr(v) != repr(defaults[k])}
 

@@ -60,6 +60,7 @@ def sweep_job(
 
 
 def sweeping_of(job: Job, trust: bool, listener: Listener, load: Load = load_inputs) -> Sweeping:
+    job.need_true_labels("a sweep")
     job.need("labeled", "target", "out")
     settings = parse_settings(SweepSettings, job.sweep, "the sweep settings")
     require_url(settings.storage)

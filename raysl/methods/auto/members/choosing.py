@@ -67,6 +67,7 @@ class Tryout:
         keys, evidence = list(dict.fromkeys(entry.key for entry in entries)), self.evidence
         trials = (*self.plain.trials, *(self._calibrated[key] for key in keys))
         selection = select(trials, evidence, self.method.lineup.encodings)
+        selection = self.method.advised(self.context, self.plain, trials, selection, evidence)[0]
         pairs = zip(keys, selection.weights[len(self.plain.trials) :].tolist(), strict=True)
         weights = {key: weight for key, weight in pairs if weight}
         old, new = self.plain.selection.held_out, selection.held_out

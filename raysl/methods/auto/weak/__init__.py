@@ -1,0 +1,1 @@
+"""How `auto` learns from labels that may be wrong."""

@@ -1,0 +1,159 @@
+"""Multiplies the blend by the experts, with powers that the true labels choose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raysl.core.method import Context
+from raysl.core.rows import Floats, Ints, Matrix
+from raysl.ensemble.gains import gain
+from raysl.learners.combine.calibration import Tempered, temper
+from raysl.learners.combine.product import Product, evidence, normalised
+from raysl.methods.auto.bench import Entry
+from raysl.methods.auto.encodings import Encodings
+from raysl.methods.auto.media import Views
+from raysl.methods.auto.selection import Evidence, Selection, finishing, has_less_error
+from raysl.methods.auto.weak.experts import Expert, experts_of, named
+from raysl.methods.auto.weak.sources import Trust, Votes, merged, trust
+
+EVIDENCE = 0.0  # low, since a source has already been found to do better than chance
+USUAL_SHARE = 0.4  # of the experts in the product, until the true labels say otherwise
+MOST_APART = 3  # sources that get experts of their own
+PULL = 4.0  # towards that share, in rows' worth of log-loss
+FEWEST_CHECKED = 30  # true labels from which a source's accuracy is counted and not estimated
+Facts = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    experts: list[Expert]
+    facts: Facts  # on each source
+    groups: dict[str, str]  # the name under which each source's experts go
+
+
+@dataclass(frozen=True, eq=False)
+class Advisers:
+    sources: tuple[Votes, ...]
+    names: Votes | None
+    views: Views
+    on_pool: Sequence[Entry]
+
+    def advice(self, context: Context, trusts: Sequence[Trust], apart: int = MOST_APART) -> Advice:
+        K, pairs = context.n_classes, zip(self.sources, trusts, strict=True)
+        trusted = [(votes, each.weight) for votes, each in pairs if each.weight]
+        # Rules speak for a class or two, and say something only together.
+        wide = [pair for pair in trusted if len(np.unique(pair[0].y)) > max(1, K // 2)]
+        wide = wide if len(wide) <= apart else []
+        rest = [pair for pair in trusted if pair not in wide]
+        groups, taught = dict[str, str](), []
+        for group in filter(None, [*([pair] for pair in wide), rest]):
+            sources, weights = zip(*group, strict=True)
+            name = " + ".join(votes.name for votes in sources)
+            taught.append(merged(name, sources, weights, K))
+            groups |= {votes.name: name for votes in sources}
+        facts = [_facts(*pair) for pair in zip(self.sources, trusts, strict=True)]
+        if self.names and len(self.names.y):
+            taught.append(named(self.names, context, self.views))
+            groups[self.names.name] = self.names.name
+            facts.append(_facts(self.names, None))
+        experts = [e for v in taught for e in experts_of(v, context, self.views, self.on_pool)]
+        return Advice(experts, facts, groups)
+
+    def judged(self, context: Context, reference: Callable[[Votes], Floats]) -> Advice:
+        shares = np.bincount(context.y, minlength=context.n_classes) / len(context.y)
+        trusts = [
+            trust(votes.y, reference(votes), shares) if len(votes.y) else Trust(0.0, 0.0, 0.0)
+            for votes in self.sources
+        ]
+        return self.advice(context, trusts)
+
+
+def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
+    accuracy, ends, is_counted = None, None, votes.n_checked >= FEWEST_CHECKED
+    if is_counted:
+        from scipy.stats import binomtest
+
+        accuracy = votes.n_right / votes.n_checked
+        ends = list(map(float, binomtest(votes.n_right, votes.n_checked).proportion_ci()))
+    elif trusted and len(votes.y):
+        accuracy, ends = (trusted.least + trusted.most) / 2, [trusted.least, trusted.most]
+    return {
+        "name": votes.name,
+        "rows": len(votes.y),
+        "accuracy": accuracy,
+        "accuracy_range": ends,
+        "checked_rows": votes.n_checked * is_counted,
+        "used": False,
+        "gain": None,
+    }
+
+
+def _powers(logs: Floats, y: Ints) -> Floats:
+    """Of least log-loss, for logarithms (members, rows, classes). The blend comes first."""
+    from scipy.optimize import minimize
+
+    usual = np.r_[1 - USUAL_SHARE, np.full(len(logs) - 1, USUAL_SHARE / (len(logs) - 1))]
+    truths = logs[:, np.arange(len(y)), y].sum(axis=1)
+
+    def loss(powers: Floats) -> tuple[float, Floats]:
+        shares, away = normalised(np.tensordot(powers, logs, 1)), powers - usual
+        value = -np.log(shares[np.arange(len(y)), y] + 1e-300).sum() + PULL * away @ away
+        return value, np.tensordot(logs, shares, 2) - truths + 2 * PULL * away
+
+    found: Floats = minimize(loss, usual, jac=True, bounds=[(0, 10)] * len(logs)).x
+    return found
+
+
+def _cross_fitted(logs: Floats, held: Evidence) -> Floats:
+    outputs = np.empty(logs.shape[1:])
+    for part in np.unique(held.parts):
+        own = held.parts == part
+        others = own if own.all() else ~own
+        powers = _powers(logs[:, others], held.y[others])
+        outputs[own] = normalised(np.tensordot(powers, logs[:, own], 1))
+    return temper(outputs, *finishing(outputs, held.y, held.scoring))
+
+
+def advised(
+    selection: Selection,
+    on_pool_scales: Sequence[bool],
+    advice: Advice,
+    X: Matrix,
+    held: Evidence,
+    encodings: Encodings,
+) -> tuple[Selection, Facts]:
+    """The selection with the experts if they help. ``X`` holds the held-out rows.
+
+    ``on_pool_scales`` are those of the candidates in the blend.
+    """
+    experts, plain = advice.experts, selection.held_out
+    known = np.array([np.ones(plain.shape[1]), *(expert.known for expert in experts)])
+    outputs = [plain, *(expert.predictor.predict(X) for expert in experts)]
+    logs = np.array([evidence(*pair) for pair in zip(outputs, known, strict=True)])
+    if not experts or not has_less_error(
+        with_all := _cross_fitted(logs, held), plain, held, EVIDENCE
+    ):
+        return selection, advice.facts
+    powers, owners = _powers(logs, held.y), np.array(["", *(e.sources for e in experts)])
+    powers[powers < 0.02 * powers.max()] = 0  # such a member would only slow predictions
+    facts = []
+    for each in advice.facts:
+        own = owners == advice.groups.get(each["name"])
+        if powers[own].any():
+            without = _cross_fitted(logs[~own], held) if (~own)[1:].any() else plain
+            each = each | {"used": True, "gain": gain(held.scoring, held.y, without, with_all)}
+        facts.append(each)
+
+    flags = [all(on_pool_scales), *[True] * len(experts)]
+    members = encodings.placed([selection.model, *(e.predictor for e in experts)], flags)
+    if len({*on_pool_scales}) > 1:  # the blend has placed its own candidates
+        members = (selection.model, *members[1:])
+    kept = np.flatnonzero(powers)
+    product = Product(tuple(members[at] for at in kept), powers[kept], known[kept])
+    finish = finishing(normalised(np.tensordot(powers, logs, 1)), held.y, held.scoring)
+    model = Tempered(product, *finish)
+    return replace(selection, uses_pool=True, with_pool=with_all, model=model), facts

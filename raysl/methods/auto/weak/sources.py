@@ -1,0 +1,118 @@
+"""Encodes the weak sources, judges each against a reference model, and merges their votes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raysl.core.errors import RayslWarning
+from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
+from raysl.core.weak import NAMES
+from raysl.data.labels.chance import equal_rows
+from raysl.data.labels.known_rows import KnownRows, sketch
+from raysl.data.pool.open import open_pool
+from raysl.methods.setup.embedding_stage import embed_pool
+from raysl.methods.setup.training import Training
+from raysl.methods.setup.weak import name_rows
+from raysl.schema.conform import conform
+from raysl.schema.labels import class_key
+from raysl.schema.names import listing
+
+EVIDENCE = 3.0  # standard errors by which a source must agree with the reference beyond chance
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    name: str
+    X: Matrix  # on the pool's scales
+    y: Ints
+    # Its votes on rows that also have a true label, which it is scored on and never trained on.
+    n_checked: int = 0
+    n_right: int = 0
+    rows: Matrix = None  # before preprocessing
+
+    def take(self, rows: Ints) -> Votes:
+        raw = None if self.rows is None else take_rows(self.rows, rows)
+        return replace(self, X=take_rows(self.X, rows), y=self.y[rows], rows=raw)
+
+
+def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Votes | None]:
+    """The sources, and the class names as rows."""
+    weak, encoder, found = data.pool.weak, data.encoder, []
+    assert weak is not None
+
+    def encode(rows: Matrix, name: str) -> Matrix:
+        embed_pool(open_pool(rows, encoder.layout, name), encoder.layout, backend, None)
+        return encoder.transform(conform(encoder.layout, rows, name))
+
+    tested = [KnownRows.of(encode(rows, "the test rows")) for rows in weak.tested]
+    for source in weak.sources:
+        X, y = encode(source.X, source.name), _codes(source.name, source.labels.tolist(), data)
+        same = np.full(len(y), -1) if weak.stand_alone else KnownRows.of(data.X).find(X, None)
+        n_checked, n_right = np.sum(same >= 0), np.sum((same >= 0) & (data.y[same] == y))
+        is_free = np.all([y >= 0, same < 0, *(rows.find(X, None) < 0 for rows in tested)], axis=0)
+        votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X)
+        found.append(votes.take(np.flatnonzero(is_free)))
+    if not weak.names:
+        return tuple(found), None
+    X = encoder.transform(name_rows(weak.names, encoder.layout))
+    y = _codes(f"The {NAMES}", [label for label, _ in weak.names], data)
+    return tuple(found), Votes(NAMES, X, y).take(np.flatnonzero(y >= 0))
+
+
+def _codes(name: str, labels: list[Any], data: Training) -> Ints:
+    """-1 for a class that no true label has, since nothing could tell how far to trust it."""
+    assert data.classes is not None
+    classes = data.classes.tolist()
+    codes = {class_key(str(label)): code for code, label in enumerate(classes)}
+    exact = {label: code for code, label in enumerate(classes)}
+    known = {each: exact.get(each, codes.get(class_key(str(each)), -1)) for each in set(labels)}
+    if lacking := sorted(repr(label) for label, code in known.items() if code < 0):
+        message = f"{name}: no true label is {listing(lacking, 3)}, so those rows are left out."
+        warnings.warn(message, RayslWarning, stacklevel=2)
+    return np.array([known[label] for label in labels], np.int64)
+
+
+@dataclass(frozen=True)
+class Trust:
+    # Its accuracy lies between these, as its mistakes are like the reference's or unrelated.
+    least: float
+    most: float
+    weight: float  # of a vote, in log-odds; 0 for a source that does no better than chance
+
+
+def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
+    """From calibrated probabilities for the source's rows, (rows, classes), by maximum likelihood.
+
+    A source knows the class with some probability, and otherwise draws from its own habits. Each
+    vote is then right with a posterior probability, whose mean is the accuracy.
+    """
+    if not len(votes):
+        return Trust(0.0, 0.0, 0.0)
+    agreement = reference[np.arange(len(votes)), votes].clip(1e-9)
+    habit, knowing = (np.bincount(votes) / len(votes))[votes], np.linspace(0, 0.999, 200)[:, None]
+    knows = knowing[np.log(knowing * agreement + (1 - knowing) * habit).sum(axis=1).argmax(), 0]
+    guessing = (1 - knows) * habit
+    accuracy = float(np.mean(agreement * (knows + guessing) / (knows * agreement + guessing)))
+    ends = min(float(agreement.mean()), accuracy), accuracy
+    lead, chance = agreement - shares[votes], float(shares[votes].mean())
+    if lead.mean() <= EVIDENCE * lead.std() / np.sqrt(len(votes)):
+        return Trust(*ends, 0.0)
+    odds = np.clip([accuracy, chance], 0.01, 0.99) / (1 - np.clip([accuracy, chance], 0.01, 0.99))
+    return Trust(*ends, max(float(np.log(odds[0] / odds[1])), 0.01))
+
+
+def merged(name: str, sources: Sequence[Votes], weights: Sequence[float], n_classes: int) -> Votes:
+    """Each distinct row once, with the class that its weighted votes favour. A tie abstains."""
+    X, y = stack_rows([each.X for each in sources]), np.concatenate([each.y for each in sources])
+    firsts, rows = equal_rows(sketch(X).astype(np.float32).round(4) + np.float32(0))
+    tally = np.zeros((len(firsts), n_classes))
+    np.add.at(tally, (rows, y), np.repeat(weights, [len(each.y) for each in sources]))
+    top = np.sort(tally, axis=1)
+    kept = np.flatnonzero(top[:, -1] > top[:, -2])
+    kept = kept[np.argsort(firsts[kept])]
+    return Votes(name, take_rows(X, firsts[kept]), tally.argmax(axis=1)[kept])

@@ -1,0 +1,62 @@
+"""Reads the files of ``--weak`` and ``--class-names``."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from raysl.core.errors import InputError
+from raysl.core.weak import MOST_ROWS, Source, WeakLabels
+from raysl.data.dataset import Dataset, load_dataset, load_like
+from raysl.data.labels.provenance import Provenance
+from raysl.io.locations import Location
+from raysl.methods.setup.weak import Names, standing_in
+from raysl.runs.job import Job
+from raysl.schema.layout import Layout
+from raysl.schema.names import Finder
+
+
+def read_weak(job: Job, like: Dataset) -> WeakLabels:
+    """Each source with the columns, and the spelling of classes, of ``like``."""
+    if like.task != "classification":
+        raise InputError("--weak and --class-names are for classes, and this is a regression.")
+    names, sources = [Location.of(path).name for path in job.weak], []
+    for path, name in zip(job.weak, names, strict=True):
+        rows = load_like(path, like, job.unlabeled or job.labeled, MOST_ROWS)
+        if not job.labeled:
+            rows.refuse_doubtful_minus_one()
+        rows = rows.take(np.flatnonzero(rows.labeled))
+        sources.append(Source(name if names.count(name) == 1 else rows.files[0], rows.X, rows.y))
+    if len({source.name for source in sources}) < len(sources):
+        raise InputError("--weak names one file twice, which would double its votes.")
+    return WeakLabels(tuple(sources), _names(job.class_names) if job.class_names else ())
+
+
+def _names(path: str) -> Names:
+    rows = load_dataset([path], target="class", task="classification")
+    if (at := Finder(rows.X.column_names, path).find("text")) is None:
+        raise InputError(f"{rows.files[0]} needs the columns class and text, for --class-names.")
+    pairs = zip(rows.y.tolist(), rows.X.column(at).cast(pa.string()).to_pylist(), strict=True)
+    # A class without a text is its own name.
+    return tuple((label, text or str(label)) for label, text in pairs if label is not None)
+
+
+def without_true_labels(job: Job, layout: Layout) -> tuple[Dataset, WeakLabels]:
+    """The weak labels, and rows of them that stand in for a labeled file."""
+    layout, task = replace(layout, target=layout.target or "class"), job.task or "classification"
+    like = Dataset(
+        pa.table({}),
+        np.empty(0, object),
+        task,
+        layout,
+        Provenance.of(0),
+        missing_label=job.missing_label,
+    )
+    weak = replace(read_weak(job, like), stand_alone=True)
+    X, y = standing_in(weak, layout)
+    files = tuple(str(Location.of(path)) for path in filter(None, [*job.weak, job.class_names]))
+    classes = tuple(dict.fromkeys(y.tolist()))
+    filled = replace(like, X=X, y=y, provenance=Provenance.of(len(y)), files=files, classes=classes)
+    return filled, weak

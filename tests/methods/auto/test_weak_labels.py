@@ -1,0 +1,172 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raysl
+from raysl.methods.auto.weak.sources import trust
+
+CLASSES = np.array(["billing", "login", "delivery", "fraud"])
+
+
+def word(number):
+    return "".join("bcdfghjklm"[int(digit)] for digit in f"{number:04}")
+
+
+def texts(count, seed):
+    """Each class has 60 words, of which a few labels show few."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(4, size=count)
+    own, other = rng.integers(60, size=(count, 3)), rng.integers(500, size=(count, 5))
+    rows = [
+        " ".join(
+            [
+                *(word(60 * c + n) if n else CLASSES[c] for n in mine),
+                *(word(300 + n) for n in noise),
+            ]
+        )
+        for c, mine, noise in zip(y, own, other, strict=True)
+    ]
+    return pd.DataFrame({"text": rows}), CLASSES[y]
+
+
+def noisy(y, right, seed=0):
+    rng, codes = np.random.default_rng(seed), pd.Index(CLASSES).get_indexer(y)
+    return CLASSES[(codes + (rng.random(len(y)) >= right) * rng.integers(1, 4, len(y))) % 4]
+
+
+(X, y), (POOL, HIDDEN), TEST = texts(40, 0), texts(900, 1), texts(500, 2)
+
+
+def auto(**params):
+    return raysl.AutoCommitteeClassifier(random_state=0, n_estimators=10, max_iter=1, **params)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return auto().fit(X, y, POOL)
+
+
+def test_a_noisy_source_helps_and_the_model_is_saved(plain, tmp_path):
+    model = auto().fit(X, y, POOL, weak=[(POOL, noisy(HIDDEN, 0.75))])
+    assert model.score(*TEST) > max(0.85, plain.score(*TEST) + 0.1)
+    (source,) = model.weak_sources_
+    assert source["used"] and source["gain"] > 0
+    assert source["accuracy_range"][0] < 0.75 < source["accuracy_range"][1] + 0.1
+    model.save(tmp_path / "model.raysl")
+    loaded = raysl.load(tmp_path / "model.raysl")
+    np.testing.assert_array_equal(loaded.predict_proba(TEST[0]), model.predict_proba(TEST[0]))
+
+
+@pytest.mark.parametrize("right", [0, 0.25])
+def test_a_random_or_wrong_source_changes_nothing(plain, right):
+    model = auto().fit(X, y, POOL, weak=[(POOL, noisy(HIDDEN, right))])
+    assert not model.weak_sources_[0]["used"]
+    np.testing.assert_array_equal(model.predict_proba(TEST[0]), plain.predict_proba(TEST[0]))
+
+
+def test_a_source_that_knows_only_the_labeled_rows_cannot_flatter_the_folds():
+    flips = np.random.default_rng(0).permutation(y)
+    model = auto().fit(X, flips, POOL, weak=[(X, flips)])
+    assert (
+        model.weak_sources_[0] | {"accuracy": 1, "checked_rows": 40, "rows": 0}
+        == model.weak_sources_[0]
+    )
+    assert model.selection_["with_pool_score"] < 0.5
+
+
+def test_without_true_labels_a_random_source_is_left_out_and_no_accuracy_is_given():
+    sources = [(POOL, noisy(HIDDEN, 0.75)), (POOL, noisy(HIDDEN, 0.25, 1))]
+    model = auto().fit(None, None, weak=sources)
+    assert [(each["used"], each["accuracy"]) for each in model.weak_sources_] == [
+        (True, None),
+        (False, None),
+    ]
+    assert not hasattr(model, "selection_")
+    assert model.score(*TEST) > 0.85
+
+
+def test_trust_recovers_the_accuracy_of_an_independent_source():
+    rng = np.random.default_rng(0)
+    reference = rng.dirichlet(np.full(4, 0.3), 20_000)
+    truth = (reference.cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1).clip(0, 3)
+    votes = np.where(rng.random(20_000) < 0.6, truth, rng.integers(4, size=20_000))
+    found = trust(votes, reference, np.full(4, 0.25))
+    assert found.most == pytest.approx(np.mean(votes == truth), abs=0.02)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ids = pd.Series(range(900), name="id")
+    POOL.assign(id=ids).to_parquet("pool.parquet")
+    X.assign(id=-1 - ids[:40], y=y).to_csv("labeled.csv", index=False)
+    TEST[0].assign(id=1000 + ids[:500], y=TEST[1]).to_csv("test.csv", index=False)
+    guesses = pd.Series(np.char.upper(noisy(HIDDEN, 0.8))).where(ids % 5 > 0)
+    pd.DataFrame({"id": ids, "y": guesses}).to_csv("weak.csv", index=False)
+    pd.DataFrame({"class": CLASSES, "text": CLASSES}).to_csv("names.csv", index=False)
+    return "--unlabeled pool.parquet --id id --set max_iter=1 --set n_estimators=10"
+
+
+def summary(run):
+    with open(f"{run}/summary.json") as file:
+        return json.load(file)
+
+
+def test_names_alone_make_a_model_and_print_no_accuracy(cli, files):
+    done = cli(*f"fit {files} --class-names names.csv --out run".split())
+    assert "There is no true label" in done.out and "%" not in done.out
+    assert summary("run")["labeled_rows"] == 0
+    assert raysl.load("run").score(*TEST) > 0.5
+    cli("query", "run", "pool.parquet", "--count", "5", "--out", "ask.csv")
+    refused = cli(*f"evaluate {files} --class-names names.csv --out other".split(), status=2)
+    assert "Only true labels validate" in refused.err
+
+
+def test_the_commands_take_ids_and_labels_and_refuse_a_changed_source(cli, files):
+    job = f"{files} --labeled labeled.csv --target y --weak weak.csv"
+    done = cli(*f"fit {job} --test test.csv --out run".split())
+    assert "The pool and the weak labels helped." in done.out
+    assert summary("run")["details"]["weak_sources"][0]["rows"] == 720
+    cli(*f"evaluate {job} --folds 2 --out compared".split())
+    pd.read_csv("weak.csv")[:500].to_csv("weak.csv", index=False)
+    assert "the weak labels" in cli(*f"fit {job} --out run --resume".split(), status=2).err
+    assert (
+        "Only auto"
+        in cli(
+            *f"fit {job} --method em --out em".replace("--set n_estimators=10", "").split(),
+            status=2,
+        ).err
+    )
+
+
+def test_weak_labels_of_test_rows_are_not_trained_on(cli, files):
+    job = f"fit {files} --labeled labeled.csv --target y --weak test.csv --test test.csv --out run"
+    cli(*job.split())
+    assert summary("run")["details"]["weak_sources"][0]["rows"] == 0
+
+
+def test_a_large_source_is_sampled_whatever_its_format(cli, files, monkeypatch):
+    monkeypatch.setattr("raysl.workflows.weak_files.MOST_ROWS", 300)
+    pd.read_csv("weak.csv").to_parquet("weak.parquet", row_group_size=70)
+    for name in "weak.csv", "weak.parquet":
+        cli(*f"fit {files} --target y --weak {name} --out run-{name}".split())
+        assert summary(f"run-{name}")["details"]["weak_sources"][0]["rows"] == 300
+    first, second = (raysl.load(f"run-weak.{kind}") for kind in ("csv", "parquet"))
+    np.testing.assert_array_equal(first.predict_proba(TEST[0]), second.predict_proba(TEST[0]))
+
+
+def test_a_table_gives_the_same_model_on_ray_and_after_a_stop(tmp_path):
+    rng = np.random.default_rng(0)
+    rows, codes = rng.normal(size=(1_260, 8)), np.arange(1_260) % 4
+    rows[:, :4] += 2 * np.eye(4)[codes]
+    given = rows[:60], CLASSES[codes[:60]], rows[60:]
+    weak = [(rows[60:], noisy(CLASSES[codes[60:]], 0.7))]
+    whole = auto().set_params(max_iter=3).fit(*given, weak=weak)
+    assert whole.weak_sources_[0]["used"]
+    again, checkpoint = auto(backend="ray").set_params(max_iter=3), tmp_path / "checkpoint"
+    again.fit(*given, weak=weak, checkpoint=checkpoint, time_limit=0)
+    for _ in range(2):  # the second finds the run finished
+        again.fit(*given, weak=weak, checkpoint=checkpoint)
+        np.testing.assert_array_equal(again.predict_proba(rows), whole.predict_proba(rows))
