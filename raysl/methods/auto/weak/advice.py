@@ -11,6 +11,7 @@ import numpy as np
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.ensemble.gains import gain
+from raysl.ensemble.shares import balancing_factors
 from raysl.learners.combine.calibration import Tempered, temper
 from raysl.learners.combine.product import Product, evidence, normalised
 from raysl.methods.auto.bench import Entry
@@ -22,6 +23,7 @@ from raysl.methods.auto.weak.sources import Trust, Votes, merged, trust
 
 EVIDENCE = 0.0  # low, since a source has already been found to do better than chance
 USUAL_SHARE = 0.4  # of the experts in the product, until the true labels say otherwise
+SAMPLE_ROWS = 5_000
 MOST_APART = 3  # sources that get experts of their own
 PULL = 4.0  # towards that share, in rows' worth of log-loss
 FEWEST_CHECKED = 30  # true labels from which a source's accuracy is counted and not estimated
@@ -69,7 +71,19 @@ class Advisers:
             trust(votes.y, reference(votes), shares) if len(votes.y) else Trust(0.0, 0.0, 0.0)
             for votes in self.sources
         ]
-        return self.advice(context, trusts)
+        advice, sample = self.advice(context, trusts), context.at(0).draw(SAMPLE_ROWS, "shares").X
+        return replace(
+            advice, experts=[_balanced(e, context, sample, shares) for e in advice.experts]
+        )
+
+
+def _balanced(expert: Expert, context: Context, sample: Matrix, shares: Floats) -> Expert:
+    """A source favours some classes, and the true labels tell how common each really is."""
+    if sample.shape[0] < 10 * len(shares) or expert.known.mean() <= 0.5:
+        return expert
+    outputs, wanted = context.predict(expert.predictor.predict, sample), shares * expert.known
+    factors = balancing_factors(outputs + 1e-9, wanted / wanted.sum() + 1e-9, 20, most_factor=10.0)
+    return replace(expert, predictor=Tempered(expert.predictor, 1.0, factors))
 
 
 def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
