@@ -27,6 +27,9 @@ def command(path: str) -> None:
     facts["promise"] = facts["promise"] and " ".join(facts["promise"]["text"])
     if "selection" in details:
         details["selection"] = details["selection"]["verdict"]
+    if sources := details.get("weak_sources"):
+        names = (each["name"] + " (not used)" * (not each["used"]) for each in sources)
+        details["weak_sources"] = ", ".join(names)
     for name, value in (facts | details).items():
         if value is not None:
             click.echo(f"{name.replace('_', ' ') + ':':<23}{_short(value)}")

@@ -94,6 +94,8 @@ class KnownRows:
     def among(self, X: Matrix, ids: pa.ChunkedArray | None, encoder: Encoder) -> NDArray[np.bool_]:
         """Which of further labeled rows are known ones: by id, or by values too rare to recur."""
         found = self.find(X, None)
+        if not len(self.sketches):
+            return found >= 0
         values = chance.equal_rows(self.sketches)[1]
         times_known, times_new = np.bincount(values)[values], np.bincount(found + 1)[found + 1]
         by_values, expected = (found >= 0) & (times_new <= COMMON * times_known[found]), 0

@@ -14,6 +14,7 @@ from raysl.learners.linear.predictors import Linear
 from raysl.learners.sklearn.presets import PresetLearner
 
 PENALTY = 10.0
+LONG = 60  # distinct words in a row; in shorter texts other models find the word
 DECIDING, FEWEST_ROWS = 0.8, 5  # a word's correlation with a class, and the rows that show it
 
 
@@ -22,6 +23,8 @@ def has_deciding_word(X: Matrix, y: NDArray[Any]) -> bool:
     from scipy import sparse
 
     n, present = len(y), (sparse.csr_matrix(X) != 0).astype(np.float64)
+    if present.nnz < LONG * n:
+        return False
     both = (sparse.csr_matrix((np.ones(n), (y, np.arange(n)))) @ present).tocoo()
     sizes, counts = np.bincount(y)[both.row], np.asarray(present.sum(axis=0)).ravel()[both.col]
     spread = np.sqrt(sizes * (n - sizes) * counts * (n - counts)).clip(1)

@@ -261,7 +261,7 @@ class CommitteeEstimator(Deciding):
             unlabeled_rows=pool.n_rows - len(context.barred),
             details=details,
             known=data.known(model.encoder),
-            examples=data.labeled.examples(model.encoder),
+            examples=data.examples(model.encoder),
         )
         if data.n_classes:
             anchored = anchors(held_out.outputs, data.y[held_out.rows]) if held_out else None

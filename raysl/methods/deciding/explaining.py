@@ -51,7 +51,8 @@ class Explainer:
 
     @property
     def _id_type(self) -> pa.DataType:
-        return pa.array(self.examples.ids).type
+        kind = pa.array(self.examples.ids).type
+        return pa.string() if pa.types.is_null(kind) else kind
 
     def no_rows(self) -> dict[str, pa.Array]:
         types = {"reasons": pa.string(), "similar": self._id_type}
@@ -66,7 +67,8 @@ class Explainer:
         for start in range(0, count_rows(X), CHUNK_ROWS):
             some = slice(start, start + CHUNK_ROWS)
             near = nearest(examples.X[:, :width], X[some][:, :width], min(200, len(examples.y)))[0]
-            similar += [[examples.ids[at] for at in each] for each in near[:, :SIMILAR].tolist()]
+            named = ([examples.ids[at] for at in each] for each in near[:, :SIMILAR].tolist())
+            similar += [[name for name in each if name is not None] for each in named]
             reasons += _Chunk(
                 self, None if rows is None else take_rows(rows, some), X[some], near
             ).reasons()

@@ -48,6 +48,7 @@ from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
 from raysl.storage import checkpoint
 from raysl.storage.model import Model
+from raysl.storage.record import Examples
 
 ALONE_ROWS = 5_000  # for a smaller pool, the labeled rows are also used to fit the scales
 EMBEDDED_SURVEY = 5_000  # rows, where only those in use are embedded
@@ -129,6 +130,7 @@ class Training:
         beside = f"digest {digest(self.X[:, : encoder.n_structured])}" if encoder.blocks else "none"
         return {
             "the seed": str(self.seed),
+            **weak_identity(self.pool, encoder.layout),
             checkpoint.LABELED: f"{len(self.y)} rows (digest {digest(self.X)})",
             checkpoint.BESIDE_MEDIA: beside,
             # Standardised rows hide a change of units, which would change the pool's encoding.
@@ -138,7 +140,6 @@ class Training:
             checkpoint.TARGET: f"digest {digest(self.y, np.array(repr(classes)))}",
             "the labeled rows' origin": "chosen" if self.is_chosen else "not chosen",
             **self.pool.fingerprint,
-            **weak_identity(self.pool, encoder.layout),
         }
 
     @property
@@ -149,6 +150,11 @@ class Training:
     @property
     def n_labeled(self) -> int:
         return 0 if self.is_weak_alone else len(self.y)
+
+    def examples(self, encoder: Encoder) -> Examples | None:
+        """Rows that stand in for labels help to explain a row, but are nothing to look up."""
+        found = self.labeled.examples(encoder)
+        return replace(found, ids=[None] * len(found.y)) if found and self.is_weak_alone else found
 
     def known(self, encoder: Encoder) -> KnownRows:
         """The rows that a person has seen."""

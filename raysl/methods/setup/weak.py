@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,8 +20,10 @@ from raysl.data.labels.split import NoLabels, split_labels
 from raysl.data.pool.open import open_pool
 from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
+from raysl.schema.labels import class_key
 from raysl.schema.layout import Layout
 
+FEWEST_VOTES = 3
 Names = tuple[tuple[Any, str], ...]
 
 
@@ -83,12 +86,19 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     """Rows and labels that fix the columns and the classes. Nothing is validated on them."""
     parts = [source.X for source in weak.sources]
     labels = [label for source in weak.sources for label in source.labels.tolist()]
-    if weak.names:
+    named = [label for label, _ in weak.names]
+    if named:
         parts.append(name_rows(weak.names, layout))
-        labels += [label for label, _ in weak.names]
-    y = np.array(labels, object)
-    order = keyed_rng("standing in").permutation(len(y))
-    kept = np.union1d(order[:2_000], np.unique(y.astype(str), return_index=True)[1])
+    # Sources spell a class in their own ways, and a stray answer is no class.
+    keys = {label: class_key(str(label)) for label in [*named, *labels]}
+    spelled = {key: label for label, key in reversed(keys.items())}
+    counts = Counter(keys[label] for label in labels)
+    fewest = min(FEWEST_VOTES, len(labels) // 100 + 1)
+    real = {keys[label] for label in named} | {key for key in counts if counts[key] >= fewest}
+    every = [keys[label] for label in [*labels, *named]]
+    y = np.array([spelled[key] for key in every], object)
+    order = keyed_rng("standing in").permutation(np.flatnonzero([key in real for key in every]))
+    kept = np.union1d(order[:2_000], order[np.unique(y[order].astype(str), return_index=True)[1]])
     return take_rows(stacked(parts, layout), kept), y[kept]
 
 

@@ -47,7 +47,7 @@ def suspects(
     dataset: Dataset, data: Training, held_out: HeldOut | None
 ) -> tuple[pa.Table, list[Any]]:
     """The file's rows, and the first few as the report shows them."""
-    held_out = held_out or by_trees(data)
+    held_out = None if data.is_weak_alone else held_out or by_trees(data)
     rows, outputs = (held_out.rows, held_out.outputs) if held_out else (np.empty(0, int), None)
     y = data.y[rows]
     if outputs is None:

@@ -162,7 +162,7 @@ def _learning_curve(summary: Summary, rounds: History) -> Plot | None:
         # A curve of sampled test rows is not comparable with scores of all of them.
         if not (sampled := scores["test_rows"] > WATCHED_ROWS):
             lines += [
-                series("without the pool", ends, [scores["labels_only"]] * 2, "dashed"),
+                series("without the pool", ends, [scores.get("labels_only")] * 2, "dashed"),
                 series("best usual model", ends, [scores.get("baseline")] * 2, "dashed"),
             ]
         note = f"On {WATCHED_ROWS:,} or fewer of the test rows, so it differs from the final score."

@@ -6,17 +6,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from raysl.core.members import Predictor
 from raysl.core.rows import stack_rows
 from raysl.learners.linear.projection import NormalScores, Projection, Transformed
-from raysl.learners.linear.reshaping import Unskewed, with_residuals
+from raysl.learners.linear.reshaping import BOUND, Unskewed, with_residuals
 from raysl.methods.auto.candidates.base import Candidate, FoldData
+from raysl.methods.auto.inputs import Bounded
+
+
+def _bounded(rows: Any) -> Bounded:
+    """A row that breaks a relation which all the labeled ones keep has a huge residual."""
+    reach = np.abs(rows).max(axis=0).clip(BOUND).astype(np.float32)
+    return Bounded(-reach, reach)
+
 
 STEPS: dict[str, tuple[Callable[[Any], Any], ...]] = {
     "columns": (),
     "ranks": (NormalScores.of,),
     "power": (Unskewed.of,),
-    "residuals": (Unskewed.of, with_residuals),
+    "residuals": (Unskewed.of, with_residuals, _bounded),
 }
 
 

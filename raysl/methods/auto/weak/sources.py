@@ -72,7 +72,8 @@ def _codes(name: str, labels: list[Any], data: Training) -> Ints:
     exact = {label: code for code, label in enumerate(classes)}
     known = {each: exact.get(each, codes.get(class_key(str(each)), -1)) for each in set(labels)}
     if lacking := sorted(repr(label) for label, code in known.items() if code < 0):
-        message = f"{name}: no true label is {listing(lacking, 3)}, so those rows are left out."
+        why = "hardly any row is" if data.is_weak_alone else "no true label is"
+        message = f"{name}: {why} {listing(lacking, 3)}, so those rows are left out."
         warnings.warn(message, RayslWarning, stacklevel=2)
     return np.array([known[label] for label in labels], np.int64)
 
@@ -98,7 +99,8 @@ def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
     knows = knowing[np.log(knowing * agreement + (1 - knowing) * habit).sum(axis=1).argmax(), 0]
     guessing = (1 - knows) * habit
     accuracy = float(np.mean(agreement * (knows + guessing) / (knows * agreement + guessing)))
-    ends = min(float(agreement.mean()), accuracy), accuracy
+    # A rule for one class has no other votes to show how much it knows.
+    ends = min(float(agreement.mean()), accuracy), accuracy if np.ptp(votes) else 1.0
     lead, chance = agreement - shares[votes], float(shares[votes].mean())
     if lead.mean() <= EVIDENCE * lead.std() / np.sqrt(len(votes)):
         return Trust(*ends, 0.0)
