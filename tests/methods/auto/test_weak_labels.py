@@ -49,11 +49,11 @@ def plain():
 
 
 def test_a_noisy_source_helps_and_the_model_is_saved(tmp_path):
-    model = auto().fit(X, y, POOL, weak=[(POOL, noisy(HIDDEN, 0.75))])
+    model = auto(pool_size=20).fit(X, y, POOL, weak=[(POOL, noisy(HIDDEN, 0.75))])
     assert model.score(*TEST) > max(0.85, auto().fit(X, y).score(*TEST))
     (source,) = model.weak_sources_
     assert source["used"] and source["gain"] >= 0
-    assert source["accuracy_range"][0] < 0.75 < source["accuracy_range"][1] + 0.1
+    assert source["accuracy_range"][0] < 0.75 < source["accuracy_range"][1] + 0.05
     model.save(tmp_path / "model.raysl")
     loaded = raysl.load(tmp_path / "model.raysl")
     np.testing.assert_array_equal(loaded.predict_proba(TEST[0]), model.predict_proba(TEST[0]))
@@ -87,13 +87,13 @@ def test_without_true_labels_a_random_source_is_left_out_and_no_accuracy_is_give
     assert model.score(*TEST) > 0.85
 
 
-def test_trust_recovers_the_accuracy_of_an_independent_source():
+def test_trust_brackets_the_accuracy_of_an_independent_source():
     rng = np.random.default_rng(0)
     reference = rng.dirichlet(np.full(4, 0.3), 20_000)
     truth = (reference.cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1).clip(0, 3)
     votes = np.where(rng.random(20_000) < 0.6, truth, rng.integers(4, size=20_000))
     found = trust(votes, reference, np.full(4, 0.25))
-    assert found.most == pytest.approx(np.mean(votes == truth), abs=0.02)
+    assert found.least < np.mean(votes == truth) < found.most < 0.9
 
 
 @pytest.fixture

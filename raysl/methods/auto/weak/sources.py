@@ -86,21 +86,28 @@ class Trust:
     weight: float  # of a vote, in log-odds; 0 for a source that does no better than chance
 
 
-def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
-    """From calibrated probabilities for the source's rows, (rows, classes), by maximum likelihood.
+def _likeliest_accuracy(votes: Ints, agreement: Floats) -> float:
+    """A source knows the class with some probability, and otherwise draws from its own habits.
 
-    A source knows the class with some probability, and otherwise draws from its own habits. Each
-    vote is then right with a posterior probability, whose mean is the accuracy.
+    Each vote is then right with a posterior probability, whose mean is the accuracy.
     """
-    if not len(votes):
-        return Trust(0.0, 0.0, 0.0)
-    agreement = reference[np.arange(len(votes)), votes].clip(1e-9)
     habit, knowing = (np.bincount(votes) / len(votes))[votes], np.linspace(0, 0.999, 200)[:, None]
     knows = knowing[np.log(knowing * agreement + (1 - knowing) * habit).sum(axis=1).argmax(), 0]
     guessing = (1 - knows) * habit
-    accuracy = float(np.mean(agreement * (knows + guessing) / (knows * agreement + guessing)))
+    return float(np.mean(agreement * (knows + guessing) / (knows * agreement + guessing)))
+
+
+def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
+    """From calibrated probabilities for the source's rows, (rows, classes)."""
+    if not len(votes):
+        return Trust(0.0, 0.0, 0.0)
+    agreement = reference[np.arange(len(votes)), votes].clip(1e-9)
+    accuracy = _likeliest_accuracy(votes, agreement)
+    # Few labels calibrate a reference only roughly, and too sure a one would hide right votes.
+    flatter = np.sqrt(agreement) / np.sqrt(reference).sum(axis=1)
+    most = max(accuracy, _likeliest_accuracy(votes, flatter))
     # A rule for one class has no other votes to show how much it knows.
-    ends = min(float(agreement.mean()), accuracy), accuracy if np.ptp(votes) else 1.0
+    ends = min(float(agreement.mean()), accuracy), most if np.ptp(votes) else 1.0
     lead, chance = agreement - shares[votes], float(shares[votes].mean())
     if lead.mean() <= EVIDENCE * lead.std() / np.sqrt(len(votes)):
         return Trust(*ends, 0.0)
