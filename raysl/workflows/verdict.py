@@ -37,7 +37,7 @@ def judged(summary: Summary) -> Summary:
         pool = "untested"
 
     lines, sources = [HEADLINES[pool]], summary["details"].get("weak_sources", [])
-    is_weak_alone = not summary["labeled_rows"]
+    is_weak_alone = summary.get("labeled_rows") == 0
     if is_weak_alone:
         lines = ["The model learned from weak labels alone." if measured else NO_TRUE_LABEL]
         pool = "untested"
