@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from raysl.core.rows import Matrix
+from raysl.core.rows import Matrix, take_rows
 
 MOST_ROWS = 20_000  # of a source; a uniform sample stands for a larger one
 NAMES = "class names"
@@ -18,6 +18,9 @@ class Source:
     name: str
     X: Matrix  # before preprocessing, without the rows on which it abstains
     labels: NDArray[Any]
+
+    def first(self, count: int) -> Source:
+        return Source(self.name, take_rows(self.X, slice(count)), self.labels[:count])
 
 
 @dataclass(frozen=True, eq=False)

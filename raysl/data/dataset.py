@@ -171,13 +171,17 @@ def load_like(
 ) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``.
 
-    With ``most``, a uniform sample of about so many labeled rows stands for larger files.
+    With ``most`` they hold weak labels: a uniform sample of about so many labeled rows stands for
+    larger files, and their ids may name rows of ``like``.
     """
-    files, fold_columns = labeled_parts(paths), like.fold_columns
+    files, fold_columns, named = labeled_parts(paths), like.fold_columns, None
     if most:  # weak labels are in no fold
         fold_columns, most = FoldColumns(), -(-most // len(files))
+        named = None if like.ids is None else (like.X, like.ids)
     try:
-        parts = [read_further(file, like.layout, fold_columns, pool, most=most) for file in files]
+        parts = [
+            read_further(file, like.layout, fold_columns, pool, True, most, named) for file in files
+        ]
     except NoSuchColumn:  # only the training rows need a time
         fold_columns = FoldColumns(fold_columns.group)
         parts = [read_further(file, like.layout, fold_columns, pool) for file in files]

@@ -18,7 +18,7 @@ from raysl.core.rows import stack_tables
 from raysl.data import roles
 from raysl.data.labels.file_rows import FileRows
 from raysl.data.labels.image_paths import naming_images
-from raysl.data.labels.joined import bare_id, join
+from raysl.data.labels.joined import NamedRows, bare_id, join
 from raysl.data.labels.provenance import read_times
 from raysl.data.labels.targets import Target
 from raysl.data.labels.thinning import thinned
@@ -220,6 +220,7 @@ def read_further(
     pool: Sequence[Any],
     needs_target: bool = True,
     most: int | None = None,
+    named: NamedRows | None = None,
 ) -> FileRows:
     """Read a file in an existing layout, taking columns that it lacks from the pool by id."""
     source, opened = readers.open_like(part, layout, needs_target, part.constants)
@@ -228,10 +229,10 @@ def read_further(
     if most:
         opened = thinned(opened, Finder(opened.names, str(source)).find(str(layout.target)), most)
     name = bare_id(opened.names, str(layout.target), layout.fold_columns)
-    if pool and name and name_key(name) == name_key(layout.id_column):
-        if id_type(rows := open_pool(list(pool), layout)) is None:
+    if (pool or named) and name and name_key(name) == name_key(layout.id_column):
+        if id_type(rows := open_pool(list(pool) or None, layout)) is None and pool:
             raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
-        opened = join(source, opened, name, rows)
+        opened = join(source, opened, name, rows, named)
     opened = _with_fold_columns(source, opened, layout, [*filter(None, fold_columns)], pool)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [

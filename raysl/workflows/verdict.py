@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from raysl.ensemble import gains
-from raysl.methods.auto.weak.account import NO_TRUE_LABEL, source_lines, with_weak_labels
-from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
+from raysl.methods.auto.weak.account import NO_TRUE_LABEL, source_lines
+from raysl.methods.base.verdict import POOL_OUTCOMES, Extra
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
 
@@ -36,7 +36,9 @@ def judged(summary: Summary) -> Summary:
     else:
         pool = "untested"
 
-    lines, sources = [HEADLINES[pool]], summary["details"].get("weak_sources", [])
+    sources = summary["details"].get("weak_sources", [])
+    extra = Extra.of(any(source["used"] for source in sources))
+    lines = [extra.headline(pool)]
     is_weak_alone = summary.get("labeled_rows") == 0
     if is_weak_alone:
         lines = ["The model learned from weak labels alone." if measured else NO_TRUE_LABEL]
@@ -46,10 +48,8 @@ def judged(summary: Summary) -> Summary:
     elif pool == "unused" and not selection:
         lines.append("No pseudo-label was accepted, so the model uses the labels alone.")
     if measured:
-        lines += measured.lines(not is_weak_alone and pool not in ("no_pool", "unused"))
+        lines += measured.lines(None if is_weak_alone or pool in ("no_pool", "unused") else extra)
     lines += filter(None, [selection.get("evidence")])
-    if any(source["used"] for source in sources) and not is_weak_alone:
-        lines = list(map(with_weak_labels, lines))
     lines += source_lines(sources)
     if summary["termination_condition"] == "time_limit":
         lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
@@ -79,12 +79,14 @@ class _Measured:
     def shown(self, key: str) -> str:
         return format(self.values[key], ".2%" if self.is_error else ".4g")
 
-    def lines(self, with_pool: bool) -> list[str]:
+    def lines(self, extra: Extra | None) -> list[str]:
         scores = self.scores
         rows = f"{scores['test_rows']:,} test row{'s' * (scores['test_rows'] > 1)}"
         text = f"On {rows} the {self.name} is {self.shown('final')}"
-        text += f" with the pool and {self.shown('labels_only')} without it." if with_pool else "."
-        if with_pool and (ends := self.values.get("gain_interval")) and ends[0] != ends[1]:
+        if extra:
+            text += f" with {extra.name} and {self.shown('labels_only')} without {extra.pronoun}"
+        text += "."
+        if extra and (ends := self.values.get("gain_interval")) and ends[0] != ends[1]:
             scale, unit = (100, " points") if self.is_error else (1, "")
             gain, low, high = (f"{scale * value:+.3g}" for value in (self.values["gain"], *ends))
             text += f" The gain is {gain}{unit} (95% interval {low} to {high})."

@@ -24,13 +24,7 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
         raise InputError("--weak and --class-names are for classes, and this is a regression.")
     names, sources = [Location.of(path).name for path in job.weak], []
     for path, name in zip(job.weak, names, strict=True):
-        try:
-            rows = load_like(path, like, job.unlabeled or job.labeled, MOST_ROWS)
-        except InputError:
-            if not (job.unlabeled and job.labeled):
-                raise
-            # Its ids may name labeled rows too.
-            rows = load_like(path, like, [*job.unlabeled, *job.labeled], MOST_ROWS)
+        rows = load_like(path, like, job.unlabeled, MOST_ROWS)
         if not job.labeled:
             rows.refuse_doubtful_minus_one()
         rows = rows.take(np.flatnonzero(rows.labeled))

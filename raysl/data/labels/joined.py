@@ -16,6 +16,8 @@ from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.names import RESERVED_PREFIX, listing, name_key
 
+NamedRows = tuple[pa.Table, pa.ChunkedArray]  # features and ids
+
 
 def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = ()) -> str | None:
     """The only column of a file beside the target and the ``ignored``, if there is just one."""
@@ -32,8 +34,13 @@ def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = (
     )
 
 
-def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
-    """The file with the pool's columns beside its own. Only the rows that it names are kept."""
+def join(
+    source: Source, opened: Opened, id_name: str, pool: Pool, others: NamedRows | None = None
+) -> Opened:
+    """The file with the pool's columns beside its own. Only the rows that it names are kept.
+
+    An id that the pool lacks may be among ``others``.
+    """
     table = pa.concat_tables(opened.batches(())).rename_columns(opened.names)
     wanted = readers.read_ids(table[id_name]).cast(pa.string()).combine_chunks()
     rows, names = [], []
@@ -43,6 +50,15 @@ def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
         if pc.any(named := pc.is_in(ids, wanted)).as_py():
             rows.append(features.filter(named))
             names += ids.filter(named).to_pylist()
+    if others:
+        lacking = pc.unique(
+            wanted.filter(pc.invert(pc.is_in(wanted, pa.array(names, pa.string()))))
+        )
+        if (
+            at := pc.index_in(lacking, others[1].cast(pa.string()).combine_chunks())
+        ).null_count < len(at):
+            rows.append(others[0].take(at.drop_null()))
+            names += lacking.filter(at.is_valid()).to_pylist()
     places = pc.index_in(wanted, pa.array(names, pa.string()))
     if places.null_count:
         lost = listing([repr(name) for name in wanted.filter(places.is_null()).to_pylist()], 3)
@@ -55,7 +71,7 @@ def join(source: Source, opened: Opened, id_name: str, pool: Pool) -> Opened:
         )
     found = stack_tables(rows).take(places)
     whole = pa.table([*table.columns, *found.columns], [*table.column_names, *found.column_names])
-    images = [name for name, kind, _ in shards[0].layout.columns() if kind == "image"]
+    images = [name for s in shards[:1] for name, kind, _ in s.layout.columns() if kind == "image"]
     notes = [*opened.notes, f"Its rows were found in the pool by {id_name!r}."]
     images, notes = [*opened.images, *images], list(dict.fromkeys(notes))
     return replace(

@@ -9,6 +9,7 @@ import numpy as np
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.stored import require, require_array, stored
+from raysl.jit.probabilities import softmax
 
 FLOOR = 0.02  # spread over the classes, so that no member can rule one out
 
@@ -16,11 +17,6 @@ FLOOR = 0.02  # spread over the classes, so that no member can rule one out
 def evidence(probabilities: Floats, known: Floats) -> Floats:
     """Logarithms, (rows, classes). A member is neutral on a class that is 0 in ``known``."""
     return known * np.log(FLOOR + probabilities * known.sum())
-
-
-def normalised(logarithms: Floats) -> Floats:
-    mass = np.exp(logarithms - logarithms.max(axis=1, keepdims=True))
-    return mass / mass.sum(axis=1, keepdims=True)
 
 
 @stored("product")
@@ -33,7 +29,7 @@ class Product:
     def predict(self, X: Matrix) -> Floats:
         parts = zip(self.members, self.powers, self.known, strict=True)
         each = [power * evidence(member.predict(X), known) for member, power, known in parts]
-        return normalised(np.sum(each, axis=0))
+        return softmax(np.sum(each, axis=0))
 
     def dissent(self, X: Matrix, classes: Ints) -> Floats:
         """For each row, the share of the power whose members favour another class."""

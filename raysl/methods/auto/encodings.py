@@ -20,6 +20,8 @@ from raysl.methods.auto import media
 from raysl.methods.auto.inputs import Bounded, Span
 from raysl.methods.setup.training import Training
 
+Side = bool | None  # whether a predictor reads the pool's scales, or None if it reads both
+
 
 @dataclass(frozen=True, eq=False)
 class View:
@@ -84,14 +86,19 @@ class Encodings:
         """The labeled rows."""
         return view(self.pooled_X if view.on_pool_scales else self.labeled_X)
 
-    def encoder_for(self, on_pool_scales: Sequence[bool]) -> Encoder:
+    @staticmethod
+    def side_of(on_pool_scales: Sequence[Side]) -> Side:
+        """What a blend of such candidates reads."""
+        return on_pool_scales[0] if len({*on_pool_scales}) == 1 else None
+
+    def encoder_for(self, on_pool_scales: Sequence[Side]) -> Encoder:
         """The smallest encoder that serves all candidates of a blend."""
-        if not any(on_pool_scales) or self.pooled is self.labeled:
+        if (side := self.side_of(on_pool_scales)) is False or self.pooled is self.labeled:
             return self.labeled
-        return self.pooled if all(on_pool_scales) else self._both
+        return self.pooled if side else self._both
 
     def placed(
-        self, predictors: Sequence[Predictor], on_pool_scales: Sequence[bool]
+        self, predictors: Sequence[Predictor], on_pool_scales: Sequence[Side]
     ) -> tuple[Predictor, ...]:
         """Wrap ``predictors`` so that each reads its columns of `encoder_for`'s output."""
         if not (both := self.encoder_for(on_pool_scales)).labels_only:
@@ -101,7 +108,7 @@ class Encodings:
             False: Span(self.pooled.n_outputs, both.n_outputs, not is_sparse(self.labeled_X)),
         }
         pairs = zip(predictors, on_pool_scales, strict=True)
-        return tuple(Transformed(spans[side], predictor) for predictor, side in pairs)
+        return tuple(p if side is None else Transformed(spans[side], p) for p, side in pairs)
 
     @cached_property
     def _both(self) -> Encoder:

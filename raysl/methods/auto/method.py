@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysl.core.method import Context, Step
-from raysl.core.rows import Picks, Rows, take_rows
+from raysl.core.rows import Floats, Picks, Rows, take_rows
 from raysl.core.stored import stored
 from raysl.data.features.drift import drifted_columns
 from raysl.data.features.unread import has_images
@@ -20,6 +20,7 @@ from raysl.methods.auto.growth import Growth, Size, resized, size_of
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
 from raysl.methods.auto.weak.advice import Advice, Advisers, Facts, advised
+from raysl.methods.auto.weak.sources import Votes
 from raysl.methods.committees.samples import labeled_by
 from raysl.methods.setup.training import Recoded
 
@@ -142,10 +143,13 @@ class Auto:
         ]
         plain = self._select(self.bench(context, state.folds), trials)
         encoder = self.lineup.encodings.encoder_for(_scales(trials, plain))
-        return self.advisers.judged(
-            context,
-            lambda votes: context.predict(plain.model.predict, encoder.transform(votes.rows)),
-        )
+
+        def reference(votes: Votes) -> Floats:
+            if not len(votes.y):
+                return np.empty((0, context.n_classes))
+            return context.predict(plain.model.predict, encoder.transform(votes.rows))
+
+        return self.advisers.judged(context, reference)
 
     def evidence(self, bench: Bench, with_pool: bool = False) -> Evidence:
         context, folds = bench.context, bench.folds

@@ -8,8 +8,7 @@ from raysl.ensemble import gains
 from raysl.ensemble.gains import gain, score
 from raysl.ensemble.metrics import metric_name, titled
 from raysl.methods.auto.method import AutoState
-from raysl.methods.auto.weak.account import with_weak_labels
-from raysl.methods.base.verdict import HEADLINES, POOL_OUTCOMES
+from raysl.methods.base.verdict import POOL_OUTCOMES, Extra
 from raysl.methods.setup.training import Training
 
 FEW_ROWS = 30  # held-out rows below which an interval is not worth quoting
@@ -50,13 +49,11 @@ def account(
         if state.curve:
             points = [(0, pair[0]), *((point.rows, point.outputs) for point in state.curve)]
             facts["pool_curve"] = [_point(scoring, y, units, *point) for point in points]
-    outcome, choice = _choice(facts, data.pool.n_rows)
-    sentences = choice, _evidence(facts), SEARCHED * has_members, _caveat(data), _blend(candidates)
-    evidence = " ".join(filter(None, sentences))
-    verdict = f"{HEADLINES[outcome]} {evidence}"
-    if any(source["used"] for source in state.weak or ()):
-        verdict = with_weak_labels(verdict)
-    return facts | {"evidence": evidence, "verdict": verdict}
+    extra = Extra.of(is_advised := any(source["used"] for source in state.weak or ()))
+    outcome, choice = _choice(facts, data.pool.n_rows, extra)
+    sentences = choice, _evidence(facts, extra), SEARCHED * has_members, _caveat(data)
+    evidence = " ".join(filter(None, [*sentences, _blend(candidates, is_advised)]))
+    return facts | {"evidence": evidence, "verdict": f"{extra.headline(outcome)} {evidence}"}
 
 
 def _point(scoring: str | None, y: Any, units: Any, rows: int, outputs: Any) -> dict[str, Any]:
@@ -67,11 +64,11 @@ def _point(scoring: str | None, y: Any, units: Any, rows: int, outputs: Any) -> 
     return {"pool_rows": rows, "score": score(scoring, y, outputs), "low": low, "high": high}
 
 
-def _choice(facts: dict[str, Any], pool_rows: int) -> tuple[str, str]:
+def _choice(facts: dict[str, Any], pool_rows: int, extra: Extra) -> tuple[str, str]:
     """The cross-validated outcome, and a sentence on whether the model uses the pool."""
     if facts["uses_pool"]:
         outcome = POOL_OUTCOMES[gains.outcome(facts["gain_interval"])]
-        return outcome, "The model uses the pool."
+        return outcome, f"The model uses {extra.name}."
     if any(c["uses_pool"] for c in facts["candidates"]):
         return "unused", "The pool earned no place, so the model uses the labels alone."
     if pool_rows:
@@ -88,13 +85,14 @@ def _caveat(data: Training) -> str:
     return "" if data.ties.times is None else "Each fold was later than its training rows."
 
 
-def _blend(candidates: list[dict[str, Any]]) -> str:
+def _blend(candidates: list[dict[str, Any]], is_advised: bool) -> str:
     chosen = sorted((c for c in candidates if c["weight"]), key=lambda c: -c["weight"])
     leaders = "; ".join(f"{c['name']} ({c['weight']:.0%})" for c in chosen[:3])
-    return f"The model blends {len(chosen)} of {len(candidates)} candidates, led by: {leaders}."
+    subject = "The blend beside them has" if is_advised else "The model blends"
+    return f"{subject} {len(chosen)} of {len(candidates)} candidates, led by: {leaders}."
 
 
-def _evidence(facts: dict[str, Any]) -> str:
+def _evidence(facts: dict[str, Any], extra: Extra) -> str:
     if facts["labels_only_score"] is None:
         return ""
     metric, sign = facts["metric"], -1 if facts["metric"].startswith("neg_") else 1
@@ -112,7 +110,7 @@ def _evidence(facts: dict[str, Any]) -> str:
     )
     if facts["gain"] is None:
         return f"{text}."
-    text += f" and {shown(sign * facts['with_pool_score'])}{unit} with the pool"
+    text += f" and {shown(sign * facts['with_pool_score'])}{unit} with {extra.name}"
     if facts["gain_interval"] is None:
         return f"{text}; so few rows cannot measure the gain."
     low, high = map(shown, facts["gain_interval"])

@@ -55,8 +55,9 @@ class Contest:
     def of(problem: Problem, methods: list[Entrant], *rivals: Entrant) -> Contest:
         """``methods``, each with its controls, then ``rivals`` and the baseline."""
         folds = problem.folds()
-        has_pool = problem.pool_rows(folds[0]) > 0
-        candidates = [each for method in methods for each in (method, *method.controls(has_pool))]
+        has_pool, candidates = problem.pool_rows(folds[0]) > 0, []
+        for method in methods:
+            candidates += [method, *method.controls(has_pool or problem.gives_weak_labels(method))]
         return Contest(problem, folds, [*candidates, *rivals, BASELINE])
 
     def works(self) -> list[Work]:
@@ -144,6 +145,8 @@ class Contest:
             entry["of"] = candidate.of
         if candidate.estimator is not None:
             entry |= {"method": access.name(candidate.estimator), "params": candidate.params()}
+            if self.problem.gives_weak_labels(candidate):
+                entry["has_weak_labels"] = True
         entry |= {"folds": len(good), "failed": len(failures)}
         if failures:
             entry |= failures[0]

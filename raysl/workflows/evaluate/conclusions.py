@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from raysl.ensemble.metrics import BINARY, metric_name
+from raysl.methods.base.verdict import Extra
 from raysl.workflows.missed import missed_classes
 
 Entry = dict[str, Any]
 BEST_TRIAL, COMMITTEE, PLAIN = "best trial", "committee", "plain fit"
 _POOL = {
-    "win": "The pool helped {name}",
-    "tie": "The pool made no clear difference to {name}",
-    "loss": "The pool hurt {name}",
+    "win": "{extra} helped {name}",
+    "tie": "{extra} made no clear difference to {name}",
+    "loss": "{extra} hurt {name}",
 }
 _QUERIES = {
     "win": "{name} chose its queries better than chance",
@@ -69,7 +70,7 @@ def verdict(block: dict[str, Any]) -> list[str]:
         return f"{measure(block)} {ours} against {theirs}{where} ({_p(test)})."
 
     lines = []
-    if not block["pool_a_fold"]:
+    if not (block["pool_a_fold"] or any(entry.get("has_weak_labels") for entry in methods)):
         lines.append(
             "There are no unlabeled rows, so this does not show what a pool would add. Give one, "
             "or hide labels with labeled_fraction."
@@ -79,7 +80,8 @@ def verdict(block: dict[str, Any]) -> list[str]:
         if test := versus.get("random"):
             lines.append(f"{_QUERIES[test['outcome']].format(name=name)}: {against(entry, test)}")
         elif (test := versus.get("labels_only")) and "labels_spent" not in entry:
-            headline = _POOL[test["outcome"]].format(name=name)
+            extra = Extra.of(entry.get("has_weak_labels")).name.capitalize()
+            headline = _POOL[test["outcome"]].format(extra=extra, name=name)
             lines.append(f"{headline}: {against(entry, test, ' on the labels alone')}")
     best = next((entry for entry in methods if "best" not in entry["versus"]), None)
     if best and (test := best["versus"].get("baseline")):

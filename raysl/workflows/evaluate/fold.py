@@ -42,7 +42,7 @@ def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Tra
     elif candidate.is_active:  # the oracle knows the hidden labels and no others
         roles, pool = [LABELED, HIDDEN], Pool()
     rows = fold.rows(*roles)
-    if pool.weak and not access.takes_weak_labels(candidate.estimator):
+    if pool.weak and not problem.gives_weak_labels(candidate):
         pool = replace(pool, weak=None)
     elif pool.weak and len(tested := fold.rows(TEST)):
         pool = pool.tested_on(take_rows(problem.X, tested))

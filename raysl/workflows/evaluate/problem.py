@@ -14,10 +14,12 @@ from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix
 from raysl.data.pool.open import open_pool
 from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
+from raysl.methods import access
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.training import digest, weak_identity
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
+from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
 
 
@@ -153,6 +155,10 @@ class Problem:
             if hint:
                 error.add_note(hint)
             raise
+
+    def gives_weak_labels(self, entrant: Entrant) -> bool:
+        is_offered = self.pool.weak and entrant.kind not in ("baseline", "labels_only")
+        return bool(is_offered) and access.takes_weak_labels(entrant.estimator)
 
     def pool_rows(self, fold: Fold) -> int:
         in_table = np.setdiff1d(fold.rows(HIDDEN, UNLABELED), self.copies[0])

@@ -158,7 +158,7 @@ def load_problem(
     if job.has_weak_labels:
         if "auto" not in methods:
             raise InputError("Only auto takes --weak and --class-names.")
-        notes.append("Only auto takes the weak labels, and their effect counts as the pool's.")
+        notes += ["Only auto takes the weak labels."] * (len(set(methods)) > 1)
     inputs.introduce(labeled.encoder, notes, listener)
     problem = Problem.of(
         name,

@@ -28,6 +28,7 @@ class History:
     listener: Listener
     job_text: str | None
     pool_rows: int
+    first_model: str  # what it was trained on
     written: int | None = None
 
     def __call__(self, progress: Progress, rounds: int) -> None:
@@ -48,7 +49,7 @@ class History:
         if done:
             self.listener.say(f"Resuming after round {done}.")
         elif rounds and self.pool_rows:  # the first round may be a long one
-            self.listener.advance("round", 0, rounds, "trained on the labels alone")
+            self.listener.advance("round", 0, rounds, self.first_model)
 
 
 def _line(progress: Progress, number: int) -> dict[str, Any]:

@@ -138,7 +138,10 @@ class Fit:
         ``spent`` has counted the reading of the inputs.
         """
         began, job, estimator, data = time.monotonic(), self.job, self.estimator, self.data
-        report = History(run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows)
+        first = f"trained on the {'weak ' * data.is_weak_alone}labels alone"
+        report = History(
+            run, self.listener, job.as_yaml() if write_job else None, data.pool.n_rows, first
+        )
         watch = partial(round_scores, data, self.test and self.test.part())
         control = Control(deadline=deadline, stop_after=job.stop_after, watch=watch, report=report)
         with (

@@ -13,6 +13,7 @@ import numpy as np
 from raysl.backends.local import CACHE_BYTES
 from raysl.core.pool import Pool
 from raysl.core.rows import count_bytes
+from raysl.core.weak import MOST_ROWS, WeakLabels
 from raysl.data.pool.shards import SPREAD
 from raysl.engine.encoded_pool import SAMPLE_ROWS
 from raysl.ensemble.validation import FOLDS
@@ -20,6 +21,8 @@ from raysl.methods import access
 from raysl.methods.auto import growth
 from raysl.methods.auto.candidates.whole_pool import FEWEST_ROWS, NODES
 from raysl.methods.auto.method import HELD_OUT_ROWS, Auto
+from raysl.methods.auto.weak.advice import MOST_APART
+from raysl.methods.auto.weak.sources import Trust
 from raysl.methods.setup import survey
 from raysl.methods.setup.embedding_stage import embed_pool, is_costly
 from raysl.workflows.plan.cost import STEP, Cost, Curve, Estimate, scratch_cache, stopwatch, timed
@@ -27,7 +30,7 @@ from raysl.workflows.plan.samples import EMBEDDED_ROWS
 from raysl.workflows.plan.trial import Case, Trial
 
 LABELS, POOL_ROWS = 400, FEWEST_ROWS  # of the first trial, which then has every stage
-WARM_LABELS, WARM_ROWS = 20, 100
+WARM_LABELS, WARM_ROWS, WEAK_ROWS = 20, 100, 500
 PASS_SHARE = 0.25  # of a node's cost, for a row that only has to find its node
 NODE_BYTES, CLASS_BYTES, COPIES = 1_500, 24, 4  # a node's edges and point; its values; of rows
 
@@ -64,7 +67,36 @@ class FitPlan:
     def estimate(self) -> Estimate:
         method = access.method(self.trial.estimator, self._whole)
         found = self._auto(method) if isinstance(method, Auto) else self._named(method)
+        if (weak := self.case.sampled.pool.weak) and access.takes_weak_labels(self.trial.estimator):
+            found = Estimate(more_bytes=found.more_bytes) if weak.stand_alone else found
+            found += Estimate.of(self._advice(weak))
         return found + Estimate.of(self._setup() + self.trial.end)
+
+    def _advice(self, weak: WeakLabels) -> Cost:
+        """The models of every source, as if each were trusted."""
+        tried, rows = self.trial.data.pool.n_rows, min(self.case.pool_rows, growth.WHOLE_ROWS)
+        some = replace(weak, sources=tuple(each.first(WEAK_ROWS) for each in weak.sources))
+        with (
+            self.case.prepared(LABELS, tried, some) as (estimator, data, context),
+            stopwatch() as lap,
+        ):
+            advisers: Any = getattr(access.method(estimator, data), "advisers", None)
+            if not advisers:
+                return Cost()
+            trusts = [Trust(0.0, 1.0, 1.0)] * len(weak.sources)
+            replace(advisers, on_pool=()).advice(context, trusts)
+            cost = lap()
+
+        def count(labels: WeakLabels, pool_rows: int) -> int:
+            named = min(pool_rows, MOST_ROWS) // 2 if labels.names else 0
+            return named + sum(len(each.labels) for each in labels.sources)
+
+        cost = Curve([(max(count(some, tried), 1), cost)]).at(count(weak, rows))
+        if advisers.on_pool:  # as one more fold each, and alone they also build the graph
+            groups = min(len(weak.sources), MOST_APART) + bool(weak.names)
+            share = (groups + weak.stand_alone) / (FOLDS + 1)
+            cost += Curve([(tried, self.trial.rounds[-1])]).at(rows) * share
+        return cost + self._embedding * rows * weak.stand_alone
 
     @cached_property
     def on_labels(self) -> Cost:

@@ -57,7 +57,6 @@ def plan_job(name: str, job: Job, trust: bool, resume: bool, overwrite: bool) ->
     notes = ["The time limit is not counted: the job may end sooner."] * (
         job.time_limit is not None
     )
-    notes += ["The models of the weak labels are not counted."] * job.has_weak_labels
     notes += ["What is finished already is counted again."] * resume
     return Estimate(start, start, notes=tuple(notes)) + work
 

@@ -14,6 +14,7 @@ import numpy as np
 from raysl.backends.open import open_backend
 from raysl.core.rows import Ints, take_rows
 from raysl.core.seeds import keyed_rng
+from raysl.core.weak import WeakLabels
 from raysl.data.dataset import Dataset
 from raysl.engine.context import RunContext
 from raysl.engine.loop import Control
@@ -68,7 +69,9 @@ class Case:
         return np.sort(rows[kept])
 
     @contextmanager
-    def prepared(self, labels: int, pool_rows: int) -> Iterator[tuple[Any, Training, RunContext]]:
+    def prepared(
+        self, labels: int, pool_rows: int, weak: WeakLabels | None = None
+    ) -> Iterator[tuple[Any, Training, RunContext]]:
         """A fresh estimator, its data and its context, for so many of the rows."""
         labeled = self.some_labeled(labels)
         hidden = self.hidden[: math.ceil(pool_rows * len(self.hidden) / max(self.rows_at_hand, 1))]
@@ -80,7 +83,7 @@ class Case:
         estimator = copy(self.estimator).set_params(backend="local")
         with scratch_cache(), open_backend("local") as backend:
             pool = self.sampled.part(pool_rows - len(hidden))
-            data = prepare(estimator, table.X, y, pool, table.provenance, table.layout)
+            data = prepare(estimator, table.X, y, pool, table.provenance, table.layout, weak=weak)
             yield estimator, data, context_of(data, backend)
 
     def trial(self, labels: int, pool_rows: int, seconds: float = math.inf) -> Trial:

@@ -177,3 +177,43 @@ def test_a_table_gives_the_same_model_on_ray_and_after_a_stop(tmp_path):
     for _ in range(2):  # the second finds the run finished
         again.fit(*given, weak=weak, checkpoint=checkpoint)
         np.testing.assert_array_equal(again.predict_proba(rows), whole.predict_proba(rows))
+
+
+def test_names_of_the_wrong_classes_change_nothing(plain):
+    names = dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True))
+    model = auto().fit(X, y, POOL, class_names=names)
+    assert not model.weak_sources_[0]["used"]
+    np.testing.assert_array_equal(model.predict_proba(TEST[0]), plain.predict_proba(TEST[0]))
+
+
+def test_a_rule_for_one_class_gets_a_range_that_holds_its_accuracy():
+    rule = np.where(HIDDEN == "fraud", "fraud", None)
+    (source,) = auto().fit(X, y, POOL, weak=[(POOL, rule)]).weak_sources_
+    assert source["accuracy_range"][1] == 1
+
+
+def test_without_true_labels_spellings_merge_and_a_stray_answer_is_no_class():
+    shouted = np.char.upper(noisy(HIDDEN, 0.8, 1)).astype(object)
+    shouted[0] = "I cannot tell"
+    with pytest.warns(raysl.RayslWarning, match="hardly any row is 'I cannot tell'"):
+        model = auto().fit(None, None, weak=[(POOL, noisy(HIDDEN, 0.8)), (POOL, shouted)])
+    assert model.classes_.tolist() == sorted(CLASSES)
+
+
+@pytest.mark.parametrize("has_pool", [True, False])
+def test_a_source_may_name_labeled_rows_by_id(cli, files, has_pool):
+    named = pd.read_csv("labeled.csv")[["id", "y"]]
+    pd.concat([named, pd.read_csv("weak.csv")[: 900 * has_pool]]).to_csv("both.csv", index=False)
+    job = files if has_pool else files.removeprefix("--unlabeled pool.parquet")
+    cli(*f"fit {job} --labeled labeled.csv --target y --weak both.csv --out run".split())
+    (source,) = summary("run")["details"]["weak_sources"]
+    assert (source["checked_rows"], source["accuracy"], source["rows"]) == (40, 1, 720 * has_pool)
+
+
+def test_evaluate_and_sweep_in_python_credit_the_weak_labels():
+    weak = [(POOL, noisy(HIDDEN, 0.9))]
+    found = raysl.evaluate(auto(), X, y, weak=weak, folds=3)
+    assert "The pool and the weak labels" in found.summary["verdict"][0]
+    scores = {entry["kind"]: entry["score"] for entry in found.summary["datasets"][0]["entries"]}
+    assert scores["method"] > scores["labels_only"]
+    assert raysl.sweep(auto(), X, y, weak=weak, trials=2).best_estimator.score(*TEST) > 0.85

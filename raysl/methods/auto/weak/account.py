@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 NO_TRUE_LABEL = (
     "There is no true label, so raysl cannot tell how accurate the model is. Label rows from "
     "`raysl sample --strategy random`, and give them as --test."
 )
-
-
-def with_weak_labels(text: str) -> str:
-    """A sentence on the pool, for a fit in which its effect includes the weak labels'."""
-    text = re.sub(r"\b([Tt]he pool)(?=[ .:])", r"\1 and the weak labels", text)
-    return text.replace("without it", "without them").replace(
-        "model blends", "blend beside them has"
-    )
 
 
 def accuracy_text(source: dict[str, Any]) -> str:

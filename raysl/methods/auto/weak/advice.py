@@ -10,18 +10,21 @@ import numpy as np
 
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.weak import NAMES
 from raysl.ensemble.gains import gain
-from raysl.ensemble.shares import balancing_factors
+from raysl.ensemble.shares import balancing_factors, label_shares
+from raysl.jit.probabilities import softmax
 from raysl.learners.combine.calibration import Tempered, temper
-from raysl.learners.combine.product import Product, evidence, normalised
+from raysl.learners.combine.product import Product, evidence
 from raysl.methods.auto.bench import Entry
 from raysl.methods.auto.encodings import Encodings
 from raysl.methods.auto.media import Views
 from raysl.methods.auto.selection import Evidence, Selection, finishing, has_less_error
 from raysl.methods.auto.weak.experts import Expert, experts_of, named
-from raysl.methods.auto.weak.sources import Trust, Votes, merged, trust
+from raysl.methods.auto.weak.sources import Trust, Votes, beats_chance, merged, trust
 
 EVIDENCE = 0.0  # low, since a source has already been found to do better than chance
+NAMES_EVIDENCE = 1.0  # standard errors; only the few true labels can show it
 USUAL_SHARE = 0.4  # of the experts in the product, until the true labels say otherwise
 SAMPLE_ROWS = 5_000
 MOST_APART = 3  # sources that get experts of their own
@@ -66,15 +69,18 @@ class Advisers:
         return Advice(experts, facts, groups)
 
     def judged(self, context: Context, reference: Callable[[Votes], Floats]) -> Advice:
-        shares = np.bincount(context.y, minlength=context.n_classes) / len(context.y)
-        trusts = [
-            trust(votes.y, reference(votes), shares) if len(votes.y) else Trust(0.0, 0.0, 0.0)
-            for votes in self.sources
-        ]
+        shares = label_shares(context.y, context.n_classes)
+        trusts = [trust(votes.y, reference(votes), shares) for votes in self.sources]
         advice, sample = self.advice(context, trusts), context.at(0).draw(SAMPLE_ROWS, "shares").X
-        return replace(
-            advice, experts=[_balanced(e, context, sample, shares) for e in advice.experts]
-        )
+        experts = [e for e in advice.experts if e.sources != NAMES or _fits(e, context)]
+        return replace(advice, experts=[_balanced(e, context, sample, shares) for e in experts])
+
+
+def _fits(expert: Expert, context: Context) -> bool:
+    """Whether a model of the class names agrees with the true labels beyond chance."""
+    rows = np.flatnonzero(expert.known[context.y])
+    outputs = expert.predictor.predict(context.X)[rows]
+    return beats_chance(context.y[rows], outputs, outputs.mean(axis=0), NAMES_EVIDENCE)
 
 
 def _balanced(expert: Expert, context: Context, sample: Matrix, shares: Floats) -> Expert:
@@ -114,7 +120,7 @@ def _powers(logs: Floats, y: Ints) -> Floats:
     truths = logs[:, np.arange(len(y)), y].sum(axis=1)
 
     def loss(powers: Floats) -> tuple[float, Floats]:
-        shares, away = normalised(np.tensordot(powers, logs, 1)), powers - usual
+        shares, away = softmax(np.tensordot(powers, logs, 1)), powers - usual
         value = -np.log(shares[np.arange(len(y)), y] + 1e-300).sum() + PULL * away @ away
         return value, np.tensordot(logs, shares, 2) - truths + 2 * PULL * away
 
@@ -128,7 +134,7 @@ def _cross_fitted(logs: Floats, held: Evidence) -> Floats:
         own = held.parts == part
         others = own if own.all() else ~own
         powers = _powers(logs[:, others], held.y[others])
-        outputs[own] = normalised(np.tensordot(powers, logs[:, own], 1))
+        outputs[own] = softmax(np.tensordot(powers, logs[:, own], 1))
     return temper(outputs, *finishing(outputs, held.y, held.scoring))
 
 
@@ -162,12 +168,10 @@ def advised(
             each = each | {"used": True, "gain": gain(held.scoring, held.y, without, with_all)}
         facts.append(each)
 
-    flags = [all(on_pool_scales), *[True] * len(experts)]
-    members = encodings.placed([selection.model, *(e.predictor for e in experts)], flags)
-    if len({*on_pool_scales}) > 1:  # the blend has placed its own candidates
-        members = (selection.model, *members[1:])
+    sides = [encodings.side_of(on_pool_scales), *[True] * len(experts)]
+    members = encodings.placed([selection.model, *(e.predictor for e in experts)], sides)
     kept = np.flatnonzero(powers)
     product = Product(tuple(members[at] for at in kept), powers[kept], known[kept])
-    finish = finishing(normalised(np.tensordot(powers, logs, 1)), held.y, held.scoring)
+    finish = finishing(softmax(np.tensordot(powers, logs, 1)), held.y, held.scoring)
     model = Tempered(product, *finish)
     return replace(selection, uses_pool=True, with_pool=with_all, model=model), facts

@@ -14,7 +14,7 @@ from raysl.core.method import Context
 from raysl.core.rows import Floats, Matrix, is_sparse, stack_rows, take_rows
 from raysl.core.weak import MOST_ROWS
 from raysl.ensemble.shares import balancing_factors
-from raysl.learners.combine.product import normalised
+from raysl.jit.probabilities import softmax
 from raysl.learners.linear.projection import Transformed
 from raysl.learners.matrices import as_finite, dense
 from raysl.learners.sklearn.adapter import SklearnLearner
@@ -105,7 +105,7 @@ def named(names: Votes, context: Context, views: Views) -> Votes:
     like = np.flatnonzero(np.ptp(cosines, axis=1) > 0)  # others share no word with a name
     if not len(like):
         return names
-    shares = normalised(cosines[like] / NAME_TEMPERATURE)
+    shares = softmax(cosines[like] / NAME_TEMPERATURE)
     if len(present) == K:
         shares *= balancing_factors(shares, np.full(K, 1 / K), 20, most_factor=100.0)
     # Each class keeps its surer rows, and the pool's geometry decides the others.

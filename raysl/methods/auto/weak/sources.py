@@ -97,6 +97,12 @@ def _likeliest_accuracy(votes: Ints, agreement: Floats) -> float:
     return float(np.mean(agreement * (knows + guessing) / (knows * agreement + guessing)))
 
 
+def beats_chance(votes: Ints, reference: Floats, shares: Floats, least: float = EVIDENCE) -> bool:
+    """Whether ``reference`` gives the votes more than their classes' ``shares``."""
+    lead = reference[np.arange(len(votes)), votes] - shares[votes]
+    return bool(lead.mean() > least * lead.std() / np.sqrt(len(votes)))
+
+
 def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
     """From calibrated probabilities for the source's rows, (rows, classes)."""
     if not len(votes):
@@ -108,9 +114,9 @@ def trust(votes: Ints, reference: Floats, shares: Floats) -> Trust:
     most = max(accuracy, _likeliest_accuracy(votes, flatter))
     # A rule for one class has no other votes to show how much it knows.
     ends = min(float(agreement.mean()), accuracy), most if np.ptp(votes) else 1.0
-    lead, chance = agreement - shares[votes], float(shares[votes].mean())
-    if lead.mean() <= EVIDENCE * lead.std() / np.sqrt(len(votes)):
+    if not beats_chance(votes, reference, shares):
         return Trust(*ends, 0.0)
+    chance = float(shares[votes].mean())
     odds = np.clip([accuracy, chance], 0.01, 0.99) / (1 - np.clip([accuracy, chance], 0.01, 0.99))
     return Trust(*ends, max(float(np.log(odds[0] / odds[1])), 0.01))
 
