@@ -185,7 +185,15 @@ def prior(path, draw):
 
 
 LARGE = ["mnist", "har_puc", "banking77"]
-VALUES = ["abalone", "california-housing", "diamonds", "house8L", "kin8nm", "protein_casp"]
+VALUES = [
+    "abalone",
+    "california-housing",
+    "concrete",
+    "diamonds",
+    "house8L",
+    "kin8nm",
+    "protein_casp",
+]
 RUNS = {
     "chosen": (chosen, LARGE),
     "random": (random, LARGE),

@@ -27,6 +27,7 @@ from raysl.data.labels import sheets
 from raysl.data.labels.classes import read_classes
 from raysl.data.labels.corrections import superseded
 from raysl.data.labels.file_rows import FileRows, with_images
+from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes
 from raysl.data.labels.targets import TASKS, choose_task
@@ -167,17 +168,20 @@ def _without_repeats(data: Dataset) -> Dataset:
 
 
 def load_like(
-    paths: Any, like: Dataset, pool: Sequence[Any] = (), most: int | None = None
+    paths: Any,
+    like: Dataset,
+    pool: Sequence[Any] = (),
+    most: int | None = None,
+    named: NamedRows | None = None,
 ) -> Dataset:
     """Read files, such as a test file, with the columns, task and classes' spelling of ``like``.
 
-    With ``most`` they hold weak labels: a uniform sample of about so many labeled rows stands for
-    larger files, and their ids may name rows of ``like``.
+    With ``most``, a uniform sample of about so many labeled rows stands for larger files. Ids that
+    the pool lacks may be those of the ``named`` rows.
     """
-    files, fold_columns, named = labeled_parts(paths), like.fold_columns, None
+    files, fold_columns = labeled_parts(paths), like.fold_columns
     if most:  # weak labels are in no fold
         fold_columns, most = FoldColumns(), -(-most // len(files))
-        named = None if like.ids is None else (like.X, like.ids)
     try:
         parts = [
             read_further(file, like.layout, fold_columns, pool, True, most, named) for file in files

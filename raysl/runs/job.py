@@ -114,7 +114,8 @@ class Job(Settings):
 
     def _is_of_images(self) -> bool:
         """Subfolders name the classes, so there is no target to name."""
-        return bool(self.labeled) and list_parts(Location.of(self.labeled[0]))[0].of_images
+        files = self.labeled or self.weak
+        return bool(files) and list_parts(Location.of(files[0]))[0].of_images
 
     def changed(self, **changes: Any) -> Job:
         return self.model_copy(update=changes)

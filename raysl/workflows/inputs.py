@@ -10,6 +10,7 @@ from typing import Any
 from raysl.core import clock
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
+from raysl.core.weak import MOST_ROWS
 from raysl.data.dataset import Dataset, layout_of_pool, load_dataset, load_like
 from raysl.data.describe import describe
 from raysl.data.features.encoder import Encoder
@@ -22,6 +23,7 @@ from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
+from raysl.schema.names import listing
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.weak_files import read_weak, without_true_labels
 
@@ -53,10 +55,13 @@ class Inputs:
         weak = self.pool and self.pool.weak
         lines = describe(self.dataset, encoder)
         if weak and weak.stand_alone:
-            lines[:2] = [f"No true label. Target: {len(self.dataset.classes):,} classes"]
-        lines += (
-            [f"Weak labels: {len(s.labels):,} from {s.name}" for s in weak.sources] if weak else []
-        )
+            classes = sorted(map(str, self.dataset.classes))
+            lines[:2] = [
+                f"No true label. Target: {len(classes):,} classes ({listing(classes, 30)})"
+            ]
+        for source in weak.sources if weak else ():
+            size = "a sample of " * (len(source.labels) >= MOST_ROWS) + f"{len(source.labels):,}"
+            lines.append(f"Weak labels: {size} from {source.name}")
         for line in lines:
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]
@@ -79,7 +84,10 @@ def load_inputs(job: Job) -> Inputs:
         dataset.refuse_doubtful_minus_one()
         weak = read_weak(job, dataset) if job.has_weak_labels else None
     elif job.unlabeled or job.weak:
-        dataset, weak = without_true_labels(job, pool_layout(job.unlabeled or job.weak[:1], job)[0])
+        bare = job.changed(drop=[*job.drop, *filter(None, [job.group, job.time])])
+        dataset, weak = without_true_labels(
+            job, pool_layout(job.unlabeled or job.weak[:1], bare)[0]
+        )
     else:
         raise InputError("--class-names alone needs rows to learn from. Give --unlabeled.")
     if weak and job.params.get("preprocess", "auto") is None:

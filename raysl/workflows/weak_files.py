@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from raysl.core.errors import InputError
+from raysl.core.rows import stack_tables
 from raysl.core.weak import MOST_ROWS, Source, WeakLabels
-from raysl.data.dataset import Dataset, load_dataset, load_like
+from raysl.data.dataset import Dataset, load_dataset, load_like, load_rows
+from raysl.data.labels.joined import NamedRows
+from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance
 from raysl.io.locations import Location
 from raysl.methods.setup.weak import Names, standing_in
@@ -23,8 +26,9 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
     if like.task != "classification":
         raise InputError("--weak and --class-names are for classes, and this is a regression.")
     names, sources = [Location.of(path).name for path in job.weak], []
+    named = _named_rows(job, like) if job.weak else None
     for path, name in zip(job.weak, names, strict=True):
-        rows = load_like(path, like, job.unlabeled, MOST_ROWS)
+        rows = load_like(path, like, job.unlabeled, MOST_ROWS, named)
         if not job.labeled:
             rows.refuse_doubtful_minus_one()
         rows = rows.take(np.flatnonzero(rows.labeled))
@@ -32,6 +36,15 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
     if len({source.name for source in sources}) < len(sources):
         raise InputError("--weak names one file twice, which would double its votes.")
     return WeakLabels(tuple(sources), _names(job.class_names) if job.class_names else ())
+
+
+def _named_rows(job: Job, like: Dataset) -> NamedRows | None:
+    """A source was often run on the labeled rows and the test rows too."""
+    tested = [load_rows(job.test, like.layout, job.unlabeled)] if job.test else []
+    if not (parts := [(X, ids) for X, ids in [(like.X, like.ids), *tested] if ids is not None]):
+        return None
+    names = [chunk.cast(pa.string()) for _, ids in parts for chunk in ids.chunks]
+    return stack_tables([X for X, _ in parts]), pa.chunked_array(names)
 
 
 def _names(path: str) -> Names:
@@ -56,6 +69,11 @@ def without_true_labels(job: Job, layout: Layout) -> tuple[Dataset, WeakLabels]:
     )
     weak = replace(read_weak(job, like), stand_alone=True)
     X, y = standing_in(weak, layout)
+    if job.test:
+        is_free = KnownRows.of(load_rows(job.test, layout, job.unlabeled)[0]).find(X, None) < 0
+        if not is_free.any():
+            raise InputError("Every weak label is of a test row, so none can be learned from.")
+        X, y = X.filter(is_free), y[is_free]
     files = tuple(str(Location.of(path)) for path in filter(None, [*job.weak, job.class_names]))
     classes = tuple(dict.fromkeys(y.tolist()))
     filled = replace(like, X=X, y=y, provenance=Provenance.of(len(y)), files=files, classes=classes)

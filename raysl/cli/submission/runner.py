@@ -17,7 +17,14 @@ OLDEST_RAY = (2, 49)
 
 def problem(request: Request) -> str | None:
     """Why this node cannot run the job."""
-    found, ray = versions.installed(), metadata.version("ray")
+    found = versions.installed()
+    try:
+        ray = metadata.version("ray")
+    except metadata.PackageNotFoundError:
+        return (
+            f"The cluster runs jobs with {sys.executable}, which has no Ray. Start it with its "
+            "environment's python first on PATH."
+        )
     if tuple(map(int, ray.split(".")[:2])) < OLDEST_RAY:
         return "The cluster runs Ray {}, and raysl needs {}.{} or later.".format(ray, *OLDEST_RAY)
     if differing := versions.differences(request.versions, found, not request.any_versions):

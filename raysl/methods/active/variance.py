@@ -1,18 +1,19 @@
 """Choose the rows whose values would most lower a Gaussian process's mean variance.
 
-That variance depends on where the rows lie and not on their values, so no label is needed.
+That variance depends on where the rows lie and not on their labels, so none is needed.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from raysl.core.rows import Floats, Ints
+from raysl.core.rows import Floats, Ints, Matrix
 
 NOISE = 0.1
+WORD_SCALE = 1 / 3  # of the signal's variance, since words alone tell a class less surely
 
 
-def _covariance(points: Floats) -> Floats:
+def smooth_covariance(points: Floats) -> Floats:
     """Matérn 5/2 plus linear, with a length at which usual rows are neither alike nor unrelated."""
     from scipy.spatial.distance import cdist
 
@@ -22,15 +23,36 @@ def _covariance(points: Floats) -> Floats:
     return (1 + r + r * r / 3) * np.exp(-r) + points @ points.T
 
 
-def lowering_variance(points: Floats, masses: Floats, n_labeled: int, count: int) -> Ints:
-    """Greedily, ``count`` of the points after the first ``n_labeled``, the most useful first.
+def word_covariance(X: Matrix, doubts: Floats | None) -> Floats:
+    """That of a linear model of the words, and larger for rows that a model doubts."""
+    if doubts is not None and doubts.any():
+        X = X.multiply(np.sqrt(doubts / doubts.mean())[:, None]).tocsr()
+    X = X.astype(np.float32)
+    return np.asarray((WORD_SCALE * X @ X.T).toarray())
 
-    The variance is averaged by ``masses``, the share of the pool that each point stands for.
+
+def focused(points: Floats, values: Floats) -> Floats:
+    """With the columns that a model's ``values`` depend on stretched, and those values added."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    if not values.std() > 0:
+        return points
+    trees = ExtraTreesRegressor(10, min_samples_leaf=3, random_state=0)
+    values = (values - values.mean()) / values.std()
+    importance = trees.fit(points, values).feature_importances_
+    points = points * (importance + 0.1 * importance.mean()) ** 0.35
+    return np.column_stack([points, 0.5 * np.sqrt(points.var(axis=0).sum()) * values])
+
+
+def lowering_variance(prior: Floats, masses: Floats, n_labeled: int, count: int) -> Ints:
+    """Greedily, ``count`` of the rows after the first ``n_labeled``, the most useful first.
+
+    The variance is averaged by ``masses``, the share of the pool that each row stands for.
     """
-    prior = _covariance(points)
-    count = min(count, len(points) - n_labeled)
+    masses = masses.astype(prior.dtype)
+    count = min(count, len(prior) - n_labeled)
     # The posterior covariance is prior - factors.T @ factors, which is never formed.
-    factors, chosen = np.zeros((n_labeled + count, len(points))), list[int]()
+    factors, chosen = np.zeros((n_labeled + count, len(prior)), prior.dtype), list[int]()
     variances, reach = prior.diagonal().copy(), masses @ np.square(prior)
     for step in range(len(factors)):
         gains = reach / (variances + NOISE)

@@ -29,7 +29,7 @@ from raysl.methods.graph import geometry
 
 R = TypeVar("R")
 CHECKED_ROWS = 200
-GRAPH_ROWS = 20_000  # past this, a graph of classes is trusted more than other candidates
+GRAPH_ROWS, WORD_ROWS = 20_000, 5_000  # of the pool, from which they are trusted more
 Teachers = tuple[tuple[Candidate, ...], ...]  # in generations, each taught by the one before
 
 
@@ -146,10 +146,16 @@ class Bench:
         view = self.encodings.for_sample if entry.source == "sample" else entry.view
         on_pool_scales = entry.source == "pool" or bool(view and view.on_pool_scales)
         facts = entry.name.family, entry.source != "labels", on_pool_scales
-        is_graph = isinstance(entry.candidate, OnGraph) and not entry.is_searched
-        is_large_graph = is_graph and entry.pool_rows > GRAPH_ROWS and self.context.n_classes > 0
-        trial = Trial(str(entry.name), *facts, predictor, outputs, is_large_graph)
+        trial = Trial(str(entry.name), *facts, predictor, outputs, self._is_trusted(entry))
         return trial.calibrated(self.context.y[self.folds.scored])
+
+    def _is_trusted(self, entry: Entry) -> bool:
+        """A large graph and EM of words know much that no other candidate does."""
+        if entry.is_searched or not self.context.n_classes:
+            return False
+        if isinstance(entry.candidate, ByEM):
+            return entry.candidate.geometry is None and entry.pool_rows >= WORD_ROWS
+        return isinstance(entry.candidate, OnGraph) and entry.pool_rows > GRAPH_ROWS
 
     def _results(self, entries: Sequence[Entry], numbers: Sequence[int]) -> list[list[Any]]:
         """For each entry, what `validate` gives on those of `training_rows`."""

@@ -12,7 +12,7 @@ from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import temper
 
 POOL_TRUST = 0.3  # default weight of a pool candidate, relative to a supervised one
-GRAPH_TRUST = 2.0  # the same for a graph of many rows, whose errors are unlike all the others'
+HIGH_TRUST = 2.0  # the same for one whose errors are unlike all the others'
 
 
 class Rules(NamedTuple):

@@ -51,7 +51,7 @@ class Trial:
     on_pool_scales: bool
     predictor: Predictor
     outputs: Floats
-    is_large_graph: bool = False
+    is_trusted: bool = False
 
     def calibrated(self, y: NDArray[Any]) -> Trial:
         if self.outputs.ndim == 1:
@@ -97,7 +97,7 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     pooled = np.array([trial.uses_pool for trial in trials])
     families = [(trial.family, trial.uses_pool) for trial in trials]
     default = np.where(pooled, blend.POOL_TRUST, 1.0) / [families.count(f) for f in families]
-    default[[trial.is_large_graph for trial in trials]] = blend.GRAPH_TRUST
+    default[[trial.is_trusted for trial in trials]] = blend.HIGH_TRUST
     absolute = "absolute" in (scoring or "")
     # Too few rows of a rare class are held out to show that the pool over-predicts it.
     halve_pool_weight = (

@@ -63,6 +63,11 @@ def _names(given: Any) -> Names:
     raise InputError('class_names must give texts for classes, as in {"billing": ["refunds"]}.')
 
 
+def answer_key(label: Any) -> Any:
+    """Language models end an answer with a stop, or put it in quotes."""
+    return class_key(str(label).strip(" \"'`*").rstrip(".,;:!") or str(label))
+
+
 def name_rows(names: Names, layout: Layout) -> Matrix:
     """Rows whose every text column holds a name, and whose other columns are blank."""
     texts = [text.replace("_", " ") for _, text in names]
@@ -90,8 +95,10 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     if named:
         parts.append(name_rows(weak.names, layout))
     # Sources spell a class in their own ways, and a stray answer is no class.
-    keys = {label: class_key(str(label)) for label in [*named, *labels]}
-    spelled = {key: label for label, key in reversed(keys.items())}
+    keys = {label: answer_key(label) for label in [*named, *labels]}
+    counted = (Counter(source.labels.tolist()).most_common() for source in weak.sources)
+    usual = [*named, *(label for each in counted for label, _ in each)]
+    spelled = {keys[label]: label for label in reversed(usual)}
     counts = Counter(keys[label] for label in labels)
     fewest = min(FEWEST_VOTES, len(labels) // 100 + 1)
     real = {keys[label] for label in named} | {key for key in counts if counts[key] >= fewest}

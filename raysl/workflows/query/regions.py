@@ -17,11 +17,17 @@ from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import has_images, unread_among
 from raysl.data.labels.known_rows import KnownRows, sketch
+from raysl.data.media.words import Words
 from raysl.data.pool.samples import read_rows
 from raysl.engine.context import RunContext
 from raysl.learners.linear.reshaping import Unskewed
 from raysl.learners.neighbors.exact import nearest
-from raysl.methods.active.variance import lowering_variance
+from raysl.methods.active.variance import (
+    focused,
+    lowering_variance,
+    smooth_covariance,
+    word_covariance,
+)
 from raysl.methods.auto.candidates.whole_pool import NEIGHBORS, NODES
 from raysl.methods.graph.build import pool_graph
 from raysl.methods.graph.choosing import EXPLORING, Regions
@@ -35,8 +41,8 @@ VARIANCE = "variance"
 # The share of a batch that goes to regions without a label.
 STRATEGIES = {"auto": EXPLORING, "coverage": 1.0, "density": 0.0, VARIANCE: 1.0}
 CANDIDATES, CANDIDATE_CELLS = 40_000, 2**25
-# A Gaussian process weighs so many rows, and chooses at most half. Coverage chooses any others.
-PROCESS_ROWS, PROCESS_COLUMNS = 2_000, 100
+# A Gaussian process weighs so many rows, and chooses some. Coverage chooses any others.
+PROCESS_ROWS, WORD_ROWS, MOST_CHOSEN, PROCESS_COLUMNS = 2_000, 4_000, 1_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,32 +90,61 @@ class Candidates:
     def encoded(self, encoder: Encoder) -> Matrix:
         return stack_rows([encoder.transform(part) for part in self.parts])
 
+    @property
+    def is_of_short_texts(self) -> bool:
+        """Whether the rows are a few words each, whose graph tells less than the words do."""
+        features = [block.features for block in self.encoder.blocks]
+        is_short = all(isinstance(each, Words) and each.pairs for each in features)
+        return bool(features) and is_short and not self.encoder.n_structured
+
     def choose(
-        self, count: int, strategy: str, seen: Seen | None, doubts: Floats | None = None
+        self,
+        count: int,
+        strategy: str,
+        seen: Seen | None,
+        doubts: Floats | None = None,
+        values: Floats | None = None,
     ) -> Ints:
-        """The positions, among the candidates, of the rows to label."""
+        """The positions, among the candidates, of the rows to label.
+
+        ``doubts`` are a model's, and ``values`` a regressor's predictions.
+        """
         labeled, free = np.empty(0, np.int64), np.ones(len(self.rows), bool)
         if seen is not None:
             labeled = nearest(sketch(seen.X).astype(np.float32), seen.known.sketches, 1)[0][:, 0]
             free = seen.known.find(seen.X, seen.ids) < 0
-        first = self._by_variance(count, labeled, free) if strategy == VARIANCE else labeled[:0]
+        first = labeled[:0]
+        if strategy == VARIANCE:
+            first = self._by_variance(count, labeled, free, doubts, values)
         if len(first) == count:
             return first
         free[first], labeled, left = False, np.r_[labeled, first], count - len(first)
         return np.r_[first, self.regions.choose(left, labeled, doubts, free, STRATEGIES[strategy])]
 
-    def _by_variance(self, count: int, labeled: Ints, free: NDArray[np.bool_]) -> Ints:
-        rng, most = keyed_rng(self.seed, VARIANCE, len(labeled)), PROCESS_ROWS // 2
-        labeled, others = rng.permutation(labeled)[:most], rng.permutation(np.flatnonzero(free))
-        rows = np.r_[labeled, others[:PROCESS_ROWS]]
+    def _by_variance(
+        self,
+        count: int,
+        labeled: Ints,
+        free: NDArray[np.bool_],
+        doubts: Floats | None,
+        values: Floats | None,
+    ) -> Ints:
+        rng = keyed_rng(self.seed, VARIANCE, len(labeled))
+        labeled = rng.permutation(labeled)[:MOST_CHOSEN]
+        others = rng.permutation(np.flatnonzero(free))
+        rows = np.r_[labeled, others[: WORD_ROWS if self.is_of_short_texts else PROCESS_ROWS]]
         if len(rows) == len(labeled):
             return rows[:0]
-        X = take_rows(self.encoded(self.encoder), rows)
-        is_table = not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS
         masses = np.where(np.arange(len(rows)) < len(labeled), 0.0, self.regions.masses[rows])
         with one_thread():
-            points = Unskewed.of(X)(X) if is_table else self.regions.coordinates[rows]
-            at = lowering_variance(
-                points.astype(np.float64), masses, len(labeled), min(count, most)
-            )
-        return rows[at]
+            prior = self._covariance(rows, doubts, values)
+            return rows[lowering_variance(prior, masses, len(labeled), min(count, MOST_CHOSEN))]
+
+    def _covariance(self, rows: Ints, doubts: Floats | None, values: Floats | None) -> Floats:
+        X = take_rows(self.encoded(self.encoder), rows)
+        if self.is_of_short_texts:
+            words = X[:, self.encoder.views()["words"]]
+            return word_covariance(words, None if doubts is None else doubts[rows])
+        is_table = not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS
+        points = (Unskewed.of(X)(X) if is_table else self.regions.coordinates[rows]).astype("d")
+        return smooth_covariance(points if values is None else focused(points, values[rows]))

@@ -83,10 +83,12 @@ def query_files(
             found = Candidates.of(
                 plain, layout, count + len(known.sketches), opened, seed, listener
             )
-            doubts = _doubts(model, found.encoded(model.encoder))
+            doubts = _doubts(model, X := found.encoded(model.encoder))
+            values = model.output(X) if model.classes is None else None
             seen = _seen(known, found, model.encoder.main, pool, opened)
-            way = VARIANCE if strategy == "auto" and model.classes is None else strategy
-            at = found.choose(count, way, seen, None if way == "coverage" else doubts)
+            suits_variance = model.classes is None or found.is_of_short_texts
+            way = VARIANCE if strategy == "auto" and suits_variance else strategy
+            at = found.choose(count, way, seen, None if way == "coverage" else doubts, values)
             if way != VARIANCE:  # whose rows come in the order of their use
                 at = at[np.argsort(-doubts[at], kind="stable")]
             rows, scores = found.rows[at], doubts[at]
@@ -177,8 +179,8 @@ def sample_files(
     """Write the first rows to label. ``job`` names the columns, the seed and the backend."""
     places = list(map(Location.of, sources))
     file = sheet.check_out(out, places, resume, overwrite)
-    strategy = strategy or (VARIANCE if job.task == "regression" else "coverage")
-    if strategy not in (offered := ["coverage", VARIANCE, "random"]):
+    strategy = strategy or (VARIANCE if job.task == "regression" else "auto")
+    if strategy not in (offered := ["auto", "coverage", VARIANCE, "random"]):
         raise InputError(f"--strategy cannot be {strategy!r}. {suggest(strategy, offered)}")
     check_cluster(job.backend_choice(), pools=places, out=file)
     layout = pool_layout(places, job)[0]
@@ -201,6 +203,8 @@ def sample_files(
             spare = len(known.sketches) if known else 0
             found = Candidates.of(pool, layout, count + spare, opened, job.seed, listener)
             seen = _seen(known, found, encoder, pool, opened) if known else None
+            if strategy == "auto":
+                strategy = VARIANCE if found.is_of_short_texts else "coverage"
             rows = found.rows[found.choose(count, strategy, seen)]
         if not len(rows):
             raise InputError(f"None of the {pool.n_rows:,} rows of {places[0]} is left to ask for.")

@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raysl.methods.active.variance import NOISE, _covariance, lowering_variance
+from raysl.methods.active.variance import NOISE, lowering_variance, smooth_covariance
 
 
 @pytest.mark.parametrize("n_labeled", [0, 4])
 def test_each_row_is_the_best_by_brute_force(n_labeled):
     rng = np.random.default_rng(0)
     points, masses = rng.normal(size=(40, 3)), rng.random(40)
-    prior, chosen = _covariance(points), list(range(n_labeled))
+    prior, chosen = smooth_covariance(points), list(range(n_labeled))
 
     def left(rows):
         noisy = prior[np.ix_(rows, rows)] + NOISE * np.eye(len(rows))
@@ -17,7 +17,7 @@ def test_each_row_is_the_best_by_brute_force(n_labeled):
 
     for _ in range(8):
         chosen.append(min({*range(40)} - {*chosen}, key=lambda row: left([*chosen, row])))
-    assert lowering_variance(points, masses, n_labeled, 8).tolist() == chosen[n_labeled:]
+    assert lowering_variance(prior, masses, n_labeled, 8).tolist() == chosen[n_labeled:]
 
 
 @pytest.mark.parametrize("kind", ["table", "constant", "text"])

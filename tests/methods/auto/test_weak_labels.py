@@ -217,3 +217,34 @@ def test_evaluate_and_sweep_in_python_credit_the_weak_labels():
     scores = {entry["kind"]: entry["score"] for entry in found.summary["datasets"][0]["entries"]}
     assert scores["method"] > scores["labels_only"]
     assert raysl.sweep(auto(), X, y, weak=weak, trials=2).best_estimator.score(*TEST) > 0.85
+
+
+def test_an_answer_in_quotes_or_with_a_full_stop_is_its_class():
+    answers = [f'"{c}"' if n % 7 == 0 else c + "." * (n % 3 == 0) for n, c in enumerate(HIDDEN)]
+    assert auto().fit(None, None, weak=[(POOL, answers)]).classes_.tolist() == sorted(CLASSES)
+    assert auto().fit(X, y, weak=[(POOL, answers)]).weak_sources_[0]["rows"] == 900
+
+
+def test_without_true_labels_names_that_contradict_a_source_are_left_out():
+    names = dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True))
+    model = auto().fit(None, None, POOL, weak=[(POOL, noisy(HIDDEN, 0.8))], class_names=names)
+    assert [each["beats_chance"] for each in model.weak_sources_] == [True, False]
+    assert model.score(*TEST) > 0.85
+
+
+def test_a_name_that_no_row_shares_gets_a_warning():
+    with pytest.warns(raysl.RayslWarning, match="names of 'fraud'"):
+        auto().fit(None, None, POOL, class_names={"billing": "billing", "fraud": "deceit"})
+
+
+@pytest.mark.parametrize("labels", ["", "--labeled labeled.csv"])
+def test_a_source_may_cover_the_test_rows_and_groups_are_no_features(cli, files, labels):
+    pd.concat(map(pd.read_csv, ["weak.csv", "test.csv"]))[["id", "y"]].to_csv(
+        "all.csv", index=False
+    )
+    job = "--target y --group g --weak all.csv --test test.csv --out run"
+    pd.read_parquet("pool.parquet").eval("g = id % 9").to_parquet("pool.parquet")
+    pd.read_csv("labeled.csv").eval("g = id % 9").to_csv("labeled.csv", index=False)
+    cli(*f"fit {files} {labels} {job}".split())
+    assert (summary("run")["features"], summary("run")["scores"]["test_rows"]) == (1, 500)
+    assert summary("run")["details"]["weak_sources"][0]["rows"] == 720

@@ -20,15 +20,21 @@ def accuracy_text(source: dict[str, Any]) -> str:
 
 
 def source_lines(sources: list[dict[str, Any]]) -> list[str]:
-    lines = []
-    for source in sources:
-        accuracy, is_used = accuracy_text(source), "used" if source["used"] else "not used"
-        gain = (
-            ""
-            if source["gain"] is None
-            else f", with a cross-validated gain of {source['gain']:+.3g}"
-        )
-        lines.append(
-            f"{source['name']}: {is_used}{gain}." + f" Accuracy: {accuracy}." * bool(accuracy)
-        )
-    return lines
+    return [
+        f"{source['name']}: {_use(source)}."
+        + (f" Accuracy: {accuracy}." if (accuracy := accuracy_text(source)) else "")
+        for source in sources
+    ]
+
+
+def _use(source: dict[str, Any]) -> str:
+    if not source["rows"]:
+        return "not used, since it labels no row that may be learned from"
+    if not source["beats_chance"]:
+        return "not used, since it agrees with the other labels no more than chance would"
+    if not source["used"]:
+        return "not used, since it adds nothing that held-out labels can show"
+    if not (gain := source["gain"]):
+        return "used"
+    side = "lower" if gain > 0 else "higher"
+    return f"used. Without it, the cross-validated score is {abs(gain):.3g} {side}"

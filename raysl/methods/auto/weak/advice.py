@@ -39,6 +39,13 @@ class Advice:
     facts: Facts  # on each source
     groups: dict[str, str]  # the name under which each source's experts go
 
+    def with_names_tested(self, X: Matrix, y: Ints) -> Advice:
+        """Without those models of the class names that agree with ``y`` only by chance."""
+        experts = [e for e in self.experts if e.sources != NAMES or _agrees(e, X, y)]
+        verdict = {"beats_chance": any(e.sources == NAMES for e in experts)}
+        facts = [each | verdict if each["name"] == NAMES else each for each in self.facts]
+        return replace(self, experts=experts, facts=facts)
+
 
 @dataclass(frozen=True, eq=False)
 class Advisers:
@@ -72,15 +79,18 @@ class Advisers:
         shares = label_shares(context.y, context.n_classes)
         trusts = [trust(votes.y, reference(votes), shares) for votes in self.sources]
         advice, sample = self.advice(context, trusts), context.at(0).draw(SAMPLE_ROWS, "shares").X
-        experts = [e for e in advice.experts if e.sources != NAMES or _fits(e, context)]
-        return replace(advice, experts=[_balanced(e, context, sample, shares) for e in experts])
+        advice = advice.with_names_tested(context.X, context.y)
+        return replace(
+            advice, experts=[_balanced(e, context, sample, shares) for e in advice.experts]
+        )
 
 
-def _fits(expert: Expert, context: Context) -> bool:
-    """Whether a model of the class names agrees with the true labels beyond chance."""
-    rows = np.flatnonzero(expert.known[context.y])
-    outputs = expert.predictor.predict(context.X)[rows]
-    return beats_chance(context.y[rows], outputs, outputs.mean(axis=0), NAMES_EVIDENCE)
+def _agrees(expert: Expert, X: Matrix, y: Ints) -> bool:
+    rows = np.flatnonzero(expert.known[y])
+    if len(np.unique(y[rows])) < 2:  # nothing could show it
+        return True
+    outputs = expert.predictor.predict(X)[rows]
+    return beats_chance(y[rows], outputs, outputs.mean(axis=0), NAMES_EVIDENCE)
 
 
 def _balanced(expert: Expert, context: Context, sample: Matrix, shares: Floats) -> Expert:
@@ -107,6 +117,7 @@ def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
         "accuracy": accuracy,
         "accuracy_range": ends,
         "checked_rows": votes.n_checked * is_counted,
+        "beats_chance": not trusted or trusted.weight > 0,
         "used": False,
         "gain": None,
     }

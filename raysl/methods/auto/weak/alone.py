@@ -33,7 +33,11 @@ class WeakAlone:
         return self._quick(context, context.X, context.y)
 
     def step(self, state: Predictor, context: Context) -> Step[Predictor]:
-        advice = self.advisers.advice(context, self._trusts(context), apart=0)
+        advice = self.advisers.advice(context, trusts := self._trusts(context), apart=0)
+        pairs = zip(self.advisers.sources, trusts, strict=True)
+        if trusted := [votes for votes, each in pairs if each.weight and len(votes.y)]:
+            votes = merged("", trusted, [1.0] * len(trusted), context.n_classes)
+            advice = advice.with_names_tested(votes.X, votes.y)
         if not (experts := advice.experts):
             raise InputError("The weak labels show no two classes apart. Label some rows.")
         known, count = np.array([expert.known for expert in experts]), len(experts)

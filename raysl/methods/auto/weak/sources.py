@@ -17,9 +17,8 @@ from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.pool.open import open_pool
 from raysl.methods.setup.embedding_stage import embed_pool
 from raysl.methods.setup.training import Training
-from raysl.methods.setup.weak import name_rows
+from raysl.methods.setup.weak import answer_key, name_rows
 from raysl.schema.conform import conform
-from raysl.schema.labels import class_key
 from raysl.schema.names import listing
 
 EVIDENCE = 3.0  # standard errors by which a source must agree with the reference beyond chance
@@ -61,16 +60,32 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
         return tuple(found), None
     X = encoder.transform(name_rows(weak.names, encoder.layout))
     y = _codes(f"The {NAMES}", [label for label, _ in weak.names], data)
-    return tuple(found), Votes(NAMES, X, y).take(np.flatnonzero(y >= 0))
+    _warn_of_unmatched(names := Votes(NAMES, X, y).take(np.flatnonzero(y >= 0)), data)
+    return tuple(found), names
+
+
+def _warn_of_unmatched(names: Votes, data: Training) -> None:
+    views = data.encoder.views()
+    if data.survey is None or data.classes is None or "embedding" in views or "words" not in views:
+        return
+    # The rows that stand in for labels are in a small pool's survey, and the names among them.
+    survey, X = (rows[:, views["words"]] for rows in (data.survey, names.X))
+    is_shared = np.bincount(survey.indices, minlength=X.shape[1]) > data.is_weak_alone
+    if lacking := sorted({*names.y.tolist()} - {*names.y[X @ is_shared > 0].tolist()}):
+        named = listing([repr(label) for label in data.classes[lacking].tolist()], 5)
+        message = (
+            f"The pool has hardly any word of the names of {named}. Add words that their rows use."
+        )
+        warnings.warn(message, RayslWarning, stacklevel=2)
 
 
 def _codes(name: str, labels: list[Any], data: Training) -> Ints:
     """-1 for a class that no true label has, since nothing could tell how far to trust it."""
     assert data.classes is not None
     classes = data.classes.tolist()
-    codes = {class_key(str(label)): code for code, label in enumerate(classes)}
+    codes = {answer_key(label): code for code, label in enumerate(classes)}
     exact = {label: code for code, label in enumerate(classes)}
-    known = {each: exact.get(each, codes.get(class_key(str(each)), -1)) for each in set(labels)}
+    known = {each: exact.get(each, codes.get(answer_key(each), -1)) for each in set(labels)}
     if lacking := sorted(repr(label) for label, code in known.items() if code < 0):
         why = "hardly any row is" if data.is_weak_alone else "no true label is"
         message = f"{name}: {why} {listing(lacking, 3)}, so those rows are left out."
