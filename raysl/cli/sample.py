@@ -19,7 +19,7 @@ from raysl.cli.query import report
 @click.option(
     "--strategy",
     metavar="NAME",
-    help="coverage, variance (the default for values and short texts), or random for a fair sample.",
+    help="coverage, variance (the default for values and short texts), or random (a fair sample).",
 )
 @click.option(
     "--task",
