@@ -17,6 +17,7 @@ _MODULES = {
     "core.errors": ["InputError", "RayslWarning", "RunError"],
     "methods.active.estimators": ["CoTestingClassifier", "QBCClassifier", "QBCRegressor"],
     "methods.auto.estimators": ["AutoCommitteeClassifier", "AutoCommitteeRegressor"],
+    "methods.auto.multilabel": ["MultiLabelClassifier"],
     "methods.base.features": ["Features"],
     "methods.boosting.estimators": ["AssembleClassifier", "SemiBoostClassifier"],
     "methods.class_trees.co_training_estimators": [

@@ -55,7 +55,7 @@ _LATER_PARAMETERS: dict[str, dict[str, Any]] = {
     "CoTrainingClassifier": {"codes": None},
     "QBCClassifier": {"redraw": False, "em": None},
     "CoTestingClassifier": {"co_em": False},
-    "_AutoCommittee": {"positive": None, "candidates": None, "members": None},
+    "AutoCommittee": {"positive": None, "candidates": None, "members": None},
 }
 # Where format 1 found these classes. Its checkpoints and finished folds hash the paths.
 _FIRST_MODULES = {

@@ -49,6 +49,9 @@ def problem(
     rows = labeled + pool + test
     if task == "regression":
         X, y = make_friedman1(rows, features, noise=0.3, random_state=seed)
+    elif task == "multilabel":
+        X, y = make_blobs(rows, features, centers=4, cluster_std=3.0, random_state=seed)
+        y = np.column_stack([y % 2, y // 2, y == 1]).astype(np.int64)
     else:
         X, y = make_blobs(rows, features, centers=3, cluster_std=4.5, random_state=seed)
     a, b = labeled, labeled + pool

@@ -1,4 +1,4 @@
-"""banking77 from class names, a real model's guesses and a simulated annotator, beside two peers.
+"""Models from class names, a real model's guesses and simulated annotators, beside two peers.
 
     python jobs/benchmarks/weak_labels.py --data LARGE --cache weak.jsonl --peers PEERS/bin/python
 
@@ -28,6 +28,9 @@ RUNS = {  # features, whether it has the true labels, and the source
     "words, true labels and a random source": ("auto", True, "random"),
     "words, true labels and a wrong source": ("auto", True, "wrong"),
     "words, true labels": ("auto", True, None),
+    "newsgroups20: names alone": ("auto", False, "names"),
+    "newsgroups20: true labels and names": ("auto", True, "names"),
+    "har_puc: true labels and a noisy source": ("auto", True, "noisy"),
 }
 # Each gets the true labels as they are, and fits a logistic regression on raysl's features.
 PEERS = """
@@ -73,12 +76,13 @@ def source_of(kind, args, X, y, rows, draw):
     if kind == "guesses":
         guesses = pd.read_parquet(args.data / "banking77_guesses.parquet").guess.to_numpy()
         return rows, guesses[X.index][rows]
-    shift = rng.integers(len(classes), size=len(rows)) if kind == "random" else 1
+    shift = 1 if kind == "wrong" else rng.integers(len(classes), size=len(rows))
+    shift *= rng.random(len(rows)) < 0.5 if kind == "noisy" else 1
     return rows, classes[(codes[rows] + shift) % len(classes)]
 
 
 def measure(args, name, draw):
-    X, y, X_test, y_test = load(args.data / "banking77.parquet")
+    X, y, X_test, y_test = load(args.data / f"{name.rpartition(':')[0] or 'banking77'}.parquet")
     (features, has_labels, kind), labeled = RUNS[name], draw_labels(y, draw)
     more = {"class_names": {each: [each] for each in np.unique(y)}} if kind == "names" else {}
     if kind not in ("names", None):

@@ -49,7 +49,8 @@ def result_lines(summary: dict[str, Any]) -> list[str]:
     lines += summary["verdict"]
     if scores := summary["scores"]:
         name, form = ("error", ".2%") if scores["metric"] == "error" else ("RMSE", ".4g")
-        lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, summary, form)
+        if summary["task"] != "multilabel":  # whose error counts a row with any wrong tag
+            lines += _table(f"Test {name} on {scores['test_rows']:,} rows", scores, summary, form)
         if chosen := scores.get("chosen"):
             lines += _table(f"Test {chosen.get('title', chosen['metric'])}", chosen, summary, ".4f")
     return lines

@@ -103,7 +103,7 @@ job_options = together(
     _many("--set", "NAME=VALUE", "A parameter of the method; the value is YAML.", "params"),
     click.option(
         "--task",
-        type=click.Choice(["classification", "regression"]),
+        type=click.Choice(["classification", "regression", "multilabel"]),
         help="By default it follows the method or the target.",
     ),
     id_option,

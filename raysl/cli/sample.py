@@ -23,8 +23,8 @@ from raysl.cli.query import report
 )
 @click.option(
     "--task",
-    type=click.Choice(["classification", "regression"]),
-    help="What the labels will be: classes (the default) or values.",
+    type=click.Choice(["classification", "regression", "multilabel"]),
+    help="What the labels will be: classes (the default), values or tags.",
 )
 @click.option(
     "--exclude",

@@ -16,6 +16,7 @@ LIMITS: dict[str, tuple[int, str, str]] = {
         "classes",
         "Check that the target is not an id, or a quantity that calls for regression.",
     ),
+    "tags": (2_000, "tags", "Check that the target is not free text, and keep the commoner tags."),
     "members": (2_000, "committee members", "Lower n_estimators."),
     "components": (10_000, "mixture components, over all classes,", "Lower n_components."),
     "pair_rows": (

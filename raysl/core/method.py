@@ -91,7 +91,7 @@ class Context(Protocol):
     """The data and the operations available to a method."""
 
     X: Matrix  # (rows, features): the labeled rows, preprocessed
-    y: NDArray[Any]  # (rows,): int64 class codes, or float64 values
+    y: NDArray[Any]  # (rows,): int64 class codes, or float64 values. Or booleans (rows, tags).
     n_classes: int  # 0 for regression
     round: int  # 0 in ``start``, then counted from 1
     # A cache shared by the rounds. It is lost on a resume, so no result may depend on it.

@@ -157,7 +157,8 @@ class Picks:
     def none(X: Matrix, y: NDArray[Any]) -> Picks:
         """No picks, typed like the labeled rows."""
         ids = np.empty(0, np.int64)
-        return Picks(Rows(ids, take_rows(X, slice(0, 0))), ids, y[:0], np.empty(0))
+        labels = y[:0] if y.ndim == 1 else ids.copy()  # a pick has one tag
+        return Picks(Rows(ids, take_rows(X, slice(0, 0))), ids, labels, np.empty(0))
 
     @staticmethod
     def stack(parts: Sequence[Picks]) -> Picks:

@@ -30,6 +30,7 @@ from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes
+from raysl.data.labels.tag_cells import holds_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
 from raysl.io.listing import Part
 from raysl.io.locations import Location
@@ -88,6 +89,8 @@ class Dataset:
         file marks unlabeled rows in another way.
         """
         names = {_spelled(label): label for label in (*settled, *self.classes)}
+        if self.task == "multilabel":
+            return
         if "-1" not in names or names.keys() == {"-1", "1"} or self.missing_label is not None:
             return
         files = self.provenance.files
@@ -120,7 +123,7 @@ def load_dataset(
 ) -> Dataset:
     """Read files, folders, globs or URIs. The first file decides the columns and their types."""
     if task not in (None, *TASKS):
-        raise InputError(f"--task must be classification or regression, not {task!r}.")
+        raise InputError(f"--task must be classification, regression or multilabel, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
     files = labeled_parts(paths)
     asked = with_media(roles.NamedColumns.of(target, id, drop, group, time), features)
@@ -214,7 +217,15 @@ def _joined(
 ) -> Dataset:
     files, notes = [each.file for each in listed], [note for part in parts for note in part.notes]
     targets = [part.target for part in parts]
-    marks = [note for one in targets for note in one.blank_marks(mark)]
+    if task is None and holds_tags(targets, layout.read.tags):
+        task = "multilabel"
+        notes.append(f"{layout.target!r} holds several tags a row, so the task is multilabel.")
+    if task == "multilabel":
+        y, classes, marks = read_tags(targets, layout.read, mark, known_classes)
+    elif layout.read.tags:
+        raise InputError(f"--read tags is for --task multilabel with auto, and this is {task}.")
+    else:
+        classes, marks = [], [note for one in targets for note in one.blank_marks(mark)]
     if all(one.column.null_count == len(one.column) for one in targets):
         rows = sum(len(part.X) for part in parts)
         why = f"{layout.target!r} is unlabeled in all {rows:,} rows" if rows else "it has no rows"
@@ -222,8 +233,9 @@ def _joined(
     if task is None:
         task, chosen = choose_task(targets)
         notes += chosen
-    classes: list[Any] = []
-    if task == "regression":
+    if task == "multilabel":
+        notes += marks
+    elif task == "regression":
         y = np.concatenate([one.values() for one in targets])
     else:
         y, classes, merged = read_classes(targets, layout.read.labels == "exact", known_classes)

@@ -21,6 +21,11 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
     ]
     if dataset.task == "regression":
         held = f"regression, from {labels.min():.6g} to {labels.max():.6g}"
+    elif dataset.task == "multilabel":
+        counts = Counter(tag for tags in labels for tag in tags)
+        shares = [f"{tag}: {counts[tag]:,}" for tag in sorted(counts)]
+        n_bare = sum(not tags for tags in labels)
+        held = f"{len(counts):,} tags ({listing(shares, 30)}), and {n_bare:,} rows with none"
     else:
         counts = Counter(labels.tolist())
         shares = [f"{label}: {counts[label]:,}" for label in sorted(counts)]

@@ -20,6 +20,7 @@ from raysl.data.labels.file_rows import FileRows
 from raysl.data.labels.image_paths import naming_images
 from raysl.data.labels.joined import NamedRows, bare_id, join
 from raysl.data.labels.provenance import read_times
+from raysl.data.labels.tag_columns import with_tag_columns
 from raysl.data.labels.targets import Target
 from raysl.data.labels.thinning import thinned
 from raysl.data.pool.open import id_type, open_pool
@@ -121,7 +122,7 @@ def _open_first(
 ) -> tuple[Source, Opened, Layout, list[pa.Table], FoldColumns]:
     """Decide the layout from at most ``most`` batches of the first file."""
     source, opened = readers.open_file(files[0], options, asked.names)
-    named = {*map(name_key, asked.names)}
+    opened, named = with_tag_columns(source, opened, asked.target), {*map(name_key, asked.names)}
     if (is_sheet := CHOSEN_BY in opened.names) and asked.pool:
         _type_as_in_pool(opened, asked, options, features)
     unnamed = (asked.pool or is_sheet) and not (opened.images or asked.media)
@@ -224,6 +225,7 @@ def read_further(
 ) -> FileRows:
     """Read a file in an existing layout, taking columns that it lacks from the pool by id."""
     source, opened = readers.open_like(part, layout, needs_target, part.constants)
+    opened = with_tag_columns(source, opened, layout.target)
     if not needs_target:
         readers.add_constants(opened, {str(layout.target): None})
     if most:

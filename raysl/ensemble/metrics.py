@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, suggest
 from raysl.core.rows import Floats
+from raysl.ensemble import tags
 from raysl.schema.labels import class_key
 
 BINARY = (
@@ -64,6 +65,10 @@ def for_classes(name: Any, classes: NDArray[Any] | None, y: NDArray[Any], asked:
         if asked is not None:
             raise InputError("--positive names a class, and a regression has none.")
         return name
+    if y.ndim == 2:
+        if asked is not None:
+            raise InputError("--positive names the class to score. Tags are each scored apart.")
+        return name or tags.METRIC
     _require_suits_classes(str(name), classes)
     positive = positive_class(classes.tolist(), y, asked)
     if positive is None or name not in BINARY + ("roc_auc",) * (len(classes) > 2):
@@ -101,11 +106,24 @@ def weighs_classes_equally(scoring: str | None) -> bool:
     return name.endswith("_macro") or name in ("balanced_accuracy", "f1", "jaccard", "recall")
 
 
+def mistakes(y: NDArray[Any], outputs: Floats) -> NDArray[np.bool_]:
+    """Whether each row's class is wrong, or any of its tags."""
+    wrong = outputs.argmax(axis=1) != y if y.ndim == 1 else (tags.given(outputs) != y).any(axis=1)
+    return np.asarray(wrong)
+
+
+def indicators(y: NDArray[Any], n_classes: int) -> NDArray[np.bool_]:
+    """Class codes as booleans, (rows, classes), which tags are already."""
+    return y if y.ndim == 2 else y[:, None] == np.arange(n_classes)
+
+
 def score_outputs(scoring: str | None, y: NDArray[Any], outputs: Floats) -> float:
     """A scikit-learn metric, where higher is better.
 
     ``outputs`` are probabilities, (rows, classes), or regression values, (rows,).
     """
+    if y.ndim == 2:
+        return tags.score(scoring or tags.METRIC, y, outputs)
     name = metric_name(scoring, outputs.ndim - 1)
     if name == "accuracy" and outputs.ndim == 2:
         return float(np.mean(outputs.argmax(axis=1) == y))
@@ -163,4 +181,4 @@ def _score(name: str, y: NDArray[Any], outputs: Floats) -> float:
 
 def try_metric(scoring: str | None, y: NDArray[Any], n_classes: int) -> float:
     """Score perfect outputs, so that an unknown or unsuitable metric fails before any training."""
-    return score_outputs(scoring, y, np.eye(n_classes)[y] if n_classes else y)
+    return score_outputs(scoring, y, (indicators(y, n_classes) if n_classes else y).astype(float))

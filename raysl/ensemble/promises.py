@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats, Ints
+from raysl.ensemble.metrics import indicators
 
 RISK = 0.05
 STARTS = (1, 2, 4, 8)  # sequences of tests begin at these multiples of the fewest rows
@@ -60,7 +61,7 @@ def class_shares(pool_mean: Floats, outputs: Floats, y: Ints, n_missing: int = 0
     """
     from scipy.stats import t
 
-    truth, blank = y[:, None] == np.arange(outputs.shape[1]), (y < 0)[:, None]
+    truth, blank = indicators(y, outputs.shape[1]) > 0, (y < 0).reshape(len(y), -1)
     ends = []
     for side, filled in (-1, 0), (1, 1):
         errors = np.where(blank, filled, truth) - outputs

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from raysl.core.rows import Floats, Ints
@@ -42,6 +44,18 @@ def rebalanced(probabilities: Floats, shares: Floats, steps: int = 15) -> Floats
     mass = probabilities + 1e-12
     mass *= balancing_factors(mass, shares, steps)
     return mass / mass.sum(axis=1, keepdims=True)
+
+
+def share_thresholds(scores: Floats, shares: Floats, weights: Any) -> Floats:
+    """For each column of ``scores``, a value that its share of the weighted rows exceed.
+
+    A share of 0 or 1 gets a value well beyond all the scores.
+    """
+    pairs = zip(scores.T, shares, strict=True)
+    found = [
+        np.quantile(s, 1 - share, weights=weights, method="inverted_cdf") for s, share in pairs
+    ]
+    return np.array(found) + np.ptp(scores) / 2 * ((shares == 0) * 1.0 - (shares == 1))
 
 
 def label_shares(y: Ints, n_classes: int) -> Floats:

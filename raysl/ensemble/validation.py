@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints
 from raysl.core.stored import stored
+from raysl.ensemble.tags import strata
 
 FOLDS = 5
 STRATIFIED_GROUPS = 5_000  # above this, stratifying is slow and random folds are balanced anyway
@@ -102,7 +103,7 @@ def deal(
     """At most ``count`` folds: fewer where there are too few units or times."""
     if ties.n_units < 2:
         raise InputError("The labeled rows are all of one group, so none can be held out.")
-    count = min(count, ties.n_units)
+    count, y = min(count, ties.n_units), strata(y)
     if ties.has_groups:
         dealt = _deal_groups(y, n_classes, ties.units, rng, count)
     else:

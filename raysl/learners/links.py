@@ -60,7 +60,8 @@ class Link:
 
     For regression, ``value`` or ``exp``. For classes: ``probability`` as they are; ``softmax``;
     ``sigmoid`` or ``clipped`` for each class against the rest, where two classes have one score;
-    ``pairwise`` or ``coupled`` for the log-odds of each pair's first class.
+    ``pairwise`` or ``coupled`` for the log-odds of each pair's first class. For tags,
+    ``each`` has the log-odds of each.
     """
 
     kind: str = "value"
@@ -83,6 +84,8 @@ class Link:
     def _probabilities(self, scores: Floats, count: int) -> Floats:
         if self.kind == "probability":
             return scores
+        if self.kind == "each":
+            return sigmoid(scores)
         if self.kind == "softmax":
             return softmax(scores)
         if self.kind in ("pairwise", "coupled"):
@@ -105,7 +108,7 @@ class Link:
         if self.classes is None:
             require(self.kind in ("value", "exp") and not self.n_classes, "a link for regression")
             return
-        kinds = ("probability", "softmax", "sigmoid", "clipped", "pairwise", "coupled")
+        kinds = ("probability", "softmax", "sigmoid", "clipped", "pairwise", "coupled", "each")
         require(self.kind in kinds, f"a link among {kinds}")
         require_array(self.classes, "classes", np.integer, (None,), below=self.n_classes)
         ordered = (self.classes[:-1] < self.classes[1:]).all()

@@ -19,10 +19,11 @@ TUNING_STEPS = 50
 def make_learner(estimator: Any, task: str) -> Learner:
     """The learner for a short name or a scikit-learn estimator. A learner is returned as is.
 
-    ``task`` is "classification" or "regression". The learner's ``storable`` says whether its
+    For the ``task`` "multilabel" it is a classifier, of one tag.
+    The learner's ``storable`` says whether its
     members will be plain arrays, which save and load without pickle.
     """
-    classes = task == "classification"
+    classes = task != "regression"
     if isinstance(estimator, str):
         return _named(estimator, classes)
     if isinstance(estimator, type):

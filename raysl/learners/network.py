@@ -14,6 +14,7 @@ from raysl.core.stored import require, require_array, stored
 from raysl.jit.compile import kernel
 from raysl.jit.probabilities import softmax
 from raysl.jit.products import Affine
+from raysl.learners.links import sigmoid
 from raysl.learners.matrices import as_numbers
 
 Weights = NDArray[np.float32]
@@ -54,6 +55,7 @@ class Perceptron:
     second: Weights  # (units, outputs)
     second_bias: Floats  # (outputs,)
     of_classes: bool
+    of_tags: bool = False  # whether those classes do not exclude each other
 
     def _of_sparse(self, X: Matrix) -> Any:
         return np.maximum(X @ self.first + self.first_bias, 0)
@@ -69,7 +71,9 @@ class Perceptron:
         return outputs
 
     def predict(self, X: Matrix) -> Floats:
-        return softmax(self._outputs(X)) if self.of_classes else self._outputs(X)[:, 0]
+        if not self.of_classes:
+            return self._outputs(X)[:, 0]
+        return (sigmoid if self.of_tags else softmax)(self._outputs(X))
 
     def spread(self, X: Matrix) -> Floats:
         return np.abs(self._outputs(X)[:, 1])
@@ -83,7 +87,12 @@ class Perceptron:
 
 
 def train_network(
-    X: Matrix, targets: Floats, of_classes: bool, rng: np.random.Generator, units: int = 256
+    X: Matrix,
+    targets: Floats,
+    of_classes: bool,
+    rng: np.random.Generator,
+    units: int = 256,
+    of_tags: bool = False,
 ) -> Perceptron:
     """Fit ``targets``, (rows, classes) or (rows, 2), by Adam with a decaying learning rate.
 
@@ -111,7 +120,9 @@ def train_network(
         batch = X[rows]
         hidden = np.maximum(batch @ weights[0] + weights[1], 0)
         outputs = hidden @ weights[2] + weights[3]
-        if of_classes:
+        if of_tags:
+            outputs = sigmoid(outputs.clip(-30, 30))
+        elif of_classes:
             outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             outputs /= outputs.sum(axis=1, keepdims=True)
         errors = (outputs - wanted[rows]) / BATCH
@@ -132,7 +143,12 @@ def train_network(
             weight -= np.float32(rate * schedule) * mean / (np.sqrt(square) + np.float32(1e-8))
     second = (weights[2] * unit).astype(np.float32)
     return Perceptron(
-        weights[0], weights[1], second, weights[3].astype(np.float64) * unit + center, of_classes
+        weights[0],
+        weights[1],
+        second,
+        weights[3].astype(np.float64) * unit + center,
+        of_classes,
+        of_tags,
     )
 
 

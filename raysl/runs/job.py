@@ -64,7 +64,7 @@ class Job(Settings):
     target: str | None = None
     id: str | None = None
     drop: Paths = []
-    task: Literal["classification", "regression"] | None = None
+    task: Literal["classification", "regression", "multilabel"] | None = None
     missing_label: str | None = None
     read: dict[str, Any] = {}
     text: Paths = []

@@ -23,6 +23,7 @@ _SYNONYMS = {
     "decimal": {"point": ".", "comma": ","},
     "quote": {"double": '"', "single": "'"},
     "delimiter": {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"},
+    "tags": {"space": " ", "comma": ",", "semicolon": ";"},
 }
 _LISTS = ("missing", "categorical")
 
@@ -44,6 +45,7 @@ class ReadOptions:
     categorical: tuple[str, ...] = ()  # columns that hold categories, whatever they look like
     labels: str | None = None
     quote: str | None = None
+    tags: str | None = None  # what separates those in a cell of the target
 
     @staticmethod
     def of(given: Mapping[str, Any] | ReadOptions | None) -> ReadOptions:
@@ -81,6 +83,8 @@ def _parse(name: str, value: Any) -> Any:
         raise InputError(f"--read {name} must be one of {choices}, not {value!r}.")
     if name == "delimiter" and (len(text.encode()) != 1 or text in '"\r\n\0'):
         raise InputError(f"--read delimiter must be one character, tab or space, not {value!r}.")
+    if name == "tags" and not text:
+        raise InputError("--read tags needs what separates them, as in tags=';'.")
     if name == "encoding":
         try:
             b" ".decode(codecs.lookup(text).name, "ignore")

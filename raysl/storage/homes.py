@@ -16,6 +16,7 @@ _TAGS = {
     "learners.combine.calibration": ["tempered", "reweighted", "error-bars", "exponentiated"],
     "learners.combine.committee": ["committee"],
     "learners.combine.product": ["product"],
+    "learners.combine.tags": ["shifted", "per-tag"],
     "learners.combine.votes": ["majority", "confident-groups"],
     "learners.kernel.curves": ["curves"],
     "learners.kernel.expansion": ["kernel", "expansion"],
@@ -59,7 +60,15 @@ _TAGS = {
     "schema.layout": ["layout"],
     "schema.read_options": ["read-options"],
     "storage.record": ["examples"],
-    "storage.rule": ["acceptance", "intervals", "class-sets", "profile", "rule"],
+    "storage.rule": [
+        "acceptance",
+        "intervals",
+        "class-sets",
+        "profile",
+        "rule",
+        "tag-acceptance",
+        "tag-sets",
+    ],
     "storage.model": ["model"],
 }
 HOMES = {tag: f"raysl.{module}" for module, tags in _TAGS.items() for tag in tags}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
@@ -15,6 +16,8 @@ from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.core.stored import require, stored
 from raysl.data.features.encoder import Encoder
+from raysl.data.labels.tag_rows import INDICATORS, LISTS, of_marks
+from raysl.ensemble import tags
 from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
 from raysl.learners.matrices import require_classes
@@ -39,6 +42,20 @@ class Model:
     predictor: Predictor
     classes: NDArray[Any] | None  # None for regression
     rule: Rule | None = None  # holds for this predictor alone
+    tag_form: str | None = None  # if the classes are tags: how the fit was given them
+
+    @property
+    def task(self) -> str:
+        return task_of(self.classes, self.tag_form)
+
+    def codes(self, output: Floats) -> NDArray[Any]:
+        """Each row's likeliest class, or its tags as booleans."""
+        return tags.given(output) if self.tag_form else output.argmax(axis=1)
+
+    def listed(self, marks: NDArray[np.bool_]) -> pa.Array:
+        """The classes that are marked in each row of ``marks``, (rows, classes)."""
+        starts = pa.array(np.r_[0, np.count_nonzero(marks, axis=1).cumsum()], pa.int32())
+        return pa.ListArray.from_arrays(starts, pa.array(self.classes).take(marks.nonzero()[1]))
 
     def output(self, X: Matrix) -> Floats:
         """Probabilities, (rows, classes), or values, (rows,), for preprocessed rows."""
@@ -53,10 +70,14 @@ class Model:
         return self.output(X), self._in_blocks(predictor.spread, X)
 
     def labels(self, output: Floats) -> NDArray[Any]:
-        """The values, or the likeliest classes: None for a row that could not be read."""
+        """The values, the likeliest classes or the tags: None for a row that could not be read."""
         if self.classes is None:
             return output
-        labels, is_unread = self.classes[top_class(output)[0]], np.isnan(output[:, 0])
+        is_unread = np.isnan(output[:, 0])
+        if self.tag_form:
+            labels = of_marks(self.codes(output), self.classes, False)
+        else:
+            labels = self.classes[top_class(output)[0]]
         return np.where(is_unread, np.array(None), labels) if is_unread.any() else labels
 
     @staticmethod
@@ -68,9 +89,14 @@ class Model:
         require(isinstance(self.encoder, Encoder), "preprocessing")
         require(hasattr(self.predictor, "predict"), "a predictor")
         require(isinstance(self.rule, Rule | None), "a rule")
+        require(self.tag_form in (None, LISTS, INDICATORS), "a known form of tags")
         if self.classes is not None:
             require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
             require_classes(len(self.classes))
+
+
+def task_of(classes: Any, tag_form: str | None) -> str:
+    return "multilabel" if tag_form else "regression" if classes is None else "classification"
 
 
 def write_model(path: Any, model: Model, record: FitRecord, trust: bool) -> None:

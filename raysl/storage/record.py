@@ -25,7 +25,10 @@ class Examples:
 
     def check(self) -> None:
         require_points(self.X, "the examples")
-        require_array(self.y, "y", np.number, self.X.shape[:1])
+        if getattr(self.y, "ndim", 1) == 2:
+            require_array(self.y, "y", np.bool_, (self.X.shape[0], None))
+        else:
+            require_array(self.y, "y", np.number, self.X.shape[:1])
         require(isinstance(self.ids, list) and len(self.ids) == len(self.y), "an id an example")
 
 

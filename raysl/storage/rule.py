@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
 from raysl.core.stored import require, require_array, stored
+from raysl.ensemble import tags
 
 
 @stored("acceptance")
@@ -19,13 +20,29 @@ class Acceptance:
     threshold: float
     positive: int | None
 
+    def judged(self, output: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each row's confidence, and whether it is of the kind to accept."""
+        is_positive = output.argmax(axis=1) == self.positive
+        return output.max(axis=1), is_positive | (self.positive is None)
+
     def __call__(self, output: Floats) -> NDArray[np.bool_]:
-        wanted = True if self.positive is None else output.argmax(axis=1) == self.positive
-        return np.asarray((output.max(axis=1) >= self.threshold) & wanted)
+        scores, wanted = self.judged(output)
+        return np.asarray((scores >= self.threshold) & wanted)
 
     def check(self) -> None:
         require(isinstance(self.threshold, float), "a threshold")
         require(isinstance(self.positive, int | None), "the code of a class")
+
+
+@stored("tag-acceptance")
+@dataclass(frozen=True, eq=False)
+class TagAcceptance(Acceptance):
+    """Of a row's tags as a whole or, with ``positive``, of that one."""
+
+    def judged(self, output: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        if self.positive is None:
+            return tags.confidence(output), np.ones(len(output), bool)
+        return output[:, self.positive], tags.given(output)[:, self.positive]
 
 
 @stored("intervals")
@@ -68,6 +85,15 @@ class ClassSets:
 
     def check(self) -> None:
         require(isinstance(self.least, float), "a least probability")
+
+
+@stored("tag-sets")
+@dataclass(frozen=True, eq=False)
+class TagSets(ClassSets):
+    """A row's set holds its predicted tags, and any other of at least this probability."""
+
+    def __call__(self, output: Floats) -> NDArray[np.bool_]:
+        return np.asarray((output >= self.least) | tags.given(output))
 
 
 @stored("profile")

@@ -18,6 +18,7 @@ from raysl.core.version import __version__
 from raysl.data.features.unread import unread_among
 from raysl.data.pool.open import open_pool
 from raysl.data.pool.samples import uniform_sample
+from raysl.ensemble.metrics import mistakes
 from raysl.io.locations import Location
 from raysl.learners.network import Perceptron, train_network
 from raysl.methods.base.predicting import values_and_spread
@@ -84,11 +85,12 @@ def distill_files(
             _train,
             take_rows(X, rest)[:, : encoder.n_outputs],
             targets[rest],
-            teacher.classes is not None,
+            teacher.task,
             seed,
         )
         students = [
-            Model(encoder, network, teacher.classes) for network in opened.map(train, UNITS)
+            Model(encoder, network, teacher.classes, tag_form=teacher.tag_form)
+            for network in opened.map(train, UNITS)
         ]
         tried = [
             _compared(teacher, student, take_rows(X, held), targets[held]) for student in students
@@ -126,8 +128,9 @@ def _teach(teacher: Model, rows: Matrix) -> tuple[Matrix, Floats]:
     return X, values_and_spread(teacher, X) if teacher.classes is None else teacher.output(X)
 
 
-def _train(X: Matrix, targets: Floats, is_classifier: bool, seed: int, units: int) -> Perceptron:
-    return train_network(X, targets, is_classifier, keyed_rng(seed, "student"), units)
+def _train(X: Matrix, targets: Floats, task: str, seed: int, units: int) -> Perceptron:
+    rng = keyed_rng(seed, "student")
+    return train_network(X, targets, task != "regression", rng, units, task == "multilabel")
 
 
 def _as_good(small: dict[str, Any], large: dict[str, Any]) -> bool:
@@ -150,7 +153,7 @@ def _compared(teacher: Model, student: Model, X: Matrix, targets: Floats) -> dic
             "rmse_to_teacher": float(np.sqrt(np.mean((student.output(X) - targets[:, 0]) ** 2)))
         }
     return facts | {
-        "agreement": float(np.mean(student.output(X).argmax(axis=1) == targets.argmax(axis=1)))
+        "agreement": float(np.mean(~mistakes(teacher.codes(targets), student.output(X))))
     }
 
 

@@ -17,8 +17,9 @@ from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
 from raysl.data.dataset import Dataset
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.split import split_labels
-from raysl.ensemble import gains
-from raysl.ensemble.metrics import score_outputs, titled
+from raysl.data.labels.tag_rows import marked
+from raysl.ensemble import gains, tags
+from raysl.ensemble.metrics import mistakes, score_outputs, titled
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.storage.model import Model
 from raysl.workflows.overlap import Overlap, units_of, warn_of_early_rows, warn_of_shared_groups
@@ -30,7 +31,7 @@ PLOTTED_ROWS, CURVE_POINTS = 2000, 80
 @dataclass(frozen=True, eq=False)
 class Holdout:
     rows: Matrix  # before preprocessing
-    y: NDArray[Any]  # (n_rows,) values, or codes into ``classes``
+    y: NDArray[Any]  # values, codes into ``classes``, or for tags booleans (n_rows, classes)
     classes: list[Any]  # the model's, then those that only the test rows have
     units: Ints  # (n_rows,) a number shared by rows whose errors are correlated
     n_trained_on: int  # test rows left out because they were trained on
@@ -70,11 +71,13 @@ class Holdout:
         if data.classes is None or labels.classes is None:
             return holdout
         classes = list(dict.fromkeys([*data.classes.tolist(), *labels.classes.tolist()]))
-        if len(classes) == data.n_classes + len(labels.classes):
+        if len(labels.classes) and len(classes) == data.n_classes + len(labels.classes):
             raise InputError(
                 f"The test rows' classes ({labels.classes.tolist()[:5]}) are none of the labeled "
                 f"rows' ({data.classes.tolist()[:5]})."
             )
+        if labels.tag_form:
+            return replace(holdout, y=marked(test.y.tolist(), classes)[0], classes=classes)
         codes = np.array([classes.index(name) for name in labels.classes.tolist()])
         return replace(holdout, y=codes[labels.y], classes=classes)
 
@@ -102,7 +105,11 @@ class Holdout:
         return self._overall(self._losses(output).mean())
 
     def _losses(self, output: Floats) -> Floats:
-        return (output.argmax(axis=1) != self.y) * 1.0 if self.classes else (output - self.y) ** 2
+        return (
+            mistakes(self.y, self._padded(output)).astype(float)
+            if self.classes
+            else (output - self.y) ** 2
+        )
 
     def _overall(self, mean: float) -> float:
         return float(mean if self.classes else np.sqrt(max(mean, 0)))
@@ -146,11 +153,12 @@ class Holdout:
         return float(score_outputs(metric, self.y, self._padded(output)))
 
     def _padded(self, output: Floats) -> Floats:
-        extra = len(self.classes) - output.shape[-1]
-        return np.pad(output, [(0, 0), (0, extra)]) if self.classes else output
+        return tags.padded(output, len(self.classes)) if self.classes else output
 
     def picture(self, output: Floats) -> dict[str, Any]:
         """What the report plots: a confusion matrix (rows are the truth), or pairs of values."""
+        if self.y.ndim == 2:
+            return tags.by_tag(self.classes, tags.counted(self.y, self._padded(output)))
         if self.classes:
             codes = np.arange(len(self.classes))
             counts = confusion_matrix(self.y, output.argmax(axis=1), labels=codes)

@@ -18,10 +18,11 @@ from raysl.storage.model import Model
 from raysl.storage.record import FitRecord
 
 
-def check_prior(prior: str, classes: Any) -> dict[int, float]:
+def check_prior(prior: str, classes: Any, task: str) -> dict[int, float]:
     """The shares that ``prior`` gives, by class code."""
-    if classes is None:
-        raise InputError("--prior gives the shares of classes, and a regression has none.")
+    if task != "classification":
+        kind = "a regression" if task == "regression" else "a model of tags"
+        raise InputError(f"--prior gives the shares of classes, and {kind} has none.")
     if prior in ("labels", "pool"):
         return {}
     given = {}
@@ -44,7 +45,7 @@ def check_prior(prior: str, classes: Any) -> dict[int, float]:
 
 def with_prior(model: Model, prior: str, record: FitRecord, pool: Pool) -> tuple[Model, str]:
     """The model for those shares, and a sentence that states them."""
-    given = check_prior(prior, model.classes)
+    given = check_prior(prior, model.classes, model.task)
     power = 1.0
     if (counts := record.labeled_by_class) is None:
         raise InputError(

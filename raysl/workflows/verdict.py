@@ -50,6 +50,8 @@ def judged(summary: Summary) -> Summary:
     if measured:
         lines += measured.lines(None if is_weak_alone or pool in ("no_pool", "unused") else extra)
     lines += filter(None, [selection.get("evidence")])
+    if by_tag := summary["details"].get("by_tag"):
+        lines.append(tag_scores(summary["test"] if measured else by_tag, bool(measured)))
     lines += source_lines(sources)
     if summary["termination_condition"] == "time_limit":
         lines.append(f"The time limit ended the run after {summary['n_iter']} rounds.")
@@ -62,6 +64,15 @@ def judged(summary: Summary) -> Summary:
         "evidence": evidence,
     }
     return {"verdict": lines, "outcome": outcome}
+
+
+def tag_scores(by_tag: dict[str, Any], is_tested: bool) -> str:
+    where = "On the test rows" if is_tested else "Cross-validated"
+    if by_tag["f1_micro"] is None:
+        return f"{where}, no tag is true or predicted."
+    return (
+        f"{where}, micro F1 is {by_tag['f1_micro']:.3f} and macro F1 is {by_tag['f1_macro']:.3f}."
+    )
 
 
 class _Measured:

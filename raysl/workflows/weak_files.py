@@ -24,7 +24,8 @@ from raysl.schema.names import Finder
 def read_weak(job: Job, like: Dataset) -> WeakLabels:
     """Each source with the columns, and the spelling of classes, of ``like``."""
     if like.task != "classification":
-        raise InputError("--weak and --class-names are for classes, and this is a regression.")
+        kind = "a regression" if like.task == "regression" else "a job with tags"
+        raise InputError(f"--weak and --class-names are for classes, and this is {kind}.")
     names, sources = [Location.of(path).name for path in job.weak], []
     named = _named_rows(job, like) if job.weak else None
     for path, name in zip(job.weak, names, strict=True):

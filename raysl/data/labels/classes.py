@@ -23,7 +23,7 @@ _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})(\.0+)?")
 
 
 def read_classes(
-    targets: Sequence[Target], exact: bool, known: Sequence[Any] = ()
+    targets: Sequence[Target], exact: bool, known: Sequence[Any] = (), kind: str = "class"
 ) -> tuple[NDArray[Any], list[Any], list[str]]:
     """Each row's class or None, the classes, and notes. ``known`` classes keep their spelling."""
     encoded = list(map(_spellings, _in_one_coding(targets, known)))
@@ -40,7 +40,7 @@ def read_classes(
     booleans = pa.types.is_boolean(targets[0].column.type)
     classes = dict(zip(groups, _typed(list(groups.values()), booleans, exact), strict=True))
     notes = [
-        f"The labels {' and '.join(map(repr, words))} were merged as one class. "
+        f"The labels {' and '.join(map(repr, words))} were merged as one {kind}. "
         "To keep them apart, pass --read labels=exact."
         for words in groups.values()
         if any(len(file.keys() & words) > 1 for file in counts)
@@ -57,7 +57,9 @@ def read_classes(
                 row = first(pc.equal(column.dictionary_decode(), word))
                 raise target.error(row, f"{word!r} is not like the classes, such as {known[0]!r}.")
             if seen and key(word) not in seen:
-                notes.append(f"{target.source} brings a new class, {word!r} ({file[word]:,} rows).")
+                notes.append(
+                    f"{target.source} brings a new {kind}, {word!r} ({file[word]:,} rows)."
+                )
         seen |= {key(word) for word in file}
         labels = [classes[key(word)] for word in file]
         parts.append(_rows(labels, column.indices.fill_null(-1).to_numpy()))

@@ -14,7 +14,7 @@ from raysl.core.pool import Pool
 from raysl.core.rows import stack_tables
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
-from raysl.schema.names import RESERVED_PREFIX, listing, name_key
+from raysl.schema.names import RESERVED_PREFIX, ROW_NAME, listing, name_key
 
 NamedRows = tuple[pa.Table, pa.ChunkedArray]  # features and ids
 
@@ -27,6 +27,8 @@ def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = (
         for name in names
         if name_key(name) not in passed_over and not name.startswith(RESERVED_PREFIX)
     ]
+    if len(others) == 2 and ROW_NAME in others:  # the index that pandas writes
+        others.remove(ROW_NAME)
     return (
         others[0]
         if len(others) == 1 and target and name_key(target) in map(name_key, names)

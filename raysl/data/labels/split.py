@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.errors import InputError, RayslWarning
+from raysl.core.limits import check_limit
 from raysl.core.rows import is_sparse
+from raysl.data.labels.tag_rows import INDICATORS, LISTS, as_names, has_tags, marked, tag_rows
 from raysl.schema.inputs import is_blank, unmask
 from raysl.schema.labels import label_key
 
@@ -35,6 +37,7 @@ class Labels:
     labeled: NDArray[np.bool_]  # over all rows
     y: NDArray[Any]  # of the labeled rows: int64 codes into ``classes``, or float64 values
     classes: NDArray[Any] | None
+    tag_form: str | None = None  # if ``y`` is booleans (rows, tags): how those were given
 
 
 def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool = True) -> Labels:
@@ -44,6 +47,13 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
     classes, -1, unless ``y`` holds blanks or only -1 and +1. With ``training=False``, as for
     scoring, a single class is accepted.
     """
+    if task == "multilabel":
+        return _split_tags(tag_rows(y, missing_label), training)
+    if task == "classification" and has_tags(y):
+        raise InputError(
+            "Unknown label type: y should be a 1d array, and holds several labels a row. For tags, "
+            "use raysl.MultiLabelClassifier."
+        )
     y = _vector(y)
     blank = _blanks(y)
     if missing_label is not None and not is_blank(missing_label):
@@ -63,9 +73,26 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
     return Labels(~unlabeled, codes.astype(np.int64), classes)
 
 
+def _split_tags(cells: NDArray[Any], training: bool) -> Labels:
+    labeled = np.not_equal(cells, np.array(None))
+    if not len(given := cells[labeled].tolist()):
+        raise NoLabels(f"There are no labeled rows: all {len(cells)} are marked as unlabeled.")
+    used = {tag for cell in given for tag in cell}
+    if training and not used:
+        raise InputError("No labeled row has a tag.")
+    check_limit("tags", len(used))
+    columns = given[0].columns
+    names = as_names(columns) if columns else np.sort(as_names(list(used)))
+    if training and len(names) > 1:
+        _check_classes(names.tolist())
+    return Labels(
+        labeled, marked(given, names.tolist())[0], names, INDICATORS if columns else LISTS
+    )
+
+
 def refuse_doubtful_marks(y: Any, labels: Labels, has_pool: bool) -> None:
     """Ask what a label from Python means, if it could be a class or mark unlabeled rows."""
-    classes = [] if labels.classes is None else labels.classes.tolist()
+    classes = [] if labels.classes is None or labels.tag_form else labels.classes.tolist()
     # NumPy turns the marks in a list of strings into text without a word.
     if any(isinstance(name, str) and name.isalpha() for name in classes):
         for mark in sorted({"", "-1", "nan"}.intersection(classes)):

@@ -1,9 +1,10 @@
-"""A target of lists: a list of one label is that label, and several tags are refused."""
+"""A target of lists, where a row has one label: a list of one is that label."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,10 +20,22 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not hasattr(column.type, "value_field"):
         return column
     cells = [
-        json.dumps([str(tag) for tag in tags if tag is not None]) if tags else None
+        json.dumps([str(tag) for tag in tags if tag is not None], ensure_ascii=False)
+        if tags is not None
+        else None
         for tags in column.to_pylist()
     ]
     return pa.chunked_array([cells], pa.string())
+
+
+def are_intervals(cells: Collection[str]) -> bool:
+    """Such as [0, 10], which are classes."""
+    return all(map(_INTERVAL.fullmatch, cells)) and not {*cells} <= {
+        "[0, 1]",
+        "[1, 0]",
+        "[1, 1]",
+        "[0, 0]",
+    }
 
 
 def single_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -30,7 +43,7 @@ def single_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
     words = pc.unique(text).drop_null()
     odd = words.filter(pc.match_substring_regex(words, r"^[\[{]|.#.")).to_pylist()
     lists = {word: tags for word in odd if (tags := listed_tags(word)) is not None}
-    if all(map(_INTERVAL.fullmatch, lists)):  # classes such as [0, 10]
+    if are_intervals(lists):
         lists = {}
     for word in odd:  # doccano's CSV joins tags with #
         if "#" in word and pc.all(pc.is_in(pa.array(word.split("#")), words)).as_py():
@@ -42,8 +55,8 @@ def single_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
         shown = ", ".join(repr(tag[:40]) for tag in lists[text[row].as_py()][:3])
         raise BadCell(
             row,
-            f"it holds several tags ({shown}), and raysl learns one label a row. Keep one, or "
-            "fit a model for each tag.",
+            f"it holds several tags ({shown}), and this job learns one label a row. Keep one, or "
+            "use auto with --task multilabel.",
         )
     labels = pa.array([tags[0] if tags else None for tags in lists.values()], pa.string())
     places = pc.index_in(text, pa.array(list(lists)))

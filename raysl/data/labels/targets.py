@@ -28,7 +28,7 @@ from raysl.schema.conform import Locate
 from raysl.schema.inputs import INFINITE
 from raysl.schema.labels import label_key
 
-TASKS = ("classification", "regression")
+TASKS = ("classification", "regression", "multilabel")
 _LARGEST = 1e150  # beyond it, squared errors overflow
 _PLAIN_MARKS = ("", "?", "unlabeled", "unlabelled")
 _MAX_CLASSES = 30  # whole numbers with more distinct values, and gaps, are taken for a quantity
@@ -77,7 +77,7 @@ class Target:
         seen = pc.unique(text).drop_null()
         if not (missing_label or "")[:1].isdigit():  # a numeric target has millions of values
             seen = seen.filter(pc.invert(pc.ascii_is_decimal(pc.utf8_slice_codeunits(seen, 0, 1))))
-        marks = [word for word in seen.to_pylist() if self._is_mark(word, missing_label)]
+        marks = [word for word in seen.to_pylist() if self.is_mark(word, missing_label)]
         marked = pc.is_in(text, pa.array(marks, pa.string()))
         kept = column if pa.types.is_boolean(column.type) else text
         self.column = pc.if_else(marked, pa.scalar(None, kept.type), kept) if marks else kept
@@ -88,7 +88,7 @@ class Target:
             if missing_label is None and word.lower() not in _PLAIN_MARKS
         ]
 
-    def _is_mark(self, word: str, missing_label: str | None) -> bool:
+    def is_mark(self, word: str, missing_label: str | None) -> bool:
         if missing_label is not None:
             numbers = columns.numeric_marks([word, missing_label])
             same = len(numbers) == 2 and numbers[0] == numbers[1]
@@ -146,7 +146,7 @@ def choose_task(targets: Sequence[Target]) -> tuple[str, list[str]]:
     counted = n > 0 and distinct[-1] - distinct[0] == n - 1 and distinct[0] in (-1, 0, 1)
     repeated = 2 * n <= len(values)
     few = n <= 2 or (n <= _MAX_CLASSES and (repeated or counted)) or (counted and repeated)
-    task, other = TASKS if whole and few else TASKS[::-1]
+    task, other = TASKS[:2] if whole and few else TASKS[1::-1]
     held = f"{n:,} distinct {'whole numbers' if whole else 'values'}"
     return task, [
         f"{targets[0].name!r} holds {held}, so the task is {task}. If not, pass --task {other}."

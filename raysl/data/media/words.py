@@ -75,7 +75,7 @@ def _counts(codes: Ints, rows: Ints, shape: tuple[int, int]) -> Any:
 @dataclass(frozen=True, eq=False)
 class LabeledTexts:
     text: pa.Array
-    y: Any  # class codes, or values
+    y: Any  # class codes, values, or booleans (texts, tags)
     keeps_all: bool  # whether a pool's vocabulary takes in their rare terms too
 
 
@@ -176,10 +176,12 @@ def _frequencies(counts: Any) -> Ints:
     return np.bincount(counts.indices, minlength=counts.shape[1])
 
 
-def _tell_the_target(present: Any, y: Any) -> Any:
+def _tell_the_target(present: Any, y: Any, n_tags: int = 1) -> Any:
     """Which columns of ``present``, (texts, terms), go with ``y`` by a chi-squared test."""
     from scipy.special import chdtri
 
+    if y.ndim == 2:
+        return np.any([_tell_the_target(present, tag, y.shape[1]) for tag in y.T], axis=0)
     if y.dtype.kind == "f":
         y = y > np.median(y)
     _, classes, sizes = np.unique(y, return_inverse=True, return_counts=True)
@@ -188,7 +190,7 @@ def _tell_the_target(present: Any, y: Any) -> Any:
     share = present.mean(axis=0)
     gaps = np.square(seen - sizes[:, None] * share) / sizes[:, None]
     statistic = gaps.sum(axis=0) / (share * (1 - share) + 1e-12)
-    return statistic > chdtri(max(len(sizes) - 1, 1), CHANCE / max(present.shape[1], 1))
+    return statistic > chdtri(max(len(sizes) - 1, 1), CHANCE / max(present.shape[1] * n_tags, 1))
 
 
 def _commonest(

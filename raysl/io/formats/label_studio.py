@@ -61,7 +61,8 @@ def from_flat(source: Source, opened: Opened) -> Opened:
             data = {k: _unpacked(v) for k, v in row.items() if k not in {*_ADDED, target}}
             tags = listed_tags(cell)
             answers = {target: tags_of(cell) if tags is None else tags} if target else {}
-            tasks.setdefault(row["id"], (cells_of(data, None), []))[1].append(answers)
+            given = tasks.setdefault(row["id"], (cells_of(data, None), []))[1]
+            given += [answers] * bool(cell or row["annotation_id"])
     return _voted(source, opened.notation, list(tasks.values()), opened.notes)
 
 
@@ -87,6 +88,8 @@ def _majority(answers: list[list[str]], key: Callable[[str], Any]) -> list[str] 
 def _voted(source: Source, notation: Notation, tasks: list[Task], notes: list[str]) -> Opened:
     rows, split = [], 0
     key = str if source.options.labels == "exact" else class_key
+    asked = (name for _, given in tasks for answers in given for name in answers)
+    target = next((name for name in asked if name_key(name) == name_key(source.target)), None)
     for data, given in tasks:
         row = {"id" if name == ID_COLUMN else name: cell for name, cell in data.items()}
         for name in {name: None for answers in given for name in answers}:
@@ -95,6 +98,8 @@ def _voted(source: Source, notation: Notation, tasks: list[Task], notes: list[st
             row[name] = tags[0] if tags else None
             if tags and len(tags) > 1:
                 row[name] = json.dumps(tags, ensure_ascii=False)
+        if given and target and not any(each.get(target) for each in given):
+            row[target] = "[]"  # it was submitted with nothing chosen
         rows.append(row)
     if not (names := list({name: None for row in rows for name in row})):
         raise source.error("it holds no tasks.")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, is_sparse
+from raysl.ensemble.metrics import indicators
 from raysl.learners.kernel.expansion import Expansion, Kernel
 from raysl.learners.linear.discriminants import Metric, learn_metric
 from raysl.learners.linear.projection import Transformed
@@ -53,7 +54,7 @@ class KernelRidgeLearner:
         if self.is_laplacian:
             apart = np.sqrt(2) * np.abs(X - X.mean(axis=0)).mean(axis=0).sum()
             kernel = Kernel("laplacian", self.sharpness / float(apart if apart > 1e-100 else 1))
-        targets = np.eye(n_classes)[y] if n_classes else y[:, None].copy()
+        targets = 1.0 * indicators(y, n_classes) if n_classes else y[:, None].copy()
         priors = np.average(targets, axis=0, weights=weights)
         targets -= priors
         if len(y) <= self.landmarks:
@@ -68,5 +69,6 @@ class KernelRidgeLearner:
             coef = np.linalg.solve(values.T @ values + penalty, values.T @ (roots * targets))
         if not n_classes:
             return Expansion.of(kernel, points, coef.T, priors, Link())
-        link = Link("softmax", np.arange(n_classes), n_classes)
+        link = Link("softmax" if y.ndim == 1 else "each", np.arange(n_classes), n_classes)
+        priors = priors if y.ndim == 1 else priors - 0.5
         return Expansion.of(kernel, points, SLOPE * coef.T, SLOPE * priors, link)

@@ -23,12 +23,27 @@ def smooth_covariance(points: Floats) -> Floats:
     return (1 + r + r * r / 3) * np.exp(-r) + points @ points.T
 
 
-def word_covariance(X: Matrix, doubts: Floats | None) -> Floats:
-    """That of a linear model of the words, and larger for rows that a model doubts."""
-    if doubts is not None and doubts.any():
-        X = X.multiply(np.sqrt(doubts / doubts.mean())[:, None]).tocsr()
+def word_covariance(X: Matrix) -> Floats:
+    """That of a linear model of the words."""
     X = X.astype(np.float32)
     return np.asarray((WORD_SCALE * X @ X.T).toarray())
+
+
+def ranks(X: Floats) -> Floats:
+    """Standardised. Beside the columns, they keep outliers from drawing most of the labels."""
+    from scipy.stats import rankdata
+
+    ranked = rankdata(X, axis=0)
+    return np.asarray(ranked / (ranked.std(axis=0) + 1e-9))
+
+
+def doubted(prior: Floats, doubts: Floats) -> Floats:
+    """Scaled in place, so that the variance is larger where a model is unsure."""
+    if doubts.any():
+        scales = np.sqrt(doubts / doubts.mean()).astype(prior.dtype)
+        prior *= scales
+        prior *= scales[:, None]
+    return prior
 
 
 def focused(points: Floats, values: Floats) -> Floats:

@@ -143,7 +143,7 @@ class Bench:
         )
 
     def calibrated(self, entry: Entry, outputs: Any, predictor: Any = None) -> Trial:
-        view = self.encodings.for_sample if entry.source == "sample" else entry.view
+        view = entry.view or (self.encodings.for_sample if entry.source == "sample" else None)
         on_pool_scales = entry.source == "pool" or bool(view and view.on_pool_scales)
         facts = entry.name.family, entry.source != "labels", on_pool_scales
         trial = Trial(str(entry.name), *facts, predictor, outputs, self._is_trusted(entry))
@@ -151,7 +151,7 @@ class Bench:
 
     def _is_trusted(self, entry: Entry) -> bool:
         """A large graph and EM of words know much that no other candidate does."""
-        if entry.is_searched or not self.context.n_classes:
+        if entry.is_searched or not self.context.n_classes or self.context.y.ndim == 2:
             return False
         if isinstance(entry.candidate, ByEM):
             return entry.candidate.geometry is None and entry.pool_rows >= WORD_ROWS
@@ -171,6 +171,8 @@ class Bench:
             return [entry.candidate.validate(pool, splits)]
         if entry.source == "labels":
             validation = self._of_labels(entry.view or self.encodings.for_labels)
+        elif entry.view:
+            validation = self._beside_sample(entry.view)
         else:
             validation = self._taught(entry.teachers)
         tasks = [(entry.candidate, number, *rows[number]) for number in numbers]
@@ -185,6 +187,15 @@ class Bench:
             return ValidationSet(self._fold_data(self.encodings.rows(view)), view)
 
         return self._once(view, make)
+
+    def _beside_sample(self, view: View) -> ValidationSet:
+        """With every column of the view, where `_of_sample` keeps a few axes."""
+
+        def make() -> ValidationSet:
+            pool = view(self.context.encoded(self.sample(), self.encodings.encoder(view).transform))
+            return ValidationSet(self._fold_data(self.encodings.rows(view), pool), view)
+
+        return self._once(("beside the sample", view), make)
 
     def _taught(self, teachers: Teachers) -> ValidationSet:
         """The sample, with the last teachers' mean prediction for it from each fold."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysl.core.rows import Floats
-from raysl.ensemble.metrics import score_outputs, weighs_classes_equally
+from raysl.ensemble.metrics import indicators, score_outputs, weighs_classes_equally
 from raysl.learners.combine.calibration import temper
 
 POOL_TRUST = 0.3  # default weight of a pool candidate, relative to a supervised one
@@ -29,11 +29,11 @@ SEARCHED = Rules(100.0, 0.01, 0.0002)
 def residuals(outputs: Floats, y: NDArray[Any]) -> Floats:
     """Residuals of shape (..., rows, classes), or (..., rows, 1) for regression.
 
-    ``outputs`` is (..., rows, classes) or (..., rows), and ``y`` is (rows,).
+    ``outputs`` is (..., rows, classes) or (..., rows), and ``y`` is (rows,) or of tags.
     """
     if y.dtype.kind == "f":
         return (outputs - y)[..., None]
-    return outputs - (y[:, None] == np.arange(outputs.shape[-1]))
+    return outputs - indicators(y, outputs.shape[-1])
 
 
 def fit_power(probabilities: Floats, y: NDArray[Any]) -> float:

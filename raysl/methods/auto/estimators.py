@@ -12,6 +12,7 @@ from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
 from raysl.core.pool import Pool
 from raysl.ensemble.metrics import for_classes, try_metric
+from raysl.learners.combine.tags import OneAgainstRest
 from raysl.learners.names import make_learner
 from raysl.methods.auto import blend
 from raysl.methods.auto.candidates import whole_pool
@@ -47,7 +48,7 @@ POOL_SIZE = 5_000
 
 
 @parameters
-class _AutoCommittee(CommitteeEstimator):
+class AutoCommittee(CommitteeEstimator):
     _labels_pool = False  # choosing not to use the pool is a valid result, so it gets no warning
     _keeps_labeled_words = False  # supervised candidates have a separate vocabulary
     _small: ClassVar[dict[str, Any]] = {"pool_size": 100, "n_estimators": 3}
@@ -99,12 +100,16 @@ class _AutoCommittee(CommitteeEstimator):
         given = self.candidates or {}
         if not isinstance(given, dict):
             raise InputError('candidates must name each estimator, as in {"mine": estimator}.')
-        classes = [] if data.classes is None else data.classes.tolist()
-        return {
-            Name(f"{name} (yours)"): Supervised(
-                make_learner(with_coded_weights(estimator, classes), data.task)
-            )
+        classes = (
+            [0, 1] if data.y.ndim == 2 else [] if data.classes is None else data.classes.tolist()
+        )
+        learners = {
+            name: make_learner(with_coded_weights(estimator, classes), data.task)
             for name, estimator in given.items()
+        }
+        return {
+            Name(f"{name} (yours)"): Supervised(OneAgainstRest(each) if data.y.ndim == 2 else each)
+            for name, each in learners.items()
         }
 
     def _learns_from(self, pool: Pool) -> bool:
@@ -144,7 +149,7 @@ class _AutoCommittee(CommitteeEstimator):
         )
 
 
-class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
+class AutoCommitteeClassifier(AutoCommittee, CommitteeClassifier):
     """A blend of strong classifiers that uses the pool only where the labels show that it helps.
 
     Trees, kernel, neighbour and linear models are trained on the labels alone. Each round then
@@ -235,7 +240,7 @@ class AutoCommitteeClassifier(_AutoCommittee, CommitteeClassifier):
         return self._fit(data, checkpoint, time_limit)
 
 
-class AutoCommitteeRegressor(_AutoCommittee, CommitteeRegressor):
+class AutoCommitteeRegressor(AutoCommittee, CommitteeRegressor):
     """A blend of strong regressors that uses the pool only where the labels show that it helps.
 
     Trees, Gaussian processes, an SVM, neighbours and ridge regression are trained on the labels

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raysl.core.rows import Floats
+from raysl.ensemble.metrics import mistakes
+from raysl.ensemble.tags import given
 from raysl.methods.auto.bench import Bench, Entry
 from raysl.methods.auto.candidates.whole_em import ByEM
 from raysl.methods.auto.candidates.whole_pool import NODES, CurvePoint, OnGraph
@@ -142,6 +144,8 @@ class Growth:
         old, new = (
             context.predict(t.predictor.predict, X) for t in self.bench.trials([before, now])
         )
+        if context.y.ndim == 2:
+            return float(np.mean(mistakes(given(old), new)))
         if context.n_classes:
             return float(np.mean(old.argmax(axis=1) != new.argmax(axis=1)))
         return float(np.mean(np.square(old - new)) / (context.y.var() or 1.0))

@@ -16,7 +16,8 @@ from raysl.ensemble.gains import gain, standard_error
 from raysl.ensemble.metrics import metric_name, weighs_classes_equally
 from raysl.learners.combine.calibration import ErrorBars, Tempered, temper
 from raysl.learners.combine.committee import Committee
-from raysl.methods.auto import blend
+from raysl.learners.combine.tags import Shifted
+from raysl.methods.auto import blend, thresholds
 from raysl.methods.auto.encodings import Encodings
 
 EVIDENCE = 0.5  # standard errors by which the pool must lower the held-out squared error
@@ -56,9 +57,12 @@ class Trial:
     def calibrated(self, y: NDArray[Any]) -> Trial:
         if self.outputs.ndim == 1:
             return self
-        power = blend.fit_power(self.outputs, y)
-        tempered = Tempered(self.predictor, power)
-        return replace(self, predictor=tempered, outputs=temper(self.outputs, power))
+        model: Tempered | Shifted
+        if y.ndim == 2:
+            model = thresholds.calibrated(self.predictor, self.outputs, y)
+        else:
+            model = Tempered(self.predictor, blend.fit_power(self.outputs, y))
+        return replace(self, predictor=model, outputs=model.adjusted(self.outputs))
 
 
 @stored("auto-selection")
@@ -86,7 +90,7 @@ class Selection:
 
 
 def has_rare_class(y: NDArray[Any], n_classes: int) -> bool:
-    counts = np.bincount(y) if n_classes else np.zeros(1)
+    counts = np.bincount(y) if n_classes and y.ndim == 1 else np.zeros(1)
     return bool(((counts > 0) & (counts < RARE_ROWS) & (counts <= RARE_SHARE * counts.max())).any())
 
 
@@ -119,7 +123,7 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
             blended[held] = np.tensordot(weigh(allowed, others), outputs[:, held], 1)
         if blended.ndim == 1:
             return blended
-        return temper(blended, *finishing(blended, y, scoring))
+        return finished(None, blended, y, scoring).adjusted(blended)
 
     everything = np.ones(len(trials), bool)
     without_pool = cross_fitted(~pooled)
@@ -139,20 +143,22 @@ def select(trials: Sequence[Trial], evidence: Evidence, encodings: Encodings) ->
     if outputs.ndim == 2:
         model = ErrorBars.of(committee, outputs[kept], y)
     else:
-        model = Tempered(
-            committee, *finishing(np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
-        )
+        model = finished(committee, np.tensordot(weights[kept], outputs[kept], 1), y, scoring)
     uses_pool = bool(weights[pooled].any())
     return Selection(weights, uses_pool, without_pool, with_pool, model, pool_weights)
 
 
-def finishing(blended: Floats, y: NDArray[Any], scoring: str | None) -> tuple[float, Floats | None]:
-    """Tempering exponent and class factors for a blend (rows, classes).
+def finished(
+    model: Any, blended: Floats, y: NDArray[Any], scoring: str | None
+) -> Tempered | Shifted:
+    """A blend, whose held-out outputs are ``blended``, adjusted to the metric.
 
     An average of calibrated members is underconfident, so it is calibrated again.
     """
+    if y.ndim == 2:
+        return thresholds.thresholded(model, blended, y, scoring)
     power = blend.fit_power(blended, y)
-    return power, blend.class_factors(temper(blended, power), y, scoring)
+    return Tempered(model, power, blend.class_factors(temper(blended, power), y, scoring))
 
 
 def _is_better(new: Floats, old: Floats, evidence: Evidence) -> bool:
@@ -171,7 +177,7 @@ def has_less_error(new: Floats, old: Floats, evidence: Evidence, least: float) -
     before, after = (
         np.square(blend.residuals(predictions, y)).sum(axis=1) for predictions in (old, new)
     )
-    if weighs_classes_equally(evidence.scoring) and new.ndim == 2:
+    if weighs_classes_equally(evidence.scoring) and new.ndim == 2 and y.ndim == 1:
         before, after = before / np.bincount(y)[y], after / np.bincount(y)[y]
     gains = before - after
     needed = (least + FEW_ROWS / len(np.unique(units))) * standard_error(gains, units)

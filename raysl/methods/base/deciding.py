@@ -16,6 +16,7 @@ from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Floats, count_rows, evenly_spaced, take_rows
 from raysl.data.features.unread import unread_among
+from raysl.ensemble.metrics import indicators
 from raysl.methods.base import checks
 from raysl.methods.base.fitted import Fitted
 from raysl.methods.base.types import Label, MatrixLike, PoolSource, TargetLike
@@ -57,15 +58,16 @@ class Deciding(Fitted):
             for name, value in (("precision", precision), ("coverage", coverage))
         )
         model, rows = self._model, self._rows(X)
-        is_known, truth = known_labels(y, model.classes, self.missing_label)
+        is_known, truth = known_labels(y, model.classes, self.missing_label, model.tag_form)
         if len(is_known) != count_rows(rows):
             raise InputError(f"X has {count_rows(rows)} rows and y has {len(is_known)}.")
-        codes: Any = np.full(len(is_known), np.nan if model.classes is None else -1)
-        classes = [] if model.classes is None else self.classes_.tolist()
-        codes[is_known], new = coded(truth.tolist(), classes) if classes else (truth, [])
+        labels = np.full(len(is_known), None)
+        labels[is_known] = truth
+        codes, new = coded(labels.tolist(), model)
         if new:
+            classes = self.classes_.tolist()
             lacking = f"The model lacks the class {new[0]!r}, and has such as {classes[0]!r}."
-            if (codes[is_known] >= len(classes)).all():
+            if not indicators(codes, len(classes))[is_known, : len(classes)].any():
                 raise InputError(f"No label in y is one of the model's classes. {lacking}")
             warnings.warn(f"{lacking} Such rows count as mistakes.", RayslWarning, stacklevel=2)
         with one_thread():

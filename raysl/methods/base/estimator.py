@@ -263,7 +263,7 @@ class CommitteeEstimator(Deciding):
             known=data.known(model.encoder),
             examples=data.examples(model.encoder),
         )
-        if data.n_classes:
+        if data.task == "classification":
             anchored = anchors(held_out.outputs, data.y[held_out.rows]) if held_out else None
             by_class = np.bincount(data.y, minlength=data.n_classes)
             record = replace(record, labeled_by_class=by_class, anchors=anchored)

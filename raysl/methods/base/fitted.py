@@ -87,7 +87,9 @@ class Fitted(BaseEstimator):
     def _labeled(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any, Any]:
         check_is_fitted(self)
         X = as_rows(X, self.preprocess)
-        known, truth = known_labels(y, self._model.classes, self.missing_label)
+        known, truth = known_labels(
+            y, self._model.classes, self.missing_label, self._model.tag_form
+        )
         if len(known) != count_rows(X):
             raise InputError(f"X has {count_rows(X)} rows and y has {len(known)}.")
         if unread := unread_rows(self._model.encoder.layout, X):

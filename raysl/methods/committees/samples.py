@@ -10,6 +10,7 @@ import numpy as np
 from raysl.core.members import Member
 from raysl.core.method import Context, Step
 from raysl.core.rows import Ints, Matrix, Picks, Rows
+from raysl.ensemble.tags import given
 from raysl.learners.combine.votes import top_classes
 
 S = TypeVar("S")
@@ -22,6 +23,9 @@ BLOCK_ROWS = 1_250
 def labeled_by(model: Any, rows: Rows, context: Context) -> Picks:
     """Pseudo-label the sampled ``rows`` with ``model``."""
     outputs, everyone = context.predict(model.predict, rows.X, BLOCK_ROWS), np.full(len(rows), -1)
+    if context.y.ndim == 2:
+        at, tags = given(outputs).nonzero()
+        return Picks(rows.take(at), everyone[at], tags.copy(), outputs[at, tags])
     if context.n_classes:
         return Picks(rows, everyone, outputs.argmax(axis=1), outputs.max(axis=1))
     return Picks(rows, everyone, outputs, -context.predict(model.spread, rows.X, BLOCK_ROWS))

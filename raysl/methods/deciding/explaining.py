@@ -19,6 +19,7 @@ import pyarrow as pa
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, is_sparse, take_rows
 from raysl.data.media.words import MOST_CHARACTERS
+from raysl.ensemble.metrics import indicators
 from raysl.learners.matrices import dense
 from raysl.learners.neighbors.exact import nearest
 from raysl.schema.conform import conform
@@ -135,7 +136,8 @@ class _Chunk:
             return np.tile(spread, (len(outputs), 1))
         found = []
         for near, predicted in zip(self.near, outputs.argmax(axis=1), strict=True):
-            others = np.r_[near[y[near] != predicted], np.flatnonzero(y != predicted), near]
+            differs = y != predicted if y.ndim == 1 else ~y[:, predicted]
+            others = np.r_[near[differs[near]], np.flatnonzero(differs), near]
             found.append(np.resize(others[:REFERENCES], REFERENCES))
         return np.array(found)
 
@@ -198,11 +200,13 @@ class _Chunk:
             else:
                 is_lost = dense(mask) > 0
                 variants = (np.where(is_lost, dense(other), X) for other in others)
-        before, effects = self._outputs[rows], []
+        before, effects, model = self._outputs[rows], [], explainer.model
+        if before.ndim == 2:  # the likeliest class, or every predicted tag
+            asked = indicators(before.argmax(axis=1), before.shape[1])
+            asked |= indicators(model.codes(before), before.shape[1])
         for variant in variants:
-            moved = before - explainer.model.output(variant.tocsr() if is_sparse(X) else variant)
-            is_value = moved.ndim == 1
-            effects.append(np.abs(moved) if is_value else moved[range(len(rows)), before.argmax(1)])
+            moved = before - model.output(variant.tocsr() if is_sparse(X) else variant)
+            effects.append(np.abs(moved) if moved.ndim == 1 else (moved * asked).sum(axis=1))
         return np.asarray(np.mean(effects, axis=0))
 
     def _without_words(self, changes: list[Change]) -> Matrix:

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
-from raysl.ensemble import promises
-from raysl.ensemble.metrics import named_class
+from raysl.data.labels.tag_rows import Tags, marked
+from raysl.ensemble import promises, tags
+from raysl.ensemble.metrics import mistakes, named_class
 from raysl.methods.deciding import fairness
 from raysl.storage.model import Model
-from raysl.storage.rule import Acceptance, ClassSets, Intervals, Rule
+from raysl.storage.rule import Acceptance, ClassSets, Intervals, Rule, TagAcceptance, TagSets
 
 BINS, FEWEST_IN_BIN = 5, 40
 PROFILED_ROWS = 2_000
@@ -34,15 +35,20 @@ class CheckedRows:
     model: Model
     X: Matrix
     # (n_rows,) values, or codes: -1 for a blank, and classes that the model lacks come last.
+    # For tags it is 0 and 1, (n_rows, tags), and a blank row is all -1.
     y: NDArray[Any]
     n_deleted: int  # rows of the sheet that were taken out of it, and count as blank
     is_of_source: bool
     new_classes: list[Any]  # those that the model lacks
 
     @property
-    def n_blank(self) -> int:
+    def is_blank(self) -> NDArray[np.bool_]:
         blank = np.isnan(self.y) if self.model.classes is None else self.y < 0
-        return int(blank.sum()) + self.n_deleted
+        return np.asarray(blank if blank.ndim == 1 else blank[:, 0])
+
+    @property
+    def n_blank(self) -> int:
+        return int(self.is_blank.sum()) + self.n_deleted
 
     @cached_property
     def outputs(self) -> Floats:
@@ -50,8 +56,15 @@ class CheckedRows:
             return self.model.output(self.X)
 
 
-def coded(labels: Sequence[Any], classes: Sequence[Any]) -> tuple[Ints, list[Any]]:
-    """The codes of labels or of None, and the classes among them that the model lacks."""
+def coded(labels: Sequence[Any], model: Model) -> tuple[NDArray[Any], list[Any]]:
+    """`CheckedRows.y` for labels or None, and the classes among them that the model lacks."""
+    if model.classes is None:
+        return np.array(labels, np.float64), []
+    classes = model.classes.tolist()
+    if model.tag_form:
+        marks, names = marked([label or Tags() for label in labels], classes)
+        is_blank = np.array([[label is None] for label in labels])
+        return np.where(is_blank, -1, marks).astype(np.int8), names[len(classes) :]
     codes = {label: code for code, label in enumerate(classes)}
     y = [-1 if label is None else codes.setdefault(label, len(codes)) for label in labels]
     return np.array(y, np.int64), list(codes)[len(classes) :]
@@ -81,9 +94,12 @@ def rule_of(
         else:
             sets = _sets(checked, coverage)
             promise["mean_set_size"] = size = float(sets(checked.outputs).sum(axis=1).mean())
+            held, kind = (
+                ("every true tag", "tags") if model.tag_form else ("the right class", "classes")
+            )
             sentence = (
-                f"On average, `classes` holds the right class for at least {coverage:g} of the "
-                f"rows, and has {size:.3g} of the {len(model.classes):,} classes."
+                f"On average, `classes` holds {held} for at least {coverage:g} of the "
+                f"rows, and has {size:.3g} of the {len(model.classes):,} {kind}."
             )
         text.append(sentence + NOT_OF_SOURCE * (not checked.is_of_source))
     some = evenly_spaced(len(checked.y), PROFILED_ROWS)
@@ -107,10 +123,13 @@ def _acceptance(
         raise InputError("--precision needs a classifier. For a regressor, use --coverage.")
     classes, output, y = checked.model.classes.tolist(), checked.outputs, checked.y
     code = None if positive is None else named_class(classes, positive, "--positive")
-    among = np.ones(len(y), bool) if code is None else output.argmax(axis=1) == code
+    kind = TagAcceptance if checked.model.tag_form else Acceptance
+    scores, among = kind(0.0, code).judged(output)
+    is_right = ~mistakes(y, tags.padded(output, len(classes) + len(checked.new_classes)))
+    is_right = y[:, code] == 1 if y.ndim == 2 and code is not None else is_right
     # Nothing is known of a deleted row, so it counts as a mistake that the model was sure of.
-    scores = np.r_[output.max(axis=1)[among], np.ones(checked.n_deleted)]
-    right = np.r_[(output.argmax(axis=1) == y)[among], np.zeros(checked.n_deleted, bool)]
+    scores = np.r_[scores[among], np.ones(checked.n_deleted)]
+    right = np.r_[is_right[among], np.zeros(checked.n_deleted, bool)]
     what = "rows" if code is None else f"rows predicted as {classes[code]!r}"
     thresholds = {
         each: promises.precision_threshold(scores, right, each) if len(scores) else math.inf
@@ -124,12 +143,19 @@ def _acceptance(
         "attainable_precision": max(shares, default=None),
         "trade": _trade(shares, precision),
     }
-    rule = Acceptance(thresholds[precision], code)
+    rule = kind(thresholds[precision], code)
     if precision in shares:
+        measure, claim = "confidence", "are right"
+        if y.ndim == 2:
+            measure, claim = (
+                (measure, "have exactly the right tags")
+                if code is None
+                else ("probability", "have that tag")
+            )
         promise = (
-            f"Accepted are the {what} with a confidence of {rule.threshold:.4g} or more: "
+            f"Accepted are the {what} with a {measure} of {rule.threshold:.4g} or more: "
             f"{shares[precision]:.0%} of the checked ones. With 95% confidence, at least "
-            f"{precision:g} of them are right.{NOT_OF_SOURCE * (not checked.is_of_source)}"
+            f"{precision:g} of them {claim}.{NOT_OF_SOURCE * (not checked.is_of_source)}"
         )
         return rule, facts, [promise]
 
@@ -194,9 +220,14 @@ def _too_many_misses(count: int, coverage: float, which: str, advice: str) -> In
 def _sets(checked: CheckedRows, coverage: float) -> ClassSets:
     """Split conformal, on the true class's probability where another is the likeliest."""
     output, y = checked.outputs, checked.y
-    is_known = (y >= 0) & (y < output.shape[1])
-    scores = np.where(is_known, -output[np.arange(len(y)), np.where(is_known, y, 0)], np.inf)
-    scores[output.argmax(axis=1) == y] = -2.0  # above every probability: its set needs no other
+    if y.ndim == 2:  # of the least likely true tag, where it is not predicted
+        is_known = ~checked.is_blank & ~y[:, output.shape[1] :].any(axis=1)
+        is_missed = (y[:, : output.shape[1]] == 1) & ~tags.given(output)
+        scores = np.where(is_known, np.where(is_missed, -output, -2.0).max(axis=1), np.inf)
+    else:
+        is_known = (y >= 0) & (y < output.shape[1])
+        scores = np.where(is_known, -output[np.arange(len(y)), np.where(is_known, y, 0)], np.inf)
+        scores[output.argmax(axis=1) == y] = -2.0  # above every probability: its set needs no other
     bound = promises.conformal_quantile(np.r_[scores, np.full(checked.n_deleted, np.inf)], coverage)
     if bound == math.inf:
         count = int((~is_known).sum()) + checked.n_deleted
@@ -204,7 +235,7 @@ def _sets(checked: CheckedRows, coverage: float) -> ClassSets:
             raise _too_many_misses(count, coverage, "no answer", "Fill them in")
         which = "no answer or " * bool(checked.n_blank) + f"a class that the model lacks ({new})"
         raise _too_many_misses(count, coverage, which, "Fit a model that has those classes")
-    return ClassSets(-bound)
+    return (TagSets if y.ndim == 2 else ClassSets)(-bound)
 
 
 def _intervals(checked: CheckedRows, coverage: float) -> Intervals:

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raysl.core.rows import Floats, Ints, Matrix
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced
 from raysl.core.stored import require, require_array, stored
-from raysl.ensemble.shares import balancing_factors, label_shares, normalised
+from raysl.ensemble.shares import balancing_factors, label_shares, normalised, share_thresholds
 from raysl.jit.compile import kernel
+from raysl.learners.combine.tags import log_odds
+from raysl.learners.links import sigmoid
 from raysl.learners.matrices import as_numbers, require_count
 from raysl.learners.neighbors.clusters import Points
 from raysl.learners.neighbors.exact import nearest
@@ -26,6 +28,7 @@ from raysl.methods.graph.diffusion import Diffusion
 
 ATTACHED = 10  # the nodes that a labeled or new row joins
 WALK = 12  # steps in a round of sharpening
+TAG_SLOPE = 5.0  # on the standardised log-odds
 UNREACHED = 1e-6  # of the largest value; less is within the solver's error
 BALANCED_NODES, MOST_FACTOR = 20_000, 30.0
 
@@ -47,17 +50,22 @@ class NodeValues:
     is_regression: bool
     k: int = 5
     probes: int = PROBES
+    of_tags: bool = False
 
     @staticmethod
-    def with_fast_search(index: PointIndex, values: Points, n_classes: int) -> NodeValues:
+    def with_fast_search(
+        index: PointIndex, values: Points, n_classes: int, of_tags: bool = False
+    ) -> NodeValues:
         """Search fewer neighbours and lists: faster and nearly as accurate, for use in a blend."""
-        return NodeValues(index, values, not n_classes, probes=index.enough_probes)
+        return NodeValues(index, values, not n_classes, probes=index.enough_probes, of_tags=of_tags)
 
     def _mean(self, X: Matrix) -> Floats:
         points = np.asarray(as_numbers(X, self.index.points.shape[1]), np.float32)
         return weighted_means(self.values, *self.index.search(points, self.k, self.probes))
 
     def predict(self, X: Matrix) -> Floats:
+        if self.of_tags:
+            return self._mean(X).clip(0, 1)
         return self._mean(X)[:, 0] if self.is_regression else normalised(self._mean(X))
 
     def spread(self, X: Matrix) -> Floats:
@@ -88,6 +96,8 @@ class Spreading:
         diffusion = Diffusion(graph.edges, threads) if threads > 1 else graph.diffusion
         if not n_classes:
             return self._values(graph, diffusion, points, y)
+        if y.ndim == 2:
+            return self._tags(graph, diffusion, points, y)
         targets = np.eye(n_classes, dtype=np.float32)[y]
         sources, spread = self._spread(graph, diffusion, points, targets)
         probabilities = _powered(spread, 3)
@@ -129,6 +139,24 @@ class Spreading:
             spread[led] = spread[leaders[led]]
             spread[apart] = targets[nearest(points, graph.index.points[apart], 1)[0][:, 0]]
         return sources, spread
+
+    def _tags(self, graph: Graph, diffusion: Diffusion, points: Points, y: NDArray[Any]) -> Points:
+        """Each tag against its absence, and held to a share that the labeled rows allow."""
+        targets = np.column_stack([np.ones(len(y)), y]).astype(np.float32)
+        sources, spread = self._spread(graph, diffusion, points, targets)
+        some, roots = evenly_spaced(len(spread), BALANCED_NODES), graph.roots[:, None]
+        error = np.sqrt((shares := y.mean(axis=0)) * (1 - shares) / len(y))
+        likely = [(shares + side * error).clip(shares / 2, 1) for side in (2, -2)]
+        for left in range(self.sharpen, -1, -1):
+            scores = log_odds((spread[:, 1:] / spread[:, :1].clip(1e-30)).clip(0, 1))
+            if self.balance:
+                ends = (share_thresholds(scores[some], s, graph.masses[some]) for s in likely)
+                scores -= np.clip(log_odds(shares) / 2, *ends)
+            scores /= scores[some].std(axis=0) + 1e-6
+            spread[:, 0], spread[:, 1:] = 1, sigmoid((TAG_SLOPE * scores).clip(-20, 20))
+            if left:
+                spread = diffusion.walk(spread * roots, WALK) / roots + sources
+        return spread[:, 1:].copy()
 
     def _values(self, graph: Graph, diffusion: Diffusion, points: Points, y: Floats) -> Points:
         """A mean of the labels, weighted by how strongly each reaches the node."""

@@ -20,6 +20,7 @@ from raysl.data.labels.chance import equal_rows
 from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels
+from raysl.ensemble.tags import strata
 from raysl.ensemble.validation import Ties, joined_units
 from raysl.methods.base.features import Features
 from raysl.methods.setup.near_copies import find_copies
@@ -33,10 +34,11 @@ EXAMPLE_CELLS, WIDEST_EXAMPLE = 2**20, 1_000  # rows of words are wider, and mos
 class LabeledRows:
     table: Matrix  # before preprocessing, with any unlabeled rows
     places: Ints  # of the labeled rows in the table
-    y: NDArray[Any]  # codes into ``classes``, or values
+    y: NDArray[Any]  # codes into ``classes``, values, or booleans (rows, tags)
     classes: NDArray[Any] | None
     layout: Layout
     table_provenance: Provenance
+    tag_form: str | None = None
 
     @staticmethod
     def of(
@@ -57,7 +59,9 @@ class LabeledRows:
             blank := places[np.isnan(provenance.times[places])]
         ):
             raise InputError(f"Row {blank[0]}, counted from 0, has a label and no time.")
-        return LabeledRows(table, places, labels.y, labels.classes, layout, provenance)
+        return LabeledRows(
+            table, places, labels.y, labels.classes, layout, provenance, labels.tag_form
+        )
 
     def subset(self, rows: Ints) -> LabeledRows:
         """Those at sorted ``rows`` among the labeled ones."""
@@ -155,7 +159,9 @@ class LabeledRows:
         """As many as fit in `EXAMPLE_CELLS`, with every class. None unless they are numbers."""
         order = keyed_rng("examples").permutation(len(self.y))
         firsts = (
-            order[np.unique(self.y[order], return_index=True)[1]] if self.n_classes else order[:0]
+            order[np.unique(strata(self.y)[order], return_index=True)[1]]
+            if self.n_classes
+            else order[:0]
         )
         count = EXAMPLE_CELLS // min(encoder.n_outputs or 1, WIDEST_EXAMPLE)
         kept, ids = np.union1d(order[:count], firsts), self.provenance.ids

@@ -16,6 +16,7 @@ from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, is_sparse
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.chance import Points, as_points, equal_rows, shuffled
+from raysl.ensemble.tags import strata
 from raysl.ensemble.validation import joined_units
 from raysl.learners.matrices import dense
 from raysl.learners.neighbors.index import PointIndex, list_centres
@@ -36,14 +37,14 @@ def find_copies(X: Matrix, y: NDArray[Any], encoder: Encoder) -> tuple[Ints, Int
     equal rows."""
     if len(y) < FEWEST_ROWS:
         return np.arange(len(y)), np.arange(len(y))
-    near, equal = _by_distance(X, y, encoder)
+    near, equal = _by_distance(X, y := strata(y), encoder)
     records = _by_values(X, encoder)
     return near if records is None else joined_units(near, _split_large_sets(records, y)), equal
 
 
 def find_equal(X: Matrix, y: NDArray[Any], encoder: Encoder) -> Ints:
     """The second result of `find_copies`, which needs no search."""
-    return _by_distance(X, y, encoder, search=False)[1]
+    return _by_distance(X, strata(y), encoder, search=False)[1]
 
 
 def _by_values(X: Matrix, encoder: Encoder) -> Ints | None:

@@ -33,6 +33,7 @@ from raysl.data.labeled_file import layout_of_pool
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
+from raysl.data.labels.tag_rows import tag_rows
 from raysl.data.pool.open import open_pool
 from raysl.data.pool.samples import encode_in_tasks, uniform_sample
 from raysl.engine.encoded_pool import SAMPLE_ROWS, DrawnShard, EncodedPool
@@ -47,7 +48,7 @@ from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
 from raysl.storage import checkpoint
-from raysl.storage.model import Model
+from raysl.storage.model import Model, task_of
 from raysl.storage.record import Examples
 
 ALONE_ROWS = 5_000  # for a smaller pool, the labeled rows are also used to fit the scales
@@ -91,9 +92,10 @@ class Training:
         return self.labeled.ties
 
     def model_of(self, predictor: Predictor) -> Model:
+        encoder = self.encoder
         if isinstance(predictor, Recoded):
-            return Model(predictor.encoder, predictor.predictor, self.classes)
-        return Model(self.encoder, predictor, self.classes)
+            encoder, predictor = predictor.encoder, predictor.predictor
+        return Model(encoder, predictor, self.classes, tag_form=self.labeled.tag_form)
 
     @property
     def n_classes(self) -> int:
@@ -101,7 +103,7 @@ class Training:
 
     @property
     def task(self) -> str:
-        return "regression" if self.classes is None else "classification"
+        return task_of(self.classes, self.labeled.tag_form)
 
     def origin(self, ids: Ints) -> tuple[NDArray[np.bool_], Ints]:
         """For pool ids: whether each row came in X, and its position there or in ``unlabeled``."""
@@ -314,9 +316,12 @@ def _stacked(layout: Layout, parts: list[Matrix]) -> Matrix:
 
 
 def known_labels(
-    y: Any, classes: NDArray[Any] | None, missing_label: Any
+    y: Any, classes: NDArray[Any] | None, missing_label: Any, tag_form: str | None = None
 ) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which rows of ``y`` are labeled, and their labels, for a model fitted on ``classes``."""
+    if tag_form and classes is not None:
+        cells = tag_rows(y, missing_label, classes.tolist())
+        return (labeled := np.not_equal(cells, np.array(None))), cells[labeled]
     if missing_label is None and classes is not None:
         # Interpret -1 as the fit did, instead of inferring its meaning from these rows.
         missing_label = np.nan if -1 in classes.tolist() else -1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,10 +32,10 @@ def readable_labels(X: Matrix, labels: Labels, layout: Layout) -> Labels:
     if 2 * len(unread) > len(places):
         raise InputError(message)
     warnings.warn(f"{message} They are left out.", RayslWarning, stacklevel=4)
-    labeled, y = labels.labeled.copy(), np.delete(labels.y, list(unread))
+    labeled, y = labels.labeled.copy(), np.delete(labels.y, list(unread), axis=0)
     labeled[places[list(unread)]] = False
-    if labels.classes is None:
-        return Labels(labeled, y, None)
+    if labels.classes is None or labels.tag_form:
+        return replace(labels, labeled=labeled, y=y)
     kept, codes = np.unique(y, return_inverse=True)
     return Labels(labeled, codes, labels.classes[kept])
 

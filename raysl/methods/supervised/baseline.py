@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
@@ -50,7 +51,7 @@ class _Baseline(BaseEstimator):
             }
             self.scores_ = {name: score for name, score in scores.items() if np.isfinite(score)}
             self.chosen_ = max(self.scores_, key=self.scores_.__getitem__, default="constant")
-            fallback = DummyClassifier() if n_classes else DummyRegressor()
+            fallback = DummyClassifier() if n_classes and y.ndim == 1 else DummyRegressor()
             model = models.get(self.chosen_, fallback)
             is_kernel = isinstance(getattr(model, "regressor", model), svm.SVC | svm.SVR)
             rows = np.sort(order[:KERNEL_ROWS] if is_kernel else order)
@@ -59,7 +60,7 @@ class _Baseline(BaseEstimator):
 
     def output(self, X: Matrix) -> NDArray[np.float64]:
         """Probabilities of ``classes_``, or values."""
-        return _outputs(self.model_, X.astype(np.float64), len(getattr(self, "classes_", ())))
+        return self._outputs(self.model_, X.astype(np.float64), len(getattr(self, "classes_", ())))
 
     def _validate(
         self, model: Any, X: Matrix, y: NDArray[Any], folds: Folds, n_classes: int
@@ -67,13 +68,16 @@ class _Baseline(BaseEstimator):
         """The score of the pooled held-out outputs, or NaN where the model cannot be fitted."""
 
         def held_out(train: Mask, held: Mask) -> NDArray[np.float64]:
-            return _outputs(clone(model).fit(X[train], y[train]), X[held], n_classes)
+            return self._outputs(clone(model).fit(X[train], y[train]), X[held], n_classes)
 
         try:
             outputs = folds.out_of_fold(held_out)
         except (ValueError, np.linalg.LinAlgError):  # too few rows or classes for this family
             return np.nan
         return score_outputs(self.scoring, y[folds.scored], outputs)
+
+    def _outputs(self, model: Any, X: Matrix, n_classes: int) -> NDArray[np.float64]:
+        return _outputs(model, X, n_classes)
 
     def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
         raise NotImplementedError
@@ -181,12 +185,41 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         return models
 
 
+class _BaselineTagger(_Baseline):
+    """The best of logistic regressions for each tag, and of extra trees and k-NN for all."""
+
+    def _encode(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        self.classes_ = np.arange(y.shape[1])
+        return y, y.shape[1]
+
+    def _models(self, X: Matrix, n_classes: int, seed: int) -> dict[str, Any]:
+        linear = {
+            f"logistic regression (C={C})": OneVsRestClassifier(
+                linear_model.LogisticRegression(
+                    C=C, class_weight="balanced", solver="liblinear", random_state=seed
+                )
+            )
+            for C in (1, 100)
+        }
+        return linear | {
+            "extra trees": ensemble.ExtraTreesRegressor(max_features="sqrt", random_state=seed),
+            "5-NN": neighbors.KNeighborsRegressor(5, weights="distance"),
+            "1-NN": neighbors.KNeighborsRegressor(1),
+        }
+
+    def _outputs(self, model: Any, X: Matrix, n_classes: int) -> NDArray[np.float64]:
+        outputs = getattr(model, "predict_proba", model.predict)(X).reshape(X.shape[0], -1)
+        return np.asarray(outputs[:, -n_classes:], np.float64)  # one tag comes with its absence
+
+
 def fit_baseline(
     labeled: LabeledRows, scoring: str | None, seed: int, rows: Matrix
 ) -> tuple[str, NDArray[np.float64]]:
     """The winner's name, and its outputs for ``rows``. It takes nothing from a pool or a method."""
     kind = BaselineClassifier if labeled.n_classes else BaselineRegressor
-    model = kind(scoring, seed).fit(labeled.X, labeled.y, labeled.ties)
+    model = (_BaselineTagger if labeled.y.ndim == 2 else kind)(scoring, seed).fit(
+        labeled.X, labeled.y, labeled.ties
+    )
     X = labeled.encoder.transform(rows)
     if not labeled.n_classes:
         return model.chosen_, model.output(X)

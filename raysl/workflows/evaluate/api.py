@@ -96,7 +96,7 @@ def evaluate(
         Keep this fraction of each fold's training labels, and move the other rows to the pool.
     scoring : str or list of str, optional
         Names of scikit-learn's metrics. The first is compared; by default accuracy or RMSE.
-    task : {"classification", "regression"}, optional
+    task : {"classification", "regression", "multilabel"}, optional
         By default it follows the methods or, failing that, whether ``y`` has fractions.
     random_state : int, default=0
         Seeds the folds, and every estimator that has no seed of its own.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from raysl.ensemble import tags
 from raysl.methods import access
 from raysl.workflows.evaluate.candidates import BASELINE, Entrant
 from raysl.workflows.evaluate.fold import Result
@@ -181,6 +182,8 @@ class Contest:
 
     def _picture(self, pictures: list[list[list[Any]]]) -> dict[str, Any]:
         classes = self.problem.targets.classes
+        if classes is not None and self.problem.targets.tag_form:
+            return tags.by_tag(classes.tolist(), np.sum(pictures, axis=0))
         if classes is None:
             pictures = pictures[: self.problem.protocol.folds]  # repeats show the same rows
         columns = [np.concatenate(parts) for parts in zip(*pictures, strict=True)]

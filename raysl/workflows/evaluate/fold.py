@@ -19,7 +19,8 @@ from raysl.core.members import Predictor
 from raysl.core.pool import Pool, Samples
 from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
 from raysl.engine.loop import Control
-from raysl.ensemble.metrics import score_outputs
+from raysl.ensemble import tags
+from raysl.ensemble.metrics import mistakes, score_outputs
 from raysl.methods import access
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.training import Training, prepare
@@ -166,7 +167,13 @@ def copies_in_pool(problem: Problem, data: Training, rows: Ints) -> Ints:
 def _baseline(problem: Problem, fold: Fold) -> tuple[Floats, Result]:
     targets, rows = problem.targets, fold.rows(LABELED)
     labeled = LabeledRows(
-        problem.X, rows, targets.y[rows], targets.classes, problem.layout, targets.provenance
+        problem.X,
+        rows,
+        targets.y[rows],
+        targets.classes,
+        problem.layout,
+        targets.provenance,
+        targets.tag_form,
     )
     name, output = fit_baseline(
         labeled, problem.metric, problem.seed, take_rows(problem.X, fold.rows(TEST))
@@ -202,7 +209,8 @@ def _audit(problem: Problem, fold: Fold, rows: Ints, labels: Any, classes: Any) 
         errors = given - problem.targets.y[at]
         return {"pseudo_labels_checked": len(at), "pseudo_labels_rmse": _rmse(errors)}
     at, given = np.unique([at, _codes(problem, classes)[given]], axis=1)
-    right = int(np.sum(problem.targets.y[at] == given))
+    truth = problem.targets.y[at]
+    right = int(np.sum(truth[np.arange(len(at)), given] if truth.ndim == 2 else truth == given))
     return {"pseudo_labels_checked": len(at), "pseudo_labels_right": right}
 
 
@@ -213,11 +221,16 @@ def _rmse(errors: Floats) -> float:
 def _loss(output: Floats, truth: NDArray[Any]) -> float:
     if output.ndim == 1:
         return _rmse(output - truth)
-    return float(np.mean(output.argmax(axis=1) != truth))
+    return float(np.mean(mistakes(truth, output)))
 
 
 def _picture(output: Floats, truth: NDArray[Any], most: int) -> list[list[Any]]:
-    """Columns of true class, predicted class and count, or of true and predicted values."""
+    """Columns of true class, predicted class and count, or of true and predicted values.
+
+    For tags, `tags.counted`.
+    """
+    if truth.ndim == 2:
+        return list(tags.counted(truth, output).tolist())
     if output.ndim == 1:
         every = evenly_spaced(len(truth), most)
         return [[float(f"{value:.6g}") for value in column[every]] for column in (truth, output)]

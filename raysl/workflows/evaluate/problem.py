@@ -13,12 +13,14 @@ from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
 from raysl.core.rows import Ints, Matrix
 from raysl.data.pool.open import open_pool
-from raysl.ensemble.metrics import Metric, for_classes, metric_name, try_metric
+from raysl.ensemble import tags
+from raysl.ensemble.metrics import Metric, for_classes, indicators, metric_name, try_metric
 from raysl.methods import access
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.training import digest, weak_identity
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
+from raysl.storage.model import task_of
 from raysl.workflows.evaluate.candidates import Entrant
 from raysl.workflows.evaluate.splitter import HIDDEN, LABELED, TEST, UNLABELED, Fold, Targets
 
@@ -71,6 +73,10 @@ class Problem:
         positive: Any = None,
     ) -> Problem:
         targets = Targets.of(labeled)
+        if labeled.tag_form:
+            metric = metric or tags.METRIC
+            both = dict.fromkeys([*protocol.metrics, "f1_micro", "f1_macro"])
+            protocol = protocol.model_copy(update={"metrics": [m for m in both if m != metric]})
         first, *others = (
             for_classes(each, labeled.classes, labeled.y, positive)
             for each in (metric_name(metric, targets.n_classes), *protocol.metrics)
@@ -93,7 +99,7 @@ class Problem:
 
     @property
     def task(self) -> str:
-        return "classification" if self.targets.n_classes else "regression"
+        return task_of(self.targets.classes, self.targets.tag_form)
 
     @property
     def is_of_files(self) -> bool:
@@ -121,7 +127,9 @@ class Problem:
     def ready(self, fold: Fold) -> Fold:
         """Hide the labels of ``fold``, and check that it can be fitted and scored."""
         fold, y, n_classes = self.hidden(fold), self.targets.y, self.targets.n_classes
-        if n_classes and len(np.unique(y[fold.rows(LABELED)])) < 2:
+        if y.ndim == 2 and not y[fold.rows(LABELED)].any():
+            raise InputError(f"A fold of {self.name} would train on no row with a tag.")
+        if n_classes and y.ndim == 1 and len(np.unique(y[fold.rows(LABELED)])) < 2:
             raise InputError(
                 f"A fold of {self.name} would train on one class alone. Every class needs "
                 "labeled rows in at least two folds."
@@ -139,9 +147,12 @@ class Problem:
         y, classes = self.targets.y[self.targets.labeled], self.targets.classes
         for metric in (self.metric, *self.others):
             self._try(metric, y)
-        if classes is not None and len(lone := classes[np.bincount(y) == 1]):
+        if classes is not None and len(
+            lone := classes[indicators(y, len(classes)).sum(axis=0) == 1]
+        ):
+            kind = "tags" if y.ndim == 2 else "classes"
             warnings.warn(
-                f"{len(lone)} of the classes, such as {lone.tolist()[0]!r}, have one labeled "
+                f"{len(lone)} of the {kind}, such as {lone.tolist()[0]!r}, have one labeled "
                 "row, which cannot be predicted when it is held out.",
                 RayslWarning,
                 stacklevel=2,

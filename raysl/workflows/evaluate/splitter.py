@@ -16,6 +16,8 @@ from raysl.core.rows import Ints, count_rows, take_rows
 from raysl.core.seeds import Key, keyed_rng
 from raysl.data.labels.provenance import Provenance
 from raysl.data.labels.split import Labels, split_labels
+from raysl.data.labels.tag_rows import INDICATORS, has_tags, of_marks
+from raysl.data.labels.targets import TASKS
 from raysl.ensemble.validation import Ties, deal
 from raysl.methods.base import checks
 from raysl.methods.base.types import Label, MatrixLike, TargetLike
@@ -51,13 +53,14 @@ class Targets:
     classes: NDArray[Any] | None
     provenance: Provenance
     ties: Ties
+    tag_form: str | None = None  # with one, ``y`` is booleans (n_rows, tags)
 
     @staticmethod
     def of(rows: LabeledRows) -> Targets:
-        y = np.zeros(count_rows(rows.table), rows.y.dtype)
+        y = np.zeros((count_rows(rows.table), *rows.y.shape[1:]), rows.y.dtype)
         y[rows.places] = rows.y
         labeled = np.isin(np.arange(len(y)), rows.places)
-        return Targets(labeled, y, rows.classes, rows.table_provenance, rows.ties)
+        return Targets(labeled, y, rows.classes, rows.table_provenance, rows.ties, rows.tag_form)
 
     @property
     def n_classes(self) -> int:
@@ -72,7 +75,10 @@ class Targets:
         visible = fold.roles[rows] == LABELED
         if self.classes is None:
             return np.where(visible, self.y[rows], np.nan)
-        names = self.classes.astype(object)[self.y[rows]]
+        if self.tag_form:
+            names = of_marks(self.y[rows], self.classes, self.tag_form == INDICATORS)
+        else:
+            names = self.classes.astype(object)[self.y[rows]]
         names[~visible] = None
         return names
 
@@ -109,7 +115,7 @@ class Targets:
         if fraction is None:
             return fold
         rows = keyed_rng(*key, "hide", fold.name).permutation(fold.rows(LABELED))
-        strata = self.y[rows] if self.n_classes else np.zeros(len(rows))
+        strata = self.y[rows] if self.n_classes and not self.tag_form else np.zeros(len(rows))
         roles, least = fold.roles.copy(), 1 if self.n_classes else 2
         for stratum in np.unique(strata):
             alike = rows[strata == stratum]
@@ -118,13 +124,15 @@ class Targets:
 
 
 def read_labels(y: Any, task: str | None, missing_label: Any, training: bool = True) -> Labels:
-    """Without a task, ``y`` holds classes unless it has fractions."""
-    if task is None:
+    """Without a task, ``y`` holds classes unless it has fractions or several labels a row."""
+    if task is None and has_tags(y):
+        task = "multilabel"
+    elif task is None:
         task = "classification"
         with suppress(InputError):
             values = split_labels(y, task="regression", missing_label=missing_label).y
             task = "regression" if (values % 1).any() else task
-    checks.choice("task", task, ["classification", "regression"])
+    checks.choice("task", task, TASKS)
     return split_labels(y, task=task, missing_label=missing_label, training=training)
 
 
@@ -138,7 +146,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
     ----------
     n_splits : int, default=5
     n_repeats : int, default=1
-    task : {"classification", "regression"}, optional
+    task : {"classification", "regression", "multilabel"}, optional
         By default regression if ``y`` has fractions. It decides whether -1 is a value.
     missing_label : optional
         The mark of an unlabeled row, as given to the estimator.
@@ -212,7 +220,9 @@ class SemiSupervisedKFold(BaseCrossValidator):
             train = fold.rows(LABELED, HIDDEN, UNLABELED)
             cv.append((train + len(rows) * (fold.roles[train] == HIDDEN), fold.rows(TEST)))
         twice = np.concatenate([targets.shown(targets.whole(), rows), [None] * len(rows)])
-        if targets.classes is None or targets.classes.dtype.kind in "biuf":
+        if not targets.tag_form and (
+            targets.classes is None or targets.classes.dtype.kind in "biuf"
+        ):
             twice = twice.astype(np.float64)  # scikit-learn's metrics refuse numbers as objects
         return take_rows(convert(X, raw=True), np.tile(rows, 2)), twice, cv
 

@@ -23,14 +23,14 @@ def class_words(model: Model, labeled: Matrix, y: Any, sample: Matrix) -> dict[s
     terms = np.array([term for words in blocks for term in words.terms.split("\n")], object)
     is_word = np.array([" " not in term for term in terms])  # pairs and stems have a space
     if sample is not None:
-        labeled, y = stack_rows([labeled, sample]), np.r_[y, model.output(sample).argmax(axis=1)]
+        labeled, y = stack_rows([labeled, sample]), np.r_[y, model.codes(model.output(sample))]
     X, terms = labeled[:, encoder.views()["words"][is_word]], terms[is_word]
     totals, found = np.asarray(X.sum(axis=0)).ravel(), {}
     for code, name in enumerate(model.classes.tolist()[:MOST_CLASSES]):
-        if count := int((y == code).sum()):
-            rows = X[y == code]
-            inside = np.asarray(rows.sum(axis=0)).ravel()
-            lead = inside / count - (totals - inside) / max(len(y) - count, 1)
+        if count := int((inside := y[:, code] if model.tag_form else y == code).sum()):
+            rows = X[inside]
+            weights = np.asarray(rows.sum(axis=0)).ravel()
+            lead = weights / count - (totals - weights) / max(len(y) - count, 1)
             lead[np.bincount(rows.indices, minlength=len(terms)) < min(FEWEST_TEXTS, count)] = 0
             best = np.argsort(-lead, kind="stable")[:WORDS]
             found[str(name)] = list(dict.fromkeys(terms[best[lead[best] > 0]]))

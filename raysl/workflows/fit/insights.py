@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from raysl.core.rows import Floats, Matrix, count_rows, is_sparse
 from raysl.core.seeds import keyed_rng
 from raysl.data.features.encoder import Encoder
+from raysl.ensemble.metrics import mistakes
 from raysl.learners.linear.projection import Projection
 from raysl.learners.neighbors.exact import nearest
 from raysl.methods.graph.choosing import centres
@@ -79,6 +80,6 @@ def importance(model: Model, sample: Matrix, seed: int) -> dict[str, float]:
         moved[layout.column_names[column]] = float(
             np.sqrt(np.mean((after - before) ** 2))
             if before.ndim == 1
-            else np.mean(after.argmax(axis=1) != before.argmax(axis=1))
+            else np.mean(mistakes(model.codes(before), after))
         )
     return dict(sorted(moved.items(), key=lambda item: -item[1])[:SHOWN_COLUMNS])

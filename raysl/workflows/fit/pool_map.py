@@ -27,7 +27,10 @@ def about_pool(model: Model, data: Training, sample: Matrix) -> dict[str, Any]:
             return {}
         shown = _clipped(sample, model.encoder), _clipped(labeled, model.encoder)
         return {
-            "pool_map": _pool_map(*shown, model.output(sample[:POOL_ROWS]), data.y),
+            # A row with several tags has no one colour.
+            "pool_map": None
+            if model.tag_form
+            else _pool_map(*shown, model.output(sample[:POOL_ROWS]), data.y),
             "unreached": unreached(*shown, model.encoder.main),
             "importance": {} if data.encoder.raw else importance(model, sample, data.seed),
         }

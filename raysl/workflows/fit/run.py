@@ -10,15 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from raysl.backends.threads import one_thread
 from raysl.core import clock
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Ints
 from raysl.engine.context import NO_ORACLE, RunContext
 from raysl.engine.loop import Control
-from raysl.ensemble.metrics import Metric, for_classes, try_metric
+from raysl.ensemble.metrics import Metric, for_classes, indicators, try_metric
 from raysl.io.csv_writer import write_csv
 from raysl.io.locations import Location
 from raysl.methods import access, registry
@@ -98,7 +96,7 @@ class Fit:
         known = dataset.provenance, dataset.layout
         data = prepare(estimator, dataset.X, dataset.y, inputs.pool, *known, listener.advance)
         if job.prior:
-            check_prior(job.prior, data.classes)
+            check_prior(job.prior, data.classes, data.task)
         access.method(estimator, data)
         if takes_oracle(estimator) and data.pool.n_rows:
             raise InputError(NO_ORACLE)
@@ -234,8 +232,9 @@ class Fit:
             "notes": self.notes,
         }
         if data.classes is not None:
+            counts = indicators(data.y, data.n_classes).sum(axis=0)
             summary["classes"] = data.classes.tolist()
-            summary["labeled_by_class"] = (np.bincount(data.y) * bool(data.n_labeled)).tolist()
+            summary["labeled_by_class"] = (counts * bool(data.n_labeled)).tolist()
         if isinstance(metric := self.metric, Metric):
             summary["positive"] = metric.label
         summary |= final_scores(estimator, data, self.test, metric, self.adjust, unpruned)

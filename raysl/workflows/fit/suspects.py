@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from raysl.core.errors import InputError
 from raysl.core.rows import Floats, is_numeric, take_rows
 from raysl.core.seeds import keyed_rng
 from raysl.data.dataset import Dataset
+from raysl.ensemble import tags
 from raysl.ensemble.validation import Mask, deal
 from raysl.learners.trees.learner import TreeLearner
 from raysl.methods.base.result import HeldOut
@@ -20,6 +22,7 @@ from raysl.workflows.report.previews import previews
 
 FILE = "suspect_labels.csv"
 MOST_ROWS, SHOWN, TREES = 2_000, 10, 30
+FEWEST_OF_A_TAG, SURE = 5, 0.9
 FAR = 3.0  # robust standard deviations of a regression's errors
 
 
@@ -43,6 +46,12 @@ def by_trees(data: Training) -> HeldOut | None:
     return HeldOut(rows[folds.scored], folds.out_of_fold(held_out), folds.has_seen_class(y))
 
 
+def _spelled(y: Any, classes: Any) -> Any:
+    if y.ndim == 2:
+        return [json.dumps(classes[row].tolist(), ensure_ascii=False) for row in y]
+    return (y if classes is None else classes[y]).tolist()
+
+
 def suspects(
     dataset: Dataset, data: Training, held_out: HeldOut | None
 ) -> tuple[pa.Table, list[Any]]:
@@ -56,22 +65,23 @@ def suspects(
         predicted, errors = outputs, np.abs(outputs - y)
         doubts = errors / (1.4826 * np.median(errors) or 1.0)
         doubtful = doubts > FAR
+    elif y.ndim == 2:
+        predicted, is_learned = tags.given(outputs), y.sum(axis=0) >= FEWEST_OF_A_TAG
+        doubts = 2 * (np.abs(outputs - y) * is_learned).max(axis=1) - 1
+        doubtful = doubts > SURE
     else:
         predicted, label_probability = outputs.argmax(axis=1), outputs[np.arange(len(y)), y]
         doubts, doubtful = outputs.max(axis=1) - label_probability, predicted != y
         doubtful &= held_out is not None and held_out.has_seen_class
     order = np.flatnonzero(doubtful)[np.argsort(-doubts[doubtful], kind="stable")]
     places = data.labeled.places[rows[order]]
-    named = [
-        values[order] if data.classes is None else data.classes[values[order]]
-        for values in (y, predicted)
-    ]
+    named = [_spelled(values[order], data.classes) for values in (y, predicted)]
     files = dataset.provenance.files[places]
     columns = {
         "file": pa.array([dataset.files[at].rpartition("/")[2] for at in files], pa.string()),
         "row": places if dataset.positions is None else dataset.positions[1, places],
-        "label": pa.array(named[0].tolist()),
-        "prediction": pa.array(named[1].tolist()),
+        "label": pa.array(named[0]),
+        "prediction": pa.array(named[1]),
         "score": doubts[order].round(4),
     }
     if dataset.ids is not None:

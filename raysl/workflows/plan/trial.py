@@ -78,7 +78,7 @@ class Case:
         table = self.dataset.take(np.r_[labeled, hidden])
         y = table.y
         if len(hidden):
-            y = y.astype(object if table.task == "classification" else float)
+            y = y.astype(float if table.task == "regression" else object)
             y[len(labeled) :] = None if y.dtype == object else np.nan
         estimator = copy(self.estimator).set_params(backend="local")
         with scratch_cache(), open_backend("local") as backend:

@@ -23,6 +23,7 @@ from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import RANDOM, Provenance
 from raysl.data.pool.open import ids_at
 from raysl.data.pool.samples import read_rows, uniform_ids
+from raysl.ensemble.metrics import indicators
 from raysl.io.locations import Location
 from raysl.methods.deciding import fairness
 from raysl.methods.deciding.promising import CheckedRows, coded
@@ -54,8 +55,7 @@ class Checked(CheckedRows):
         choice: Any,
     ) -> Checked:
         classes = () if model.classes is None else tuple(model.classes.tolist())
-        task = "classification" if classes else "regression"
-        like = Dataset(None, np.empty(0), task, layout, Provenance.of(0), classes=classes)
+        like = Dataset(None, np.empty(0), model.task, layout, Provenance.of(0), classes=classes)
         data = load_like(path, like, sources)
         name, encoder = data.files[0], model.encoder.main
         if data.provenance.is_chosen:
@@ -75,10 +75,10 @@ class Checked(CheckedRows):
         if pool.n_rows:
             outputs = _compared_with_source(name, X, pool, model, known, choice)
             is_of_source = _is_of_source(data, checked_rows, pool, model, choice)
-        y, new_classes = coded(data.y.tolist(), classes) if classes else (data.y, [])
+        y, new_classes = coded(data.y.tolist(), model)
         n_blank = int((~data.labeled).sum())
         lines = _account(len(y), int(trained_on.sum()), n_blank, n_deleted)
-        lines += _new_class_lines(data.y[y >= len(classes)] if classes else [], len(y))
+        lines += _new_class_lines(new_classes, y, len(classes))
         facts = new_classes, outputs, lines, name, checked_rows.ids
         return Checked(model, X, y, n_deleted, is_of_source, *facts)
 
@@ -174,8 +174,12 @@ def _account(n_rows: int, n_trained_on: int, n_blank: int, n_deleted: int) -> li
     return lines
 
 
-def _new_class_lines(labels: Any, n_rows: int) -> list[str]:
+def _new_class_lines(new: list[Any], y: Any, n_known: int) -> list[str]:
+    if not new:
+        return []
+    counts = (indicators(y, n_known + len(new))[:, n_known:] > 0).sum(axis=0).tolist()
+    kind = "class" if y.ndim == 1 else "tag"
     return [
-        f"The model lacks the class {label!r}, which {count:,} of the {n_rows:,} checked rows have."
-        for label, count in Counter(np.asarray(labels).tolist()).most_common(10)
+        f"The model lacks the {kind} {name!r}, which {count:,} of the {len(y):,} checked rows have."
+        for name, count in Counter(dict(zip(new, counts, strict=True))).most_common(10)
     ]

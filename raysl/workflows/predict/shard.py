@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
 from raysl.data.features.surprises import Surprises
 from raysl.data.features.unread import has_images, unread_among
+from raysl.ensemble import tags
 from raysl.io.locations import Location
 from raysl.jit.probabilities import top_class
 from raysl.methods.deciding.explaining import Explainer
@@ -130,8 +131,12 @@ class PredictShard:
         return columns
 
     def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
-        best, confidence = top_class(output)
-        columns = {"prediction": pa.array(classes).take(best), "confidence": confidence}
+        if self.model.tag_form:
+            predicted, confidence = self.model.listed(tags.given(output)), tags.confidence(output)
+        else:
+            best, confidence = top_class(output)
+            predicted = pa.array(classes).take(best)
+        columns = {"prediction": predicted, "confidence": confidence}
         if (rule := self.model.rule) and rule.acceptance:
             columns["accepted"] = rule.acceptance(output)
         if rule and rule.sets:

@@ -18,7 +18,8 @@ def share_lines(checked: Checked) -> list[str]:
         mean, output = 0 * mean, 0 * output
     shares = promises.class_shares(mean, output, checked.y, checked.n_deleted)
     of = "" if checked.is_of_source else ", among rows like the checked ones"
-    lines = [f"Estimated shares of the classes (95% interval){of}:"]
+    kind = "tags" if checked.model.tag_form else "classes"
+    lines = [f"Estimated shares of the {kind} (95% interval){of}:"]
     return lines + [
         "  {}: {:.1%} ({:.1%} to {:.1%})".format(names[k], *shares[k])
         + ", which the model lacks" * bool(k >= len(names) - extra)

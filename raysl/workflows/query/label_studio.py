@@ -32,7 +32,7 @@ def tasks(table: pa.Table, target: str, shown: list[Preview]) -> list[dict[str, 
     return found
 
 
-def config(layout: Layout, target: str, classes: list[Any] | None) -> str:
+def config(layout: Layout, target: str, classes: list[Any] | None, of_tags: bool = False) -> str:
     """Without known classes, the answer is typed."""
     view, add = ElementTree.Element("View"), ElementTree.SubElement
     target = _NOT_IN_XML.sub(" ", target)
@@ -43,10 +43,10 @@ def config(layout: Layout, target: str, classes: list[Any] | None) -> str:
         add(view, "Text", name="raysl_text", value="$raysl_text")
         about = {"name": target, "toName": "raysl_text"}
     if classes:
-        choices = add(view, "Choices", about)
+        choices = add(view, "Choices", about | ({"choice": "multiple"} if of_tags else {}))
         for name in classes:
             add(choices, "Choice", value=_NOT_IN_XML.sub(" ", str(name)))
     else:
-        add(view, "TextArea", about, maxSubmissions="1", rows="1")
+        add(view, "TextArea", about | ({} if of_tags else {"maxSubmissions": "1"}), rows="1")
     ElementTree.indent(view)
     return ElementTree.tostring(view, "unicode") + "\n"

@@ -116,8 +116,14 @@ class Search:
 
 def choose_strategy(model: Model, strategy: str | None, on_graph: list[str]) -> str:
     """The strategies ``on_graph`` need preprocessed rows."""
-    plain = AMBIGUITY if model.classes is None else "margin"
-    options = [AMBIGUITY] if model.classes is None else [*COMMITTEE, *CO_TESTING]
+    plain = AMBIGUITY if model.classes is None else RANDOM if model.tag_form else "margin"
+    options = (
+        [AMBIGUITY]
+        if model.classes is None
+        else []
+        if model.tag_form
+        else [*COMMITTEE, *CO_TESTING]
+    )
     strategy = strategy or "auto"
     if model.encoder.raw:
         strategy = plain if strategy == "auto" else strategy

@@ -23,8 +23,10 @@ from raysl.engine.context import RunContext
 from raysl.learners.linear.reshaping import Unskewed
 from raysl.learners.neighbors.exact import nearest
 from raysl.methods.active.variance import (
+    doubted,
     focused,
     lowering_variance,
+    ranks,
     smooth_covariance,
     word_covariance,
 )
@@ -137,14 +139,18 @@ class Candidates:
             return rows[:0]
         masses = np.where(np.arange(len(rows)) < len(labeled), 0.0, self.regions.masses[rows])
         with one_thread():
-            prior = self._covariance(rows, doubts, values)
+            prior = self._covariance(rows, values)
+            prior = prior if doubts is None else doubted(prior, doubts[rows])
             return rows[lowering_variance(prior, masses, len(labeled), min(count, MOST_CHOSEN))]
 
-    def _covariance(self, rows: Ints, doubts: Floats | None, values: Floats | None) -> Floats:
+    def _covariance(self, rows: Ints, values: Floats | None) -> Floats:
         X = take_rows(self.encoded(self.encoder), rows)
         if self.is_of_short_texts:
-            words = X[:, self.encoder.views()["words"]]
-            return word_covariance(words, None if doubts is None else doubts[rows])
-        is_table = not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS
-        points = (Unskewed.of(X)(X) if is_table else self.regions.coordinates[rows]).astype("d")
-        return smooth_covariance(points if values is None else focused(points, values[rows]))
+            return word_covariance(X[:, self.encoder.views()["words"]])
+        views: list[Any] = [self.regions.coordinates[rows]]
+        if not (is_sparse(X) or self.encoder.shared) and X.shape[1] <= PROCESS_COLUMNS:
+            views = [Unskewed.of(X)(X), ranks(X)]
+        views = [
+            each.astype("d") if values is None else focused(each, values[rows]) for each in views
+        ]
+        return np.asarray(sum(map(smooth_covariance, views)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,8 +23,10 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import unread_rows
 from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
+from raysl.data.labels.tag_cells import SEPARATORS
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.data.pool.samples import uniform_ids
+from raysl.ensemble import tags
 from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted, Tempered
 from raysl.learners.combine.product import Product
@@ -111,14 +114,33 @@ def query_files(
         each for place in sheets.records_near(file)[::-1] for each in sheets.records_in(place)
     )
     facts, verdict = settling.judged(now, [each.get("snapshot") for each in records])
-    predicted = pa.array(model.labels(output).tolist())
+    labels = model.labels(output).tolist()
+    predicted = pa.array([_typed(each, layout) for each in labels] if model.tag_form else labels)
     more = {"raysl_prediction": predicted, "raysl_score": scores.round(6)}
     classes = None if model.classes is None else model.classes.tolist()
     more[CHOSEN_BY] = [strategy] * len(rows)
     written = Written(len(rows), verdict=verdict, settling=facts)
     return sheet.write_sheet(
-        file, layout, pool, rows, features, more, classes, written, identity=identity, snapshot=now
+        file,
+        layout,
+        pool,
+        rows,
+        features,
+        more,
+        classes,
+        written,
+        bool(model.tag_form),
+        identity=identity,
+        snapshot=now,
     )
+
+
+def _typed(cell: Any, layout: Layout) -> str:
+    """A row's tags as a person would type them, so that a right guess can be copied."""
+    separator, words = layout.read.tags or ";", list(map(str, cell or ()))
+    if not words or any(sign in word for word in words for sign in (separator, *SEPARATORS)):
+        return json.dumps(words, ensure_ascii=False)
+    return separator.join(words)
 
 
 def _identity(
@@ -154,6 +176,8 @@ def _seen(
 def _doubts(model: Model, X: Matrix) -> Floats:
     if model.classes is None:
         return model.with_spread(X)[1]
+    if model.tag_form:
+        return 1 - tags.confidence(model.output(X))
     top = np.sort(output := model.output(X), axis=1)
     doubts: Floats = 1 - (top[:, -1] - top[:, -2])
     inner: Any = model.predictor
@@ -211,7 +235,16 @@ def sample_files(
         rows, features = _readable(layout, rows, sheet.features_at(pool, rows, opened))
     more = {CHOSEN_BY: [strategy] * len(rows)}
     return sheet.write_sheet(
-        file, layout, pool, rows, features, more, None, Written(len(rows)), identity=identity
+        file,
+        layout,
+        pool,
+        rows,
+        features,
+        more,
+        None,
+        Written(len(rows)),
+        job.task == "multilabel",
+        identity=identity,
     )
 
 

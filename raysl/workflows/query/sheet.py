@@ -103,6 +103,7 @@ def write_sheet(
     more: dict[str, Any],
     classes: list[Any] | None,
     written: Written,
+    of_tags: bool,
     **recorded: Any,
 ) -> Written:
     """``more`` are columns named raysl_*, which never become features. Returns ``written`` with
@@ -120,7 +121,7 @@ def write_sheet(
     table, beside = _as_typed(pa.table(columns | more | {"raysl_row": rows}), layout), {}
     is_json = file.name.lower().endswith(".json")
     if is_json:
-        beside[".xml"] = label_studio.config(layout, target, classes)
+        beside[".xml"] = label_studio.config(layout, target, classes, of_tags)
     elif any(preview.image for preview in shown):
         beside[".html"] = preview_page(shown, rows.tolist() if ids is None else ids.to_pylist())
     for ending, content in beside.items():

@@ -13,22 +13,44 @@ from raysl.workflows.report.plots import Plot, plot, series
 FEWEST_ROWS = 30  # the fewest test rows behind a plotted share
 
 
+def _share(part: float, whole: float) -> Cell:
+    return Cell(percent(part / whole), part / whole) if whole else Cell(percent(None))
+
+
+def by_tag(picture: dict[str, Any]) -> Table:
+    columns = (picture[key] for key in ("tags", "right", "true", "predicted"))
+    rows: list[list[Cell | str]] = [
+        [
+            setting(tag, 40),
+            number(true),
+            _share(right, predicted),
+            _share(right, true),
+            _share(2 * right, true + predicted),
+        ]
+        for tag, right, true, predicted in sorted(
+            zip(*columns, strict=True), key=lambda row: -row[2]
+        )
+    ]
+    micro, macro = (percent(picture[f"f1_{average}"]) for average in ("micro", "macro"))
+    note = f"Micro F1 is {micro}, and macro F1 {macro}. An error is a row with any wrong tag."
+    return Table("By tag", ["tag", "rows", "precision", "recall", "F1"], rows, note)
+
+
 def by_class(picture: dict[str, Any] | None) -> Table | None:
+    if picture and "tags" in picture:
+        return by_tag(picture)
     if not (picture and "confusion" in picture):
         return None
     counts = np.array(picture["confusion"])
     right, true, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-
-    def share(part: int, whole: int) -> Cell:
-        return Cell(percent(part / whole), part / whole) if whole else Cell(percent(None))
 
     worst = np.sort(np.argsort(right / true.clip(1), kind="stable")[:MOST_CLASSES])
     rows: list[list[Cell | str]] = [
         [
             setting(picture["classes"][k], 40),
             number(int(true[k])),
-            share(right[k], predicted[k]),
-            share(right[k], true[k]),
+            _share(right[k], predicted[k]),
+            _share(right[k], true[k]),
         ]
         for k in worst
     ]

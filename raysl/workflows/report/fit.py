@@ -81,6 +81,10 @@ def sections(summary: Summary, history: History) -> list[Section]:
             "Mistakes on the test rows",
             [*pictures.mistakes(test), per_class.by_class(test), *per_class.curves(test)],
         ),
+        Section(
+            "Tags of held-out labeled rows",
+            [None if test else per_class.by_class(details.get("by_tag"))],
+        ),
         Section("Suspect labels", [per_class.suspects(summary.get("suspects", []))]),
         _hierarchy(details, len(summary.get("classes", ()))),
         pictures.about(summary, summary["notes"]),

@@ -36,7 +36,7 @@ def _count(value: float) -> str:
 
 def mistakes(picture: dict[str, Any] | None, suffix: str = "") -> list[Any]:
     """A confusion matrix, or the true values against the predicted ones."""
-    if not picture:
+    if not picture or "tags" in picture:
         return []
     if "confusion" in picture:
         return [_confusion(picture["classes"], np.array(picture["confusion"]), suffix)]

@@ -195,7 +195,9 @@ def _test_dataset(problem: Problem, estimator: Any, test: Any) -> Dataset:
         raise InputError("test must be a pair (X, y).")
     X = as_rows(test[0], estimator.preprocess)
     conform(problem.layout, X, "the test rows")
-    known, truth = known_labels(test[1], problem.targets.classes, estimator.missing_label)
+    known, truth = known_labels(
+        test[1], problem.targets.classes, estimator.missing_label, problem.targets.tag_form
+    )
     if len(known) != count_rows(X):
         raise InputError(f"The test rows are {count_rows(X)}, and their labels {len(known)}.")
     provenance, files = Provenance.of(len(truth)), ("the test rows",)

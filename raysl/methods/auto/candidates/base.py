@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from raysl.core.members import Learner, Predictor
 from raysl.core.rows import Floats, Matrix
+from raysl.ensemble.tags import strata
 from raysl.ensemble.validation import Folds, Mask
 from raysl.learners.linear.projection import Projection
 
@@ -56,7 +57,7 @@ class FoldData:
         if len(self.y) <= count:
             return self
         rows = np.random.default_rng(self.seed).permutation(len(self.y))
-        firsts = np.unique(self.y[rows], return_index=True)[1]
+        firsts = np.unique(strata(self.y)[rows], return_index=True)[1]
         rows = np.union1d(rows[:count], rows[firsts] if self.n_classes else rows[:0])
         return replace(self, X=self.X[rows], y=self.y[rows])
 

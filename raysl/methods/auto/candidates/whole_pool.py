@@ -75,7 +75,9 @@ class _Labeled:
     n_classes: int
 
     def model(self, values: Points) -> NodeValues:
-        return NodeValues.with_fast_search(self.graph.index, values, self.n_classes)
+        return NodeValues.with_fast_search(
+            self.graph.index, values, self.n_classes, self.y.ndim == 2
+        )
 
 
 def _spread(labeled: _Labeled, task: tuple[Spreading, Mask, Mask | None]) -> Any:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from raysl.core.members import Learner
+from raysl.learners.combine.tags import OneAgainstRest
 from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.linear.discriminants import DiscriminantLearner
+from raysl.learners.linear.tags import TagLearner
 from raysl.learners.network import NetworkLearner
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
@@ -18,6 +21,7 @@ from raysl.methods.auto.candidates.committees import NamedMethod
 from raysl.methods.auto.candidates.pseudo_labels import PseudoLabeled, RevisedCoTraining
 from raysl.methods.auto.candidates.regression import Logged
 from raysl.methods.auto.candidates.sample_graph import SampleSpreading
+from raysl.methods.auto.candidates.tags import trees_a_tag
 from raysl.methods.auto.members.settings import KIND, Spec
 
 TREES, BOOSTED_TREES = 100, 240
@@ -34,6 +38,15 @@ def candidate_of(spec: Spec, n_rows: int, width: int, n_classes: int) -> Candida
         return PseudoLabeled(learner)
     candidate = Supervised(learner, MOST_ROWS.get(spec[KIND], portfolio.KERNEL_ROWS))
     return Logged(candidate, LOGGED_SKEW) if spec["log_target"] and not n_classes else candidate
+
+
+def candidate_for_tags(spec: Spec, n_rows: int, width: int, n_tags: int) -> Candidate:
+    if spec[KIND] == "linear":
+        return Supervised(TagLearner(10 * spec["penalty"], spec["focus"]))
+    learner: Any = _learner(spec | {"metric": "plain"}, n_rows, width, n_tags)
+    if spec[KIND] == "trees":
+        return Supervised(OneAgainstRest(replace(learner, n_trees=trees_a_tag(TREES, n_tags))))
+    return Supervised(learner, portfolio.KERNEL_ROWS)
 
 
 def _learner(spec: Spec, n_rows: int, width: int, n_classes: int) -> Learner:

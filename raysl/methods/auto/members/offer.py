@@ -15,9 +15,10 @@ from raysl.methods.auto.candidates.views import Viewed
 from raysl.methods.auto.candidates.whole_em import ByEM
 from raysl.methods.auto.candidates.whole_pool import OnGraph
 from raysl.methods.auto.lineup import Lineup
-from raysl.methods.auto.members.building import candidate_of
+from raysl.methods.auto.members.building import candidate_for_tags, candidate_of
 from raysl.methods.auto.members.settings import (
     FOR_CLASSES,
+    FOR_TAGS,
     KIND,
     SETTINGS,
     Spec,
@@ -62,6 +63,13 @@ class Offer:
         settings, n_classes = dict(SETTINGS[kind]), self.lineup.encodings.n_classes
         if not n_classes and kind in FOR_CLASSES:
             return None
+        if not self.lineup.has_tags:
+            settings.pop("focus", None)
+        elif kind not in FOR_TAGS:
+            return None
+        elif "pool" in settings:
+            settings["pool"] = ["none", "view"]
+            settings.pop("metric", None)
         if n_classes > MANY_CLASSES and kind in SLOW_WITH_CLASSES:
             return None
         for name in ("log_target",) if n_classes else ("metric", "sharpen", "balance", "estimator"):
@@ -93,6 +101,10 @@ class Offer:
         name = Name(kind, described({name: spec[name] for name in spec if name in member}))
         if not n_classes and kind in FOR_CLASSES:
             raise InputError(f"The member {kind} is for classes, and this is a regression.")
+        if self.lineup.has_tags and (kind not in FOR_TAGS or spec.get("pool") == "labels"):
+            raise InputError(
+                f"For tags, a member is one of {', '.join(FOR_TAGS)}, and never has pool: labels."
+            )
         if "geometry" in spec:
             return self._on_whole_pool(name, spec)
         if (uses_sample := spec.get("pool") != "none") and not self.has_sample:
@@ -102,7 +114,8 @@ class Offer:
         if most and not portfolio.is_narrow(X, most):
             view = "axes"
         width = spec["axes"] if view == "axes" else max(X.shape[1], is_sparse(X) * 1_000)
-        candidate = Viewed(view, candidate_of(spec, X.shape[0], width, n_classes), spec["axes"])
+        build = candidate_for_tags if self.lineup.has_tags else candidate_of
+        candidate = Viewed(view, build(spec, X.shape[0], width, n_classes), spec["axes"])
         if uses_sample:
             return Entry(name, candidate, "sample", None, self.lineup.teachers, is_searched=True)
         return Entry(name, candidate, "labels", is_searched=True)

@@ -32,7 +32,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
     | {"sharpness": _log(0.2, 4.0), "ridge": _log(0.003, 0.5)},
     "svm": _LEARNER
     | {"pool": ["none", "view"], "penalty": _log(0.5, 300.0), "sharpness": _log(0.1, 3.0)},
-    "linear": _LEARNER | {"pool": ["none", "view"], "penalty": _log(0.03, 100.0)},
+    "linear": _LEARNER
+    | {"pool": ["none", "view"], "penalty": _log(0.03, 100.0), "focus": [0.0, 0.5, 1.0, 2.0, 3.0]},
     "network": _LEARNER | {"units": _log(16, 96), "ridge": _log(0.1, 10.0)},
     "trees": _LEARNER | {"features": _log(0.15, 1.0), "leaf": _log(1, 5), "bagged": [False, True]},
     "boosting": _LEARNER
@@ -59,6 +60,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "sharpness": _log(0.3, 3.0),
     },
 }
+FOR_TAGS = ("kernel-ridge", "linear", "trees", "graph")
 FOR_CLASSES = ("self-training", "co-training", "spreading", "co-forest", "tri-training", "em")
 # The order in which a campaign goes round them. Those that pay most often come up most often.
 TURNS = (

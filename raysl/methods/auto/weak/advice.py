@@ -14,12 +14,12 @@ from raysl.core.weak import NAMES
 from raysl.ensemble.gains import gain
 from raysl.ensemble.shares import balancing_factors, label_shares
 from raysl.jit.probabilities import softmax
-from raysl.learners.combine.calibration import Tempered, temper
+from raysl.learners.combine.calibration import Tempered
 from raysl.learners.combine.product import Product, evidence
 from raysl.methods.auto.bench import Entry
 from raysl.methods.auto.encodings import Encodings
 from raysl.methods.auto.media import Views
-from raysl.methods.auto.selection import Evidence, Selection, finishing, has_less_error
+from raysl.methods.auto.selection import Evidence, Selection, finished, has_less_error
 from raysl.methods.auto.weak.experts import Expert, experts_of, named
 from raysl.methods.auto.weak.sources import Trust, Votes, beats_chance, merged, trust
 
@@ -146,7 +146,7 @@ def _cross_fitted(logs: Floats, held: Evidence) -> Floats:
         others = own if own.all() else ~own
         powers = _powers(logs[:, others], held.y[others])
         outputs[own] = softmax(np.tensordot(powers, logs[:, own], 1))
-    return temper(outputs, *finishing(outputs, held.y, held.scoring))
+    return finished(None, outputs, held.y, held.scoring).adjusted(outputs)
 
 
 def advised(
@@ -183,6 +183,5 @@ def advised(
     members = encodings.placed([selection.model, *(e.predictor for e in experts)], sides)
     kept = np.flatnonzero(powers)
     product = Product(tuple(members[at] for at in kept), powers[kept], known[kept])
-    finish = finishing(softmax(np.tensordot(powers, logs, 1)), held.y, held.scoring)
-    model = Tempered(product, *finish)
+    model = finished(product, softmax(np.tensordot(powers, logs, 1)), held.y, held.scoring)
     return replace(selection, uses_pool=True, with_pool=with_all, model=model), facts

@@ -1,0 +1,48 @@
+"""Calibrates tags, and sets their thresholds. All tags share the evidence, so rare ones gain."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from raysl.core.rows import Floats, evenly_spaced
+from raysl.ensemble.tags import Marks
+from raysl.learners.combine.tags import Shifted, log_odds
+from raysl.learners.links import sigmoid
+
+MOST_CELLS = 200_000
+
+
+def calibrated(predictor: Any, outputs: Floats, y: Marks) -> Shifted:
+    """By Platt's method on held-out ``outputs``, with one slope and one offset for all tags."""
+    from scipy.optimize import minimize
+
+    rows = evenly_spaced(len(y), max(200, MOST_CELLS // y.shape[1]))
+    scores, truth = log_odds(outputs[rows]).ravel(), y[rows].ravel()
+    design, usual = np.array([scores, np.ones(len(scores))]), np.array([1.0, 0.0])
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        odds, away = line @ design, line - usual  # a pull, for rows that are all told apart
+        value = np.logaddexp(0, odds).sum() - odds[truth].sum() + away @ away / 2
+        return value, design @ (sigmoid(odds) - truth) + away
+
+    slope, offset = minimize(loss, usual, jac=True, bounds=[(0.01, 20), (None, None)]).x
+    return Shifted(predictor, float(slope), np.full(y.shape[1], offset))
+
+
+def thresholded(predictor: Any, outputs: Floats, y: Marks, scoring: str | None) -> Shifted:
+    """Calibrated, and then shifted so that one half is the best threshold for ``scoring``."""
+    model = calibrated(predictor, outputs, y)
+    measure, _, average = (scoring or "f1").partition("_")
+    if measure not in ("f1", "jaccard"):
+        return model
+    probabilities = model.adjusted(outputs)
+    if average not in ("macro", "weighted"):
+        probabilities = probabilities.reshape(-1, 1)
+    # The best threshold is half of the best F1 (Lipton, Elkan and Naryanaswamy, 2014). Expected
+    # hits stand in for counted ones, which are few.
+    hits = np.cumsum(-np.sort(-probabilities, axis=0), axis=0)
+    halves = (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(axis=0)
+    return replace(model, offsets=model.offsets - log_odds(halves))

@@ -1,0 +1,161 @@
+"""Tags through every command, from every way to write them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raysl
+from raysl.data.dataset import load_dataset
+
+WORDS = {"billing": "invoice refund", "bug": "crash freeze", "urgent": "now quickly"}
+FILLER = [a + b + c for a in "bcdfg" for b in "aeiou" for c in "klmn"]
+
+
+def tickets(count, seed):
+    rng = np.random.default_rng(seed)
+    tags = [[tag for tag in WORDS if rng.random() < 0.35] for _ in range(count)]
+    texts = [
+        " ".join(
+            [
+                *rng.choice(FILLER, 5),
+                *(rng.choice(WORDS[tag].split()) for tag in row if rng.random() < 0.95),
+            ]
+        )
+        for row in tags
+    ]
+    return pd.DataFrame({"id": 1000 * seed + np.arange(count), "text": texts, "tags": tags})
+
+
+LABELED, POOL = tickets(60, 1), tickets(600, 2)
+EXPECTED = [*map(tuple, LABELED.tags[:-1]), None]
+
+
+def as_csv(cell):
+    cells = [*map(cell, LABELED.tags[:-1]), None]
+    return lambda path: LABELED.assign(tags=cells).to_csv(path, index=False)
+
+
+def as_label_studio(path):
+    def annotation(tags):
+        result = {"from_name": "tags", "type": "choices", "value": {"choices": tags}}
+        return {"result": [result] * bool(tags)}
+
+    tasks = [
+        {"data": {"raysl_id": row.id, "text": row.text}, "annotations": [annotation(row.tags)]}
+        for row in LABELED.itertuples()
+    ]
+    tasks[-1]["annotations"] = []
+    path.write_text(json.dumps(tasks))
+
+
+LISTS = LABELED.assign(tags=[*LABELED.tags[:-1], None])
+WRITERS = {
+    "lists.parquet": LISTS.to_parquet,
+    "lists.jsonl": lambda path: LISTS.to_json(path, orient="records", lines=True),
+    "python.csv": as_csv(str),
+    "numpy.csv": as_csv(lambda tags: str(np.array(tags, str))),
+    "semicolons.csv": as_csv(lambda tags: " ; ".join(tags[::-1]) or "[]"),
+    "commas.csv": as_csv(lambda tags: ", ".join(tags) or "[]"),
+    "bars.csv": as_csv(lambda tags: "|".join(tags + [t.upper() for t in tags[1:]]) or "[]"),
+    "doccano.csv": as_csv(lambda tags: "#".join(tags) or "[]"),
+    "studio.json": as_label_studio,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_way_to_write_tags_reads_alike_and_selects_the_task(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    data = load_dataset(tmp_path / name, target="tags", id="id")
+    assert (data.task, data.y.tolist(), data.X.column_names) == ("multilabel", EXPECTED, ["text"])
+
+
+def test_a_column_for_each_tag_and_lists_of_0_and_1(tmp_path):
+    marks = pd.DataFrame([{tag: int(tag in row) for tag in WORDS} for row in LABELED.tags[:-1]])
+    LABELED.drop(columns="tags").join(marks).to_csv(tmp_path / "wide.csv", index=False)
+    data = load_dataset(tmp_path / "wide.csv", target="urgent,bug,billing", id="id")
+    assert (data.y.tolist(), data.X.column_names) == (EXPECTED, ["text"])
+    LABELED.assign(tags=[*marks.to_numpy().tolist(), None]).to_parquet(tmp_path / "marks.parquet")
+    data = load_dataset(tmp_path / "marks.parquet", target="tags")
+    assert [tuple(np.array(list(WORDS))[list(row)]) for row in data.y[:-1]] == EXPECTED[:-1]
+
+
+def test_text_that_may_be_one_tag_needs_its_separator_and_stays_classes_otherwise(tmp_path):
+    pd.DataFrame({"x": range(4), "y": ["a;b", "c;d"] * 2}).to_csv(
+        file := tmp_path / "l.csv", index=False
+    )
+    assert load_dataset(file, target="y").classes == ("a;b", "c;d")
+    with pytest.raises(raysl.InputError, match=r"line 2.*--read tags=';'"):
+        load_dataset(file, target="y", task="multilabel")
+    assert load_dataset(file, target="y", read={"tags": ";"}).classes == tuple("abcd")
+
+
+@pytest.fixture
+def run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LABELED.assign(day=range(60)).to_parquet("labeled.parquet")
+    POOL.drop(columns="tags").to_csv("pool.csv", index=False)
+    POOL.sample(300, random_state=0)[["id", "tags"]].to_parquet("checked.parquet")
+    return lambda line, **options: cli(*line.split(), **options)
+
+
+JOB = "--labeled labeled.parquet --unlabeled pool.csv --target tags --id id --time day"
+
+
+def test_fit_calibrate_distill_and_predict_agree_with_a_count_by_hand(run):
+    assert "micro F1 is" in run(f"fit {JOB} --test checked.parquet --out run").out
+    run("predict run pool.csv --explain --probabilities --out out.parquet")
+    both = (
+        pd.read_parquet("out.parquet").astype({"id": int}).merge(pd.read_parquet("checked.parquet"))
+    )
+    right = sum(len({*a} & {*b}) for a, b in zip(both.prediction, both.tags, strict=True))
+    f1 = 2 * right / (both.prediction.map(len).sum() + both.tags.map(len).sum())
+    with open("run/summary.json") as file, open("run/report.html") as page:
+        summary = json.load(file)
+        assert "By tag" in page.read()
+    assert summary["test"]["f1_micro"] == summary["scores"]["chosen"]["final"] == pytest.approx(f1)
+    assert f1 > 0.9
+    run("distill run pool.csv --out student")
+    promise = "--checked checked.parquet --precision 0.8 --coverage 0.9"
+    assert "exactly the right tags" in run(f"calibrate student pool.csv {promise} --out sure").out
+    run("predict sure pool.csv --out out.csv")
+    out = pd.read_csv("out.csv")
+    assert (out.prediction.map(json.loads) == POOL.tags)[out.accepted].mean() >= 0.8
+
+
+def test_a_copied_guess_is_an_answer(run):
+    run(f"fit {JOB} --out run")
+    run("query run pool.csv --count 20 --out ask.csv")
+    asked = pd.read_csv("ask.csv")
+    asked.assign(tags=asked.raysl_prediction, day=99).to_csv("ask.csv", index=False)
+    run(f"fit {JOB} --labeled ask.csv --out again")
+    assert raysl.load("again").classes_.tolist() == list(WORDS)
+    run("query again pool.csv --count 5 --out ask.json")
+    with open("ask.json.xml") as file:
+        assert 'choice="multiple"' in file.read()
+
+
+def test_evaluate_sweep_and_plan(run):
+    assert "f1_macro" in run(f"evaluate {JOB} --folds 2 --out compared").out
+    run(f"sweep {JOB} --trials 6 --test checked.parquet --out swept")
+    assert set(pd.read_csv("swept/trials.csv").state) == {"COMPLETE"}
+    run("fit swept/best.yaml --out best")
+    outputs = [raysl.load(name).predict_proba(POOL[["text"]]) for name in ("swept", "best")]
+    np.testing.assert_array_equal(*outputs)
+    assert json.loads(run(f"plan --json -- fit {JOB} --out new").out)["cpu_seconds"] > 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--method cobc", "auto"),
+        ("--method em", "--task multilabel"),
+        ("--prior pool", "a model of tags"),
+        ("--weak checked.parquet", "a job with tags"),
+        ("--metric balanced_accuracy", "does not suit tags"),
+        ("--positive bug", "scored apart"),
+    ],
+)
+def test_what_is_for_classes_is_refused(run, flags, message):
+    assert message in run(f"fit {JOB} {flags} --out run", status=2).err
