@@ -41,6 +41,7 @@ nav:
       - Your data:
           - data.md
           - text-and-images.md
+          - tags.md
           - pools.md
       - Getting labels:
           - labeling.md
@@ -67,6 +68,7 @@ nav:
       - benchmarks/predicting.md
       - benchmarks/labeling.md
       - benchmarks/weak-labels.md
+      - benchmarks/tags.md
       - benchmarks/scale.md
       - benchmarks/scan.md
       - benchmarks/csv.md

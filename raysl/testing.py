@@ -219,7 +219,7 @@ def check_time_limit(case: Case) -> None:
 
 def check_pool_forms(case: Case) -> None:
     """Rows of X without a label, an array and a folder of files are the same pool."""
-    y = np.concatenate([case.y, np.full(len(case.pool), np.nan)])
+    y = np.concatenate([case.y, np.full(case.hidden.shape, np.nan)])
     oracle = case.oracle(np.concatenate([case.y, case.hidden]))
     marked = case.new().fit(np.vstack([case.X, case.pool]), y, **oracle)
     assert_array_equal(case.output(marked), case.output(case.fitted), "Unlabeled rows in X differ.")
@@ -244,11 +244,13 @@ def check_awkward_rows(case: Case) -> None:
     X, y, pool = case.X[:14].copy(), case.y[:14].copy(), np.tile(case.pool[:30], (2, 1))
     X[:, 1], X[2, 3], pool[::7, 0] = 5.0, np.nan, np.nan
     X[8:12], y[8:12] = X[:4], y[:4]
-    y[-1] = 9
+    y[-1] = 9 if y.ndim == 1 else 0
     model = case.new().fit(X, y, pool, **case.oracle(np.resize(y, len(pool))))
     output = case.output(model)
     _require(np.isfinite(output).all(), "The predictions are not finite.")
-    if output.ndim == 2:
+    if y.ndim == 2:
+        _require(output.shape[1] == y.shape[1], "A tag has no column of probabilities.")
+    elif output.ndim == 2:
         _require(output.shape[1] == len(set(y)), "A class has no column of probabilities.")
         assert_allclose(output.sum(axis=1), 1, err_msg="The probabilities do not sum to 1.")
     else:

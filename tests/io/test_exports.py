@@ -70,19 +70,19 @@ SAVERS = {
 
 
 @pytest.mark.parametrize("format", SAVERS)
-def test_a_list_of_one_label_is_that_label_and_several_are_refused(format, tmp_path):
+def test_a_list_of_one_label_is_that_label_and_several_are_tags(format, tmp_path):
     path, x = tmp_path / format, [0.5, 0.1, 0.2]
     SAVERS[format](pd.DataFrame({"x": x, "y": [["Nice, Sud"], [], ["it's"]]}), path)
     assert load_dataset(path, target="y").y.tolist() == ["Nice, Sud", None, "it's"]
     SAVERS[format](pd.DataFrame({"x": x, "y": [["a"], ["a", "b"], []]}), path)
     with pytest.raises(InputError, match=r"column 'y': it holds several tags \('a', 'b'\)"):
-        load_dataset(path, target="y")
+        load_dataset(path, target="y", task="classification")
+    assert load_dataset(path, target="y").y.tolist() == [("a",), ("a", "b"), ()]
 
 
 def test_tags_in_text_cells(tmp_path):
     for cell in "a#b", "['a' 'b']":
-        with pytest.raises(InputError, match=r"line 4.*several tags"):
-            load(tmp_path, f"x,y\n1,a\n2,b\n3,{cell}\n")
+        assert load(tmp_path, f"x,y\n1,a\n2,b\n3,{cell}\n").y[2] == ("a", "b")
     classes = load(tmp_path, 'x,y\n1,C#\n2,C\n3,"[0, 10]"\n4,[other]\n').y.tolist()
     assert classes == ["C#", "C", "[0, 10]", "[other]"]
 
@@ -103,8 +103,8 @@ def test_label_studio_json(tmp_path):
     votes = export("textarea", [["oak"], [" Oak"]], [["oak"], ["elm"]], [["0"]])
     assert load(tmp_path, votes).y.tolist() == ["oak", None, "0"]
     assert load(tmp_path, votes, read={"labels": "exact"}).y.tolist() == [None, None, 0]
-    with pytest.raises(InputError, match=r"task 2.*several tags \('a', 'b'\)"):
-        load(tmp_path, export("choices", [["a"]], [["a", "b"], ["b", "a"]]))
+    several = load(tmp_path, export("choices", [["a"]], [["a", "b"], ["b", "a"]]))
+    assert several.y.tolist() == [("a",), ("a", "b")]
 
 
 @pytest.mark.parametrize("format", ["csv", "json"])
@@ -119,8 +119,7 @@ def test_label_studio_flat_exports(format, tmp_path):
 
     data = load(tmp_path, content([{"taxonomy": [["tree", "oak"]]}], {"choices": ["bush"]}))
     assert data.y.tolist() == ["tree > oak", "bush"] and data.layout.names == ("meta.n",)
-    with pytest.raises(InputError, match="several tags"):
-        load(tmp_path, content({"choices": ["a", "b"]}))
+    assert load(tmp_path, content({"choices": ["a", "b"]})).y.tolist() == [("a", "b")]
 
 
 def test_a_target_too_large_to_square_is_named(tmp_path):

@@ -29,6 +29,7 @@ from raysl.io.locations import Location
 from raysl.learners.combine.calibration import Reweighted
 from raysl.learners.combine.committee import Committee
 from raysl.learners.combine.product import Product
+from raysl.learners.combine.tags import OneAgainstRest
 from raysl.learners.kernel.gaussian_process import GaussianProcessLearner
 from raysl.learners.kernel.ridge import KernelRidgeLearner
 from raysl.learners.kernel.single import RadialSums
@@ -69,12 +70,18 @@ def write_table(folder):
     table.to_csv(folder / "partly.csv", index=False)
 
 
+def target(table, task):
+    if task != "multilabel":
+        return table[TARGETS[task]].to_numpy()
+    return table.apply(lambda row: [row.kind] + ["high"] * (row.value > 0), axis=1).to_numpy()
+
+
 def arguments(folder, cls, name=""):
     """For ``fit``: its data and its keywords. Then the rows to predict."""
     if name in ("pool", "words", "pixels"):
         return large_arguments(name)
     table = pd.read_csv(folder / "table.csv")
-    X, y = table.drop(columns=list(TARGETS.values())), table[TARGETS[cls._task]].to_numpy()
+    X, y = table.drop(columns=list(TARGETS.values())), target(table, cls._task)
     asks = "oracle" in inspect.signature(cls.fit).parameters
     oracle = {"oracle": y[LABELED:].__getitem__} if asks else {}
     return (X[:LABELED], y[:LABELED], X[LABELED : LABELED + POOL]), oracle, X[LABELED + POOL :]
@@ -147,6 +154,8 @@ def write_other_types(folder):
     predictors += [Transformed(Span(0, 2, True), trees)]
     process = GaussianProcessLearner(True, 1).fit(X, y % 3, n_classes=3, seed=0)
     predictors += [Transformed(Unskewed.of(np.exp(X)), process), RadialSums.of_process(process)]
+    each = OneAgainstRest(TreeLearner()).fit(X, np.c_[y % 2, y < 5], n_classes=2, seed=0)
+    predictors += [each]
     found = {
         "curve": CurvePoint(10, np.zeros(3)),
         "counts": Counts.of(np.abs(X), 1.0, None),
@@ -169,10 +178,10 @@ def main(folder):
         checkpoint = folder / f"{name}.checkpoint"
         model._train(prepare(model, *data), Control(stop_after=1), checkpoint=checkpoint, **oracle)
         model.fit(*data, **oracle)
-        if name in ("EMClassifier", "CoRegRegressor"):
+        if name in ("EMClassifier", "CoRegRegressor", "MultiLabelClassifier"):
             table = pd.read_csv(folder / "table.csv")[LABELED:]
-            asked = {"coverage": 0.8} | ({"precision": 0.6} if name == "EMClassifier" else {})
-            model = model.calibrate(table[data[0].columns], table[TARGETS[model._task]], **asked)
+            asked = {"coverage": 0.8} | ({"precision": 0.6} if name != "CoRegRegressor" else {})
+            model = model.calibrate(table[data[0].columns], target(table, model._task), **asked)
         if name == "members":
             add_rare_predictors(model, data[0])
         model.save(folder / f"{name}.raysl")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 from collections.abc import Collection
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from raysl.io import readers
 from raysl.io.formats.base import Source
-from raysl.schema.names import listing
+from raysl.schema.names import name_key
 
 FILE_NAME, LABEL = "file_name", "label"
 _UNLABELED = re.compile(r"no_label|unlabell?ed", re.I)
@@ -37,9 +38,13 @@ def folder_labels(paths: list[str]) -> tuple[list[str | None], list[str]]:
     return labels, tops if has_splits else []
 
 
-def metadata(file: Source, folder: str) -> pa.Table | None:
+def metadata(file: Source, folder: str, target: str | None) -> pa.Table | None:
     """Its rows, with ``folder`` before each file name. None if it has no such column."""
     _, opened = readers.open_file(file.location, file.options, [FILE_NAME])
+    known = {name_key(name): name for name in opened.names}
+    # A reader keeps the lists of its target, and takes any others for vectors.
+    if label := known.get(name_key(target)) or known.get(LABEL) or known.get("labels"):
+        _, opened = readers.open_file(file.location, file.options, [label, FILE_NAME])
     tables = [table.rename_columns(opened.names) for table in opened.batches(())]
     if FILE_NAME not in opened.names or not tables:
         return None
@@ -65,12 +70,8 @@ def cvat_tags(file: Source, folder: str, images: Collection[str]) -> pa.Table | 
             _joined(folder, f"{above}/{name}") for above in (f"images/{subset}", "images", ".")
         ]
         tags = sorted({tag.get("label", "") for tag in image.iterfind("tag")})
-        if len(tags) > 1:
-            raise file.error(
-                f"{name} has several tags ({listing(tags)}), and an image has one class."
-            )
         paths.append(next((known[place] for place in places if place in known), places[0]))
-        labels.append(tags[0] if tags else None)
+        labels.append(json.dumps(tags, ensure_ascii=False) if tags[1:] else next(iter(tags), None))
     return pa.table({FILE_NAME: paths, LABEL: labels}) if any(labels) else None
 
 

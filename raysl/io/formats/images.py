@@ -53,7 +53,7 @@ def scan(source: Source) -> Folder:
             if is_xml := file.name.endswith(".xml"):
                 table = image_labels.cvat_tags(describer, posixpath.dirname(path), images)
             else:
-                table = image_labels.metadata(describer, posixpath.dirname(path))
+                table = image_labels.metadata(describer, posixpath.dirname(path), source.target)
             if table is None:
                 skipped[path] = "without tags" if is_xml else f"without a column {FILE_NAME}"
             else:

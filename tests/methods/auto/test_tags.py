@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 
 import raysl
 from raysl.ensemble import tags
@@ -128,6 +129,11 @@ def test_a_missing_row_is_unlabeled(model, y):
 def test_a_doubtful_y_is_refused(y, message):
     with pytest.raises(raysl.InputError, match=message):
         tagger().fit(X, y)
+
+
+def test_scikit_learns_search_takes_it():
+    search = GridSearchCV(tagger(), {"max_iter": [0, 1]}, cv=2, scoring="f1_micro").fit(X, 1 * Y)
+    assert search.best_score_ > 0.7
 
 
 def test_other_estimators_point_to_it():
