@@ -30,7 +30,7 @@ from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes
-from raysl.data.labels.tag_cells import holds_tags, read_tags
+from raysl.data.labels.tag_cells import hints_of_tags, holds_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
 from raysl.io.listing import Part
 from raysl.io.locations import Location
@@ -120,8 +120,12 @@ def load_dataset(
     time: str | int | None = None,
     features: Any = None,
     pool: Sequence[Any] = (),
+    is_implied: bool = False,
 ) -> Dataset:
-    """Read files, folders, globs or URIs. The first file decides the columns and their types."""
+    """Read files, folders, globs or URIs. The first file decides the columns and their types.
+
+    A ``task`` that only ``is_implied`` by the method does not turn tags into classes.
+    """
     if task not in (None, *TASKS):
         raise InputError(f"--task must be classification, regression or multilabel, not {task!r}.")
     mark = None if missing_label is None else str(missing_label).strip()
@@ -135,7 +139,7 @@ def load_dataset(
     )
     parts = [first, *(read_further(file, layout, fold_columns, pool) for file in files[1:])]
     parts = with_images(parts, layout, pool)
-    dataset = _joined(files, parts, layout, fold_columns, task, mark, ())
+    dataset = _joined(files, parts, layout, fold_columns, task, mark, (), is_implied)
     _require_times(dataset, parts)
     return _without_repeats(dataset)
 
@@ -214,12 +218,20 @@ def _joined(
     task: str | None,
     mark: str | None,
     known_classes: tuple[Any, ...],
+    is_implied: bool = False,
 ) -> Dataset:
     files, notes = [each.file for each in listed], [note for part in parts for note in part.notes]
     targets = [part.target for part in parts]
-    if task is None and holds_tags(targets, layout.read.tags):
+    is_open = task is None or (is_implied and task == "classification")
+    is_asked = layout.read.tags or any(part.asks_for_tags for part in parts)
+    if is_open and (is_asked or holds_tags(targets)):
         task = "multilabel"
-        notes.append(f"{layout.target!r} holds several tags a row, so the task is multilabel.")
+        why = f"{layout.target!r} holds several tags a row, so the task is multilabel."
+        notes += [f"{why} If each such text is one class, pass --task classification."] * (
+            not is_asked
+        )
+    elif is_open:
+        notes += hints_of_tags(targets)
     if task == "multilabel":
         y, classes, marks = read_tags(targets, layout.read, mark, known_classes)
     elif layout.read.tags:

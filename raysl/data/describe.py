@@ -42,7 +42,8 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
         lines.append(f"Views: {', '.join(f'{name} ({len(own):,})' for name, own in views.items())}")
     if layout.id_column is not None:
         lines.append(f"Id column: {layout.id_column}")
-    kept = {layout.target, layout.id_column, *(name for name, _ in used)}
+    tags = map(str.strip, str(layout.target).split(","))  # where each has a column
+    kept = {layout.target, *tags, layout.id_column, *(name for name, _ in used)}
     dropped = [
         n for n in layout.file_columns if n not in kept and not n.startswith(RESERVED_PREFIX)
     ]

@@ -32,7 +32,7 @@ from raysl.schema.cells import MISSING, BadCell, blank_missing, count, is_text
 from raysl.schema.columns import is_empty
 from raysl.schema.conform import conform
 from raysl.schema.layout import Layout
-from raysl.schema.names import CHOSEN_BY, Finder, name_key
+from raysl.schema.names import ASKS_FOR_TAGS, CHOSEN_BY, Finder, name_key
 from raysl.schema.read_options import ReadOptions
 
 
@@ -285,4 +285,4 @@ def _collect(
         except BadCell as bad:
             where = f"{source}, {opened.locate(bad.args[0])}, column {fold_columns.time!r}"
             raise InputError(f"{where}: {bad.args[1]}") from None
-    return FileRows(X, target, ids, groups, times, strategies, notes)
+    return FileRows(X, target, ids, groups, times, strategies, notes, ASKS_FOR_TAGS in opened.names)

@@ -31,9 +31,14 @@ def padded(outputs: Floats, width: int) -> Floats:
     return np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])
 
 
-def confidence(outputs: Floats) -> Floats:
-    """The probability that every tag is decided rightly, were they independent."""
-    return np.asarray(np.maximum(outputs, 1 - outputs).prod(axis=1))
+def confidence(outputs: Floats, lean: Floats | None = None) -> Floats:
+    """The probability that every tag is decided rightly, were they independent.
+
+    ``lean`` (tags,) is what the thresholds have added to the log-odds.
+    """
+    present = outputs if lean is None else outputs * np.exp(-lean)
+    chances = np.where(given(outputs), present, 1 - outputs) / (present + 1 - outputs)
+    return np.asarray(chances.prod(axis=1))
 
 
 def strata(y: NDArray[Any]) -> NDArray[Any]:

@@ -50,6 +50,11 @@ def tasks_of(name: str) -> dict[str, Class]:
 def find(name: str, task: str) -> Class:
     if task not in tasks_of(name):
         others = ", ".join(other for other, tasks in methods().items() if task in tasks)
+        if task == "multilabel":
+            raise InputError(
+                f"The rows have several tags, and {name} learns one label a row. Use {others}. If "
+                "text such as a;b is one class, pass --task classification."
+            )
         raise InputError(f"{name} is not a {task} method. Change --task, or choose from: {others}.")
     return tasks_of(name)[task]
 

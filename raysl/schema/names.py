@@ -11,6 +11,7 @@ from raysl.core.errors import InputError
 
 RESERVED_PREFIX = "raysl_"  # columns that raysl added to a file, and never learns from
 CHOSEN_BY = "raysl_strategy"  # in a file of rows to label
+ASKS_FOR_TAGS = "raysl_tags"
 ROW_NAME, UNNAMED = "row_name", "unnamed_"
 
 

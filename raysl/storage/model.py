@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, count_rows, take_rows
-from raysl.core.stored import require, stored
+from raysl.core.stored import require, require_array, stored
 from raysl.data.features.encoder import Encoder
 from raysl.data.labels.tag_rows import INDICATORS, LISTS, of_marks
 from raysl.ensemble import tags
@@ -43,6 +43,7 @@ class Model:
     classes: NDArray[Any] | None  # None for regression
     rule: Rule | None = None  # holds for this predictor alone
     tag_form: str | None = None  # if the classes are tags: how the fit was given them
+    tag_lean: Floats | None = None  # see `raysl.ensemble.tags.confidence`
 
     @property
     def task(self) -> str:
@@ -93,6 +94,8 @@ class Model:
         if self.classes is not None:
             require(isinstance(self.classes, np.ndarray) and self.classes.ndim == 1, "classes")
             require_classes(len(self.classes))
+            if self.tag_lean is not None:
+                require_array(self.tag_lean, "the lean", np.float64, self.classes.shape)
 
 
 def task_of(classes: Any, tag_form: str | None) -> str:

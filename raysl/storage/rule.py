@@ -39,9 +39,11 @@ class Acceptance:
 class TagAcceptance(Acceptance):
     """Of a row's tags as a whole or, with ``positive``, of that one."""
 
+    lean: Floats | None = None  # the model's
+
     def judged(self, output: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         if self.positive is None:
-            return tags.confidence(output), np.ones(len(output), bool)
+            return tags.confidence(output, self.lean), np.ones(len(output), bool)
         return output[:, self.positive], tags.given(output)[:, self.positive]
 
 

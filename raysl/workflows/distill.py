@@ -89,7 +89,7 @@ def distill_files(
             seed,
         )
         students = [
-            Model(encoder, network, teacher.classes, tag_form=teacher.tag_form)
+            replace(teacher, encoder=encoder, predictor=network, rule=None)
             for network in opened.map(train, UNITS)
         ]
         tried = [

@@ -65,7 +65,7 @@ class Inputs:
         for line in lines:
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]
-        for note in (*notes, *others):
+        for note in dict.fromkeys([*notes, *others]):
             listener.say(f"Note: {note}")
         if self.pool and (self.pool.shards or not weak):
             listener.say(f"Pool: {self.pool.n_rows:,} rows.")
@@ -114,8 +114,10 @@ def load_labeled(job: Job) -> Dataset:
         time=job.evaluate.get("time") or job.time,
         features=job,
         pool=job.unlabeled,
+        is_implied=not job.task,
         **options,
     )
+    registry.find(job.method, dataset.task)
     if job.params.get("preprocess", "auto") is not None:
         dataset = _with_unused_optional(dataset)
     return dataset

@@ -81,14 +81,44 @@ def test_a_column_for_each_tag_and_lists_of_0_and_1(tmp_path):
     assert [tuple(np.array(list(WORDS))[list(row)]) for row in data.y[:-1]] == EXPECTED[:-1]
 
 
-def test_text_that_may_be_one_tag_needs_its_separator_and_stays_classes_otherwise(tmp_path):
-    pd.DataFrame({"x": range(4), "y": ["a;b", "c;d"] * 2}).to_csv(
-        file := tmp_path / "l.csv", index=False
-    )
-    assert load_dataset(file, target="y").classes == ("a;b", "c;d")
-    with pytest.raises(raysl.InputError, match=r"line 2.*--read tags=';'"):
-        load_dataset(file, target="y", task="multilabel")
-    assert load_dataset(file, target="y", read={"tags": ";"}).classes == tuple("abcd")
+def read(folder, cells, **options):
+    pd.DataFrame({"x": range(len(cells)), "y": cells}).to_csv(folder / "l.csv", index=False)
+    return load_dataset(folder / "l.csv", target="y", **options)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a;b", "c;d"],
+        ["animal", "animal|cat", "animal|dog", "plant|fern"],
+        ["0|1", "1|0", "0", "1"],
+        ["Washington, DC", "Washington", "Paris, Texas", "Paris", "Texas"],
+        ["C#", "C", "F#"],
+    ],
+)
+def test_classes_with_a_separator_stay_classes(tmp_path, cells):
+    assert read(tmp_path, 2 * cells).classes == tuple(sorted(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (["aa;bb", "cc;dd", "[]"], {}),
+        (["aa;bb", "bb;cc", "cc;dd"], {}),
+        (["aa;bb", "cc;dd"], {"task": "multilabel"}),
+        (["aa;bb", "cc;dd", "aa, dd"], {"task": "multilabel"}),
+        (["aa;bb", "bb;cc", "aa, dd"], {"read": {"tags": ","}}),
+    ],
+)
+def test_few_rows_are_enough_to_show_the_separators(tmp_path, cells, options):
+    assert read(tmp_path, cells, **options).classes == ("aa", "bb", "cc", "dd")
+
+
+def test_what_may_be_tags_is_named(tmp_path):
+    with pytest.raises(raysl.InputError, match=r"line 2.*--read tags=','"):
+        read(tmp_path, ["aa, bb", "cc"], task="multilabel")
+    assert "--read tags=';'" in read(tmp_path, ["aa;bb", "cc"]).notes[0]
+    assert "--task multilabel" in read(tmp_path, ['["aa"]', '["bb"]', "[]"]).notes[0]
 
 
 @pytest.fixture
@@ -136,6 +166,31 @@ def test_a_copied_guess_is_an_answer(run):
         assert 'choice="multiple"' in file.read()
 
 
+def test_a_first_sheet_is_of_tags_even_if_no_row_gets_two(run):
+    run("sample pool.csv --target tags --id id --task multilabel --count 12 --out ask.csv")
+    pd.read_csv("ask.csv").assign(tags=["bug", "[]", "urgent"] * 4).to_csv("ask.csv", index=False)
+    run("fit --labeled ask.csv --target tags --out run")
+    assert isinstance(raysl.load("run"), raysl.MultiLabelClassifier)
+    POOL[:0].drop(columns="tags").to_parquet("none.parquet")
+    run("predict run none.parquet --out out.csv")
+    assert pd.read_csv("out.csv").columns[0] in ("id", "row")
+
+
+@pytest.mark.parametrize("metric", ["f1_micro", "f1_macro"])
+def test_the_confidence_is_how_often_the_whole_list_is_right(run, metric):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3_000, 8))
+    y = X + 0.8 * rng.normal(size=X.shape) > 1.8
+    table = pd.DataFrame(X).add_prefix("x").assign(y=[np.flatnonzero(row) + 10 for row in y])
+    table[:500].to_parquet("l.parquet")
+    table[500:].to_parquet("new.parquet")
+    run(f"fit --labeled l.parquet --target y --metric {metric} --set n_estimators=10 --out run")
+    run("predict run new.parquet --out out.parquet")
+    out = pd.read_parquet("out.parquet")
+    right = [list(a) == list(b) for a, b in zip(out.prediction, table.y[500:], strict=True)]
+    assert out.confidence.mean() == pytest.approx(np.mean(right), abs=0.04)
+
+
 def test_evaluate_sweep_and_plan(run):
     assert "f1_macro" in run(f"evaluate {JOB} --folds 2 --out compared").out
     run(f"sweep {JOB} --trials 6 --test checked.parquet --out swept")
@@ -150,7 +205,7 @@ def test_evaluate_sweep_and_plan(run):
     ("flags", "message"),
     [
         ("--method cobc", "auto"),
-        ("--method em", "--task multilabel"),
+        ("--task classification", "--task multilabel"),
         ("--prior pool", "a model of tags"),
         ("--weak checked.parquet", "a job with tags"),
         ("--metric balanced_accuracy", "does not suit tags"),

@@ -32,6 +32,7 @@ class FileRows:
     times: Floats
     strategies: list[Any] | None  # of a sheet that has kept its raysl_ columns
     notes: list[str]
+    asks_for_tags: bool  # whether it is a sheet that was written for them
     skipped: tuple[int, ...] = ()  # the rows that had a label and cannot be read
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,15 +17,15 @@ from numpy.typing import NDArray
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.data.labels.classes import read_classes
+from raysl.data.labels.separators import SEPARATORS, USUAL, evident, moving_share
 from raysl.data.labels.tag_columns import OFF, ON
 from raysl.data.labels.tag_rows import Tags, are_indicators, as_cells
 from raysl.data.labels.tags import are_intervals
 from raysl.data.labels.targets import Target
 from raysl.io.csv_writer import spell
-from raysl.schema.cells import is_text, looks_numeric
+from raysl.schema.cells import is_text
 from raysl.schema.labels import label_key, listed_tags
 
-SEPARATORS = ";|,#"  # doccano's CSV has the last
 Lists = dict[str, list[str]]  # the tags in each distinct cell
 
 
@@ -50,32 +51,36 @@ def _lists(cells: list[str]) -> Lists:
     return lists
 
 
-def _separator(cells: list[str], lists: Lists, known: Sequence[Any]) -> str | None:
-    """One that joins labels which also stand alone."""
-    plain = [cell for cell in cells if cell not in lists]
-    alone = {label_key(str(tag)) for tags in (plain, known, *lists.values()) for tag in tags}
-    for separator in SEPARATORS:
-        joined = [cell for cell in plain if separator in cell and cell not in known]
-        if separator == "," and pc.all(looks_numeric(pa.array(joined, pa.string()))).as_py():
-            continue
-        found = [[label_key(tag) in alone for tag in cell.split(separator)] for cell in joined]
-        if any(map(all, found)) and 2 * sum(map(any, found)) >= len(found):
-            return separator
-    return None
-
-
-def holds_tags(targets: Sequence[Target], separator: str | None) -> bool:
-    """Whether some row has several labels."""
-    if separator:
-        return True
+def _some_cells(targets: Sequence[Target]) -> tuple[list[str], Lists]:
+    """Distinct cells that are plain text, and those that are lists."""
     worded = [target for target in targets if is_text(target.column.type)]
     cells = _distinct([replace(each, column=each.column.drop_null()[:100_000]) for each in worded])
-    if not (cells := [cell for cell in cells if cell]):
-        return False
     lists = {cell: tags for cell in cells if (tags := listed_tags(cell)) is not None}
+    return [cell for cell in cells if cell not in lists], lists
+
+
+def holds_tags(targets: Sequence[Target]) -> bool:
+    """Whether some row has several labels."""
+    plain, lists = _some_cells(targets)
     if any(len(tags) > 1 for tags in lists.values()) and not are_intervals(lists):
         return True
-    return _separator(cells, lists, ()) is not None
+    return bool(evident(plain)) or ("[]" in lists and any(USUAL in cell for cell in plain))
+
+
+def hints_of_tags(targets: Sequence[Target]) -> list[str]:
+    """Notes on classes that may have been meant as tags."""
+    plain, lists = _some_cells(targets)
+    notes = [
+        "An empty list marks an unlabeled row. If it means no tag, pass --task multilabel."
+    ] * ("[]" in lists)
+    for separator in SEPARATORS:
+        joined = next((cell for cell in plain if separator in cell), None)
+        if joined and (separator == USUAL or moving_share(plain, separator)):
+            notes.append(
+                f"{joined[:60]!r} is one class. If it is several tags, pass "
+                f"--read tags='{separator}'."
+            )
+    return notes
 
 
 def read_tags(
@@ -83,9 +88,26 @@ def read_tags(
 ) -> tuple[NDArray[Any], list[Any], list[str]]:
     """Each row's `Tags` or None, all the tags, and notes. ``known`` ones keep their spelling."""
     lists = _lists(cells := _distinct(targets))
-    separator = options.tags or _separator(cells, lists, known)
-    notes = [f"{separator!r} separates the tags."] * bool(separator and not options.tags)
     listed = {str(tag) for tags in (known, *lists.values()) for tag in tags}
+    plain = [cell for cell in cells if cell not in lists and cell not in listed]
+    found = evident([*plain, *listed])
+    # Beside the user's own, a sheet may come back with the usual one.
+    separators = [options.tags, *{USUAL}.intersection(found)] if options.tags else [USUAL, *found]
+    pattern = re.compile("|".join(map(re.escape, separators)))
+    alone = {label_key(tag) for cell in plain for tag in pattern.split(cell)} | {
+        *map(label_key, listed)
+    }
+
+    def parts(target: Target, row: int, word: str) -> list[str]:
+        if options.tags or not (signs := [each for each in "|," if each in word]):
+            return [word]
+        if all(label_key(tag) in alone for tag in word.split(signs[0])):
+            return word.split(signs[0])
+        raise target.error(
+            row,
+            f"{word[:60]!r} may be one tag or several. Say what separates tags, as in "
+            f"--read tags='{signs[0]}'.",
+        )
 
     def split(target: Target, row: int, cell: str | None) -> list[str] | None:
         if cell is None or target.is_mark(cell, mark):
@@ -94,24 +116,19 @@ def read_tags(
             return lists[cell]
         if cell in listed:
             return [cell]
-        if not options.tags and (
-            odd := [s for s in SEPARATORS[:3] if s in cell and s != separator]
-        ):
-            raise target.error(
-                row,
-                f"{cell[:60]!r} may be one tag or several. Say what separates tags, as in "
-                f"--read tags='{odd[0]}'.",
-            )
-        return [*filter(None, map(str.strip, cell.split(separator) if separator else [cell]))]
+        words = (tag for word in pattern.split(cell) for tag in parts(target, row, word))
+        return [*filter(None, map(str.strip, words))]
 
+    used = [each for each in dict.fromkeys(separators) if any(each in cell for cell in plain)]
+    notes = [f"{each!r} separates the tags." for each in used if each != options.tags]
     rows, flat = list[list[str] | None](), []
     for target in targets:
-        found = [split(target, *pair) for pair in enumerate(_cells(target).to_pylist())]
+        each_row = [split(target, *pair) for pair in enumerate(_cells(target).to_pylist())]
         target.column = pc.if_else(
-            pa.array([tags is not None for tags in found], pa.bool_()), target.column, None
+            pa.array([tags is not None for tags in each_row], pa.bool_()), target.column, None
         )
-        flat.append(_flattened(target, found))
-        rows += found
+        flat.append(_flattened(target, each_row))
+        rows += each_row
     labels, tags, remarks = read_classes(flat, options.labels == "exact", known, "tag")
     check_limit("tags", len(tags))
     each = iter(labels.tolist())

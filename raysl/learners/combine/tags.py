@@ -29,6 +29,7 @@ class Shifted:
     predictor: Predictor
     slope: float
     offsets: Floats  # (tags,)
+    lean: Floats | None = None  # the part of those that serves a metric, and is no calibration
 
     def predict(self, X: Matrix) -> Floats:
         return self.adjusted(self.predictor.predict(X))

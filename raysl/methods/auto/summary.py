@@ -51,6 +51,8 @@ def account(
             facts["pool_curve"] = [_point(scoring, y, units, *point) for point in points]
     extra = Extra.of(is_advised := any(source["used"] for source in state.weak or ()))
     outcome, choice = _choice(facts, data.pool.n_rows, extra)
+    if facts["gain"] and facts["uses_pool"] != (facts["gain"] > 0):
+        choice += " That rests on the squared error, which is steadier than the score."
     sentences = choice, _evidence(facts, extra), SEARCHED * has_members, _caveat(data)
     evidence = " ".join(filter(None, [*sentences, _blend(candidates, is_advised)]))
     return facts | {"evidence": evidence, "verdict": f"{extra.headline(outcome)} {evidence}"}

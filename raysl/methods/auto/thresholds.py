@@ -45,4 +45,5 @@ def thresholded(predictor: Any, outputs: Floats, y: Marks, scoring: str | None) 
     # hits stand in for counted ones, which are few.
     hits = np.cumsum(-np.sort(-probabilities, axis=0), axis=0)
     halves = (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(axis=0)
-    return replace(model, offsets=model.offsets - log_odds(halves))
+    lean = np.zeros(y.shape[1]) - log_odds(halves)
+    return replace(model, offsets=model.offsets + lean, lean=lean)

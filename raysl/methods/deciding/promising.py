@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -123,8 +123,9 @@ def _acceptance(
         raise InputError("--precision needs a classifier. For a regressor, use --coverage.")
     classes, output, y = checked.model.classes.tolist(), checked.outputs, checked.y
     code = None if positive is None else named_class(classes, positive, "--positive")
-    kind = TagAcceptance if checked.model.tag_form else Acceptance
-    scores, among = kind(0.0, code).judged(output)
+    model = checked.model
+    rule = TagAcceptance(0.0, code, model.tag_lean) if model.tag_form else Acceptance(0.0, code)
+    scores, among = rule.judged(output)
     is_right = ~mistakes(y, tags.padded(output, len(classes) + len(checked.new_classes)))
     is_right = y[:, code] == 1 if y.ndim == 2 and code is not None else is_right
     # Nothing is known of a deleted row, so it counts as a mistake that the model was sure of.
@@ -143,7 +144,7 @@ def _acceptance(
         "attainable_precision": max(shares, default=None),
         "trade": _trade(shares, precision),
     }
-    rule = kind(thresholds[precision], code)
+    rule = replace(rule, threshold=thresholds[precision])
     if precision in shares:
         measure, claim = "confidence", "are right"
         if y.ndim == 2:

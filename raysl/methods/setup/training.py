@@ -38,6 +38,7 @@ from raysl.data.pool.open import open_pool
 from raysl.data.pool.samples import encode_in_tasks, uniform_sample
 from raysl.engine.encoded_pool import SAMPLE_ROWS, DrawnShard, EncodedPool
 from raysl.ensemble.validation import Ties
+from raysl.learners.combine.tags import Shifted
 from raysl.methods.setup.embedding_stage import Progress, embed_pool, is_costly
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.survey import ROWS as SURVEY_ROWS
@@ -95,7 +96,8 @@ class Training:
         encoder = self.encoder
         if isinstance(predictor, Recoded):
             encoder, predictor = predictor.encoder, predictor.predictor
-        return Model(encoder, predictor, self.classes, tag_form=self.labeled.tag_form)
+        lean = predictor.lean if isinstance(predictor, Shifted) else None
+        return Model(encoder, predictor, self.classes, None, self.labeled.tag_form, lean)
 
     @property
     def n_classes(self) -> int:

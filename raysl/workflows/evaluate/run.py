@@ -27,7 +27,7 @@ from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY, SUMMARY_FORMAT, RunFolder
 from raysl.workflows.answers import answered_in_pool
 from raysl.workflows.evaluate import conclusions
-from raysl.workflows.evaluate.candidates import Entrant, require_known, seeded, takes, task_of
+from raysl.workflows.evaluate.candidates import Entrant, require_known, seeded, takes
 from raysl.workflows.evaluate.comparison import Contest, across
 from raysl.workflows.evaluate.fold_cache import FoldCache
 from raysl.workflows.evaluate.problem import Problem, Protocol
@@ -146,8 +146,7 @@ def load_problem(
     job: Job, methods: list[str], listener: Listener, name: str, load: Load = load_inputs
 ) -> tuple[Problem, Inputs]:
     protocol = parse_settings(Protocol, job.evaluate, "the evaluate settings")
-    task = job.task or task_of(methods)
-    inputs = load(job.changed(method=methods[0], task=task))
+    inputs = load(job.changed(method=min(methods, key=lambda name: len(registry.tasks_of(name)))))
     dataset, labels = inputs.dataset, split_labels(inputs.dataset.y, task=inputs.dataset.task)
     protocol = protocol.model_copy(update=dataset.fold_columns._asdict())
     labeled = LabeledRows.of(dataset.X, labels, dataset.layout, dataset.provenance)

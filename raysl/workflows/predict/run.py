@@ -84,7 +84,7 @@ def predict_files(
 
     for note in pool.notes:
         listener.say(f"Note: {note}")
-    kind = id_type(pool)
+    kind = id_type(pool) if layout.id_column else None
     if kind is None and layout.id_column and pool.shards:
         absent = f"{places[0]} has no column {layout.id_column!r}"
         if id:

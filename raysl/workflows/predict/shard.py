@@ -132,7 +132,8 @@ class PredictShard:
 
     def _class_columns(self, output: Floats, classes: NDArray[Any]) -> dict[str, Any]:
         if self.model.tag_form:
-            predicted, confidence = self.model.listed(tags.given(output)), tags.confidence(output)
+            predicted = self.model.listed(tags.given(output))
+            confidence = tags.confidence(output, self.model.tag_lean)
         else:
             best, confidence = top_class(output)
             predicted = pa.array(classes).take(best)

@@ -7,6 +7,8 @@ import numpy as np
 from raysl.ensemble import promises
 from raysl.workflows.predict.checked import Checked
 
+LISTED = 30
+
 
 def share_lines(checked: Checked) -> list[str]:
     """A blank could be of any class, so it widens every interval."""
@@ -19,9 +21,10 @@ def share_lines(checked: Checked) -> list[str]:
     shares = promises.class_shares(mean, output, checked.y, checked.n_deleted)
     of = "" if checked.is_of_source else ", among rows like the checked ones"
     kind = "tags" if checked.model.tag_form else "classes"
+    kind = f"{LISTED} commonest {kind}" if len(names) > LISTED else kind
     lines = [f"Estimated shares of the {kind} (95% interval){of}:"]
     return lines + [
         "  {}: {:.1%} ({:.1%} to {:.1%})".format(names[k], *shares[k])
         + ", which the model lacks" * bool(k >= len(names) - extra)
-        for k in np.argsort(-shares[:, 0], kind="stable")[:30]
+        for k in np.argsort(-shares[:, 0], kind="stable")[:LISTED]
     ]

@@ -23,7 +23,7 @@ from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import unread_rows
 from raysl.data.labels import sheets
 from raysl.data.labels.known_rows import KnownRows
-from raysl.data.labels.tag_cells import SEPARATORS
+from raysl.data.labels.separators import SEPARATORS, USUAL
 from raysl.data.pool.open import ids_at, open_pool
 from raysl.data.pool.samples import uniform_ids
 from raysl.ensemble import tags
@@ -137,7 +137,7 @@ def query_files(
 
 def _typed(cell: Any, layout: Layout) -> str:
     """A row's tags as a person would type them, so that a right guess can be copied."""
-    separator, words = layout.read.tags or ";", list(map(str, cell or ()))
+    separator, words = layout.read.tags or USUAL, list(map(str, cell or ()))
     if not words or any(sign in word for word in words for sign in (separator, *SEPARATORS)):
         return json.dumps(words, ensure_ascii=False)
     return separator.join(words)

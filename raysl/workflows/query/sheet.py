@@ -25,11 +25,13 @@ from raysl.io import csv_writer
 from raysl.io.locations import Location, redact
 from raysl.runs.repeats import refuse_both
 from raysl.schema.layout import Layout
-from raysl.schema.names import CHOSEN_BY
+from raysl.schema.names import ASKS_FOR_TAGS, CHOSEN_BY
 from raysl.storage.checkpoint import refuse_changes
 from raysl.workflows.predict.run import refuse_replacing
 from raysl.workflows.query import label_studio
 from raysl.workflows.report.previews import preview_page, previews
+
+TAG_HELP = "write a;b, or [] for none"
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def write_sheet(
     shown, is_parquet = previews(features, layout), file.name.lower().endswith(".parquet")
     for name in (name for name, kind, _ in layout.columns() if kind == "image"):
         columns[name] = _portable_images(columns[name], file, is_parquet)
+    if of_tags:
+        more = more | {ASKS_FOR_TAGS: [TAG_HELP] * len(rows)}
     table, beside = _as_typed(pa.table(columns | more | {"raysl_row": rows}), layout), {}
     is_json = file.name.lower().endswith(".json")
     if is_json:
