@@ -54,7 +54,7 @@ def _lists(cells: list[str]) -> Lists:
 def _some_cells(targets: Sequence[Target]) -> tuple[list[str], Lists]:
     """Distinct cells that are plain text, and those that are lists."""
     worded = [target for target in targets if is_text(target.column.type)]
-    cells = _distinct([replace(each, column=each.column.drop_null()[:100_000]) for each in worded])
+    cells = _distinct([replace(each, column=_cells(each).drop_null()[:100_000]) for each in worded])
     lists = {cell: tags for cell in cells if (tags := listed_tags(cell)) is not None}
     return [cell for cell in cells if cell not in lists], lists
 

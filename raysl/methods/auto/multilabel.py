@@ -45,6 +45,7 @@ class MultiLabelClassifier(ClassifierMixin, AutoCommittee):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
     >>> y = [["east"] * int(a > 0) + ["north"] * int(b > 0) for a, b in X[:60]]
     >>> model = MultiLabelClassifier(random_state=0).fit(X[:60], y, unlabeled=X[60:])
