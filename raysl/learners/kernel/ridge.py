@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from raysl.core.members import Predictor
 from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.ensemble.metrics import indicators
+from raysl.learners.combine.tags import log_odds
 from raysl.learners.kernel.expansion import Expansion, Kernel
 from raysl.learners.linear.discriminants import Metric, learn_metric
 from raysl.learners.linear.projection import Transformed
 from raysl.learners.links import Link
 
 SLOPE = 6.0  # from fitted indicators to log-odds
+RARITY = 0.35  # makes up for how little a rare tag's few rows raise its indicator
 
 
 @dataclass(frozen=True)
@@ -70,5 +72,6 @@ class KernelRidgeLearner:
         if not n_classes:
             return Expansion.of(kernel, points, coef.T, priors, Link())
         link = Link("softmax" if y.ndim == 1 else "each", np.arange(n_classes), n_classes)
-        priors = priors if y.ndim == 1 else priors - 0.5
+        if y.ndim == 2:
+            priors = priors - 0.5 - RARITY / SLOPE * log_odds(priors.clip(0.5 / len(y)))
         return Expansion.of(kernel, points, SLOPE * coef.T, SLOPE * priors, link)

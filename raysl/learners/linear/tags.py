@@ -13,7 +13,6 @@ from raysl.learners.linear.predictors import Linear
 from raysl.learners.links import Link
 from raysl.learners.matrices import as_finite, row_blocks
 
-BALANCE = 0.7  # the power of a tag's odds by which its rows weigh more
 STEPS = 30
 
 
@@ -26,6 +25,7 @@ class TagLearner:
 
     penalty: float = 30.0  # on the errors, for rows of length 1
     focus: float = 0.0
+    balance: float = 0.7  # the power of the odds against a tag by which its rows weigh more
     storable: ClassVar[bool] = True
 
     def fit(
@@ -66,7 +66,7 @@ class TagLearner:
 
         stretch, counts, signs = self._stretch(X, y), y.sum(axis=0), np.where(y, -1.0, 1.0)
         odds = (counts + 0.5) / (len(y) - counts + 0.5)
-        weights, start = np.where(y, odds**-BALANCE, 1.0), (1 - BALANCE) * np.log(odds)
+        weights, start = np.where(y, odds**-self.balance, 1.0), (1 - self.balance) * np.log(odds)
 
         def loss(flat: Floats) -> tuple[float, Floats]:
             coef, bias = np.vsplit(flat.reshape(-1, y.shape[1]), [-1])

@@ -57,7 +57,7 @@ def test_the_joint_solve_is_a_logistic_regression_for_each_tag(monkeypatch):
     monkeypatch.setattr(linear, "STEPS", 500)
     found = linear.TagLearner(penalty=3.0).fit(X, Y, n_classes=3, seed=0).predict(POOL)
     for tag, outputs in zip(Y.T, found.T, strict=True):
-        weight = ((len(tag) - tag.sum() + 0.5) / (tag.sum() + 0.5)) ** linear.BALANCE
+        weight = ((len(tag) - tag.sum() + 0.5) / (tag.sum() + 0.5)) ** 0.7
         each = LogisticRegression(
             C=3.0 / X.var(axis=0).sum(), class_weight={0: 1, 1: weight}, tol=1e-9
         )

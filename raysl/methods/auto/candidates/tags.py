@@ -19,7 +19,7 @@ from raysl.methods.auto.portfolio import GP_COLUMNS, KERNEL_ROWS, Candidates, is
 
 FEWEST_TREES, FULL_FORESTS = 8, 4  # past so many tags, each gets a smaller forest
 FOCUS = 1.5
-PLAIN, FOCUSED = Supervised(TagLearner()), Supervised(TagLearner(focus=FOCUS))
+PLAIN, FOCUSED = Supervised(TagLearner()), Supervised(TagLearner(focus=FOCUS, balance=1.0))
 
 
 def trees_a_tag(n_trees: int, n_tags: int) -> int:
