@@ -6,7 +6,7 @@ import click
 
 from raysl.cli import result
 from raysl.cli.submission import jobs
-from raysl.cli.submission.request import with_original_paths
+from raysl.runs.uploads import with_original_paths
 
 
 @click.command("logs")

@@ -10,7 +10,7 @@ import click
 from raysl.cli import result
 from raysl.cli.progress import stage_in
 from raysl.cli.submission.jobs import about, address_option, connect, job_argument, why_failed
-from raysl.cli.submission.request import with_original_paths
+from raysl.runs.uploads import with_original_paths
 
 
 @click.command("status")

@@ -67,10 +67,11 @@ def layout_of_pool(
     read: Any,
     features: Any,
     keep_labels: bool,
+    fold_columns: FoldColumns = FoldColumns(),  # noqa: B008
 ) -> tuple[Layout, pa.Table]:
     """The columns of unlabeled files, and the first rows, from which they were decided."""
     asked = replace(
-        with_media(roles.NamedColumns.of(target, id, drop), features),
+        with_media(roles.NamedColumns.of(target, id, drop, *fold_columns), features),
         needs_target=False,
         keeps_target=keep_labels,
     )

@@ -15,6 +15,7 @@ from raysl.methods.plugins import import_plugins
 from raysl.runs import repeats
 from raysl.runs.listener import Listener
 from raysl.runs.run_folder import SUMMARY_FORMAT, RunFolder
+from raysl.runs.uploads import with_original_paths
 from raysl.storage.model import MODEL_FILE, find_model_file, read_model, write_model
 from raysl.workflows.predict.checked import Checked
 from raysl.workflows.preflight import check_cluster
@@ -67,9 +68,9 @@ def calibrate_files(
     # The saved sentences are read beside later batches, so they speak of no source.
     text = [line.removesuffix(NOT_OF_SOURCE) for line in rule.promise["text"]]
     origin = {
-        "checked_file": redact(rows.file),
+        "checked_file": with_original_paths(redact(rows.file)),
         "checked_ids": rows.ids,
-        "source": list(map(str, places)),
+        "source": [with_original_paths(str(place)) for place in places],
         "is_of_source": rows.is_of_source,
     }
     promise = rule.promise | origin | {"text": text}

@@ -163,4 +163,5 @@ def _verdict(facts: dict[str, Any]) -> list[str]:
         first = f"The student agrees with its teacher on {facts['agreement']:.2%} of {rows}."
     else:
         first = f"Its RMSE against the teacher is {facts['rmse_to_teacher']:.4g} on {rows}."
-    return [first, f"Apart from preprocessing, it predicts {facts['speedup']:.3g} times as fast."]
+    speed = f"Apart from preprocessing, it predicts {facts['speedup']:.3g} times as fast."
+    return [first, speed + " Keep the teacher." * (facts["speedup"] < 1)]

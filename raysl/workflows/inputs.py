@@ -11,7 +11,7 @@ from raysl.core import clock
 from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.weak import MOST_ROWS
-from raysl.data.dataset import Dataset, layout_of_pool, load_dataset, load_like
+from raysl.data.dataset import Dataset, FoldColumns, layout_of_pool, load_dataset, load_like
 from raysl.data.describe import describe
 from raysl.data.features.encoder import Encoder
 from raysl.data.pool.open import open_pool
@@ -84,10 +84,9 @@ def load_inputs(job: Job) -> Inputs:
         dataset.refuse_doubtful_minus_one()
         weak = read_weak(job, dataset) if job.has_weak_labels else None
     elif job.unlabeled or job.weak:
-        bare = job.changed(drop=[*job.drop, *filter(None, [job.group, job.time])])
-        dataset, weak = without_true_labels(
-            job, pool_layout(job.unlabeled or job.weak[:1], bare)[0]
-        )
+        fold_columns = FoldColumns(job.group, job.time)
+        layout, _ = pool_layout(job.unlabeled or job.weak[:1], job, fold_columns=fold_columns)
+        dataset, weak = without_true_labels(job, replace(layout, fold_columns=()))
     else:
         raise InputError("--class-names alone needs rows to learn from. Give --unlabeled.")
     if weak and job.params.get("preprocess", "auto") is None:
@@ -129,9 +128,11 @@ def _with_unused_optional(dataset: Dataset) -> Dataset:
     return replace(dataset, layout=layout)
 
 
-def pool_layout(sources: Any, job: Job, keep_labels: bool = False) -> tuple[Layout, Any]:
+def pool_layout(
+    sources: Any, job: Job, keep_labels: bool = False, **more: Any
+) -> tuple[Layout, Any]:
     """The columns of a source that no model has seen, and its first rows."""
-    options = job.model_dump(include={"target", "id", "drop", "read"})
+    options = job.model_dump(include={"target", "id", "drop", "read"}) | more
     layout, rows = layout_of_pool(sources, features=job, keep_labels=keep_labels, **options)
     return settled(layout, rows), rows
 

@@ -17,12 +17,13 @@ from raysl.backends.versions import NUMERICAL, OTHERS
 from raysl.cli.submission import extras
 from raysl.cli.submission.columns import check_columns
 from raysl.cli.submission.command_line import CommandLine
-from raysl.cli.submission.request import FILE, INPUTS, Request
+from raysl.cli.submission.request import FILE, Request
 from raysl.core.errors import InputError
 from raysl.data.labels import sheets
 from raysl.io.listing import list_files
 from raysl.io.locations import Location
 from raysl.runs.job import PATHS, read_job
+from raysl.runs.uploads import INPUTS
 from raysl.runs.yaml_text import dump_yaml, parse_yaml
 from raysl.storage.model import find_model_file
 

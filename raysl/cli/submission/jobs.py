@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from raysl.cli import result
-from raysl.cli.submission.request import with_original_paths
 from raysl.core.errors import InputError, RunError
+from raysl.runs.uploads import with_original_paths
 
 if TYPE_CHECKING:
     from raysl.backends.ray.jobs import Jobs

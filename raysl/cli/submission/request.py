@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 
 from raysl.backends.versions import Versions
 
 FILE = "request.json"
-INPUTS = "inputs"  # an uploaded file keeps its whole path below this folder
-_UPLOADS = re.compile(rf"/[^\s'\"]*/working_dir_files/[^/]+/{INPUTS}(?=/)")
-
-
-def with_original_paths(text: str) -> str:
-    """Uploaded copies go with their job, so logs and job files name where they came from."""
-    return _UPLOADS.sub("", text)
 
 
 @dataclass

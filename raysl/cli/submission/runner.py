@@ -10,7 +10,8 @@ from importlib import metadata
 from pathlib import Path
 
 from raysl.backends import versions
-from raysl.cli.submission.request import FILE, INPUTS, Request, with_original_paths
+from raysl.cli.submission.request import FILE, Request
+from raysl.runs.uploads import INPUTS, with_original_paths
 
 OLDEST_RAY = (2, 49)
 

@@ -13,6 +13,7 @@ from raysl.learners.combine.tags import Shifted, log_odds
 from raysl.learners.links import sigmoid
 
 MOST_CELLS = 200_000
+MOST_GIVEN = 1.1, 2.0  # predicted tags for each expected one: in all, and of a single tag
 
 
 def calibrated(predictor: Any, outputs: Floats, y: Marks) -> Shifted:
@@ -39,11 +40,15 @@ def thresholded(predictor: Any, outputs: Floats, y: Marks, scoring: str | None) 
     if measure not in ("f1", "jaccard"):
         return model
     probabilities = model.adjusted(outputs)
-    if average not in ("macro", "weighted"):
-        probabilities = probabilities.reshape(-1, 1)
+    is_by_tag = average in ("macro", "weighted")
+    ranked = -np.sort(-(probabilities if is_by_tag else probabilities.reshape(-1, 1)), axis=0)
     # The best threshold is half of the best F1 (Lipton, Elkan and Naryanaswamy, 2014). Expected
     # hits stand in for counted ones, which are few.
-    hits = np.cumsum(-np.sort(-probabilities, axis=0), axis=0)
+    hits = np.cumsum(ranked, axis=0)
     halves = (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(axis=0)
+    # For a weak model F1 favours giving every row every tag, and the folds' models are the weakest.
+    most = (MOST_GIVEN[is_by_tag] * hits[-1]).astype(np.int64)
+    floors = np.pad(ranked, [(0, 1), (0, 0)])[most.clip(max=len(ranked)), np.arange(len(most))]
+    halves = np.maximum(halves, floors)
     lean = np.zeros(y.shape[1]) - log_odds(halves)
     return replace(model, offsets=model.offsets + lean, lean=lean)

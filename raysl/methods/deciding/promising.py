@@ -155,7 +155,8 @@ def _acceptance(
             )
         promise = (
             f"Accepted are the {what} with a {measure} of {rule.threshold:.4g} or more: "
-            f"{shares[precision]:.0%} of the checked ones. With 95% confidence, at least "
+            f"{shares[precision]:.0%} of the checked {'ones' if code is None else what}. With "
+            "95% confidence, at least "
             f"{precision:g} of them {claim}.{NOT_OF_SOURCE * (not checked.is_of_source)}"
         )
         return rule, facts, [promise]

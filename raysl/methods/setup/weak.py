@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, count_rows, is_arrow, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
@@ -22,6 +23,7 @@ from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
 from raysl.schema.labels import class_key
 from raysl.schema.layout import Layout
+from raysl.schema.names import listing
 
 FEWEST_VOTES = 3
 Names = tuple[tuple[Any, str], ...]
@@ -102,6 +104,14 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     counts = Counter(keys[label] for label in labels)
     fewest = min(FEWEST_VOTES, len(labels) // 100 + 1)
     real = {keys[label] for label in named} | {key for key in counts if counts[key] >= fewest}
+    unvoted = sorted({repr(label) for label in named if keys[label] not in counts})
+    unnamed = sorted(repr(spelled[key]) for key in real - {keys[label] for label in named})
+    if unvoted and unnamed:
+        message = (
+            f"Only the class names have {listing(unvoted, 5)}, and only the sources have "
+            f"{listing(unnamed, 5)}. If any of them are the same class, spell it alike."
+        )
+        warnings.warn(message, RayslWarning, stacklevel=2)
     every = [keys[label] for label in [*labels, *named]]
     y = np.array([spelled[key] for key in every], object)
     order = keyed_rng("standing in").permutation(np.flatnonzero([key in real for key in every]))

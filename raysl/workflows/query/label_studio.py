@@ -42,6 +42,8 @@ def config(layout: Layout, target: str, classes: list[Any] | None, of_tags: bool
     else:
         add(view, "Text", name="raysl_text", value="$raysl_text")
         about = {"name": target, "toName": "raysl_text"}
+    if of_tags:
+        add(view, "Header", value="Give every tag that applies, one by one. There may be none.")
     if classes:
         choices = add(view, "Choices", about | ({"choice": "multiple"} if of_tags else {}))
         for name in classes:

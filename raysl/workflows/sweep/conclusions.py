@@ -147,4 +147,9 @@ def _on_test(scores: dict[str, Any]) -> str:
 
 
 def campaign_lines(summary: dict[str, Any]) -> list[str]:
-    return [*table(summary["comparison"]), "", *summary["verdict"]]
+    return [
+        "Cross-validated on the search's folds:",
+        *table(summary["comparison"]),
+        "",
+        *summary["verdict"],
+    ]

@@ -150,6 +150,13 @@ def test_one_tag_and_a_column_that_is_never_set():
     assert predicted.shape == (300, 4) and not predicted[:, 3].any()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tiny_first_folds_in_time_do_not_give_every_row_every_tag(seed):
+    few, marks = rows(24, seed)
+    predicted = tagger().fit(few, marks, time=np.arange(24)).predict(POOL)
+    assert predicted.mean() < 1.7 * marks.mean()
+
+
 def test_a_foreign_pool_leaves_the_model_of_the_labels_alone():
     foreign = tagger().fit(X, Y, 3 + POOL).predict_proba(POOL)
     np.testing.assert_array_equal(foreign, tagger().fit(X, Y).predict_proba(POOL))

@@ -232,6 +232,12 @@ def test_without_true_labels_names_that_contradict_a_source_are_left_out():
     assert model.score(*TEST) > 0.85
 
 
+def test_a_class_that_names_and_sources_spell_differently_gets_a_warning():
+    names = {"payments": "billing"} | {name: name for name in CLASSES[1:].tolist()}
+    with pytest.warns(raysl.RayslWarning, match=r"names have 'payments'.*sources have 'billing'"):
+        auto().fit(None, None, weak=[(POOL, HIDDEN)], class_names=names)
+
+
 def test_a_name_that_no_row_shares_gets_a_warning():
     with pytest.warns(raysl.RayslWarning, match="names of 'fraud'"):
         auto().fit(None, None, POOL, class_names={"billing": "billing", "fraud": "deceit"})
