@@ -56,7 +56,7 @@ def draws_of(args, name):
     fitted = raysl.AutoCommitteeClassifier(random_state=0).fit(X[:LABELS], labels[:LABELS])
     X, labels = X[LABELS:], labels[LABELS:]
     is_known = np.isin(labels, fitted.classes_)  # MAPIE refuses other classes
-    X, y = X[is_known], coded(labels[is_known].tolist(), fitted.classes_.tolist())[0]
+    X, y = X[is_known], coded(labels[is_known].tolist(), fitted._model)[0]
     encoded, outputs = fitted._encoded(X), fitted.predict_proba(X)
     draws, found = np.random.default_rng(0).integers(len(y), size=(DRAWS, CHECKED)), []
     for rows in draws:

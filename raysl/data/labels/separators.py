@@ -16,6 +16,8 @@ def moving_share(cells: Collection[str], separator: str) -> float:
 
     Tags move about. The parts of a class, such as ``animal|cat`` or ``Paris, Texas``, do not.
     """
+    if not any(separator in cell for cell in cells):
+        return 0.0
     places, joined = defaultdict[str, set[int]](set), set[str]()
     for cell in cells:
         parts = [label_key(part) for part in cell.split(separator) if part.strip()]

@@ -56,18 +56,21 @@ def tag_rows(y: Any, missing_label: Any = None, known: Sequence[Any] = ()) -> ND
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "column_names") or hasattr(y, "columns"):
         names = list(getattr(y, "column_names", None) or y.columns)
-        matrix = np.array([_listed(y[name]) for name in names], object).T
-        if len(names) > 1 or not any(isinstance(cell, _COLLECTIONS) for cell in matrix.flat):
-            return _of_matrix(matrix, names)
-        y = y[names[0]]
-    cells = _listed(y.toarray() if is_sparse(y) else y)
-    if len(getattr(y, "shape", ())) == 2 or are_indicators(cells, (0, 1, -1)):
+        first = [] if names[1:] else _listed(y[names[0]])
+        if not any(isinstance(cell, _COLLECTIONS) for cell in first):
+            return _of_matrix(
+                np.column_stack([_numbers(_listed(y[name])) for name in names]), names
+            )
+        y = first
+    if len(getattr(y, "shape", ())) != 2:
+        if not are_indicators(cells := _listed(y), (0, 1, -1)):
+            return as_cells(_of_cell(cell, missing_label) for cell in cells)
         width = len(next(cell for cell in cells if isinstance(cell, _COLLECTIONS)))
-        if known and width != len(known):
-            raise InputError(f"y has {width} columns, and the model has {len(known)} tags.")
-        rows = [cell if isinstance(cell, _COLLECTIONS) else [None] * width for cell in cells]
-        return _of_matrix(np.array(rows, object), list(known or range(width)))
-    return as_cells(_of_cell(cell, missing_label) for cell in cells)
+        y = [cell if isinstance(cell, _COLLECTIONS) else [None] * width for cell in cells]
+    matrix = _numbers(y.toarray() if is_sparse(y) else y)
+    if known and matrix.shape[1] != len(known):
+        raise InputError(f"y has {matrix.shape[1]} columns, and the model has {len(known)} tags.")
+    return _of_matrix(matrix, list(known or range(matrix.shape[1])))
 
 
 def are_indicators(cells: Iterable[Any], values: Sequence[Any]) -> bool:
@@ -85,14 +88,18 @@ def _listed(y: Any) -> list[Any]:
     return list(y) if isinstance(y, list | tuple) else []
 
 
+def _numbers(values: Any) -> NDArray[Any]:
+    """With NaN for a blank, and infinity for what is no number."""
+    if (array := np.asarray(values)).dtype.kind in "biuf":
+        return array
+    each = (np.nan if is_blank(v) else v if v in (0, 1, -1) else np.inf for v in array.flat)
+    return np.fromiter(each, np.float64).reshape(array.shape)
+
+
 def _of_matrix(matrix: NDArray[Any], names: list[Any]) -> NDArray[Any]:
-    values = np.array([[-1 if is_blank(item) else item for item in row] for row in matrix], object)
-    is_on, is_off, is_unknown = ((values == value).reshape(matrix.shape) for value in (1, 0, -1))
-    if not (is_valid := is_on | is_off | is_unknown).all():
-        raise InputError(
-            f"As a matrix, y must hold 0 and 1, and not {values[~is_valid][0]!r}. Give tags by "
-            "name as a list of lists."
-        )
+    is_on, is_unknown = matrix == 1, (matrix == -1) | (matrix != matrix)
+    if not (is_on | is_unknown | (matrix == 0)).all():
+        raise InputError("As a matrix, y must hold 0 and 1. Give tags by name as a list of lists.")
     if (is_partial := is_unknown.any(axis=1) & ~is_unknown.all(axis=1)).any():
         raise InputError(
             f"Row {is_partial.argmax()} of y is blank or -1 for only some tags. Write 0 for a tag "
@@ -100,8 +107,8 @@ def _of_matrix(matrix: NDArray[Any], names: list[Any]) -> NDArray[Any]:
         )
     if len(set(names)) < len(names):
         raise InputError("Two columns of y have the same name.")
-    cells = of_marks(is_on, as_names(names), True)
-    cells[is_unknown.all(axis=1)] = None
+    cells, is_labeled = np.full(len(matrix), None), ~is_unknown.all(axis=1)
+    cells[is_labeled] = of_marks(is_on[is_labeled], as_names(names), True)
     return cells
 
 

@@ -29,15 +29,22 @@ OUTPUTS = (
 )
 
 
+def _as_json(lists: pa.Array) -> pa.Array:
+    """Each distinct value is spelled once."""
+    coded = lists.values.dictionary_encode(null_encoding="encode")
+    words = [json.dumps(v, ensure_ascii=False, default=str) for v in coded.dictionary.to_pylist()]
+    spelled = pa.ListArray.from_arrays(
+        lists.offsets, pa.array(words, pa.string()).take(coded.indices)
+    )
+    joined = pc.binary_join_element_wise("[", pc.binary_join(spelled, ", "), "]", "")
+    return pc.if_else(lists.is_valid(), joined, None)
+
+
 def lists_as_json(table: pa.Table) -> pa.Table:
     """For CSV, so that any program can read them back."""
     for at, column in enumerate(table.columns):
         if pa.types.is_list(column.type):
-            cells = [
-                v if v is None else json.dumps(v, ensure_ascii=False, default=str)
-                for v in column.to_pylist()
-            ]
-            table = table.set_column(at, table.column_names[at], pa.array(cells, pa.string()))
+            table = table.set_column(at, table.column_names[at], _as_json(column.combine_chunks()))
     return table
 
 
