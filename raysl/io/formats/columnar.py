@@ -12,6 +12,8 @@ from raysl.schema import hugging_face
 from raysl.schema.cells import Notation
 from raysl.schema.nested import flatten, no_rows
 
+READ_AHEAD_BYTES = 2**26
+
 
 def read(source: Source) -> Opened:
     tables = _tables(source)
@@ -53,7 +55,9 @@ def _tables(source: Source) -> Iterator[pa.Table]:
             parts = reader = pa.ipc.open_stream(file)
             schema = reader.schema
         else:
-            reader = open_parquet(file)
+            # Arrow keeps all that it has read ahead until the file ends.
+            at_once = file.size() <= READ_AHEAD_BYTES
+            reader = open_parquet(file, pre_buffer=at_once, buffer_size=0 if at_once else 2**18)
             schema, parts = reader.schema_arrow, reader.iter_batches()
         yield flatten(no_rows(schema)).replace_schema_metadata(schema.metadata)
         for batch in parts:
