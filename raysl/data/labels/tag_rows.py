@@ -56,10 +56,12 @@ def tag_rows(y: Any, missing_label: Any = None, known: Sequence[Any] = ()) -> ND
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "column_names") or hasattr(y, "columns"):
         names = list(getattr(y, "column_names", None) or y.columns)
+        is_by_place = list(known) == [*range(len(names))]  # the model's tags have no names
         first = [] if names[1:] else _listed(y[names[0]])
         if not any(isinstance(cell, _COLLECTIONS) for cell in first):
             return _of_matrix(
-                np.column_stack([_numbers(_listed(y[name])) for name in names]), names
+                np.column_stack([_numbers(_listed(y[name])) for name in names]),
+                list(known) if is_by_place and {*names} != {*known} else names,
             )
         y = first
     if len(getattr(y, "shape", ())) != 2:

@@ -99,6 +99,7 @@ def test_every_form_of_y_gives_the_same_model_and_is_answered_in_kind(model, for
     np.testing.assert_array_equal(other.predict_proba(POOL), marks := model.predict_proba(POOL))
     is_matrix = list(FORMS).index(form) >= 4
     predicted = other.predict(POOL)
+    assert other.score(X, FORMS["frame"]()) == model.score(X, Y)
     assert (
         predicted.tolist() == (marks >= 0.5).tolist()
         if is_matrix
