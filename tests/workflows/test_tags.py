@@ -56,6 +56,9 @@ WRITERS = {
     "lists.jsonl": lambda path: LISTS.to_json(path, orient="records", lines=True),
     "python.csv": as_csv(str),
     "numpy.csv": as_csv(lambda tags: str(np.array(tags, str))),
+    "typed.csv": as_csv(lambda tags: f"[{', '.join(tags)}]"),
+    "postgres.csv": as_csv(lambda tags: f"{{{','.join(tags)}}}"),
+    "tuples.csv": as_csv(lambda tags: str(tuple(tags)) if tags else "[]"),
     "semicolons.csv": as_csv(lambda tags: " ; ".join(tags[::-1]) or "[]"),
     "commas.csv": as_csv(lambda tags: ", ".join(tags) or "[]"),
     "bars.csv": as_csv(lambda tags: "|".join(tags + [t.upper() for t in tags[1:]]) or "[]"),
@@ -94,6 +97,8 @@ def read(folder, cells, **options):
         ["0|1", "1|0", "0", "1"],
         ["Washington, DC", "Washington", "Paris, Texas", "Paris", "Texas"],
         ["C#", "C", "F#"],
+        ["[0, 10]", "[10, 20]", "[20, inf]"],
+        ["[0, 10)", "[10, 20]", "(a, b)"],
     ],
 )
 def test_classes_with_a_separator_stay_classes(tmp_path, cells):
@@ -152,6 +157,11 @@ def test_fit_calibrate_distill_and_predict_agree_with_a_count_by_hand(run):
     run("predict sure pool.csv --out out.csv")
     out = pd.read_csv("out.csv")
     assert (out.prediction.map(json.loads) == POOL.tags)[out.accepted].mean() >= 0.8
+
+
+def test_test_rows_may_all_be_without_a_tag(run):
+    POOL[POOL.tags.map(len) == 0].to_parquet("bare.parquet")
+    assert "On the test rows" in run(f"fit {JOB} --test bare.parquet --out run").out
 
 
 def test_a_copied_guess_is_an_answer(run):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import re
 from collections.abc import Sequence
@@ -40,8 +41,23 @@ def _distinct(targets: Sequence[Target]) -> list[str]:
     return list(dict.fromkeys(cell for cells in each for cell in cells))
 
 
+def _listed(cell: str) -> list[str] | None:
+    """Also a list as people type it, a printed set or tuple, and PostgreSQL's arrays."""
+    if (tags := listed_tags(cell)) is not None:
+        return tags
+    if re.fullmatch(r"\[[\d ]+\]", cell):  # NumPy's
+        return cell[1:-1].split()
+    if not re.fullmatch(r"\[[^][]*\]|\{[^{}]*\}|\(['\"].*\)", cell):
+        return None
+    inner = cell[1:-1]
+    words = next(
+        csv.reader([inner], skipinitialspace=True, quotechar="'" if inner[:1] == "'" else '"')
+    )
+    return [*filter(None, map(str.strip, words))]
+
+
 def _lists(cells: list[str]) -> Lists:
-    lists = {cell: tags for cell in cells if (tags := listed_tags(cell)) is not None}
+    lists = {cell: tags for cell in cells if (tags := _listed(cell)) is not None}
     with suppress(ValueError, RecursionError):
         rows = [json.loads(cell.lower(), parse_int=str, parse_float=str) for cell in lists]
         rows = [[str(item).lower() for item in row] for row in rows]
@@ -55,14 +71,15 @@ def _some_cells(targets: Sequence[Target]) -> tuple[list[str], Lists]:
     """Distinct cells that are plain text, and those that are lists."""
     worded = [target for target in targets if is_text(target.column.type)]
     cells = _distinct([replace(each, column=_cells(each).drop_null()[:100_000]) for each in worded])
-    lists = {cell: tags for cell in cells if (tags := listed_tags(cell)) is not None}
+    lists = {cell: tags for cell in cells if (tags := _listed(cell)) is not None}
     return [cell for cell in cells if cell not in lists], lists
 
 
 def holds_tags(targets: Sequence[Target]) -> bool:
     """Whether some row has several labels."""
     plain, lists = _some_cells(targets)
-    if any(len(tags) > 1 for tags in lists.values()) and not are_intervals(lists):
+    several = [cell for cell, tags in lists.items() if len(tags) > 1]
+    if several and ("[]" in lists or not are_intervals(several)):
         return True
     return bool(evident(plain)) or ("[]" in lists and any(USUAL in cell for cell in plain))
 
@@ -94,9 +111,8 @@ def read_tags(
     # Beside the user's own, a sheet may come back with the usual one.
     separators = [options.tags, *{USUAL}.intersection(found)] if options.tags else [USUAL, *found]
     pattern = re.compile("|".join(map(re.escape, separators)))
-    alone = {label_key(tag) for cell in plain for tag in pattern.split(cell)} | {
-        *map(label_key, listed)
-    }
+    words = (word for cell in plain for word in pattern.split(cell))
+    alone = {*map(label_key, [*words, *listed])}
 
     def parts(target: Target, row: int, word: str) -> list[str]:
         if options.tags or not (signs := [each for each in "|," if each in word]):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from raysl.schema.cells import BadCell, first
 from raysl.schema.labels import listed_tags
 
-_INTERVAL = re.compile(r"\[[-+\d.e]+, ?[-+\d.e]+\]")
+_INTERVAL = re.compile(r"\[(?:[-+\d.e]+|-inf), ?(?:[-+\d.e]+|inf)\]", re.I)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
