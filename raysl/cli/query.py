@@ -8,6 +8,7 @@ import click
 
 from raysl.cli import imports, options, result
 from raysl.cli.progress import Display
+from raysl.schema.names import how_many
 
 if TYPE_CHECKING:
     from raysl.workflows.query.sheet import Written
@@ -57,7 +58,7 @@ def command(model: str, sources: tuple[str, ...], out: str, **flags: Any) -> Non
 def report(written: Written, asked: int, out: str) -> None:
     from raysl.io.locations import Location, redact
 
-    rows = f"{written.rows:,} rows to label"
+    rows = f"{how_many(written.rows, 'row')} to label"
     did = f"Kept the sheet of {rows} at" if written.already_done else f"Wrote {rows} to"
     fewer = " No other distinct row is left." if written.rows < asked else ""
     others = "".join(f", and {name} beside it" for name in written.beside)

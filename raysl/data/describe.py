@@ -6,7 +6,7 @@ from collections import Counter
 
 from raysl.data.dataset import Dataset
 from raysl.data.features.encoder import Encoder
-from raysl.schema.names import RESERVED_PREFIX, listing
+from raysl.schema.names import RESERVED_PREFIX, how_many, listing
 
 _WORDS = {"number": "numeric", "category": "categorical", "vector": "embedding", "other": "raw"}
 
@@ -25,7 +25,8 @@ def describe(dataset: Dataset, encoder: Encoder) -> list[str]:
         counts = Counter(tag for tags in labels for tag in tags)
         shares = [f"{tag}: {counts[tag]:,}" for tag in sorted(counts)]
         n_bare = sum(not tags for tags in labels)
-        held = f"{len(counts):,} tags ({listing(shares, 30)}), and {n_bare:,} rows with none"
+        held = f"{how_many(len(counts), 'tag')} ({listing(shares, 30)})"
+        held += f", and {how_many(n_bare, 'row')} with none"
     else:
         counts = Counter(labels.tolist())
         shares = [f"{label}: {counts[label]:,}" for label in sorted(counts)]

@@ -66,6 +66,10 @@ class Finder:
         return places[0] if places else None
 
 
+def how_many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listing(names: list[str], limit: int = 8) -> str:
     if len(names) <= limit + 2:
         return ", ".join(names)

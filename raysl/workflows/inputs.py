@@ -61,7 +61,7 @@ class Inputs:
             ]
         for source in weak.sources if weak else ():
             size = "a sample of " * (len(source.labels) >= MOST_ROWS) + f"{len(source.labels):,}"
-            lines.append(f"Weak labels: {size} from {source.name}")
+            lines.append(f"Weak labels read: {size} from {source.name}")
         for line in lines:
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]

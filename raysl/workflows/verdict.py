@@ -7,6 +7,7 @@ from typing import Any
 from raysl.ensemble import gains
 from raysl.methods.auto.weak.account import NO_TRUE_LABEL, source_lines
 from raysl.methods.base.verdict import POOL_OUTCOMES, Extra
+from raysl.schema.names import how_many
 
 WATCHED_ROWS = 5000  # of the test rows, scored after every round
 
@@ -92,7 +93,7 @@ class _Measured:
 
     def lines(self, extra: Extra | None) -> list[str]:
         scores = self.scores
-        rows = f"{scores['test_rows']:,} test row{'s' * (scores['test_rows'] > 1)}"
+        rows = how_many(scores["test_rows"], "test row")
         text = f"On {rows} the {self.name} is {self.shown('final')}"
         if extra:
             text += f" with {extra.name} and {self.shown('labels_only')} without {extra.pronoun}"

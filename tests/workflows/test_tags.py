@@ -119,6 +119,18 @@ def test_few_rows_are_enough_to_show_the_separators(tmp_path, cells, options):
     assert read(tmp_path, cells, **options).classes == ("aa", "bb", "cc", "dd")
 
 
+@pytest.mark.parametrize(("scale", "digits"), [(1, 2), (1_000, 4)])
+def test_lists_of_probabilities_or_values_are_refused(tmp_path, scale, digits):
+    cells = (scale * np.random.default_rng(0).random((200, 3))).round(digits).tolist()
+    with pytest.raises(raysl.InputError, match="neither probabilities nor several values"):
+        read(tmp_path, cells)
+
+
+def test_rare_codes_with_a_point_are_tags(tmp_path):
+    cells = [f"401.9;{250 + at}.01" for at in range(40)]
+    assert len(read(tmp_path, cells, task="multilabel").classes) == 41
+
+
 def test_what_may_be_tags_is_named(tmp_path):
     with pytest.raises(raysl.InputError, match=r"line 2.*--read tags=','"):
         read(tmp_path, ["aa, bb", "cc"], task="multilabel")

@@ -36,7 +36,7 @@ def read_classes(
     groups: dict[Any, list[str]] = {}
     for word in dict.fromkeys(word for file in counts for word, _ in file.most_common()):
         groups.setdefault(key(word), []).append(word)
-    _refuse_quantity(targets[0], list(groups), sum(file.total() for file in counts))
+    _refuse_quantity(targets[0], list(groups), sum(file.total() for file in counts), kind)
     booleans = pa.types.is_boolean(targets[0].column.type)
     classes = dict(zip(groups, _typed(list(groups.values()), booleans, exact), strict=True))
     notes = [
@@ -110,13 +110,23 @@ def _spellings(column: pa.ChunkedArray) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(words.indices.take(encoded.indices), words.dictionary)
 
 
-def _refuse_quantity(target: Target, keys: list[Any], n_rows: int) -> None:
+def _refuse_quantity(target: Target, keys: list[Any], n_labels: int, kind: str) -> None:
     """Fractions that seldom repeat were not meant as classes."""
-    fractions = sum(bool(re.fullmatch(r"[-+]?\d*[.,]\d+", str(key))) for key in keys[:1000])
-    if fractions > 10 and 3 * len(keys) > n_rows:
+    fractions = [key for key in map(str, keys[:1000]) if re.fullmatch(r"[-+]?\d*[.,]\d+", key)]
+    if len(fractions) <= 10:
+        return
+    found = f"{target.source}: {target.name!r} holds {len(keys):,} different numbers"
+    if kind == "class" and 3 * len(keys) > n_labels:
         raise InputError(
-            f"{target.source}: {target.name!r} holds {len(keys):,} different numbers in "
-            f"{n_rows:,} rows, which are no classes. Use --task regression, with a method for it."
+            f"{found} in {n_labels:,} rows, which are no classes. Use --task regression, with a "
+            "method for it."
+        )
+    # Codes such as 250.01 are tags, and many of them are rare.
+    are_shares = all(re.match(r"0?[.,]", key) for key in fractions)
+    if kind == "tag" and (are_shares or len(keys) > 0.9 * n_labels):
+        raise InputError(
+            f"{found} in its lists, which are no tags. raysl learns neither probabilities nor "
+            "several values a row: give each row its tags, its class or one value."
         )
 
 

@@ -100,6 +100,9 @@ def read(source: Source) -> Opened:
     columns = {id_name: folder.paths, target: labels, image: files}
     arrays = {name: pa.array(column, pa.string()) for name, column in columns.items()}
     given, notes = _described_columns(source, folder, target, image)
+    if layout is None and source.target in given.keys() - {target} and not any(labels):
+        del arrays[target]  # or it would be reported as a dropped column
+        target = str(source.target)
     table = pa.table(arrays | given)
     if layout is not None and layout.names is None:
         table = table.select([image])

@@ -132,6 +132,12 @@ def test_a_doubtful_y_is_refused(y, message):
         tagger().fit(X, y)
 
 
+def test_sparse_rows_are_learned():
+    linear_tags = [0, 2]
+    model = tagger().fit(sparse.csr_array(X), Y[:, linear_tags])
+    assert model.score(sparse.csc_matrix(TEST[0]), TEST[1][:, linear_tags]) > 0.8
+
+
 def test_scikit_learns_search_takes_it():
     search = GridSearchCV(tagger(), {"max_iter": [0, 1]}, cv=2, scoring="f1_micro").fit(X, 1 * Y)
     assert search.best_score_ > 0.7
