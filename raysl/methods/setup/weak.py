@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,10 @@ from raysl.schema.layout import Layout
 from raysl.schema.names import listing
 
 FEWEST_VOTES = 3
+# How rules and language models decline. "Unknown" and "other" may well be classes.
+_DECLINES = re.compile(
+    r"abstain(ed)?|(i('| a)m )?(not |un)(sure|certain)|(i )?(do ?n.t|can ?n?.t) (know|tell|say)"
+)
 Names = tuple[tuple[Any, str], ...]
 
 
@@ -103,20 +108,34 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     spelled = {keys[label]: label for label in reversed(usual)}
     counts = Counter(keys[label] for label in labels)
     fewest = min(FEWEST_VOTES, len(labels) // 100 + 1)
-    real = {keys[label] for label in named} | {key for key in counts if counts[key] >= fewest}
-    unvoted = sorted({repr(label) for label in named if keys[label] not in counts})
-    unnamed = sorted(repr(spelled[key]) for key in real - {keys[label] for label in named})
-    if unvoted and unnamed:
-        message = (
-            f"Only the class names have {listing(unvoted, 5)}, and only the sources have "
-            f"{listing(unnamed, 5)}. If any of them are the same class, spell it alike."
-        )
-        warnings.warn(message, RayslWarning, stacklevel=2)
+    common = {key for key in counts if counts[key] >= fewest and not _DECLINES.fullmatch(str(key))}
+    real = common | (with_names := {keys[label] for label in named})
+    _warn_of_unnamed(
+        sorted(repr(spelled[key]) for key in real - with_names),
+        sorted(repr(spelled[key]) for key in with_names - counts.keys()),
+        len(with_names),
+    )
     every = [keys[label] for label in [*labels, *named]]
     y = np.array([spelled[key] for key in every], object)
     order = keyed_rng("standing in").permutation(np.flatnonzero([key in real for key in every]))
     kept = np.union1d(order[:2_000], order[np.unique(y[order].astype(str), return_index=True)[1]])
     return take_rows(stacked(parts, layout), kept), y[kept]
+
+
+def _warn_of_unnamed(unnamed: list[str], unvoted: list[str], n_named: int) -> None:
+    if unnamed and unvoted:
+        message = (
+            f"Only the class names have {listing(unvoted, 5)}, and only the sources have "
+            f"{listing(unnamed, 5)}. If any of them are the same class, spell it alike."
+        )
+    elif 0 < len(unnamed) < n_named:
+        message = (
+            f"The sources add {listing(unnamed, 5)} to the named classes. If such an answer "
+            "means that a source abstains, leave it blank or name it with --missing-label."
+        )
+    else:
+        return
+    warnings.warn(message, RayslWarning, stacklevel=3)
 
 
 def pool_with(weak: WeakLabels, pool: Pool, layout: Layout) -> Pool:

@@ -194,10 +194,21 @@ def test_a_rule_for_one_class_gets_a_range_that_holds_its_accuracy():
 
 def test_without_true_labels_spellings_merge_and_a_stray_answer_is_no_class():
     shouted = np.char.upper(noisy(HIDDEN, 0.8, 1)).astype(object)
-    shouted[0] = "I cannot tell"
-    with pytest.warns(raysl.RayslWarning, match="hardly any row is 'I cannot tell'"):
+    shouted[0] = "Perhaps a bug"
+    with pytest.warns(raysl.RayslWarning, match="no class is 'Perhaps a bug'"):
         model = auto().fit(None, None, weak=[(POOL, noisy(HIDDEN, 0.8)), (POOL, shouted)])
     assert model.classes_.tolist() == sorted(CLASSES)
+
+
+@pytest.mark.filterwarnings("ignore:.*no class is")
+def test_without_true_labels_a_common_refusal_to_answer_is_no_class():
+    answers = HIDDEN.astype(object)
+    answers[:200] = 40 * ["ABSTAIN", "Not sure.", "I don't know", "I cannot tell", "unsure"]
+    assert auto().fit(None, None, weak=[(POOL, answers)]).classes_.tolist() == sorted(CLASSES)
+    answers[:200] = "other"
+    names = {name: name for name in CLASSES.tolist()}
+    with pytest.warns(raysl.RayslWarning, match="add 'other' to the named classes"):
+        assert "other" in auto().fit(None, None, weak=[(POOL, answers)], class_names=names).classes_
 
 
 @pytest.mark.parametrize("has_pool", [True, False])

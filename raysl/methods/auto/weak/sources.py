@@ -87,7 +87,7 @@ def _codes(name: str, labels: list[Any], data: Training) -> Ints:
     exact = {label: code for code, label in enumerate(classes)}
     known = {each: exact.get(each, codes.get(answer_key(each), -1)) for each in set(labels)}
     if lacking := sorted(repr(label) for label, code in known.items() if code < 0):
-        why = "hardly any row is" if data.is_weak_alone else "no true label is"
+        why = "no class is" if data.is_weak_alone else "no true label is"
         message = f"{name}: {why} {listing(lacking, 3)}, so those rows are left out."
         warnings.warn(message, RayslWarning, stacklevel=2)
     return np.array([known[label] for label in labels], np.int64)
