@@ -30,7 +30,7 @@ from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes
-from raysl.data.labels.tag_cells import hints_of_tags, holds_tags, read_tags
+from raysl.data.labels.tag_cells import cell_of_tags, hints_of_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
 from raysl.io.listing import Part
 from raysl.io.locations import Location
@@ -187,15 +187,16 @@ def load_like(
     the pool lacks may be those of the ``named`` rows.
     """
     files, fold_columns = labeled_parts(paths), like.fold_columns
-    if most:  # weak labels are in no fold
-        fold_columns, most = FoldColumns(), -(-most // len(files))
+    most = most and -(-most // len(files))
     try:
         parts = [
             read_further(file, like.layout, fold_columns, pool, True, most, named) for file in files
         ]
     except NoSuchColumn:  # only the training rows need a time
         fold_columns = FoldColumns(fold_columns.group)
-        parts = [read_further(file, like.layout, fold_columns, pool) for file in files]
+        parts = [
+            read_further(file, like.layout, fold_columns, pool, True, most, named) for file in files
+        ]
     parts = with_images(parts, like.layout, pool)
     data = _joined(
         files, parts, like.layout, fold_columns, like.task, like.missing_label, like.classes
@@ -224,12 +225,13 @@ def _joined(
     targets = [part.target for part in parts]
     is_open = task is None or (is_implied and task == "classification")
     is_asked = layout.read.tags or any(part.asks_for_tags for part in parts)
-    if is_open and (is_asked or holds_tags(targets)):
+    if is_open and is_asked:
         task = "multilabel"
-        why = f"{layout.target!r} holds several tags a row, so the task is multilabel."
-        notes += [f"{why} If each such text is one class, pass --task classification."] * (
-            not is_asked
-        )
+    elif is_open and (cell := cell_of_tags(targets)):
+        task = "multilabel"
+        why = f"{layout.target!r} holds several tags a row, as in {cell[:60]!r}"
+        why += ", so the task is multilabel."
+        notes.append(why + " If that is one class, pass --task classification." * (cell[0] != "["))
     elif is_open:
         notes += hints_of_tags(targets)
     if task == "multilabel":

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysl.core.errors import InputError, NoSuchColumn
+from raysl.core.errors import InputError, NoSuchColumn, suggest
 from raysl.core.rows import stack_tables
 from raysl.data import roles
 from raysl.data.labels.file_rows import FileRows
@@ -132,7 +132,7 @@ def _open_first(
         opened.images = leading[-1:]
     elif (
         asked.pool
-        and (name := bare_id(opened.names, asked.target, asked.fold_columns))
+        and (name := bare_id(opened.names, asked.target, [*asked.fold_columns, *opened.ignored]))
         and (name in pictured or roles.names_rows(name, asked))
     ):
         given: dict[str, Any] = {"target": asked.target, "drop": asked.drop, "read": options}
@@ -202,16 +202,28 @@ def _type_as_in_pool(
 
 
 def _with_fold_columns(
-    source: Source, opened: Opened, layout: Layout, names: Sequence[str], pool: Sequence[Any]
+    source: Source,
+    opened: Opened,
+    layout: Layout,
+    names: Sequence[str],
+    pool: Sequence[Any],
+    named: NamedRows | None = None,
 ) -> Opened:
-    """Join the group and time columns that a sheet lacks from the pool, if it has them."""
+    """Join the group and time columns that a sheet lacks from the pool, if it has them.
+
+    They are blank for ``named`` rows that are not in the pool.
+    """
     finder, id_name = Finder(opened.names, str(source)), layout.find_id(opened.names)
     lacking = [(name, "category", 1) for name in names if finder.find(name) is None]
     if lacking and pool and id_name:
         plain = replace(layout.with_columns(lacking), optional=(), image_shape=(), embed=None)
         with suppress(InputError):
             if id_type(rows := open_pool(list(pool), plain)) is not None:
-                return join(source, opened, id_name, rows)
+                blank = named and (
+                    pa.table({name: pa.nulls(len(named[1])) for name, *_ in lacking}),
+                    named[1],
+                )
+                return join(source, opened, id_name, rows, blank)
     return opened
 
 
@@ -231,12 +243,19 @@ def read_further(
         readers.add_constants(opened, {str(layout.target): None})
     if most:
         opened = thinned(opened, Finder(opened.names, str(source)).find(str(layout.target)), most)
-    name = bare_id(opened.names, str(layout.target), layout.fold_columns)
+    if Finder(opened.names, str(source)).find(str(layout.target)) is None:
+        hint = suggest(str(layout.target), opened.names, "It has instead")
+        raise InputError(f"{source} lacks the target column {layout.target!r}. {hint}".strip())
+    ignored = [*layout.fold_columns, *opened.ignored]
+    if most and layout.has_header:  # a weak source may add reasons or confidences
+        known = {*map(name_key, [*layout.column_names, layout.id_column, layout.target])}
+        ignored += [name for name in opened.names if name_key(name) not in known]
+    name = bare_id(opened.names, str(layout.target), [n for n in ignored if n != layout.id_column])
     if (pool or named) and name and name_key(name) == name_key(layout.id_column):
         if id_type(rows := open_pool(list(pool) or None, layout)) is None and pool:
             raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
         opened = join(source, opened, name, rows, named)
-    opened = _with_fold_columns(source, opened, layout, [*filter(None, fold_columns)], pool)
+    opened = _with_fold_columns(source, opened, layout, [*filter(None, fold_columns)], pool, named)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)
@@ -254,8 +273,7 @@ def _collect(
     """Gather a file's batches into its features, target, ids, groups and times."""
     name = str(layout.target)
     at = Finder(opened.names, str(source)).find(name)
-    if at is None:
-        raise InputError(f"{source} lacks the target column {name!r}.")
+    assert at is not None
     pairs = list(readers.conformed(source, opened, layout, tables))
 
     def column(key: int | str) -> pa.ChunkedArray:
@@ -265,6 +283,7 @@ def _collect(
     nominal = opened.names[at] in opened.categorical
     coded = opened.class_names.get(opened.names[at], ())
     target = Target(labels, name, str(source), opened.locate, opened.notation, nominal, coded)
+    target.is_sheet = CHOSEN_BY in opened.names
     id_name = layout.find_id(opened.names)
     ids = None if id_name is None else readers.read_ids(column(id_name))
     X = stack_tables([features for _, features in pairs])

@@ -58,9 +58,12 @@ def counted(y: Marks, outputs: Floats, axis: int = 0) -> Ints:
 
 
 def averaged(counts: Ints, measure: str, average: str) -> float:
-    """Tags that are neither true nor predicted anywhere do not count. NaN if all are such."""
-    counts = counts[:, counts.any(axis=0)]
-    if not counts.size:
+    """Tags that are neither true nor predicted anywhere do not count. NaN if all are such.
+
+    Such a row scores 0 among "samples", as in scikit-learn.
+    """
+    counts = counts if average == "samples" else counts[:, counts.any(axis=0)]
+    if not counts.any():
         return np.nan
     right, true, predicted = counts.sum(axis=1, keepdims=True) if average == "micro" else counts
     whole = {

@@ -32,6 +32,7 @@ PREPARED = LABELED, BESIDE_MEDIA, UNITS, GROUPS, TARGET = (
     "the groups",
     "the target",
 )
+WEAK = "the weak supervision"
 ROUNDING = 0.01  # sketch tolerance: processors differ by about 0.0002, two images by about 2
 
 
@@ -89,6 +90,7 @@ class Checkpoint:
 
 def refuse_changes(before: dict[str, str], now: dict[str, str], where: str) -> None:
     if found := changes(before, now):
+        found = [each for each in found if each.startswith(WEAK)] or found  # others follow from it
         more = f", and {len(found) - 3} more" if len(found) > 3 else ""
         raise Refused(
             f"Cannot resume from {where}: {'; '.join(found[:3])}{more}. Undo the change, or "

@@ -46,6 +46,7 @@ class FitRecord:
     labeled_by_class: Ints | None = None
     anchors: Floats | None = None  # see `raysl.ensemble.label_shift.anchors`
     examples: Examples | None = None
+    weakly_known: KnownRows | None = None  # the rows whose weak labels it learned from
     # These are set when it is saved.
     method: str = ""
     task: str = ""

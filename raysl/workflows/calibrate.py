@@ -63,7 +63,9 @@ def calibrate_files(
     for note in pool.notes:
         listener.say(f"Note: {note}")
     with heard_warnings() as warned:
-        rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
+        rows = Checked.read(
+            checked, places, pool, model, layout, record, backend, is_for_later_rows=True
+        )
     rule = rule_of(rows, precision, positive, coverage)
     # The saved sentences are read beside later batches, so they speak of no source.
     text = [line.removesuffix(NOT_OF_SOURCE) for line in rule.promise["text"]]

@@ -14,15 +14,23 @@ from sklearn.metrics import confusion_matrix
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError, RayslWarning
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
+from raysl.core.weak import WeakLabels
 from raysl.data.dataset import Dataset
 from raysl.data.features.encoder import Encoder
+from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.split import split_labels
 from raysl.data.labels.tag_rows import marked
 from raysl.ensemble import gains, tags
 from raysl.ensemble.metrics import mistakes, score_outputs, titled
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.storage.model import Model
-from raysl.workflows.overlap import Overlap, units_of, warn_of_early_rows, warn_of_shared_groups
+from raysl.workflows.overlap import (
+    Overlap,
+    units_of,
+    warn_of_early_rows,
+    warn_of_shared_groups,
+    warn_of_weak_neighbours,
+)
 from raysl.workflows.verdict import WATCHED_ROWS
 
 PLOTTED_ROWS, CURVE_POINTS = 2000, 80
@@ -40,13 +48,19 @@ class Holdout:
 
     @staticmethod
     def of(
-        test: Dataset, training: Dataset, data: LabeledRows, also_seen: Dataset | None = None
+        test: Dataset,
+        training: Dataset,
+        data: LabeledRows,
+        also_seen: Dataset | None = None,
+        weak: WeakLabels | None = None,
     ) -> Holdout | None:
         """The test rows that were not trained on, or None if all of them were."""
         test = test.take(np.flatnonzero(test.labeled))
         with one_thread():
             X = data.encoder.transform(test.X)
-        known = data.known(data.encoder, data.places)
+        # Rows that stand in for labels are trained on only if they are no test rows.
+        is_weak_alone = bool(weak and weak.stand_alone)
+        known = KnownRows.none() if is_weak_alone else data.known(data.encoder, data.places)
         if also_seen:
             known += also_seen.known(data.encoder)
         if (trained_on := known.among(X, test.ids, data.encoder)).all():
@@ -60,11 +74,14 @@ class Holdout:
         test, X = test.take(fresh), take_rows(X, fresh)
         warn_of_shared_groups(test, training)
         warn_of_early_rows(test, data)
+        if weak:
+            warn_of_weak_neighbours(test, weak)
         if test.provenance.is_chosen:
             message = f"raysl chose the rows of {test.files[0]}, so their score is not the pool's."
             warnings.warn(message, RayslWarning, stacklevel=2)
         labels = split_labels(test.y, task=test.task, missing_label=np.nan, training=False)
-        units, overlap = units_of(test, X, labels.y, data), Overlap.of(test, X, data)
+        units = units_of(test, X, labels.y, data)
+        overlap = None if is_weak_alone else Overlap.of(test, X, data)
         holdout = Holdout(
             test.X, labels.y, [], units, int(trained_on.sum()), overlap, {data.encoder: X}
         )

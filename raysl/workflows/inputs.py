@@ -23,7 +23,7 @@ from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.runs.job import Job
 from raysl.runs.listener import Listener
 from raysl.schema.layout import Layout
-from raysl.schema.names import listing
+from raysl.schema.names import how_many, listing
 from raysl.workflows.preflight import check_cluster
 from raysl.workflows.weak_files import read_weak, without_true_labels
 
@@ -65,6 +65,11 @@ class Inputs:
         for line in lines:
             listener.say(line)
         others = [note for source in (self.test, self.pool) if source for note in source.notes]
+        if self.test and (count := int((~self.test.labeled).sum())):
+            hint = " For a row without a tag, write []." * (self.test.task == "multilabel")
+            others.append(
+                f"Left out of the test score for lack of a label: {how_many(count, 'row')}.{hint}"
+            )
         for note in dict.fromkeys([*notes, *others]):
             listener.say(f"Note: {note}")
         if self.pool and (self.pool.shards or not weak):
@@ -86,7 +91,7 @@ def load_inputs(job: Job) -> Inputs:
     elif job.unlabeled or job.weak:
         fold_columns = FoldColumns(job.group, job.time)
         layout, _ = pool_layout(job.unlabeled or job.weak[:1], job, fold_columns=fold_columns)
-        dataset, weak = without_true_labels(job, replace(layout, fold_columns=()))
+        dataset, weak = without_true_labels(job, layout)
     else:
         raise InputError("--class-names alone needs rows to learn from. Give --unlabeled.")
     if weak and job.params.get("preprocess", "auto") is None:

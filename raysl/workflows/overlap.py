@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from raysl.backends.threads import one_thread
 from raysl.core.errors import RayslWarning
-from raysl.core.rows import Ints, Matrix, evenly_spaced, stack_rows, take_rows
+from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, stack_rows, take_rows
+from raysl.core.weak import WeakLabels
 from raysl.data.dataset import Dataset
 from raysl.ensemble import gains
 from raysl.ensemble.validation import joined_units
@@ -77,21 +78,37 @@ def _are_row_numbers(ids: pa.ChunkedArray) -> bool:
 def warn_of_shared_groups(test: Dataset, training: Dataset) -> None:
     if test.group_names is not None and training.group_names is not None:
         seen = set(training.group_names[training.labeled]) - {None}
-        if count := sum(name in seen for name in test.group_names):
-            warnings.warn(
-                f"{count:,} of the {len(test.y):,} test rows share a group with labeled rows, so "
-                "the test score is for known groups, and not for new ones.",
-                RayslWarning,
-                stacklevel=3,
-            )
+        _warn_of_groups(sum(name in seen for name in test.group_names), test, "labeled")
+
+
+def warn_of_weak_neighbours(test: Dataset, weak: WeakLabels) -> None:
+    names = () if test.group_names is None else test.group_names
+    _warn_of_groups(sum(name in weak.group_names for name in names), test, "weakly labeled")
+    times = [each.places.times for each in weak.sources if each.places.times is not None]
+    _warn_of_times(np.concatenate([[], *times]), test, "weakly labeled")
 
 
 def warn_of_early_rows(test: Dataset, data: LabeledRows) -> None:
-    times, trained = test.provenance.times, data.provenance.times
-    if times is not None and trained is not None and (count := (times < trained.max()).sum()):
+    _warn_of_times(data.provenance.times, test, "labeled")
+
+
+def _warn_of_groups(count: int, test: Dataset, kind: str) -> None:
+    if count:
         warnings.warn(
-            f"{count:,} of the {len(test.y):,} test rows are earlier than labeled rows, so the "
+            f"{count:,} of the {len(test.y):,} test rows share a group with {kind} rows, so "
+            "the test score is for known groups, and not for new ones.",
+            RayslWarning,
+            stacklevel=4,
+        )
+
+
+def _warn_of_times(trained: Floats | None, test: Dataset, kind: str) -> None:
+    if (times := test.provenance.times) is None or trained is None:
+        return
+    if count := (times < np.nanmax(trained, initial=-np.inf)).sum():
+        warnings.warn(
+            f"{count:,} of the {len(test.y):,} test rows are earlier than {kind} rows, so the "
             "test score is not that of a forecast.",
             RayslWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from raysl.core.errors import InputError
 from raysl.core.rows import stack_tables
-from raysl.core.weak import MOST_ROWS, Source, WeakLabels
-from raysl.data.dataset import Dataset, load_dataset, load_like, load_rows
+from raysl.core.weak import MOST_ROWS, Places, Source, WeakLabels
+from raysl.data.dataset import Dataset, FoldColumns, load_dataset, load_like, load_rows
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
-from raysl.data.labels.provenance import Provenance
+from raysl.data.labels.provenance import Provenance, codes_like
 from raysl.io.locations import Location
-from raysl.methods.setup.weak import Names, standing_in
+from raysl.methods.setup.weak import Names, standing_in, without_marks
 from raysl.runs.job import Job
 from raysl.schema.layout import Layout
 from raysl.schema.names import Finder
@@ -26,17 +27,40 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
     if like.task != "classification":
         kind = "a regression" if like.task == "regression" else "a job with tags"
         raise InputError(f"--weak and --class-names are for classes, and this is {kind}.")
-    names, sources = [Location.of(path).name for path in job.weak], []
+    names, sources, groups = [Location.of(path).name for path in job.weak], [], set[Any]()
     named = _named_rows(job, like) if job.weak else None
     for path, name in zip(job.weak, names, strict=True):
         rows = load_like(path, like, job.unlabeled, MOST_ROWS, named)
         if not job.labeled:
             rows.refuse_doubtful_minus_one()
         rows = rows.take(np.flatnonzero(rows.labeled))
-        sources.append(Source(name if names.count(name) == 1 else rows.files[0], rows.X, rows.y))
+        name = name if names.count(name) == 1 else rows.files[0]
+        source = Source(name, rows.X, rows.y, _places(rows, like))
+        sources.append(without_marks(source, job.missing_label))
+        groups.update(() if rows.group_names is None else rows.group_names)
     if len({source.name for source in sources}) < len(sources):
         raise InputError("--weak names one file twice, which would double its votes.")
-    return WeakLabels(tuple(sources), _names(job.class_names) if job.class_names else ())
+    class_names = _names(job.class_names) if job.class_names else ()
+    return WeakLabels(tuple(sources), class_names, group_names=frozenset(groups - {None}))
+
+
+def _places(rows: Dataset, like: Dataset) -> Places:
+    """Without them, weak labels of a held-out group or period would flatter its score."""
+    known, codes = like.provenance, None
+    if known.groups is not None:
+        if rows.group_names is None or not any(rows.group_names):
+            raise _unplaced(rows, "--group", like.fold_columns.group)
+        codes = codes_like(rows.group_names, like.group_names, known.groups)
+    if known.times is not None and rows.provenance.times is None:
+        raise _unplaced(rows, "--time", like.fold_columns.time)
+    return Places(codes, rows.provenance.times)
+
+
+def _unplaced(rows: Dataset, flag: str, column: str | None) -> InputError:
+    return InputError(
+        f"{rows.files[0]} gives its rows no {column!r}, which {flag} needs to keep weak labels out "
+        "of the folds that they would flatter. Add that column to it, or to the pool."
+    )
 
 
 def _named_rows(job: Job, like: Dataset) -> NamedRows | None:
@@ -67,6 +91,7 @@ def without_true_labels(job: Job, layout: Layout) -> tuple[Dataset, WeakLabels]:
         layout,
         Provenance.of(0),
         missing_label=job.missing_label,
+        fold_columns=FoldColumns(job.group, job.time),
     )
     weak = replace(read_weak(job, like), stand_alone=True)
     X, y = standing_in(weak, layout)

@@ -97,6 +97,8 @@ def read(folder, cells, **options):
         ["0|1", "1|0", "0", "1"],
         ["Washington, DC", "Washington", "Paris, Texas", "Paris", "Texas"],
         ["C#", "C", "F#"],
+        ["AA|GG", "GG|AA", "AA|AA"],
+        ["Washington", "Seattle, Washington", "New York, New York"],
         ["[0, 10]", "[10, 20]", "[20, inf]"],
         ["[0, 10)", "[10, 20]", "(a, b)"],
     ],
@@ -109,6 +111,8 @@ def test_classes_with_a_separator_stay_classes(tmp_path, cells):
     ("cells", "options"),
     [
         (["aa;bb", "cc;dd", "[]"], {}),
+        (["aa;bb", "[aa;bb]", "[cc; dd]"], {}),
+        (["aa;bb", "cc\ndd", "[]"], {}),
         (["aa;bb", "bb;cc", "cc;dd"], {}),
         (["aa;bb", "cc;dd"], {"task": "multilabel"}),
         (["aa;bb", "cc;dd", "aa, dd"], {"task": "multilabel"}),
@@ -124,6 +128,28 @@ def test_lists_of_probabilities_or_values_are_refused(tmp_path, scale, digits):
     cells = (scale * np.random.default_rng(0).random((200, 3))).round(digits).tolist()
     with pytest.raises(raysl.InputError, match="neither probabilities nor several values"):
         read(tmp_path, cells)
+
+
+def test_one_listed_tag_with_the_separator_changes_no_other_row(tmp_path):
+    data = read(tmp_path, ["aa;bb", "aa", "bb", '["aa;bb"]', '["cc;dd"]', "cc;dd"])
+    assert data.y.tolist() == [("aa", "bb"), ("aa",), ("bb",), ("aa;bb",), *[("cc;dd",)] * 2]
+
+
+def test_a_sheets_empty_list_is_an_answer_whatever_marks_an_export(tmp_path):
+    (tmp_path / "export.csv").write_text("x,y\n1,aa;bb\n2,[]\n3,aa")
+    (tmp_path / "sheet.csv").write_text("x,y,raysl_strategy\n4,[],random\n5,bb,random")
+    files = [tmp_path / "export.csv", tmp_path / "sheet.csv"]
+    data = load_dataset(files, target="y", missing_label="[]")
+    assert data.y.tolist() == [("aa", "bb"), None, ("aa",), (), ("bb",)]
+
+
+def test_a_column_for_each_tag_may_come_with_ids_alone(tmp_path):
+    (tmp_path / "pool.csv").write_text("id,x\nr1,5\nr2,6\nr3,7")
+    (path := tmp_path / "l.csv").write_text("id,aa,bb\nr3,1,1\nr1,0,1")
+    data = load_dataset(path, target="aa,bb", id="id", pool=[tmp_path / "pool.csv"])
+    assert (data.X.to_pydict(), data.y.tolist()) == ({"x": [7, 5]}, [("aa", "bb"), ("bb",)])
+    with pytest.raises(raysl.InputError, match="no column for the tag 'b'"):
+        load_dataset(path, target="aa,b")
 
 
 def test_rare_codes_with_a_point_are_tags(tmp_path):

@@ -18,6 +18,7 @@ from raysl.data.labels.targets import Target
 from raysl.io.csv_writer import spell
 from raysl.schema.cells import first
 from raysl.schema.labels import class_key
+from raysl.schema.names import how_many
 
 _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17}|-?[1-8]\d{18})(\.0+)?")
 
@@ -57,9 +58,8 @@ def read_classes(
                 row = first(pc.equal(column.dictionary_decode(), word))
                 raise target.error(row, f"{word!r} is not like the classes, such as {known[0]!r}.")
             if seen and key(word) not in seen:
-                notes.append(
-                    f"{target.source} brings a new {kind}, {word!r} ({file[word]:,} rows)."
-                )
+                rows = how_many(file[word], "row")
+                notes.append(f"{target.source} brings a new {kind}, {word!r} ({rows}).")
         seen |= {key(word) for word in file}
         labels = [classes[key(word)] for word in file]
         parts.append(_rows(labels, column.indices.fill_null(-1).to_numpy()))

@@ -58,6 +58,10 @@ class KnownRows:
         names = None if ids is None else pa.chunked_array([ids]).cast(pa.string()).to_pylist()
         return KnownRows(sketch(X).astype(np.float32), names)
 
+    @staticmethod
+    def none() -> KnownRows:
+        return KnownRows(np.empty((0, WIDTH), np.float32))
+
     def __add__(self, other: KnownRows) -> KnownRows:
         ids = [name for rows in (self, other) for name in rows.ids or [None] * len(rows.sketches)]
         return KnownRows(np.concatenate([self.sketches, other.sketches]), ids)

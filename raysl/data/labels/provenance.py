@@ -38,7 +38,7 @@ class Provenance:
             times = None if time is None else read_times(_column(time), "time", Notation())
         except BadCell as bad:
             raise InputError("time, row {}: {}".format(*bad.args)) from None
-        codes = None if groups is None else group_codes(_values(groups))
+        codes = None if groups is None else group_codes(listed_values(groups))
         return Provenance(np.zeros(n_rows, np.int8), np.zeros(n_rows, np.int32), None, codes, times)
 
     def take(self, rows: Ints) -> Provenance:
@@ -67,24 +67,37 @@ class Provenance:
 
 
 def from_python(X: Matrix, groups: Any, time: Any) -> tuple[Matrix, Provenance]:
+    X, groups, time = without_fold_columns(X, groups, time)
+    return X, Provenance.of(count_rows(X), groups, time)
+
+
+def without_fold_columns(
+    X: Matrix, groups: Any, time: Any, source: str = "X"
+) -> tuple[Matrix, Any, Any]:
     """``groups`` and ``time`` are values, or each names a column, which then leaves ``X``."""
     given, names = {"groups": groups, "time": time}, set()
     for argument, name in given.items():
         if isinstance(name, str):
             found = X.column_names if is_arrow(X) else list(getattr(X, "columns", ()))
-            if (place := Finder(list(map(str, found)), "X").find(name)) is None:
-                raise InputError(f"X has no column {name!r}, which {argument}= names.")
+            if (place := Finder(list(map(str, found)), source).find(name)) is None:
+                raise InputError(f"{source} has no column {name!r}, which {argument}= names.")
             given[argument] = X[found[place]]
             names.add(found[place])
     if names:
         X = X.drop_columns(list(names)) if is_arrow(X) else X.drop(columns=list(names))
-    return X, Provenance.of(count_rows(X), **given)
+    return X, given["groups"], given["time"]
 
 
 def group_codes(names: Any) -> Ints:
     codes: dict[Any, int] = {}
     found = [-1 if inputs.is_blank(name) else codes.setdefault(name, len(codes)) for name in names]
     return np.array(found, np.int64)
+
+
+def codes_like(names: Any, known_names: Any, known_codes: Ints) -> Ints:
+    """The codes that other rows' groups have, with -1 for any further group."""
+    codes = dict(zip(known_names, known_codes.tolist(), strict=True))
+    return np.array([codes.get(name, -1) for name in names], np.int64)
 
 
 def read_times(column: pa.Array, name: str, notation: Notation) -> Floats:
@@ -101,7 +114,7 @@ def read_times(column: pa.Array, name: str, notation: Notation) -> Floats:
         raise BadCell(bad.args[0], f"{cell!r} is neither a date nor a number.") from None
 
 
-def _values(given: Any) -> list[Any]:
+def listed_values(given: Any) -> list[Any]:
     if hasattr(given, "to_pylist"):
         return given.to_pylist()
     return np.asarray(given, object).ravel().tolist()

@@ -21,6 +21,10 @@ def moving_share(cells: Collection[str], separator: str) -> float:
     places, joined = defaultdict[str, set[int]](set), set[str]()
     for cell in cells:
         parts = [label_key(part) for part in cell.split(separator) if part.strip()]
+        if separator != USUAL and len({*map(str.strip, cell.split(separator))}) == 1 < len(parts):
+            return (
+                0.0  # no row has just one tag twice, but "New York, New York" and A|A are classes
+            )
         joined.update(parts if len(parts) > 1 else ())
         for place, part in enumerate(parts):
             places[part].add(place)

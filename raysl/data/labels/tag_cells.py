@@ -53,6 +53,8 @@ def _listed(cell: str) -> list[str] | None:
     words = next(
         csv.reader([inner], skipinitialspace=True, quotechar="'" if inner[:1] == "'" else '"')
     )
+    is_typed = cell[0] == "[" and not {*inner} & {"'", '"'}  # as in [billing;urgent]
+    words = [tag for word in words for tag in word.split(USUAL)] if is_typed else words
     return [*filter(None, map(str.strip, words))]
 
 
@@ -75,13 +77,14 @@ def _some_cells(targets: Sequence[Target]) -> tuple[list[str], Lists]:
     return [cell for cell in cells if cell not in lists], lists
 
 
-def holds_tags(targets: Sequence[Target]) -> bool:
-    """Whether some row has several labels."""
+def cell_of_tags(targets: Sequence[Target]) -> str | None:
+    """A cell with several labels, if there is one."""
     plain, lists = _some_cells(targets)
     several = [cell for cell, tags in lists.items() if len(tags) > 1]
     if several and ("[]" in lists or not are_intervals(several)):
-        return True
-    return bool(evident(plain)) or ("[]" in lists and any(USUAL in cell for cell in plain))
+        return several[0]
+    separators = evident(plain) + [USUAL] * ("[]" in lists)
+    return next((cell for cell in plain if any(each in cell for each in separators)), None)
 
 
 def hints_of_tags(targets: Sequence[Target]) -> list[str]:
@@ -106,11 +109,14 @@ def read_tags(
     """Each row's `Tags` or None, all the tags, and notes. ``known`` ones keep their spelling."""
     lists = _lists(cells := _distinct(targets))
     listed = {str(tag) for tags in (known, *lists.values()) for tag in tags}
-    plain = [cell for cell in cells if cell not in lists and cell not in listed]
+    # A tag may hold a separator. But where its parts are tags too, such a cell means them.
+    named, sign = {*map(label_key, [*listed, *cells])}, options.tags or USUAL
+    whole = {tag for tag in listed if sign not in tag or {*map(label_key, tag.split(sign))} - named}
+    plain = [cell for cell in cells if cell not in lists and cell not in whole]
     found = evident([*plain, *listed])
     # Beside the user's own, a sheet may come back with the usual one.
     separators = [options.tags, *{USUAL}.intersection(found)] if options.tags else [USUAL, *found]
-    pattern = re.compile("|".join(map(re.escape, separators)))
+    pattern = re.compile("|".join(map(re.escape, [*separators, "\n"])))
     words = (word for cell in plain for word in pattern.split(cell))
     alone = {*map(label_key, [*words, *listed])}
 
@@ -126,11 +132,12 @@ def read_tags(
         )
 
     def split(target: Target, row: int, cell: str | None) -> list[str] | None:
-        if cell is None or target.is_mark(cell, mark):
+        is_answer = cell == "[]" and target.is_sheet  # which asks for it, whatever marks exports
+        if cell is None or (target.is_mark(cell, mark) and not is_answer):
             return None
         if cell in lists:
             return lists[cell]
-        if cell in listed:
+        if cell in whole:
             return [cell]
         words = (tag for word in pattern.split(cell) for tag in parts(target, row, word))
         return [*filter(None, map(str.strip, words))]
@@ -149,7 +156,7 @@ def read_tags(
     check_limit("tags", len(tags))
     each = iter(labels.tolist())
     y = as_cells(row if row is None else Tags(sorted({next(each) for _ in row})) for row in rows)
-    return y, tags, notes + remarks + _of_empty_rows(rows)
+    return y, tags, notes + remarks + _of_empty_rows(rows, tags, bool(known))
 
 
 def _flattened(target: Target, found: list[list[str] | None]) -> Target:
@@ -159,10 +166,17 @@ def _flattened(target: Target, found: list[list[str] | None]) -> Target:
     return replace(target, column=words, locate=lambda at: target.locate(int(owners[at])))
 
 
-def _of_empty_rows(rows: list[list[str] | None]) -> list[str]:
-    count, labeled = rows.count([]), len(rows) - rows.count(None)
-    note = (
-        f"{count:,} of the {labeled:,} labeled rows have an empty list, which means no tag. If "
-        "they are unlabeled, pass --missing-label '[]'."
-    )
-    return [note] * (2 * count > labeled)
+def _of_empty_rows(rows: list[list[str] | None], tags: list[Any], is_further: bool) -> list[str]:
+    count, n_blank = rows.count([]), rows.count(None)
+    if 2 * count > (labeled := len(rows) - n_blank):
+        return [
+            f"{count:,} of the {labeled:,} labeled rows have an empty list, which means no tag. If "
+            "they are unlabeled, pass --missing-label '[]'."
+        ]
+    notes = [
+        f"{tag!r} is read as a tag. For a row without one, write []."
+        for tag in tags
+        if label_key(str(tag)) in ("none", "no tag", "no tags")
+    ]
+    hint = "Blank cells are unlabeled. For a row without a tag, write []."
+    return notes + [hint] * (n_blank > 0 and not count and not is_further)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from raysl.io.csv_writer import spell
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.cells import MISSING
-from raysl.schema.names import Finder
+from raysl.schema.names import Finder, listing
 
 ON, OFF = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 
@@ -26,7 +26,10 @@ def with_tag_columns(source: Source, opened: Opened, target: Any) -> Opened:
     if len(tags) < 2 or finder.find(str(target)) is not None:
         return opened
     places: list[Any] = [finder.find(tag) for tag in tags]
-    if None in places:
+    lacking = [tag for tag, at in zip(tags, places, strict=True) if at is None]
+    if 0 < len(lacking) < len(tags):
+        raise source.error(f"it has no column for the tag {listing(list(map(repr, lacking)))}.")
+    if lacking:
         return opened
 
     def cell(row: int, words: tuple[str | None, ...]) -> str | None:

@@ -122,7 +122,7 @@ def _of_cell(cell: Any, missing_label: Any) -> Tags | None:
             return None
         raise InputError(
             f"y must hold a list of tags for each row, or None, and not {cell!r}. Split such text, "
-            "as in y.str.split(';')."
+            "as in y.str.split(';'), and give [] for a row without a tag."
         )
     if any(isinstance(tag, (*_COLLECTIONS, dict)) for tag in cell):
         raise InputError(f"A row of y holds {cell!r}, which is no plain list of tags.")

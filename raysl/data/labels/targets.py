@@ -45,6 +45,7 @@ class Target:
     notation: Notation
     nominal: bool  # declared as categories
     class_names: Sequence[str] = ()  # in the order of the codes that the file holds
+    is_sheet: bool = False  # whether raysl wrote the file, to be labeled
 
     def __post_init__(self) -> None:
         self.column = as_text(self.column)

@@ -7,10 +7,16 @@ from dataclasses import KW_ONLY, field
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from raysl.core.errors import InputError
 from raysl.core.limits import check_limit
 from raysl.core.method import Outcome
 from raysl.core.pool import Pool
+from raysl.core.rows import stack_rows
+from raysl.core.weak import Places
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels.known_rows import KnownRows
 from raysl.ensemble.metrics import for_classes, try_metric
 from raysl.learners.combine.tags import OneAgainstRest
 from raysl.learners.names import make_learner
@@ -23,7 +29,7 @@ from raysl.methods.auto.members.offer import Offer
 from raysl.methods.auto.method import Auto
 from raysl.methods.auto.portfolio import Candidates
 from raysl.methods.auto.summary import account
-from raysl.methods.auto.weak.advice import Advisers
+from raysl.methods.auto.weak.advice import Advisers, has_benefit_of_doubt
 from raysl.methods.auto.weak.alone import WeakAlone
 from raysl.methods.auto.weak.sources import encoded_sources
 from raysl.methods.base import checks
@@ -38,6 +44,7 @@ from raysl.methods.base.types import (
     PathLike,
     PoolSource,
     TargetLike,
+    WeakSource,
 )
 from raysl.methods.committees.members import with_coded_weights
 from raysl.methods.committees.rounds import whole_pool_size
@@ -80,12 +87,14 @@ class AutoCommittee(CommitteeEstimator):
         advisers = None
         if data.pool.weak and rounds:
             on_pool = lineup.stages[-1][1] if whole_rows else []
-            advisers = Advisers(*encoded_sources(data, self.backend), data.encoder.views(), on_pool)
+            sources = encoded_sources(data, self.backend)
+            advisers = Advisers(*sources, data.encoder.views(), on_pool, has_benefit_of_doubt(data))
         if data.is_weak_alone:
             views = data.encoder.views()
             return WeakAlone(min(rounds, 1), advisers or Advisers((), None, views, []))
         return Auto(
             advisers=advisers,
+            places=Places(data.labeled.provenance.groups, data.labeled.provenance.times),
             max_iter=rounds,
             pool_size=min(size, POOL_SIZE),
             scoring=scoring,
@@ -135,6 +144,16 @@ class AutoCommittee(CommitteeEstimator):
         return weak | {
             "selection": account(outcome.state, data, method.scoring, bool(method.members))
         }
+
+    def _weakly_known(
+        self, method: Any, details: dict[str, Any], data: Training, encoder: Encoder
+    ) -> KnownRows | None:
+        used = {each["name"] for each in details.get("weak_sources", ()) if each["used"]}
+        if not (sources := [v for v in method.advisers.sources if v.name in used] if used else []):
+            return None
+        is_encoded = encoder.main is data.encoder
+        X = [v.X if is_encoded else encoder.main.transform(v.rows) for v in sources]
+        return KnownRows(np.unique(KnownRows.of(stack_rows(X)).sketches, axis=0))
 
     def _seconds(self, method: Any, data: Training) -> float:
         if data.is_weak_alone:
@@ -216,7 +235,7 @@ class AutoCommitteeClassifier(AutoCommittee, CommitteeClassifier):
         time_limit: float | None = None,
         groups: ColumnLike | None = None,
         time: ColumnLike | None = None,
-        weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+        weak: Sequence[WeakSource] | None = None,
         class_names: Mapping[Label, str | Sequence[str]] | None = None,
     ) -> Self:
         """Train on the labeled rows of ``X``, on the pool, and on any weak labels.
@@ -226,13 +245,14 @@ class AutoCommitteeClassifier(AutoCommittee, CommitteeClassifier):
         X, y, unlabeled, checkpoint, time_limit, groups, time
             As in `CoBCClassifier.fit`. With ``weak`` or ``class_names``, X and y may be None.
         weak : list of (X, y), optional
-            Sources of labels that may be wrong. A source abstains where its y is None.
+            Sources of labels that may be wrong. A source abstains where its y is None. With
+            ``groups`` or ``time``, it has those columns too, or is (X, y, groups, time).
         class_names : dict of {class: list of str}, optional
             Names, keywords or made-up examples of the classes of a text.
         """
         labels = None
         if weak is not None or class_names is not None:
-            labels = weak_setup.from_python(weak, class_names, self.preprocess, self.missing_label)
+            labels = weak_setup.from_python(weak, class_names, self, X, groups, time)
             if X is None and y is None:
                 data = prepare_weak_alone(self, labels, unlabeled)
                 return self._fit(data, checkpoint, time_limit)

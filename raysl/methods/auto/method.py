@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from raysl.core.method import Context, Step
-from raysl.core.rows import Floats, Picks, Rows, take_rows
+from raysl.core.rows import Floats, Picks, Rows
 from raysl.core.stored import stored
+from raysl.core.weak import NOWHERE, Places
 from raysl.data.features.drift import drifted_columns
 from raysl.data.features.unread import has_images
 from raysl.ensemble.gains import score
@@ -19,7 +21,9 @@ from raysl.methods.auto.candidates.whole_pool import CurvePoint
 from raysl.methods.auto.growth import Growth, Size, resized, size_of
 from raysl.methods.auto.lineup import Lineup
 from raysl.methods.auto.selection import Evidence, Selection, Trial, has_rare_class, select
-from raysl.methods.auto.weak.advice import Advice, Advisers, Facts, advised
+from raysl.methods.auto.weak.advice import Advice, Advisers, Facts
+from raysl.methods.auto.weak.held_out import opinions
+from raysl.methods.auto.weak.powers import advised
 from raysl.methods.auto.weak.sources import Votes
 from raysl.methods.committees.samples import labeled_by
 from raysl.methods.setup.training import Recoded
@@ -58,6 +62,7 @@ class Auto:
     n_folds: int = FOLDS
     repeat: int = 0
     advisers: Advisers | None = None
+    places: Places = NOWHERE  # of the labeled rows
 
     def bench(self, context: Context, folds: Folds) -> Bench:
         return Bench(context, self.lineup.encodings, folds, self.pool_size)
@@ -132,8 +137,11 @@ class Auto:
         if not self.advisers:
             return selection, None
         advice = context.result(context.begin("advice", lambda: self._advice(context, state)))
-        X, flags = take_rows(context.X, state.folds.scored), _scales(trials, selection)
-        return advised(selection, flags, advice, X, evidence, self.lineup.encodings)
+        find = partial(opinions, self.advisers, advice, context, state.folds, self.places)
+        heard = context.result(context.begin(("opinions", state.folds.held_in.tobytes()), find))
+        is_labeled = (np.bincount(context.y, minlength=context.n_classes) > 0).astype(np.float64)
+        flags, encodings = _scales(trials, selection), self.lineup.encodings
+        return advised(selection, flags, advice, heard, evidence, encodings, is_labeled)
 
     def _advice(self, context: Context, state: AutoState) -> Advice:
         """The sources are judged by the blend of the labels alone, which no round changes."""

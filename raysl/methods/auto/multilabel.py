@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from raysl.core.errors import InputError
 from raysl.core.method import Outcome
 from raysl.core.rows import Floats
 from raysl.data.labels.tag_rows import INDICATORS, marked
@@ -75,7 +76,11 @@ class MultiLabelClassifier(ClassifierMixin, AutoCommittee):
     def score(self, X: MatrixLike, y: TargetLike) -> float:
         """Micro-averaged F1 on the labeled rows of ``X``."""
         X, truth, _ = self._labeled(X, y, None)
-        marks, output = marked(truth, self.classes_.tolist())[0], self.predict_proba(X)
+        (marks, names), output = marked(truth, self.classes_.tolist()), self.predict_proba(X)
+        if marks.any() and not marks[:, : len(self.classes_)].any():
+            raise InputError(
+                f"y has tags such as {names[-1]!r}, and the model such as {names[0]!r}."
+            )
         return tags.score(tags.METRIC, marks, tags.padded(output, marks.shape[1]))
 
     def _details(self, method: Any, outcome: Outcome, data: Training) -> dict[str, Any]:

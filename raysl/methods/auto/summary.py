@@ -8,6 +8,7 @@ from raysl.ensemble import gains
 from raysl.ensemble.gains import gain, score
 from raysl.ensemble.metrics import metric_name, titled
 from raysl.methods.auto.method import AutoState
+from raysl.methods.auto.weak.advice import has_benefit_of_doubt
 from raysl.methods.base.verdict import POOL_OUTCOMES, Extra
 from raysl.methods.setup.training import Training
 
@@ -51,7 +52,9 @@ def account(
             facts["pool_curve"] = [_point(scoring, y, units, *point) for point in points]
     extra = Extra.of(is_advised := any(source["used"] for source in state.weak or ()))
     outcome, choice = _choice(facts, data.pool.n_rows, extra)
-    if facts["gain"] and facts["uses_pool"] != (facts["gain"] > 0):
+    if is_advised and has_benefit_of_doubt(data) and (facts["gain"] or 0) <= 0:
+        choice += " These true labels are too few, or too selected, to rule against them."
+    elif facts["gain"] and facts["uses_pool"] != (facts["gain"] > 0):
         choice += " That rests on the squared error, which is steadier than the score."
     sentences = choice, _evidence(facts, extra), SEARCHED * has_members, _caveat(data)
     evidence = " ".join(filter(None, [*sentences, _blend(candidates, is_advised)]))

@@ -22,7 +22,7 @@ from raysl.methods.base.fitted import Fitted
 from raysl.methods.base.types import Label, MatrixLike, PoolSource, TargetLike
 from raysl.methods.deciding import fairness
 from raysl.methods.deciding.explaining import Explainer
-from raysl.methods.deciding.promising import CheckedRows, coded, rule_of
+from raysl.methods.deciding.promising import CheckedRows, coded, rule_of, weakly_trained_on
 from raysl.methods.setup.training import known_labels
 from raysl.schema.conform import unwrapped
 from raysl.schema.inputs import as_rows, is_dataset
@@ -72,7 +72,8 @@ class Deciding(Fitted):
             warnings.warn(f"{lacking} Such rows count as mistakes.", RayslWarning, stacklevel=2)
         with one_thread():
             encoded, main = model.encoder.transform(rows), model.encoder.main
-            is_fresh = ~self._record.known.among(main.transform(rows), None, main)
+            is_fresh = ~self._record.known.among(main_X := main.transform(rows), None, main)
+            is_fresh &= ~weakly_trained_on(self._record.weakly_known, main_X, main)
         if n_trained_on := int((~is_fresh).sum()):
             message = f"{n_trained_on:,} checked rows were trained on, and are left out."
             warnings.warn(message, RayslWarning, stacklevel=2)

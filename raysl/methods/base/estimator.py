@@ -32,7 +32,7 @@ from raysl.core.weak import WeakLabels
 from raysl.data.features.drift import drift_warning
 from raysl.data.features.encoder import Encoder
 from raysl.data.features.unread import has_images
-from raysl.data.labels.known_rows import sketch
+from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.labels.provenance import from_python
 from raysl.data.labels.split import Labels, split_labels
 from raysl.engine.context import RunContext
@@ -262,6 +262,7 @@ class CommitteeEstimator(Deciding):
             details=details,
             known=data.known(model.encoder),
             examples=data.examples(model.encoder),
+            weakly_known=self._weakly_known(method, details, data, model.encoder),
         )
         if data.task == "classification":
             anchored = anchors(held_out.outputs, data.y[held_out.rows]) if held_out else None
@@ -279,6 +280,11 @@ class CommitteeEstimator(Deciding):
         if control.report and drawn:
             sample = context.encoded(drawn[0], model.encoder.transform)
         return FitResult(model, record, outcome.initial, held_out, sample, counts, pool.seconds)
+
+    def _weakly_known(
+        self, method: Any, details: dict[str, Any], data: Training, encoder: Encoder
+    ) -> KnownRows | None:
+        return None
 
     def _identity(self, data: Training) -> dict[str, str]:
         params = self._specs()

@@ -28,6 +28,8 @@ Label: TypeAlias = str | int | float | bool
 TargetLike: TypeAlias = "ArrayLike | Sequence[Label | None] | pd.Series | pa.ChunkedArray"
 # Shape (rows,), or the name of a column of X.
 ColumnLike: TypeAlias = "str | TargetLike"
+# (X, y), and where a fit has groups or times that X does not hold, (X, y, groups, time).
+WeakSource: TypeAlias = "tuple[MatrixLike, TargetLike, *tuple[TargetLike | None, ...]]"
 # A local path or a URI.
 PathLike: TypeAlias = "str | os.PathLike[str] | Location"
 # Rows in memory, or files, folders, globs and URIs.

@@ -32,7 +32,9 @@ def profile(X: Matrix, outputs: Floats, encoder: Encoder) -> Profile:
     return Profile(np.sort(outputs.max(axis=1)).astype(np.float64), by_class, columns)
 
 
-def difference(checked: Profile, source: Profile, encoder: Encoder) -> str | None:
+def difference(
+    checked: Profile, source: Profile, encoder: Encoder, by_outputs: bool = True
+) -> str | None:
     """The output or column in which the samples differ significantly, or None."""
     if len(source.top) < 2:
         return None
@@ -44,8 +46,10 @@ def difference(checked: Profile, source: Profile, encoder: Encoder) -> str | Non
     pairs = zip(_places(encoder), checked.columns, source.columns, strict=False)
     of_columns = [(_p_value(a, b), f"column {names[sources[j]]!r}") for j, a, b in pairs]
     # Half of the risk goes to the model's outputs, which matter most, and half to the columns.
-    tests = [(2 * len(of_model) * p, name) for name, p in of_model.items()]
-    p, name = min(tests + [(2 * len(of_columns) * p, name) for p, name in of_columns])
+    tests = [(2 * len(of_model) * p, name) for name, p in of_model.items() if by_outputs]
+    p, name = min(
+        tests + [(2 * len(of_columns) * p, name) for p, name in of_columns], default=(1.0, "")
+    )
     return name if p < FALSE_ALARMS else None
 
 

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from raysl.backends.threads import one_thread
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, take_rows
+from raysl.data.features.encoder import Encoder
+from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.tag_rows import Tags, marked
 from raysl.ensemble import promises, tags
 from raysl.ensemble.metrics import mistakes, named_class
@@ -24,6 +26,7 @@ from raysl.storage.rule import Acceptance, ClassSets, Intervals, Rule, TagAccept
 BINS, FEWEST_IN_BIN = 5, 40
 PROFILED_ROWS = 2_000
 TRADED = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)  # precisions
+MOST_WEAKLY_KNOWN = 0.05
 NOT_OF_SOURCE = " That is a promise for rows like the checked ones, and not for this source."
 Facts = dict[str, Any]
 
@@ -54,6 +57,23 @@ class CheckedRows:
     def outputs(self) -> Floats:
         with one_thread():
             return self.model.output(self.X)
+
+
+def weakly_trained_on(
+    weakly_known: KnownRows | None, X: Matrix, encoder: Encoder
+) -> NDArray[np.bool_]:
+    """Checked rows whose weak labels a model has learned, and which say nothing of new rows.
+
+    A few are left out. Without many, the rest would be no fair sample.
+    """
+    found = (weakly_known or KnownRows.none()).among(X, None, encoder)
+    if found.mean() > MOST_WEAKLY_KNOWN:
+        raise InputError(
+            f"The model has learned the weak labels of {found.sum():,} of the {len(found):,} "
+            "checked rows, so they allow no promise about new rows. Fit again with the checked "
+            "rows as --test, or without their weak labels, and calibrate that model."
+        )
+    return found
 
 
 def coded(labels: Sequence[Any], model: Model) -> tuple[NDArray[Any], list[Any]]:
@@ -235,8 +255,9 @@ def _sets(checked: CheckedRows, coverage: float) -> ClassSets:
         count = int((~is_known).sum()) + checked.n_deleted
         if not (new := ", ".join(map(repr, checked.new_classes[:5]))):
             raise _too_many_misses(count, coverage, "no answer", "Fill them in")
-        which = "no answer or " * bool(checked.n_blank) + f"a class that the model lacks ({new})"
-        raise _too_many_misses(count, coverage, which, "Fit a model that has those classes")
+        kind = "tag" if y.ndim == 2 else "class"
+        which = "no answer or " * bool(checked.n_blank) + f"a {kind} that the model lacks ({new})"
+        raise _too_many_misses(count, coverage, which, "Fit a model that has them")
     return (TagSets if y.ndim == 2 else ClassSets)(-bound)
 
 

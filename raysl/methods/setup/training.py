@@ -45,9 +45,11 @@ from raysl.methods.setup.survey import ROWS as SURVEY_ROWS
 from raysl.methods.setup.survey import survey_of
 from raysl.methods.setup.unread import readable_labels
 from raysl.methods.setup.weak import pool_with, standing_in
+from raysl.methods.setup.weak_classes import with_weak_classes
 from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
 from raysl.schema.layout import Layout
+from raysl.schema.names import how_many
 from raysl.storage import checkpoint
 from raysl.storage.model import Model, task_of
 from raysl.storage.record import Examples
@@ -162,8 +164,7 @@ class Training:
 
     def known(self, encoder: Encoder) -> KnownRows:
         """The rows that a person has seen."""
-        known = self.labeled.known(encoder)
-        return KnownRows(known.sketches[:0]) if self.is_weak_alone else known
+        return KnownRows.none() if self.is_weak_alone else self.labeled.known(encoder)
 
     @property
     def is_plain_table(self) -> bool:
@@ -249,7 +250,7 @@ def _training(
     inside = open_pool(take_rows(labeled.table, marked) if len(marked) else None, layout, _MARKED)
     pool = inside + (apart := open_pool(unlabeled, layout))
     if weak := weak or pool.weak:
-        pool = pool_with(weak, pool, layout)
+        pool, labeled = pool_with(weak, pool, layout), with_weak_classes(labeled, weak)
     warm = None
     reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
     if pool.n_rows and (reads_media or estimator._learns_from(pool)):
@@ -267,7 +268,13 @@ def _training(
                 warm(Pool(tuple(map(DrawnShard, parts))), backend)
             keeps_words = estimator._keeps_labeled_words
             encoder, surveyed = _from_pool(
-                encoder, labeled, pool.n_rows, parts, keeps_words, backend
+                encoder,
+                labeled,
+                pool.n_rows,
+                parts,
+                keeps_words,
+                backend,
+                bool(weak and weak.stand_alone),
             )
     elif layout.has_media and preprocess is not None:
         encoder = labeled.encoder
@@ -299,10 +306,14 @@ def _from_pool(
     parts: list[Matrix],
     keeps_words: bool,
     backend: Backend,
+    stand_in: bool,
 ) -> tuple[Encoder, list[Matrix]]:
-    """The encoder with the pool's scales, and the rows that it saw."""
+    """The encoder with the pool's scales, and the rows that it saw.
+
+    Labeled rows that only ``stand_in`` for true ones are mostly pool rows, and would count twice.
+    """
     layout, known = plain.layout, conform(plain.layout, labeled.rows, "X")
-    parts = [known] * (pool_rows < ALONE_ROWS) + parts
+    parts = [known] * (pool_rows < (len(labeled.y) if stand_in else ALONE_ROWS)) + parts
     if plain.raw:
         return plain, [conform(layout, part, "the pool") for part in parts]
     rows = _stacked(layout, parts)
@@ -346,8 +357,10 @@ def weak_identity(pool: Pool, layout: Layout) -> dict[str, str]:
     if not (weak := pool.weak):
         return {}
     rows = [list(open_pool(s.X, layout, "weak").fingerprint.values()) for s in weak.sources]
+    places = [each for s in weak.sources for each in vars(s.places).values() if each is not None]
     labels = np.array(repr([rows, [s.labels.tolist() for s in weak.sources], weak.names]))
-    return {"the weak labels": f"digest {digest(labels)}"}
+    counts = f"{how_many(len(rows), 'source')} and {how_many(len(weak.names), 'class name')}"
+    return {checkpoint.WEAK: f"{counts} (digest {digest(labels, *places)})"}
 
 
 def digest(*values: Matrix, size: int = 4) -> str:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,51 +10,90 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError, RayslWarning
+from raysl.core.errors import InputError
 from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, count_rows, is_arrow, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
-from raysl.core.weak import MOST_ROWS, Source, WeakLabels
+from raysl.core.weak import MOST_ROWS, Places, Source, WeakLabels
+from raysl.data.labels.provenance import (
+    Provenance,
+    codes_like,
+    group_codes,
+    listed_values,
+    without_fold_columns,
+)
 from raysl.data.labels.split import NoLabels, split_labels
 from raysl.data.pool.open import open_pool
+from raysl.methods.setup.weak_classes import answer_key, classes_of, warn_of_unnamed
 from raysl.schema.conform import as_table, conform
 from raysl.schema.inputs import as_rows
-from raysl.schema.labels import class_key
 from raysl.schema.layout import Layout
-from raysl.schema.names import listing
 
-FEWEST_VOTES = 3
-# How rules and language models decline. "Unknown" and "other" may well be classes.
-_DECLINES = re.compile(
-    r"abstain(ed)?|(i('| a)m )?(not |un)(sure|certain)|(i )?(do ?n.t|can ?n?.t) (know|tell|say)"
-)
 Names = tuple[tuple[Any, str], ...]
 
 
-def from_python(sources: Any, names: Any, preprocess: Any, missing_label: Any) -> WeakLabels:
-    if preprocess is None:
+def from_python(
+    sources: Any, names: Any, estimator: Any, X: Any = None, groups: Any = None, time: Any = None
+) -> WeakLabels:
+    """``X``, ``groups`` and ``time`` are as they were given for the labeled rows."""
+    if (preprocess := estimator.preprocess) is None:
         raise InputError("Weak labels and class names need preprocessing, not preprocess=None.")
     sources = [] if sources is None else sources
     if not isinstance(sources, list | tuple) or not all(
-        isinstance(pair, list | tuple) and len(pair) == 2 for pair in sources
+        isinstance(each, list | tuple) and 2 <= len(each) <= 4 for each in sources
     ):
         raise InputError("weak must be a list of sources, as in weak=[(X, y)].")
+    known = None if X is None else without_fold_columns(as_rows(X, preprocess), groups, time)[1]
     found = []
-    for number, (X, y) in enumerate(sources):
-        name, X = f"weak[{number}]", as_rows(X, preprocess)
-        try:
-            given = split_labels(
-                y, task="classification", missing_label=missing_label, training=False
-            )
-        except NoLabels:
-            raise InputError(f"{name} abstains on every row.") from None
-        if len(given.labeled) != count_rows(X):
-            raise InputError(f"{name} has {count_rows(X)} rows and {len(given.labeled)} labels.")
-        assert given.classes is not None
-        kept = np.sort(keyed_rng("weak").permutation(len(given.y))[:MOST_ROWS])
-        rows = take_rows(X, np.flatnonzero(given.labeled)[kept])
-        found.append(Source(name, rows, given.classes[given.y[kept]]))
+    for number, (rows, y, *given) in enumerate(sources):
+        name = f"weak[{number}]"
+        rows, places = _placed(name, as_rows(rows, preprocess), given, [groups, time], known)
+        found.append(_source(name, rows, y, places, estimator.missing_label))
     return WeakLabels(tuple(found), () if names is None else _names(names))
+
+
+def _placed(
+    name: str, X: Matrix, given: list[Any], asked: list[Any], known_groups: Any
+) -> tuple[Matrix, Places]:
+    """A source's groups and times are its own values, or the columns that the fit names."""
+    for at, (argument, own) in enumerate(
+        zip(("groups", "time"), [*given, None, None], strict=False)
+    ):
+        if own is None and not isinstance(asked[at], str | None):
+            raise InputError(
+                f"With {argument}=, {name} needs them too, or held-out rows would be flattered. "
+                "Give it as (X, y, groups, time), or name a column that all the rows have."
+            )
+        asked[at] = asked[at] if own is None else own
+    X, groups, time = without_fold_columns(X, asked[0], asked[1], name)
+    provenance, codes = Provenance.of(count_rows(X), groups, time), None
+    if known_groups is not None:
+        known = listed_values(known_groups)
+        codes = codes_like(listed_values(groups), known, group_codes(known))
+    return X, Places(codes, provenance.times)
+
+
+def _source(name: str, X: Matrix, y: Any, places: Places, missing_label: Any) -> Source:
+    try:
+        given = split_labels(y, task="classification", missing_label=missing_label, training=False)
+    except NoLabels:
+        raise InputError(f"{name} abstains on every row.") from None
+    if len(given.labeled) != count_rows(X):
+        raise InputError(f"{name} has {count_rows(X)} rows and {len(given.labeled)} labels.")
+    assert given.classes is not None
+    kept = np.sort(keyed_rng("weak").permutation(len(given.y))[:MOST_ROWS])
+    rows = np.flatnonzero(given.labeled)[kept]
+    source = Source(name, take_rows(X, rows), given.classes[given.y[kept]], places.take(rows))
+    return without_marks(source, missing_label)
+
+
+def without_marks(source: Source, missing_label: Any) -> Source:
+    """The mark of an abstention may come in quotes or with a stop, like any answer."""
+    key, labels = answer_key(missing_label), source.labels.tolist()
+    marks = {label for label in {*labels} if missing_label is not None and answer_key(label) == key}
+    return (
+        source.take(np.flatnonzero([label not in marks for label in labels])) if marks else source
+    )
 
 
 def _names(given: Any) -> Names:
@@ -68,11 +104,6 @@ def _names(given: Any) -> Names:
             if pairs and all(isinstance(text, str) for _, text in pairs):
                 return pairs
     raise InputError('class_names must give texts for classes, as in {"billing": ["refunds"]}.')
-
-
-def answer_key(label: Any) -> Any:
-    """Language models end an answer with a stop, or put it in quotes."""
-    return class_key(str(label).strip(" \"'`*").rstrip(".,;:!") or str(label))
 
 
 def name_rows(names: Names, layout: Layout) -> Matrix:
@@ -101,41 +132,12 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     named = [label for label, _ in weak.names]
     if named:
         parts.append(name_rows(weak.names, layout))
-    # Sources spell a class in their own ways, and a stray answer is no class.
-    keys = {label: answer_key(label) for label in [*named, *labels]}
-    counted = (Counter(source.labels.tolist()).most_common() for source in weak.sources)
-    usual = [*named, *(label for each in counted for label, _ in each)]
-    spelled = {keys[label]: label for label in reversed(usual)}
-    counts = Counter(keys[label] for label in labels)
-    fewest = min(FEWEST_VOTES, len(labels) // 100 + 1)
-    common = {key for key in counts if counts[key] >= fewest and not _DECLINES.fullmatch(str(key))}
-    real = common | (with_names := {keys[label] for label in named})
-    _warn_of_unnamed(
-        sorted(repr(spelled[key]) for key in real - with_names),
-        sorted(repr(spelled[key]) for key in with_names - counts.keys()),
-        len(with_names),
-    )
-    every = [keys[label] for label in [*labels, *named]]
-    y = np.array([spelled[key] for key in every], object)
-    order = keyed_rng("standing in").permutation(np.flatnonzero([key in real for key in every]))
+    warn_of_unnamed(weak, classes := classes_of(weak))
+    spelled = {label: classes.get(answer_key(label)) for label in {*labels, *named}}
+    y = np.array([spelled[label] for label in [*labels, *named]], object)
+    order = keyed_rng("standing in").permutation(np.flatnonzero([c is not None for c in y]))
     kept = np.union1d(order[:2_000], order[np.unique(y[order].astype(str), return_index=True)[1]])
     return take_rows(stacked(parts, layout), kept), y[kept]
-
-
-def _warn_of_unnamed(unnamed: list[str], unvoted: list[str], n_named: int) -> None:
-    if unnamed and unvoted:
-        message = (
-            f"Only the class names have {listing(unvoted, 5)}, and only the sources have "
-            f"{listing(unnamed, 5)}. If any of them are the same class, spell it alike."
-        )
-    elif 0 < len(unnamed) < n_named:
-        message = (
-            f"The sources add {listing(unnamed, 5)} to the named classes. If such an answer "
-            "means that a source abstains, leave it blank or name it with --missing-label."
-        )
-    else:
-        return
-    warnings.warn(message, RayslWarning, stacklevel=3)
 
 
 def pool_with(weak: WeakLabels, pool: Pool, layout: Layout) -> Pool:

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from raysl.core.errors import InputError
+from raysl.core.weak import WeakLabels
 from raysl.data.labels.provenance import from_python
 from raysl.data.labels.split import refuse_doubtful_marks
 from raysl.data.pool.open import open_pool
@@ -24,6 +25,7 @@ from raysl.methods.base.types import (
     PathLike,
     PoolSource,
     TargetLike,
+    WeakSource,
 )
 from raysl.methods.setup import weak as weak_setup
 from raysl.methods.setup.labeled_rows import LabeledRows
@@ -39,6 +41,7 @@ from raysl.workflows.evaluate.run import check, evaluate_into, named, open_run
 from raysl.workflows.evaluate.splitter import read_labels
 
 MethodLike = str | CommitteeEstimator  # the name of a method, or an estimator
+ONLY_AUTO = "Only auto, for classes, takes weak and class_names."
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +77,7 @@ def evaluate(
     verbose: int = 0,
     positive: Label | None = None,
     time: ColumnLike | None = None,
-    weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+    weak: Sequence[WeakSource] | None = None,
     class_names: Mapping[Label, str | Sequence[str]] | None = None,
 ) -> Evaluation:
     """Cross-validate methods, beside themselves without the pool and a labels-only baseline.
@@ -127,17 +130,16 @@ def evaluate(
     if datasets and (weak is not None or class_names is not None):
         raise InputError("Weak labels belong to one data set. Give it as X and y.")
     settings = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
-    contests = []
+    contests, labels = [], weak_labels(listed, weak, class_names, (X, y, unlabeled, groups, time))
     for name, data in (datasets or {"data": (X, y, unlabeled, groups, time)}).items():
         if not (isinstance(data, tuple | list) and 2 <= len(data) <= 5):
             raise InputError(
                 f"The data set {name!r} must be (X, y[, unlabeled[, groups[, time]]])."
             )
         problem = make_problem(
-            str(name), data, listed, task, scoring, settings, random_state, positive
+            str(name), data, listed, task, scoring, settings, random_state, positive, labels
         )
         estimators = [as_estimator(method, problem, scoring) for method in listed]
-        problem = with_weak_labels(problem, estimators, weak, class_names)
         names = methods if isinstance(methods, Mapping) else [access.name(e) for e in estimators]
         contests.append(Contest.of(problem, named(list(map(str, names)), estimators)))
     seconds = sum(map(check, contests))
@@ -149,13 +151,17 @@ def evaluate(
     return Evaluation(summary, to_table([row for contest in contests for row in contest.rows()]))
 
 
-def with_weak_labels(problem: Problem, estimators: list[Any], weak: Any, names: Any) -> Problem:
+def weak_labels(
+    methods: list[Any], weak: Any, names: Any, data: Sequence[Any]
+) -> WeakLabels | None:
     if weak is None and names is None:
-        return problem
-    if not (taking := [each for each in estimators if access.takes_weak_labels(each)]):
-        raise InputError("Only auto, for classes, takes weak and class_names.")
-    labels = weak_setup.from_python(weak, names, taking[0].preprocess, taking[0].missing_label)
-    return replace(problem, pool=replace(problem.pool, weak=labels))
+        return None
+    made = (registry.find(m, "classification")() if m == "auto" else m for m in methods)
+    taking = [each for each in made if not isinstance(each, str) and access.takes_weak_labels(each)]
+    if not taking:
+        raise InputError(ONLY_AUTO)
+    X, _, _, groups, time = data
+    return weak_setup.from_python(weak, names, taking[0], X, groups, time)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -171,6 +177,7 @@ def make_problem(
     settings: dict[str, Any],
     seed: Any,
     positive: Any = None,
+    weak: WeakLabels | None = None,
 ) -> Problem:
     """Read ``data``, which is (X, y[, unlabeled[, groups[, time]]]), as ``methods`` would."""
     X, y, unlabeled, groups, time = (*data, None, None, None)[:5]
@@ -185,13 +192,16 @@ def make_problem(
     labels = read_labels(y, task, mark)
     if mark is None:
         refuse_doubtful_marks(y, labels, has_pool=unlabeled is not None)
+    if weak and (labels.classes is None or labels.tag_form):
+        raise InputError(ONLY_AUTO)
     layout = Layout.of(X, raw=raw)
     for estimator in [] if raw else estimators:
         layout = layout.with_features(estimator.preprocess)
+    pool = open_pool(unlabeled, layout)
     return Problem.of(
         name,
         LabeledRows.of(X, labels, layout, provenance),
-        pool=open_pool(unlabeled, layout),
+        pool=replace(pool, weak=weak) if weak else pool,
         metric=metric,
         positive=positive,
         protocol=parse_settings(Protocol, settings | {"metrics": others}, "the call"),

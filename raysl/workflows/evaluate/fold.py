@@ -18,6 +18,7 @@ from raysl.core.errors import InputError, OutOfTime
 from raysl.core.members import Predictor
 from raysl.core.pool import Pool, Samples
 from raysl.core.rows import Floats, Ints, evenly_spaced, take_rows
+from raysl.core.weak import Places
 from raysl.engine.loop import Control
 from raysl.ensemble import tags
 from raysl.ensemble.metrics import mistakes, score_outputs
@@ -46,6 +47,8 @@ def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Tra
     if pool.weak and not problem.gives_weak_labels(candidate):
         pool = replace(pool, weak=None)
     elif pool.weak and len(tested := fold.rows(TEST)):
+        held_out = problem.targets.provenance.take(tested)
+        pool = replace(pool, weak=pool.weak.apart_from(Places(held_out.groups, held_out.times)))
         pool = pool.tested_on(take_rows(problem.X, tested))
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
     X, y = take_rows(problem.X, rows), problem.targets.shown(fold, rows)

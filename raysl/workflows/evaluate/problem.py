@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from raysl.ensemble.metrics import Metric, for_classes, indicators, metric_name,
 from raysl.methods import access
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.methods.setup.training import digest, weak_identity
+from raysl.methods.setup.weak_classes import with_weak_classes
 from raysl.runs.job import Paths, Settings
 from raysl.schema.layout import Layout
 from raysl.storage.model import task_of
@@ -72,6 +73,10 @@ class Problem:
         notes: Any = (),
         positive: Any = None,
     ) -> Problem:
+        if pool and pool.weak and labeled.classes is not None:
+            labeled = with_weak_classes(labeled, pool.weak)
+            classes = tuple(np.asarray(labeled.classes).tolist())
+            pool = replace(pool, weak=replace(pool.weak, classes=classes))
         targets = Targets.of(labeled)
         if labeled.tag_form:
             metric = metric or tags.METRIC

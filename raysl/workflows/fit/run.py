@@ -107,7 +107,11 @@ class Fit:
         validation = pruning.validation if pruning else None
         with clock.paused():  # the work is that of training, with or without test rows
             rows = inputs.test
-            test = Holdout.of(rows, dataset, data.labeled, validation) if rows else None
+            test = (
+                Holdout.of(rows, dataset, data.labeled, validation, data.pool.weak)
+                if rows
+                else None
+            )
         job = job.changed(task=dataset.task)
         fit = Fit(job, inputs, estimator, data, test, trust, listener, pruning)
         inputs.introduce(data.encoder, fit.notes, listener)
@@ -176,7 +180,7 @@ class Fit:
         facts |= about_pool(access.model(estimator), data, result.sample)
         facts |= self._class_words(result.sample)
         summary = self._summary(result.model if self.pruning else None)
-        for message in missed_classes(summary.get("test")):
+        for message in missed_classes(summary.get("test"), data.n_classes):
             warnings.warn(message, RayslWarning, stacklevel=2)
             warned.append(message)
         return summary | facts | {"warnings": warned, "timings": timings}

@@ -75,7 +75,7 @@ class FitPlan:
     def _advice(self, weak: WeakLabels) -> Cost:
         """The models of every source, as if each were trusted."""
         tried, rows = self.trial.data.pool.n_rows, min(self.case.pool_rows, growth.WHOLE_ROWS)
-        some = replace(weak, sources=tuple(each.first(WEAK_ROWS) for each in weak.sources))
+        some = replace(weak, sources=tuple(each.take(slice(WEAK_ROWS)) for each in weak.sources))
         with (
             self.case.prepared(LABELS, tried, some) as (estimator, data, context),
             stopwatch() as lap,
@@ -96,6 +96,11 @@ class FitPlan:
             groups = min(len(weak.sources), MOST_APART) + bool(weak.names)
             share = (groups + weak.stand_alone) / (FOLDS + 1)
             cost += Curve([(tried, self.trial.rounds[-1])]).at(rows) * share
+        places = (each.places for each in weak.sources)
+        if not weak.stand_alone and any(
+            p.groups is not None or p.times is not None for p in places
+        ):
+            cost *= FOLDS + 1  # each fold has models of its own
         return cost + self._embedding * rows * weak.stand_alone
 
     @cached_property

@@ -26,9 +26,10 @@ from raysl.data.pool.samples import read_rows, uniform_ids
 from raysl.ensemble.metrics import indicators
 from raysl.io.locations import Location
 from raysl.methods.deciding import fairness
-from raysl.methods.deciding.promising import CheckedRows, coded
+from raysl.methods.deciding.promising import CheckedRows, coded, weakly_trained_on
 from raysl.schema.layout import Layout
 from raysl.storage.model import Model
+from raysl.storage.record import FitRecord
 from raysl.storage.rule import Profile
 from raysl.workflows.answers import find_in_pool
 
@@ -51,9 +52,12 @@ class Checked(CheckedRows):
         pool: Pool,
         model: Model,
         layout: Layout,
-        known: KnownRows,
+        record: FitRecord,
         choice: Any,
+        is_for_later_rows: bool = False,
     ) -> Checked:
+        # Rows whose weak labels were learned are a fair sample of their own source alone.
+        known, weakly_known = record.known, record.weakly_known if is_for_later_rows else None
         classes = () if model.classes is None else tuple(model.classes.tolist())
         like = Dataset(None, np.empty(0), model.task, layout, Provenance.of(0), classes=classes)
         data = load_like(path, like, sources)
@@ -63,6 +67,7 @@ class Checked(CheckedRows):
         with one_thread():
             main_X = encoder.transform(data.X)
             trained_on = known.among(main_X, data.ids, encoder)
+            trained_on |= weakly_trained_on(weakly_known, main_X, encoder)
         n_deleted = _deleted_rows(data, known)
         fresh = np.flatnonzero(~trained_on)
         data, main_X = data.take(fresh), take_rows(main_X, fresh)
@@ -73,8 +78,10 @@ class Checked(CheckedRows):
             checked_rows = KnownRows.of(main_X, data.ids)
         outputs, is_of_source = None, False
         if pool.n_rows:
-            outputs = _compared_with_source(name, X, pool, model, known, choice)
+            outputs = _compared_with_source(name, X, pool, model, known, choice, not weakly_known)
             is_of_source = _is_of_source(data, checked_rows, pool, model, choice)
+        if not is_of_source:
+            weakly_trained_on(record.weakly_known, main_X, encoder)
         y, new_classes = coded(data.y.tolist(), model)
         n_blank = int((~data.labeled).sum())
         lines = _account(len(y), int(trained_on.sum()), n_blank, n_deleted)
@@ -100,13 +107,16 @@ def _deleted_rows(data: Dataset, known: KnownRows) -> int:
 
 
 def _compared_with_source(
-    name: str, X: Matrix, pool: Pool, model: Model, known: KnownRows, choice: Any
+    name: str, X: Matrix, pool: Pool, model: Model, known: KnownRows, choice: Any, by_outputs: bool
 ) -> Floats:
-    """Refuse rows that are detectably no fair sample. Returns the outputs for a uniform one."""
+    """Refuse rows that are detectably no fair sample. Returns the outputs for a uniform one.
+
+    A model is surer of rows whose weak labels it has learned, so then only columns are compared.
+    """
     outputs, source = sampled(pool, model, known, choice, SOURCE_ROWS)
     with one_thread():
         checked = fairness.profile(X, model.output(X), model.encoder.main)
-    if difference := fairness.difference(checked, source, model.encoder.main):
+    if difference := fairness.difference(checked, source, model.encoder.main, by_outputs):
         raise InputError(
             f"The rows of {name} are no fair sample of the source: they differ from it in "
             f"{difference}. So they allow no promise about it. {DRAW}"

@@ -101,7 +101,7 @@ def predict_files(
     rule = model.rule
     promise: dict[str, Any] | None = None
     if checked is not None:
-        rows = Checked.read(checked, places, pool, model, layout, record.known, backend)
+        rows = Checked.read(checked, places, pool, model, layout, record, backend)
         lines += rows.lines
     if precision or coverage:
         rule = promising.rule_of(rows, precision, positive, coverage)

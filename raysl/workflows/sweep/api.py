@@ -24,6 +24,7 @@ from raysl.methods.base.types import (
     PathLike,
     PoolSource,
     TargetLike,
+    WeakSource,
 )
 from raysl.methods.setup.training import known_labels
 from raysl.runs.job import Job, parse_settings
@@ -36,7 +37,7 @@ from raysl.workflows.evaluate.api import (
     backend_of,
     make_problem,
     to_table,
-    with_weak_labels,
+    weak_labels,
 )
 from raysl.workflows.evaluate.problem import Problem
 from raysl.workflows.evaluate.run import open_run
@@ -96,7 +97,7 @@ def sweep(
     verbose: int = 0,
     positive: Label | None = None,
     time: ColumnLike | None = None,
-    weak: Sequence[tuple[MatrixLike, TargetLike]] | None = None,
+    weak: Sequence[WeakSource] | None = None,
     class_names: Mapping[Label, str | Sequence[str]] | None = None,
 ) -> SweepResult:
     """Search with Optuna for a better model than a plain fit.
@@ -155,9 +156,11 @@ def sweep(
     require_url(storage)
     protocol = {"folds": folds, "repeats": repeats, "labeled_fraction": labeled_fraction}
     methods, data = [estimator, *methods_in(space)], (X, y, unlabeled, groups, time)
-    problem = make_problem("data", data, methods, task, scoring, protocol, random_state, positive)
+    labels = weak_labels([estimator], weak, class_names, data)
+    problem = make_problem(
+        "data", data, methods, task, scoring, protocol, random_state, positive, labels
+    )
     base = as_estimator(estimator, problem, None)
-    problem = with_weak_labels(problem, [base], weak, class_names)
     if problem.pool.weak and test:
         problem = replace(problem, pool=problem.pool.tested_on(as_rows(test[0], base.preprocess)))
     defaults = type(base)(random_state=problem.seed).get_params(deep=False)

@@ -54,7 +54,9 @@ class Refit:
             inputs,
             estimator.set_params(backend=backend),
             data,
-            Holdout.of(inputs.test, dataset, data.labeled, validation) if inputs.test else None,
+            Holdout.of(inputs.test, dataset, data.labeled, validation, data.pool.weak)
+            if inputs.test
+            else None,
             self.trust,
             self.listener,
             pruning=pruning,

@@ -46,7 +46,7 @@ def model():
 def test_the_metrics_are_scikit_learns(measure, average):
     rng = np.random.default_rng(0)
     y, outputs = rng.random((60, 5)) < 0.4, rng.random((60, 5))
-    y[:, 0] |= ~y.any(axis=1)
+    y[:5], outputs[:3] = False, 0
     expected = getattr(metrics, f"{measure}_score")(
         y, outputs >= 0.5, average=average, zero_division=0
     )
@@ -130,6 +130,11 @@ def test_a_missing_row_is_unlabeled(model, y):
 def test_a_doubtful_y_is_refused(y, message):
     with pytest.raises(raysl.InputError, match=message):
         tagger().fit(X, y)
+
+
+def test_a_score_on_none_of_the_models_tags_is_refused(model):
+    with pytest.raises(raysl.InputError, match="tags such as 'west'"):
+        model.score(X[:2], [["west"], []])
 
 
 def test_sparse_rows_are_learned():

@@ -6,6 +6,8 @@ import pytest
 
 import raysl
 from raysl.methods.auto.weak.sources import trust
+from raysl.runs.job import Job
+from raysl.workflows.inputs import load_inputs
 
 CLASSES = np.array(["billing", "login", "delivery", "fraud"])
 
@@ -138,7 +140,10 @@ def test_the_commands_take_ids_and_labels_and_refuse_a_changed_source(cli, files
     assert summary("run")["details"]["weak_sources"][0]["rows"] == 720
     cli(*f"evaluate {job} --folds 2 --out compared".split())
     pd.read_csv("weak.csv")[:500].to_csv("weak.csv", index=False)
-    assert "the weak labels" in cli(*f"fit {job} --out run --resume".split(), status=2).err
+    assert (
+        "the weak supervision was 1 source"
+        in cli(*f"fit {job} --out run --resume".split(), status=2).err
+    )
     assert (
         "Only auto"
         in cli(
@@ -247,6 +252,55 @@ def test_a_class_that_names_and_sources_spell_differently_gets_a_warning():
     names = {"payments": "billing"} | {name: name for name in CLASSES[1:].tolist()}
     with pytest.warns(raysl.RayslWarning, match=r"names have 'payments'.*sources have 'billing'"):
         auto().fit(None, None, weak=[(POOL, HIDDEN)], class_names=names)
+
+
+@pytest.mark.parametrize("form", ["{}.", '"{}".', "'{}.'"])
+def test_answers_that_all_have_quotes_or_a_stop_give_the_plain_classes(form):
+    answers = [form.format(c if n % 9 else "N/A x") for n, c in enumerate(HIDDEN)]
+    model = auto(missing_label="N/A x").fit(None, None, weak=[(POOL, answers)])
+    assert model.classes_.tolist() == sorted(CLASSES)
+
+
+def test_a_few_true_labels_keep_the_classes_that_they_lack():
+    some, weak = np.flatnonzero(np.isin(y, CLASSES[:2]))[:6], [(POOL, noisy(HIDDEN, 0.8))]
+    with pytest.warns(raysl.RayslWarning, match="alone teach these classes"):
+        model = auto().fit(X.iloc[some], y[some], POOL, weak=weak)
+    assert model.classes_.tolist() == sorted(CLASSES)
+    assert model.score(*TEST) > 0.9
+
+
+def test_many_true_labels_rule_out_a_class_that_they_lack():
+    X, y = texts(200, 3)
+    with pytest.warns(raysl.RayslWarning, match="no true label is"):
+        model = auto().fit(X[y != CLASSES[0]], y[y != CLASSES[0]], weak=[(POOL, HIDDEN)])
+    assert model.classes_.tolist() == sorted(CLASSES[1:])
+
+
+def test_equal_shares_give_no_row_to_a_name_that_it_shares_no_word_with():
+    rng, names = np.random.default_rng(0), {"spam": "prize", "ham": "hello"}
+    rows = [" ".join(map(word, rng.integers(300, size=40))) for _ in range(220)]
+    pool = pd.DataFrame(
+        {"text": [f"{'hello' if n >= 20 else 'prize'} {row}" for n, row in enumerate(rows)]}
+    )
+    model = auto().fit(None, None, pool, class_names=names)
+    assert (model.predict(pool[20:]) == "ham").mean() > 0.95
+
+
+def test_a_weak_file_of_ids_may_have_further_columns_and_needs_the_target(cli, files):
+    pd.read_csv("weak.csv").assign(reason="It says so.", sure=0.9).to_csv("more.csv", index=False)
+    cli(*f"fit {files} --target y --weak more.csv --out run".split())
+    assert summary("run")["details"]["weak_sources"][0]["rows"] == 720
+    with pytest.raises(raysl.InputError, match="lacks the target column 'team'"):
+        load_inputs(Job(unlabeled="pool.parquet", id="id", target="team", weak="more.csv"))
+
+
+def test_respelled_weak_copies_of_test_rows_leave_the_test_score(cli, files):
+    tested = pd.read_csv("test.csv")
+    weak = [tested.assign(text=tested.text.str.upper()), POOL.assign(id=range(900), y=HIDDEN)]
+    pd.concat(weak).to_csv("copies.csv", index=False)
+    cli(*f"fit {files} --target y --weak copies.csv --test test.csv --out run".split())
+    assert summary("run")["details"]["weak_sources"][0]["rows"] == 900
+    assert summary("run")["scores"]["test_rows"] == 500
 
 
 def test_a_name_that_no_row_shares_gets_a_warning():

@@ -31,9 +31,14 @@ def _use(source: dict[str, Any]) -> str:
     if not source["rows"]:
         return "not used, since it labels no row that may be learned from"
     if not source["beats_chance"]:
-        return "not used, since it agrees with the other labels no more than chance would"
+        where = "on its other rows " * bool(source["checked_rows"])
+        return f"not used, since {where}it agrees with the other labels no more than chance would"
+    if not source["used"] and source["classes"] == 1:
+        return "not used. It gives only one class, and so needs a source that gives another"
     if not source["used"]:
         return "not used, since it adds nothing that held-out labels can show"
+    if not source["is_scored"]:
+        return "used. It is later than the true labels, so the cross-validated score leaves it out"
     if not (gain := source["gain"]):
         return "used"
     side = "lower" if gain > 0 else "higher"

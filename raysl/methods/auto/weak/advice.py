@@ -1,4 +1,4 @@
-"""Multiplies the blend by the experts, with powers that the true labels choose."""
+"""The weak sources that deserve trust, and the experts that learn from them."""
 
 from __future__ import annotations
 
@@ -11,24 +11,21 @@ import numpy as np
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix
 from raysl.core.weak import NAMES
-from raysl.ensemble.gains import gain
 from raysl.ensemble.shares import balancing_factors, label_shares
-from raysl.jit.probabilities import softmax
 from raysl.learners.combine.calibration import Tempered
-from raysl.learners.combine.product import Product, evidence
 from raysl.methods.auto.bench import Entry
-from raysl.methods.auto.encodings import Encodings
 from raysl.methods.auto.media import Views
-from raysl.methods.auto.selection import Evidence, Selection, finished, has_less_error
+from raysl.methods.auto.weak.agreement import mutual_weights
 from raysl.methods.auto.weak.experts import Expert, experts_of, named
 from raysl.methods.auto.weak.sources import Trust, Votes, beats_chance, merged, trust
+from raysl.methods.setup.training import Training
 
-EVIDENCE = 0.0  # low, since a source has already been found to do better than chance
 NAMES_EVIDENCE = 1.0  # standard errors; only the few true labels can show it
-USUAL_SHARE = 0.4  # of the experts in the product, until the true labels say otherwise
+CONTRADICTION = 2.0  # standard errors
 SAMPLE_ROWS = 5_000
 MOST_APART = 3  # sources that get experts of their own
-PULL = 4.0  # towards that share, in rows' worth of log-loss
+SOURCE_SHARES = 100  # true labels that a source's own class shares count for
+FEWEST_JUDGES = 100  # true labels
 FEWEST_CHECKED = 30  # true labels from which a source's accuracy is counted and not estimated
 Facts = list[dict[str, Any]]
 
@@ -38,6 +35,8 @@ class Advice:
     experts: list[Expert]
     facts: Facts  # on each source
     groups: dict[str, str]  # the name under which each source's experts go
+    weights: dict[str, float]  # of each source's votes
+    has_benefit_of_doubt: bool
 
     def with_names_tested(self, X: Matrix, y: Ints) -> Advice:
         """Without those models of the class names that agree with ``y`` only by chance."""
@@ -53,6 +52,8 @@ class Advisers:
     names: Votes | None
     views: Views
     on_pool: Sequence[Entry]
+    # Whether the true labels are too few, or too selected, to rule against a source.
+    has_benefit_of_doubt: bool = False
 
     def advice(self, context: Context, trusts: Sequence[Trust], apart: int = MOST_APART) -> Advice:
         K, pairs = context.n_classes, zip(self.sources, trusts, strict=True)
@@ -73,16 +74,34 @@ class Advisers:
             groups[self.names.name] = self.names.name
             facts.append(_facts(self.names, None))
         experts = [e for v in taught for e in experts_of(v, context, self.views, self.on_pool)]
-        return Advice(experts, facts, groups)
+        by_name = {votes.name: weight for votes, weight in trusted}
+        return Advice(experts, facts, groups, by_name, self.has_benefit_of_doubt)
 
     def judged(self, context: Context, reference: Callable[[Votes], Floats]) -> Advice:
         shares = label_shares(context.y, context.n_classes)
-        trusts = [trust(votes.y, reference(votes), shares) for votes in self.sources]
-        advice, sample = self.advice(context, trusts), context.at(0).draw(SAMPLE_ROWS, "shares").X
-        advice = advice.with_names_tested(context.X, context.y)
-        return replace(
-            advice, experts=[_balanced(e, context, sample, shares) for e in advice.experts]
-        )
+        pairs = [(votes.y, reference(votes)) for votes in self.sources]
+        trusts = [trust(*pair, shares) for pair in pairs]
+        # A blend of few labels may know too little to confirm a source. Then it need only not
+        # contradict one that is consistent in itself.
+        unconfirmed = [
+            at
+            for at, (y, outputs) in enumerate(pairs)
+            if self.has_benefit_of_doubt and len(y) and not trusts[at].weight
+            if beats_chance(y, outputs, shares, -CONTRADICTION)
+        ]
+        if unconfirmed:
+            weights = mutual_weights(self.sources, context, self.views)
+            for at in unconfirmed:
+                trusts[at] = Trust(0.0, 1.0, weights[at]) if weights[at] else trusts[at]
+        if not shares.all():  # the blend cannot tell how right the votes for other classes are
+            trusts = [Trust(0.0, 1.0, each.weight) for each in trusts]
+        advice = self.advice(context, trusts).with_names_tested(context.X, context.y)
+        return replace(advice, experts=balanced(advice.experts, context))
+
+
+def has_benefit_of_doubt(data: Training) -> bool:
+    """`query` asks where the sources are wrong, so its rows judge them unfairly."""
+    return data.is_chosen or len(data.y) < FEWEST_JUDGES or len(np.unique(data.y)) < data.n_classes
 
 
 def _agrees(expert: Expert, X: Matrix, y: Ints) -> bool:
@@ -93,13 +112,22 @@ def _agrees(expert: Expert, X: Matrix, y: Ints) -> bool:
     return beats_chance(y[rows], outputs, outputs.mean(axis=0), NAMES_EVIDENCE)
 
 
-def _balanced(expert: Expert, context: Context, sample: Matrix, shares: Floats) -> Expert:
+def balanced(experts: Sequence[Expert], context: Context) -> list[Expert]:
     """A source favours some classes, and the true labels tell how common each really is."""
-    if sample.shape[0] < 10 * len(shares) or expert.known.mean() <= 0.5:
-        return expert
-    outputs, wanted = context.predict(expert.predictor.predict, sample), shares * expert.known
-    factors = balancing_factors(outputs + 1e-9, wanted / wanted.sum() + 1e-9, 20, most_factor=10.0)
-    return replace(expert, predictor=Tempered(expert.predictor, 1.0, factors))
+    sample, K = context.at(0).draw(SAMPLE_ROWS, "shares").X, context.n_classes
+
+    def adjusted(expert: Expert) -> Expert:
+        if sample.shape[0] < 10 * K or expert.known.mean() <= 0.5:
+            return expert
+        outputs = context.predict(expert.predictor.predict, sample)
+        of_labels = len(context.y) * label_shares(context.y, K)
+        wanted = (of_labels + SOURCE_SHARES * outputs.mean(axis=0)) * expert.known
+        factors = balancing_factors(
+            outputs + 1e-9, wanted / wanted.sum() + 1e-9, 20, most_factor=10.0
+        )
+        return replace(expert, predictor=Tempered(expert.predictor, 1.0, factors))
+
+    return list(map(adjusted, experts))
 
 
 def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
@@ -109,79 +137,17 @@ def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
 
         accuracy = votes.n_right / votes.n_checked
         ends = list(map(float, binomtest(votes.n_right, votes.n_checked).proportion_ci()))
-    elif trusted and len(votes.y):
+    elif trusted and len(votes.y) and trusted.most - trusted.least < 1:
         accuracy, ends = (trusted.least + trusted.most) / 2, [trusted.least, trusted.most]
     return {
         "name": votes.name,
         "rows": len(votes.y),
+        "classes": len(np.unique(votes.y)),
         "accuracy": accuracy,
         "accuracy_range": ends,
         "checked_rows": votes.n_checked * is_counted,
         "beats_chance": not trusted or trusted.weight > 0,
         "used": False,
         "gain": None,
+        "is_scored": True,
     }
-
-
-def _powers(logs: Floats, y: Ints) -> Floats:
-    """Of least log-loss, for logarithms (members, rows, classes). The blend comes first."""
-    from scipy.optimize import minimize
-
-    usual = np.r_[1 - USUAL_SHARE, np.full(len(logs) - 1, USUAL_SHARE / (len(logs) - 1))]
-    truths = logs[:, np.arange(len(y)), y].sum(axis=1)
-
-    def loss(powers: Floats) -> tuple[float, Floats]:
-        shares, away = softmax(np.tensordot(powers, logs, 1)), powers - usual
-        value = -np.log(shares[np.arange(len(y)), y] + 1e-300).sum() + PULL * away @ away
-        return value, np.tensordot(logs, shares, 2) - truths + 2 * PULL * away
-
-    found: Floats = minimize(loss, usual, jac=True, bounds=[(0, 10)] * len(logs)).x
-    return found
-
-
-def _cross_fitted(logs: Floats, held: Evidence) -> Floats:
-    outputs = np.empty(logs.shape[1:])
-    for part in np.unique(held.parts):
-        own = held.parts == part
-        others = own if own.all() else ~own
-        powers = _powers(logs[:, others], held.y[others])
-        outputs[own] = softmax(np.tensordot(powers, logs[:, own], 1))
-    return finished(None, outputs, held.y, held.scoring).adjusted(outputs)
-
-
-def advised(
-    selection: Selection,
-    on_pool_scales: Sequence[bool],
-    advice: Advice,
-    X: Matrix,
-    held: Evidence,
-    encodings: Encodings,
-) -> tuple[Selection, Facts]:
-    """The selection with the experts if they help. ``X`` holds the held-out rows.
-
-    ``on_pool_scales`` are those of the candidates in the blend.
-    """
-    experts, plain = advice.experts, selection.held_out
-    known = np.array([np.ones(plain.shape[1]), *(expert.known for expert in experts)])
-    outputs = [plain, *(expert.predictor.predict(X) for expert in experts)]
-    logs = np.array([evidence(*pair) for pair in zip(outputs, known, strict=True)])
-    if not experts or not has_less_error(
-        with_all := _cross_fitted(logs, held), plain, held, EVIDENCE
-    ):
-        return selection, advice.facts
-    powers, owners = _powers(logs, held.y), np.array(["", *(e.sources for e in experts)])
-    powers[powers < 0.02 * powers.max()] = 0  # such a member would only slow predictions
-    facts = []
-    for each in advice.facts:
-        own = owners == advice.groups.get(each["name"])
-        if powers[own].any():
-            without = _cross_fitted(logs[~own], held) if (~own)[1:].any() else plain
-            each = each | {"used": True, "gain": gain(held.scoring, held.y, without, with_all)}
-        facts.append(each)
-
-    sides = [encodings.side_of(on_pool_scales), *[True] * len(experts)]
-    members = encodings.placed([selection.model, *(e.predictor for e in experts)], sides)
-    kept = np.flatnonzero(powers)
-    product = Product(tuple(members[at] for at in kept), powers[kept], known[kept])
-    model = finished(product, softmax(np.tensordot(powers, logs, 1)), held.y, held.scoring)
-    return replace(selection, uses_pool=True, with_pool=with_all, model=model), facts

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from raysl.core.errors import InputError
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
-from raysl.core.rows import take_rows
-from raysl.data.labels.known_rows import sketch
 from raysl.learners.combine.product import Product
-from raysl.methods.auto.candidates.base import FoldData
 from raysl.methods.auto.weak.advice import Advisers
-from raysl.methods.auto.weak.experts import fitted, supervised
-from raysl.methods.auto.weak.sources import Trust, merged, trust
+from raysl.methods.auto.weak.agreement import mutual_weights, quick_model
+from raysl.methods.auto.weak.sources import Trust, merged
 from raysl.methods.committees.samples import labeled_by
 
-SHOWN_ROWS, PARTS = 5_000, 3
-LEAST_WEIGHT = 0.25  # of the best source's
+SHOWN_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +25,7 @@ class WeakAlone:
 
     def start(self, context: Context) -> Predictor:
         """A quick model of the rows that stand in for labels."""
-        return self._quick(context, context.X, context.y)
+        return quick_model(context, self.advisers.views, context.X, context.y)
 
     def step(self, state: Predictor, context: Context) -> Step[Predictor]:
         advice = self.advisers.advice(context, trusts := self._trusts(context), apart=0)
@@ -58,36 +53,7 @@ class WeakAlone:
     def model(self, state: Predictor) -> Predictor:
         return state
 
-    def _quick(self, context: Context, X: Any, y: Any) -> Predictor:
-        fold = FoldData(X, y, context.n_classes, context.at(0).seed("members"))
-        return context.train(fitted, fold, supervised(self.advisers.views, X)[:1])[0]
-
     def _trusts(self, context: Context) -> list[Trust]:
-        """A source is judged by a model of all the votes on other rows."""
-        sources, K = self.advisers.sources, context.n_classes
-        if len(sources) < 2:
-            return [Trust(0.0, 1.0, 1.0)] * len(sources)
-        parts = [_part_of(votes.X) for votes in sources]
-        outputs = [np.full((len(votes.y), K), 1 / K) for votes in sources]
-        for part in range(PARTS):
-            others = [
-                v.take(np.flatnonzero(p != part)) for v, p in zip(sources, parts, strict=True)
-            ]
-            if len((votes := merged("", others, [1.0] * len(others), K)).y):
-                model = self._quick(context, votes.X, votes.y)
-                for source, own, output in zip(sources, parts, outputs, strict=True):
-                    if len(rows := np.flatnonzero(own == part)):
-                        output[rows] = model.predict(take_rows(source.X, rows))
-        shares = np.vstack(outputs).mean(axis=0)
-        found = [trust(v.y, output, shares) for v, output in zip(sources, outputs, strict=True)]
-        best = max(each.weight for each in found)
-        if not best:
-            return [Trust(0.0, 1.0, 1.0)] * len(sources)
-        return [
-            each if each.weight >= LEAST_WEIGHT * best else Trust(0.0, 1.0, 0.0) for each in found
-        ]
-
-
-def _part_of(X: Any) -> Any:
-    """Equal rows share a part, whichever source they come from."""
-    return np.floor(1_000 * sketch(X, 1)[:, 0]).astype(np.int64) % PARTS
+        sources = self.advisers.sources
+        weights = mutual_weights(sources, context, self.advisers.views) if sources[1:] else []
+        return [Trust(0.0, 1.0, w) for w in (weights if any(weights) else [1.0] * len(sources))]

@@ -105,7 +105,8 @@ def named(names: Votes, context: Context, views: Views) -> Votes:
     like = np.flatnonzero(np.ptp(cosines, axis=1) > 0)  # others share no word with a name
     if not len(like):
         return names
-    shares = softmax(cosines[like] / NAME_TEMPERATURE)
+    # Equal shares must not give a row to a class with whose names it shares no word.
+    shares = softmax(cosines[like] / NAME_TEMPERATURE) * (cosines[like] != 0)
     if len(present) == K:
         shares *= balancing_factors(shares, np.full(K, 1 / K), 20, most_factor=100.0)
     # Each class keeps its surer rows, and the pool's geometry decides the others.

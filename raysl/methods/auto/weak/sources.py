@@ -11,13 +11,14 @@ import numpy as np
 
 from raysl.core.errors import RayslWarning
 from raysl.core.rows import Floats, Ints, Matrix, stack_rows, take_rows
-from raysl.core.weak import NAMES
+from raysl.core.weak import NAMES, NOWHERE, Places
 from raysl.data.labels.chance import equal_rows
 from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.pool.open import open_pool
 from raysl.methods.setup.embedding_stage import embed_pool
 from raysl.methods.setup.training import Training
-from raysl.methods.setup.weak import answer_key, name_rows
+from raysl.methods.setup.weak import name_rows
+from raysl.methods.setup.weak_classes import answer_key
 from raysl.schema.conform import conform
 from raysl.schema.names import listing
 
@@ -33,10 +34,13 @@ class Votes:
     n_checked: int = 0
     n_right: int = 0
     rows: Matrix = None  # before preprocessing
+    places: Places = NOWHERE
 
     def take(self, rows: Ints) -> Votes:
         raw = None if self.rows is None else take_rows(self.rows, rows)
-        return replace(self, X=take_rows(self.X, rows), y=self.y[rows], rows=raw)
+        return replace(
+            self, X=take_rows(self.X, rows), y=self.y[rows], rows=raw, places=self.places.take(rows)
+        )
 
 
 def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Votes | None]:
@@ -54,7 +58,7 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
         same = np.full(len(y), -1) if weak.stand_alone else KnownRows.of(data.X).find(X, None)
         n_checked, n_right = np.sum(same >= 0), np.sum((same >= 0) & (data.y[same] == y))
         is_free = np.all([y >= 0, same < 0, *(rows.find(X, None) < 0 for rows in tested)], axis=0)
-        votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X)
+        votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X, source.places)
         found.append(votes.take(np.flatnonzero(is_free)))
     if not weak.names:
         return tuple(found), None
@@ -68,9 +72,8 @@ def _warn_of_unmatched(names: Votes, data: Training) -> None:
     views = data.encoder.views()
     if data.survey is None or data.classes is None or "embedding" in views or "words" not in views:
         return
-    # The rows that stand in for labels are in a small pool's survey, and the names among them.
     survey, X = (rows[:, views["words"]] for rows in (data.survey, names.X))
-    is_shared = np.bincount(survey.indices, minlength=X.shape[1]) > data.is_weak_alone
+    is_shared = np.bincount(survey.indices, minlength=X.shape[1]) > 0
     if lacking := sorted({*names.y.tolist()} - {*names.y[X @ is_shared > 0].tolist()}):
         named = listing([repr(label) for label in data.classes[lacking].tolist()], 5)
         message = (

@@ -1,0 +1,89 @@
+"""Weak labels must not flatter folds of groups or periods, nor a promise about new rows."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raysl
+
+QUICK = "--id id --target y --set max_iter=1 --set n_estimators=10 --backend local"
+
+
+def visits(is_learnable):
+    """Ten rows of each of 120 patients, who came one after another. Every tenth has a label."""
+    rng = np.random.default_rng(0)
+    centres, patient = rng.normal(size=(120, 8)), np.repeat(np.arange(120), 10)
+    labels = centres.sum(axis=1) > 0 if is_learnable else rng.random(120) < 0.5
+    X = pd.DataFrame(centres[patient] + 0.1 * rng.normal(size=(1200, 8))).add_prefix("x")
+    return X.assign(patient=patient), pd.Series(np.where(labels[patient], "ill", "well"))
+
+
+def auto():
+    return raysl.AutoCommitteeClassifier(random_state=0, n_estimators=10, max_iter=1)
+
+
+@pytest.mark.parametrize("argument", ["groups", "time"])
+def test_coin_flips_score_at_chance_though_a_source_knows_every_patient(argument):
+    X, y = visits(is_learnable=False)
+    given = {argument: "patient", "weak": [(X[X.index % 10 > 0], y[X.index % 10 > 0])]}
+    assert auto().fit(X[::10], y[::10], **given).selection_["with_pool_score"] < 0.68
+    found = raysl.evaluate(auto(), X[::10], y[::10], folds=3, **given).summary
+    assert max(entry["score"] for entry in found["datasets"][0]["entries"]) < 0.68
+
+
+@pytest.mark.parametrize(("argument", "is_scored"), [("groups", True), ("time", False)])
+def test_a_source_on_other_or_later_patients_is_used(argument, is_scored):
+    X, y = visits(is_learnable=True)
+    given = {argument: "patient", "weak": [(X[300:], y[300:])]}
+    model = auto().fit(X[:300:10], y[:300:10], **given)
+    (source,) = model.weak_sources_
+    assert (source["used"], source["is_scored"]) == (True, is_scored)
+    assert (source["gain"] is not None) == is_scored
+
+
+def test_groups_as_values_need_those_of_the_sources():
+    X, y = visits(is_learnable=False)
+    patient, rest = X.pop("patient"), X.index % 10 > 0
+    with pytest.raises(raysl.InputError, match=r"weak\[0\] needs them too"):
+        auto().fit(X[::10], y[::10], groups=patient[::10], weak=[(X[rest], y[rest])])
+    weak = [(X[rest], y[rest], patient[rest])]
+    model = auto().fit(X[::10], y[::10], groups=patient[::10], weak=weak)
+    assert model.selection_["with_pool_score"] < 0.68
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = visits(is_learnable=False)
+    rows = X.assign(id=X.index.map("r{}".format), y=y)
+    rows[::10].to_csv("labeled.csv", index=False)
+    (rest := rows[rows.index % 10 > 0]).drop(columns="y").to_csv("pool.csv", index=False)
+    rest[["id", "y"]].to_csv("weak.csv", index=False)
+    return rest
+
+
+@pytest.mark.parametrize("flag", ["--group", "--time"])
+def test_the_command_line_finds_the_patients_in_the_pool_or_refuses(cli, rows, flag):
+    fit = f"fit {QUICK} --labeled labeled.csv --unlabeled pool.csv --weak weak.csv {flag} patient"
+    cli(*fit.split(), "--out", "run")
+    with open("run/summary.json") as file:
+        assert json.load(file)["details"]["selection"]["with_pool_score"] < 0.68
+    rows.drop(columns=["y", "patient"]).to_csv("pool.csv", index=False)
+    assert "gives its rows no 'patient'" in cli(*fit.split(), "--out", "other", status=2).err
+
+
+def test_checked_rows_with_learned_weak_labels_promise_nothing_of_new_rows(cli, rows):
+    rows.sample(200, random_state=0).to_csv("checked.csv", index=False)
+    checked = "pool.csv --checked checked.csv --coverage 0.9"
+    fit = f"fit {QUICK} --unlabeled pool.csv --weak weak.csv --overwrite --out run".split()
+    calibrate = f"calibrate run {checked} --out sets".split()
+    cli(*fit)
+    assert "weak labels of 200 of the 200" in cli(*calibrate, status=2).err
+    with pytest.raises(raysl.InputError, match="weak labels of 300 of the 300"):
+        raysl.load("run").calibrate(rows[:300], rows.y[:300], coverage=0.9)
+    cli(*f"predict run {checked} --out own.csv".split())
+    cli(*fit, "--test", "checked.csv")
+    cli(*calibrate)
+    assert raysl.load("sets").promise_["checked_rows"] == 200
