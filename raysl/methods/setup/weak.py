@@ -127,8 +127,11 @@ def stacked(parts: Sequence[Matrix], layout: Layout) -> Matrix:
 
 def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]:
     """Rows and labels that fix the columns and the classes. Nothing is validated on them."""
-    parts = [source.X for source in weak.sources]
-    labels = [label for source in weak.sources for label in source.labels.tolist()]
+    # Votes for one class alone teach nothing, and so must not shape the features either.
+    answers = {label for source in weak.sources for label in source.labels.tolist()}
+    sources = () if weak.names and len({*map(answer_key, answers)}) < 2 else weak.sources
+    parts = [source.X for source in sources]
+    labels = [label for source in sources for label in source.labels.tolist()]
     named = [label for label, _ in weak.names]
     if named:
         parts.append(name_rows(weak.names, layout))

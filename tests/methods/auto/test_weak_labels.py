@@ -276,14 +276,16 @@ def test_many_true_labels_rule_out_a_class_that_they_lack():
     assert model.classes_.tolist() == sorted(CLASSES[1:])
 
 
-def test_equal_shares_give_no_row_to_a_name_that_it_shares_no_word_with():
-    rng, names = np.random.default_rng(0), {"spam": "prize", "ham": "hello"}
-    rows = [" ".join(map(word, rng.integers(300, size=40))) for _ in range(220)]
-    pool = pd.DataFrame(
-        {"text": [f"{'hello' if n >= 20 else 'prize'} {row}" for n, row in enumerate(rows)]}
+def test_a_lone_rule_for_one_class_is_not_used_and_changes_nothing():
+    names, rule = (
+        {name: name for name in CLASSES.tolist()},
+        np.where(CLASSES[0] == HIDDEN, HIDDEN, None),
     )
-    model = auto().fit(None, None, pool, class_names=names)
-    assert (model.predict(pool[20:]) == "ham").mean() > 0.95
+    models = [
+        auto().fit(None, None, POOL, weak=weak, class_names=names) for weak in ([], [(POOL, rule)])
+    ]
+    assert [each["used"] for each in models[1].weak_sources_] == [False, True]
+    np.testing.assert_array_equal(*(model.predict_proba(TEST[0]) for model in models))
 
 
 def test_a_weak_file_of_ids_may_have_further_columns_and_needs_the_target(cli, files):

@@ -105,8 +105,7 @@ def named(names: Votes, context: Context, views: Views) -> Votes:
     like = np.flatnonzero(np.ptp(cosines, axis=1) > 0)  # others share no word with a name
     if not len(like):
         return names
-    # Equal shares must not give a row to a class with whose names it shares no word.
-    shares = softmax(cosines[like] / NAME_TEMPERATURE) * (cosines[like] != 0)
+    shares = softmax(cosines[like] / NAME_TEMPERATURE)
     if len(present) == K:
         shares *= balancing_factors(shares, np.full(K, 1 / K), 20, most_factor=100.0)
     # Each class keeps its surer rows, and the pool's geometry decides the others.
@@ -114,6 +113,8 @@ def named(names: Votes, context: Context, views: Views) -> Votes:
     least = np.array(
         [np.quantile(np.r_[sure[best == c], 1], 1 - SURE_SHARE) for c in range(len(present))]
     )
-    like, best = (each[sure >= least[best]] for each in (like, best))
+    # Equal shares must not give a row to a class with whose names it shares no word.
+    is_kept = (sure >= least[best]) & (cosines[like, best] != 0)
+    like, best = like[is_kept], best[is_kept]
     y = np.r_[names.y, present[best]]
     return Votes(names.name, stack_rows([names.X, take_rows(pool, like)]), y)
