@@ -12,23 +12,26 @@ from raysl.core.rows import Floats, Ints, Matrix, take_rows
 
 MOST_ROWS = 20_000  # of a source; a uniform sample stands for a larger one
 NAMES = "class names"
+OTHER_GROUP, UNKNOWN_GROUP = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
 class Places:
     """The group and the time of each of a source's rows, which folds must respect."""
 
-    groups: Ints | None = None  # numbered as the labeled rows' groups; -1 for any other
+    groups: Ints | None = None  # numbered as the labeled rows' groups, or as above
     times: Floats | None = None
 
     def take(self, rows: Any) -> Places:
         return Places(*(None if each is None else each[rows] for each in (self.groups, self.times)))
 
     def apart_from(self, held_out: Places, count: int) -> NDArray[np.bool_]:
-        """Which of its ``count`` rows are of other groups than ``held_out``, and earlier."""
+        """Which of its ``count`` rows are surely of other groups than ``held_out``, and earlier."""
         is_apart = np.ones(count, bool)
         if self.groups is not None and held_out.groups is not None:
-            is_apart &= (self.groups < 0) | ~np.isin(self.groups, held_out.groups)
+            is_apart &= ~np.isin(
+                self.groups, [UNKNOWN_GROUP, *held_out.groups[held_out.groups >= 0]]
+            )
         if self.times is not None and held_out.times is not None:
             is_apart &= self.times < held_out.times.min()
         return is_apart

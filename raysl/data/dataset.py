@@ -29,7 +29,7 @@ from raysl.data.labels.corrections import superseded
 from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
-from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes
+from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes, require_one_clock
 from raysl.data.labels.tag_cells import cell_of_tags, hints_of_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
 from raysl.io.listing import Part
@@ -201,6 +201,9 @@ def load_like(
     data = _joined(
         files, parts, like.layout, fold_columns, like.task, like.missing_label, like.classes
     )
+    require_one_clock(
+        {"the labeled rows": like.provenance.time_kind, data.files[0]: data.provenance.time_kind}
+    )
     return _without_repeats(data)
 
 
@@ -255,12 +258,14 @@ def _joined(
         y, classes, merged = read_classes(targets, layout.read.labels == "exact", known_classes)
         notes += marks + merged
     sizes, groups = [len(part.X) for part in parts], np.concatenate([p.groups for p in parts])
+    require_one_clock({str(file): part.time_kind for file, part in zip(files, parts, strict=True)})
     provenance = Provenance(
         np.concatenate([_origins(*pair) for pair in zip(files, parts, strict=True)]),
         np.repeat(np.arange(len(parts), dtype=np.int32), sizes),
         _join_ids(parts),
         group_codes(groups) if fold_columns.group else None,
         np.concatenate([part.times for part in parts]) if fold_columns.time else None,
+        next(filter(None, (part.time_kind for part in parts)), None),
     )
     dataset = Dataset(
         X=stack_tables([part.X for part in parts]),

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.errors import InputError, NoSuchColumn, suggest
-from raysl.core.rows import stack_tables
+from raysl.core.rows import Floats, stack_tables
 from raysl.data import roles
 from raysl.data.labels.file_rows import FileRows
 from raysl.data.labels.image_paths import naming_images
@@ -289,7 +289,8 @@ def _collect(
     X = stack_tables([features for _, features in pairs])
     strategies = column(CHOSEN_BY).to_pylist() if CHOSEN_BY in opened.names else None
     notes = readers.notes_of(source, opened) + opened.remarks
-    finder, groups, times = Finder(opened.names, str(source)), np.full(len(X), None), np.empty(0)
+    finder, groups = Finder(opened.names, str(source)), np.full(len(X), None)
+    timed: tuple[Floats, str | None] = np.empty(0), None
     if fold_columns.group and (place := finder.find(fold_columns.group)) is not None:
         words = pc.replace_substring_regex(blank_missing(column(place), MISSING), r"\.0$", "")
         groups = words.to_numpy(zero_copy_only=False)
@@ -299,10 +300,11 @@ def _collect(
         if (place := finder.find(fold_columns.time)) is None:
             raise NoSuchColumn(f"{source} has no column {fold_columns.time!r}, which --time names.")
         try:
-            times = (
-                read_times(column(place), fold_columns.time, opened.notation) if len(X) else times
-            )
+            if len(X):
+                timed = read_times(column(place), fold_columns.time, opened.notation)
         except BadCell as bad:
             where = f"{source}, {opened.locate(bad.args[0])}, column {fold_columns.time!r}"
             raise InputError(f"{where}: {bad.args[1]}") from None
-    return FileRows(X, target, ids, groups, times, strategies, notes, ASKS_FOR_TAGS in opened.names)
+    return FileRows(
+        X, target, ids, groups, *timed, strategies, notes, ASKS_FOR_TAGS in opened.names
+    )

@@ -109,7 +109,9 @@ def load_inputs(job: Job) -> Inputs:
 
 def load_labeled(job: Job) -> Dataset:
     tasks = list(registry.tasks_of(job.method))
-    task = job.task or (tasks[0] if len(tasks) == 1 else None)
+    task = job.task or (
+        "classification" if job.class_names else tasks[0] if len(tasks) == 1 else None
+    )
     options = job.model_dump(include={"target", "id", "drop", "missing_label", "read"})
     dataset = load_dataset(
         job.labeled,

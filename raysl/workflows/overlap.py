@@ -16,6 +16,7 @@ from raysl.core.errors import RayslWarning
 from raysl.core.rows import Floats, Ints, Matrix, evenly_spaced, stack_rows, take_rows
 from raysl.core.weak import WeakLabels
 from raysl.data.dataset import Dataset
+from raysl.data.labels.provenance import group_key
 from raysl.ensemble import gains
 from raysl.ensemble.validation import joined_units
 from raysl.methods.setup.labeled_rows import LabeledRows
@@ -83,7 +84,9 @@ def warn_of_shared_groups(test: Dataset, training: Dataset) -> None:
 
 def warn_of_weak_neighbours(test: Dataset, weak: WeakLabels) -> None:
     names = () if test.group_names is None else test.group_names
-    _warn_of_groups(sum(name in weak.group_names for name in names), test, "weakly labeled")
+    _warn_of_groups(
+        sum(group_key(name) in weak.group_names for name in names), test, "weakly labeled"
+    )
     times = [each.places.times for each in weak.sources if each.places.times is not None]
     _warn_of_times(np.concatenate([[], *times]), test, "weakly labeled")
 

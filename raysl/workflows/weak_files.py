@@ -14,7 +14,7 @@ from raysl.core.weak import MOST_ROWS, Places, Source, WeakLabels
 from raysl.data.dataset import Dataset, FoldColumns, load_dataset, load_like, load_rows
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
-from raysl.data.labels.provenance import Provenance, codes_like
+from raysl.data.labels.provenance import Provenance, codes_like, group_key
 from raysl.io.locations import Location
 from raysl.methods.setup.weak import Names, standing_in, without_marks
 from raysl.runs.job import Job
@@ -26,7 +26,10 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
     """Each source with the columns, and the spelling of classes, of ``like``."""
     if like.task != "classification":
         kind = "a regression" if like.task == "regression" else "a job with tags"
-        raise InputError(f"--weak and --class-names are for classes, and this is {kind}.")
+        hint = " If its numbers are classes, pass --task classification." * (
+            like.task == "regression"
+        )
+        raise InputError(f"--weak and --class-names are for classes, and this is {kind}.{hint}")
     names, sources, groups = [Location.of(path).name for path in job.weak], [], set[Any]()
     named = _named_rows(job, like) if job.weak else None
     for path, name in zip(job.weak, names, strict=True):
@@ -37,7 +40,7 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
         name = name if names.count(name) == 1 else rows.files[0]
         source = Source(name, rows.X, rows.y, _places(rows, like))
         sources.append(without_marks(source, job.missing_label))
-        groups.update(() if rows.group_names is None else rows.group_names)
+        groups.update(() if rows.group_names is None else map(group_key, rows.group_names))
     if len({source.name for source in sources}) < len(sources):
         raise InputError("--weak names one file twice, which would double its votes.")
     class_names = _names(job.class_names) if job.class_names else ()
@@ -59,7 +62,7 @@ def _places(rows: Dataset, like: Dataset) -> Places:
 def _unplaced(rows: Dataset, flag: str, column: str | None) -> InputError:
     return InputError(
         f"{rows.files[0]} gives its rows no {column!r}, which {flag} needs to keep weak labels out "
-        "of the folds that they would flatter. Add that column to it, or to the pool."
+        "of the folds that they would flatter. Fill in that column, or leave it to the pool."
     )
 
 

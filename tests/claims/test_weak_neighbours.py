@@ -43,6 +43,27 @@ def test_a_source_on_other_or_later_patients_is_used(argument, is_scored):
     assert (source["gain"] is not None) == is_scored
 
 
+@pytest.mark.parametrize(
+    "spoil", [lambda ids: ids.where(ids.index % 2 > 0), lambda ids: ids.map("{:04}".format)]
+)
+def test_groups_that_a_source_leaves_blank_or_spells_otherwise_do_not_leak(spoil):
+    X, y = visits(is_learnable=False)
+    rest = X.index % 10 > 0
+    weak = [(X.assign(patient=spoil(X.patient))[rest], y[rest])]
+    model = auto().fit(X[::10], y[::10], groups="patient", weak=weak)
+    assert model.selection_["with_pool_score"] < 0.68
+
+
+def test_dates_and_numbers_are_no_common_clock(cli, rows):
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(rows.patient, "D")
+    (dated := rows.assign(patient=dates)).to_csv("dated.csv", index=False)
+    for flag in "--weak", "--labeled", "--test":
+        fit = f"fit {QUICK} --labeled labeled.csv {flag} dated.csv --time patient --out run"
+        assert "cannot be compared" in cli(*fit.split(), status=2).err
+    with pytest.raises(raysl.InputError, match="cannot be compared"):
+        auto().fit(rows[["x0", "patient"]], rows.y, time="patient", weak=[(dated, rows.y)])
+
+
 def test_groups_as_values_need_those_of_the_sources():
     X, y = visits(is_learnable=False)
     patient, rest = X.pop("patient"), X.index % 10 > 0

@@ -158,6 +158,9 @@ def test_rare_codes_with_a_point_are_tags(tmp_path):
 
 
 def test_what_may_be_tags_is_named(tmp_path):
+    notes = " ".join(read(tmp_path, ["aa", "bb", "aa, bb", "-"], read={"tags": ";"}).notes)
+    assert "'-' is read as a tag" in notes
+    assert "'aa, bb' is read as one tag" in notes
     with pytest.raises(raysl.InputError, match=r"line 2.*--read tags=','"):
         read(tmp_path, ["aa, bb", "cc"], task="multilabel")
     assert "--read tags=';'" in read(tmp_path, ["aa;bb", "cc"]).notes[0]

@@ -30,6 +30,7 @@ class FileRows:
     ids: pa.ChunkedArray | None
     groups: NDArray[Any]
     times: Floats
+    time_kind: str | None
     strategies: list[Any] | None  # of a sheet that has kept its raysl_ columns
     notes: list[str]
     asks_for_tags: bool  # whether it is a sheet that was written for them

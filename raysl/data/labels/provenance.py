@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 
 from raysl.core.errors import InputError
 from raysl.core.rows import Floats, Ints, Matrix, count_rows, is_arrow
+from raysl.core.weak import OTHER_GROUP, UNKNOWN_GROUP
 from raysl.schema import columns, inputs
 from raysl.schema.cells import BadCell, Notation
+from raysl.schema.labels import class_key
 from raysl.schema.names import Finder
 
 ORIGINS = ("unknown", "random", "chosen")
@@ -27,6 +30,7 @@ class Provenance:
     ids: pa.ChunkedArray | None = None
     groups: Ints | None = None  # -1 for a row without one
     times: Floats | None = None  # NaN for a row without one
+    time_kind: str | None = None  # "date" or "number"
 
     @staticmethod
     def of(n_rows: int, groups: Any = None, time: Any = None) -> Provenance:
@@ -35,11 +39,13 @@ class Provenance:
             if values is not None and np.shape(values) not in ((n_rows,), (n_rows, 1)):
                 raise InputError(f"{name} must have one value for each of the {n_rows} rows of X.")
         try:
-            times = None if time is None else read_times(_column(time), "time", Notation())
+            timed = (None, None) if time is None else read_times(_column(time), "time", Notation())
         except BadCell as bad:
             raise InputError("time, row {}: {}".format(*bad.args)) from None
         codes = None if groups is None else group_codes(listed_values(groups))
-        return Provenance(np.zeros(n_rows, np.int8), np.zeros(n_rows, np.int32), None, codes, times)
+        return Provenance(
+            np.zeros(n_rows, np.int8), np.zeros(n_rows, np.int32), None, codes, *timed
+        )
 
     def take(self, rows: Ints) -> Provenance:
         return Provenance(
@@ -48,6 +54,7 @@ class Provenance:
             None if self.ids is None else self.ids.take(rows),
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
+            self.time_kind,
         )
 
     @property
@@ -94,19 +101,39 @@ def group_codes(names: Any) -> Ints:
     return np.array(found, np.int64)
 
 
+def group_key(name: Any) -> Any:
+    """Equal for 007, 7 and 7.0, as other programs may have saved it."""
+    return None if inputs.is_blank(name) else class_key(str(name))
+
+
 def codes_like(names: Any, known_names: Any, known_codes: Ints) -> Ints:
-    """The codes that other rows' groups have, with -1 for any further group."""
-    codes = dict(zip(known_names, known_codes.tolist(), strict=True))
-    return np.array([codes.get(name, -1) for name in names], np.int64)
+    """The codes that the labeled rows' groups have, for weakly labeled rows."""
+    codes = dict(zip(map(group_key, known_names), known_codes.tolist(), strict=True))
+    codes[None] = UNKNOWN_GROUP
+    return np.array([codes.get(group_key(name), OTHER_GROUP) for name in names], np.int64)
 
 
-def read_times(column: pa.Array, name: str, notation: Notation) -> Floats:
-    """Numbers that order the rows as their dates, times or numbers do. Raises `BadCell`."""
+def require_one_clock(kinds: Mapping[str, str | None]) -> None:
+    """``kinds`` are those of each source's times."""
+    sources = {kind: source for source, kind in kinds.items() if kind}
+    if len(sources) > 1:
+        raise InputError(
+            f"The times of {sources['date']} are dates, and those of {sources['number']} are "
+            "numbers, so they cannot be compared."
+        )
+
+
+def read_times(column: pa.Array, name: str, notation: Notation) -> tuple[Floats, str | None]:
+    """Numbers that order the rows as their dates, times or numbers do, and which they were.
+
+    Raises `BadCell`.
+    """
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     kind = "date" if columns.kind_of(column, name, notation)[0] == "date" else "number"
     try:
-        return columns.to_numpy(columns.cast(column, name, kind, 1, notation), kind).astype("d")
+        times = columns.to_numpy(columns.cast(column, name, kind, 1, notation), kind).astype("d")
+        return times, None if np.isnan(times).all() else kind
     except BadCell as bad:
         if kind == "date":
             raise

@@ -69,7 +69,7 @@ def split_labels(y: Any, *, task: str, missing_label: Any = None, training: bool
         return Labels(~unlabeled, _values(given), None)
     classes, codes = np.unique(_uniform(given), return_inverse=True)
     if training:
-        _check_classes(classes.tolist())
+        check_classes(classes.tolist())
     return Labels(~unlabeled, codes.astype(np.int64), classes)
 
 
@@ -84,7 +84,7 @@ def _split_tags(cells: NDArray[Any], training: bool) -> Labels:
     columns = given[0].columns
     names = as_names(columns) if columns else np.sort(as_names(list(used)))
     if training and len(names) > 1:
-        _check_classes(names.tolist())
+        check_classes(names.tolist())
     return Labels(
         labeled, marked(given, names.tolist())[0], names, INDICATORS if columns else LISTS
     )
@@ -190,7 +190,7 @@ def _uniform(y: NDArray[Any]) -> NDArray[Any]:
     return y
 
 
-def _check_classes(classes: list[Any]) -> None:
+def check_classes(classes: list[Any]) -> None:
     if len(classes) == 1:
         raise InputError(
             f"The labeled rows hold only one class, {classes[0]!r}. Label rows of at least two."

@@ -156,7 +156,7 @@ def read_tags(
     check_limit("tags", len(tags))
     each = iter(labels.tolist())
     y = as_cells(row if row is None else Tags(sorted({next(each) for _ in row})) for row in rows)
-    return y, tags, notes + remarks + _of_empty_rows(rows, tags, bool(known))
+    return y, tags, notes + remarks + _of_slips(rows, tags, bool(known))
 
 
 def _flattened(target: Target, found: list[list[str] | None]) -> Target:
@@ -166,7 +166,7 @@ def _flattened(target: Target, found: list[list[str] | None]) -> Target:
     return replace(target, column=words, locate=lambda at: target.locate(int(owners[at])))
 
 
-def _of_empty_rows(rows: list[list[str] | None], tags: list[Any], is_further: bool) -> list[str]:
+def _of_slips(rows: list[list[str] | None], tags: list[Any], is_further: bool) -> list[str]:
     count, n_blank = rows.count([]), rows.count(None)
     if 2 * count > (labeled := len(rows) - n_blank):
         return [
@@ -176,7 +176,13 @@ def _of_empty_rows(rows: list[list[str] | None], tags: list[Any], is_further: bo
     notes = [
         f"{tag!r} is read as a tag. For a row without one, write []."
         for tag in tags
-        if label_key(str(tag)) in ("none", "no tag", "no tags")
+        if label_key(str(tag)) in ("none", "no tag", "no tags", "-")
     ]
+    keys = {label_key(str(tag)) for tag in tags}
+    notes += [
+        f"{tag!r} is read as one tag, though each of its parts is a tag too."
+        for tag in map(str, tags)
+        if len(parts := re.split("[;|,]", tag)) > 1 and {*map(label_key, parts)} <= keys
+    ][:3]
     hint = "Blank cells are unlabeled. For a row without a tag, write []."
     return notes + [hint] * (n_blank > 0 and not count and not is_further)

@@ -32,7 +32,7 @@ from raysl.data.features.unread import has_images
 from raysl.data.labeled_file import layout_of_pool
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance
-from raysl.data.labels.split import Labels, refuse_doubtful_marks, split_labels
+from raysl.data.labels.split import Labels, check_classes, refuse_doubtful_marks, split_labels
 from raysl.data.labels.tag_rows import tag_rows
 from raysl.data.pool.open import open_pool
 from raysl.data.pool.samples import encode_in_tasks, uniform_sample
@@ -190,7 +190,15 @@ def prepare(
     weak: WeakLabels | None = None,
 ) -> Training:
     """``provenance`` is of every row of X, and ``layout`` is given where files decided it."""
-    X, labels = as_rows(X, estimator.preprocess), estimator._split_labels(y)
+    X, is_advised = (
+        as_rows(X, estimator.preprocess),
+        weak or (isinstance(unlabeled, Pool) and unlabeled.weak),
+    )
+    if is_advised and estimator._takes_weak_labels:  # weak labels may bring the other classes
+        mark = estimator.missing_label
+        labels = split_labels(y, task="classification", missing_label=mark, training=False)
+    else:
+        labels = estimator._split_labels(y)
     if estimator.missing_label is None and layout is None:  # files have settled their own marks
         refuse_doubtful_marks(y, labels, has_pool=unlabeled is not None)
     if layout is None:
@@ -251,6 +259,8 @@ def _training(
     pool = inside + (apart := open_pool(unlabeled, layout))
     if weak := weak or pool.weak:
         pool, labeled = pool_with(weak, pool, layout), with_weak_classes(labeled, weak)
+        if labeled.classes is not None and not labeled.tag_form:
+            check_classes(labeled.classes.tolist())
     warm = None
     reads_media = layout.has_media and getattr(estimator, "max_iter", 1) != 0
     if pool.n_rows and (reads_media or estimator._learns_from(pool)):

@@ -20,6 +20,7 @@ from raysl.data.labels.provenance import (
     codes_like,
     group_codes,
     listed_values,
+    require_one_clock,
     without_fold_columns,
 )
 from raysl.data.labels.split import NoLabels, split_labels
@@ -43,7 +44,7 @@ def from_python(
         isinstance(each, list | tuple) and 2 <= len(each) <= 4 for each in sources
     ):
         raise InputError("weak must be a list of sources, as in weak=[(X, y)].")
-    known = None if X is None else without_fold_columns(as_rows(X, preprocess), groups, time)[1]
+    known = (None,) * 3 if X is None else without_fold_columns(as_rows(X, preprocess), groups, time)
     found = []
     for number, (rows, y, *given) in enumerate(sources):
         name = f"weak[{number}]"
@@ -53,7 +54,7 @@ def from_python(
 
 
 def _placed(
-    name: str, X: Matrix, given: list[Any], asked: list[Any], known_groups: Any
+    name: str, X: Matrix, given: list[Any], asked: list[Any], known: tuple[Any, ...]
 ) -> tuple[Matrix, Places]:
     """A source's groups and times are its own values, or the columns that the fit names."""
     for at, (argument, own) in enumerate(
@@ -67,9 +68,13 @@ def _placed(
         asked[at] = asked[at] if own is None else own
     X, groups, time = without_fold_columns(X, asked[0], asked[1], name)
     provenance, codes = Provenance.of(count_rows(X), groups, time), None
+    _, known_groups, known_time = known
     if known_groups is not None:
-        known = listed_values(known_groups)
-        codes = codes_like(listed_values(groups), known, group_codes(known))
+        names = listed_values(known_groups)
+        codes = codes_like(listed_values(groups), names, group_codes(names))
+    if known_time is not None:
+        kind = Provenance.of(count_rows(known[0]), time=known_time).time_kind
+        require_one_clock({"X": kind, name: provenance.time_kind})
     return X, Places(codes, provenance.times)
 
 

@@ -93,11 +93,12 @@ def with_weak_classes(labeled: LabeledRows, weak: WeakLabels) -> LabeledRows:
         added = [label for label in weak.classes if answer_key(label) in lacking]
     else:
         missed = _missed(weak, lacking, len(known) + len(lacking), len(labeled.y))
-        typed = (typed_like(str(_bare(offered[key])), known[0]) for key in missed)
+        bare = (_bare(offered[key]) for key in missed)
+        typed = (typed_like(each, known[0]) if isinstance(each, str) else each for each in bare)
         if added := sorted(label for label in typed if type(label) is type(known[0])):
             message = (
-                f"No true label is {listing(list(map(repr, added)), 5)}. The weak labels alone "
-                "teach these classes, and no cross-validated score covers them."
+                f"No true label is {listing(list(map(repr, added)), 5)}. Only weak labels that are "
+                "used can teach these classes, and no cross-validated score covers them."
             )
             warnings.warn(message, RayslWarning, stacklevel=2)
     if not added:

@@ -263,10 +263,27 @@ def test_answers_that_all_have_quotes_or_a_stop_give_the_plain_classes(form):
 
 def test_a_few_true_labels_keep_the_classes_that_they_lack():
     some, weak = np.flatnonzero(np.isin(y, CLASSES[:2]))[:6], [(POOL, noisy(HIDDEN, 0.8))]
-    with pytest.warns(raysl.RayslWarning, match="alone teach these classes"):
+    with pytest.warns(raysl.RayslWarning, match="can teach these classes"):
         model = auto().fit(X.iloc[some], y[some], POOL, weak=weak)
     assert model.classes_.tolist() == sorted(CLASSES)
     assert model.score(*TEST) > 0.9
+
+
+def test_true_labels_of_one_class_are_enough_beside_a_source():
+    some = np.flatnonzero(y == CLASSES[0])[:4]
+    with pytest.warns(raysl.RayslWarning, match="can teach these classes"):
+        model = auto().fit(X.iloc[some], y[some], POOL, weak=[(POOL, noisy(HIDDEN, 0.8))])
+    assert model.score(*TEST) > 0.9
+    with pytest.raises(raysl.InputError, match="only one class"):
+        auto().fit(X.iloc[some], y[some], POOL, weak=[(POOL, [CLASSES[0]] * 899 + ["stray"])])
+
+
+def test_numbers_are_classes_beside_class_names(cli, files):
+    pd.DataFrame({"class": range(4), "text": CLASSES}).to_csv("names.csv", index=False)
+    some = np.unique(y, return_index=True)[1]
+    X.iloc[some].assign(id=-1 - some, y=range(4)).to_csv("few.csv", index=False)
+    cli(*f"fit {files} --labeled few.csv --target y --class-names names.csv --out run".split())
+    assert raysl.load("run").classes_.tolist() == [0, 1, 2, 3]
 
 
 def test_many_true_labels_rule_out_a_class_that_they_lack():

@@ -38,7 +38,9 @@ def _use(source: dict[str, Any]) -> str:
     if not source["used"]:
         return "not used, since it adds nothing that held-out labels can show"
     if not source["is_scored"]:
-        return "used. It is later than the true labels, so the cross-validated score leaves it out"
+        return (
+            "used. No fold could learn from it fairly, so the cross-validated score leaves it out"
+        )
     if not (gain := source["gain"]):
         return "used"
     side = "lower" if gain > 0 else "higher"

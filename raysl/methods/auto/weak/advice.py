@@ -68,11 +68,16 @@ class Advisers:
             name = " + ".join(votes.name for votes in sources)
             taught.append(merged(name, sources, weights, K))
             groups |= {votes.name: name for votes in sources}
-        facts = [_facts(*pair) for pair in zip(self.sources, trusts, strict=True)]
+        n_classes = {votes.name: len(np.unique(votes.y)) for votes in taught}
+        facts = [
+            _facts(votes, each, len(context.y))
+            | {"classes": n_classes.get(groups.get(votes.name, ""))}
+            for votes, each in zip(self.sources, trusts, strict=True)
+        ]
         if self.names and len(self.names.y):
             taught.append(named(self.names, context, self.views))
             groups[self.names.name] = self.names.name
-            facts.append(_facts(self.names, None))
+            facts.append(_facts(self.names, None, len(context.y)))
         experts = [e for v in taught for e in experts_of(v, context, self.views, self.on_pool)]
         by_name = {votes.name: weight for votes, weight in trusted}
         return Advice(experts, facts, groups, by_name, self.has_benefit_of_doubt)
@@ -130,7 +135,7 @@ def balanced(experts: Sequence[Expert], context: Context) -> list[Expert]:
     return list(map(adjusted, experts))
 
 
-def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
+def _facts(votes: Votes, trusted: Trust | None, n_labels: int) -> dict[str, Any]:
     accuracy, ends, is_counted = None, None, votes.n_checked >= FEWEST_CHECKED
     if is_counted:
         from scipy.stats import binomtest
@@ -138,7 +143,11 @@ def _facts(votes: Votes, trusted: Trust | None) -> dict[str, Any]:
         accuracy = votes.n_right / votes.n_checked
         ends = list(map(float, binomtest(votes.n_right, votes.n_checked).proportion_ci()))
     elif trusted and len(votes.y) and trusted.most - trusted.least < 1:
-        accuracy, ends = (trusted.least + trusted.most) / 2, [trusted.least, trusted.most]
+        accuracy, slack = (
+            (trusted.least + trusted.most) / 2,
+            n_labels**-0.5,
+        )  # of the blend's calibration
+        ends = [max(trusted.least - slack, 0.0), min(trusted.most + slack, 1.0)]
     return {
         "name": votes.name,
         "rows": len(votes.y),

@@ -52,9 +52,9 @@ def opinions(
             fair[cells] = (
                 _evidence(balanced(experts, context), rows, context.n_classes) if experts else 0
             )
-    # A source that is later than the true labels shares no period with them, so they can weigh
-    # it. That is no forecast, though, so it stays out of the scores.
-    is_scored = (is_taught.mean(axis=1) >= 0.5) | (places.times is None)
+    # A source that is later than the true labels, or whose groups are unknown, can still be weighed
+    # by them. That is no fair test, though, so it stays out of the scores.
+    is_scored = is_taught.mean(axis=1) >= 0.5
     return Opinions(fair, np.where(is_scored[:, None, None], fair, of_all), is_scored)
 
 

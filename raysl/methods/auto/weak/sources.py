@@ -56,7 +56,9 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
     for source in weak.sources:
         X, y = encode(source.X, source.name), _codes(source.name, source.labels.tolist(), data)
         same = np.full(len(y), -1) if weak.stand_alone else KnownRows.of(data.X).find(X, None)
-        n_checked, n_right = np.sum(same >= 0), np.sum((same >= 0) & (data.y[same] == y))
+        once = np.unique(same, return_index=True)[1]  # the first vote on each labeled row
+        once = once[same[once] >= 0]
+        n_checked, n_right = len(once), np.sum(data.y[same[once]] == y[once])
         is_free = np.all([y >= 0, same < 0, *(rows.find(X, None) < 0 for rows in tested)], axis=0)
         votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X, source.places)
         found.append(votes.take(np.flatnonzero(is_free)))
