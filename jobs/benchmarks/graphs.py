@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from whole_pool import draw_labels, load
 
 import raysl
+from raysl.ensemble.shares import rebalanced
 
 
 @cache
@@ -77,13 +78,24 @@ def label_spreading(pool, labeled, y, test):
     return model.fit(rows[: len(pool)], marks).predict(rows[len(pool) :])
 
 
+def diffuse(graph, sources, alpha, steps=40):
+    """Solves (I - alpha graph) x = sources."""
+    x, residual, direction = np.zeros_like(sources), sources.copy(), sources.copy()
+    squares = np.einsum("ij,ij->j", residual, residual)
+    for _ in range(steps):
+        moved = direction - alpha * (graph @ direction)
+        length = squares / np.einsum("ij,ij->j", direction, moved)
+        x += length * direction
+        residual -= length * moved
+        squares, before = np.einsum("ij,ij->j", residual, residual), squares
+        direction = residual + squares / before * direction
+    return x
+
+
 def plain(pool, labeled, y, test):
     """An inverted file of root-n lists with 8 probes, and conjugate gradients on all classes."""
     import faiss
     from scipy import sparse
-
-    from raysl.methods.auto.candidates.pseudo_labels import rebalanced
-    from raysl.methods.auto.candidates.sample_graph import diffuse
 
     index = faiss.index_factory(pool.shape[1], f"IVF{int(len(pool) ** 0.5)},Flat")
     index.train(pool)
