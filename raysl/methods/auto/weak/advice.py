@@ -16,7 +16,8 @@ from raysl.learners.combine.calibration import Tempered
 from raysl.methods.auto.bench import Entry
 from raysl.methods.auto.media import Views
 from raysl.methods.auto.weak.agreement import mutual_weights
-from raysl.methods.auto.weak.experts import Expert, experts_of, named
+from raysl.methods.auto.weak.experts import Expert, experts_of
+from raysl.methods.auto.weak.names import named
 from raysl.methods.auto.weak.sources import Trust, Votes, beats_chance, merged, trust
 from raysl.methods.setup.training import Training
 

@@ -11,12 +11,10 @@ import numpy as np
 
 from raysl.core.members import Predictor
 from raysl.core.method import Context
-from raysl.core.rows import Floats, Matrix, is_sparse, stack_rows, take_rows
+from raysl.core.rows import Floats, Matrix, is_sparse
 from raysl.core.weak import MOST_ROWS
-from raysl.ensemble.shares import balancing_factors
-from raysl.jit.probabilities import softmax
 from raysl.learners.linear.projection import Transformed
-from raysl.learners.matrices import as_finite, dense
+from raysl.learners.matrices import as_finite
 from raysl.learners.sklearn.adapter import SklearnLearner
 from raysl.learners.sklearn.presets import PresetLearner
 from raysl.learners.trees.learner import TreeLearner
@@ -29,7 +27,6 @@ from raysl.methods.auto.media import Views
 from raysl.methods.auto.weak.sources import Votes
 from raysl.methods.graph.spreading import Spreading
 
-NAME_TEMPERATURE, SURE_SHARE = 0.05, 0.5
 SPREADING = Spreading(0.9, sharpen=0)  # labels are many and noisy, so they need not travel far
 
 
@@ -86,35 +83,3 @@ def _on_pool(context: Context, votes: Votes, entry: Entry) -> list[Any]:
         return validate_by_em(pool, [entry.candidate], every)[0]
     found: list[Any] = replace(entry.candidate, spreading=SPREADING).validate(pool, every)
     return found
-
-
-def named(names: Votes, context: Context, views: Views) -> Votes:
-    """The names themselves, and pool rows with the class whose names they are most like.
-
-    The classes get about equal shares, or a vague name would take most rows.
-    """
-    pool, K = context.at(0).draw(MOST_ROWS, "named").X, context.n_classes
-    columns = views.get("embedding", views.get("words"))
-    if columns is None or not pool.shape[0]:
-        return names
-    from sklearn.preprocessing import normalize
-
-    present, classes = np.unique(names.y, return_inverse=True)
-    centres = normalize(np.eye(len(present))[classes].T @ dense(normalize(names.X[:, columns])))
-    cosines = np.asarray(normalize(pool[:, columns]) @ centres.T, np.float64)
-    like = np.flatnonzero(np.ptp(cosines, axis=1) > 0)  # others share no word with a name
-    if not len(like):
-        return names
-    shares = softmax(cosines[like] / NAME_TEMPERATURE)
-    if len(present) == K:
-        shares *= balancing_factors(shares, np.full(K, 1 / K), 20, most_factor=100.0)
-    # Each class keeps its surer rows, and the pool's geometry decides the others.
-    best, sure = shares.argmax(axis=1), shares.max(axis=1) / shares.sum(axis=1)
-    least = np.array(
-        [np.quantile(np.r_[sure[best == c], 1], 1 - SURE_SHARE) for c in range(len(present))]
-    )
-    # Equal shares must not give a row to a class with whose names it shares no word.
-    is_kept = (sure >= least[best]) & (cosines[like, best] != 0)
-    like, best = like[is_kept], best[is_kept]
-    y = np.r_[names.y, present[best]]
-    return Votes(names.name, stack_rows([names.X, take_rows(pool, like)]), y)
