@@ -30,6 +30,7 @@ from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes, require_one_clock
+from raysl.data.labels.split import NoLabels
 from raysl.data.labels.tag_cells import cell_of_tags, hints_of_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
 from raysl.io.listing import Part
@@ -246,7 +247,7 @@ def _joined(
     if all(one.column.null_count == len(one.column) for one in targets):
         rows = sum(len(part.X) for part in parts)
         why = f"{layout.target!r} is unlabeled in all {rows:,} rows" if rows else "it has no rows"
-        raise InputError(f"{files[0]} has no labeled rows: {why}. {' '.join(marks)}".strip())
+        raise NoLabels(f"{files[0]} has no labeled rows: {why}. {' '.join(marks)}".strip())
     if task is None:
         task, chosen = choose_task(targets)
         notes += chosen

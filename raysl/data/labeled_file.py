@@ -227,6 +227,16 @@ def _with_fold_columns(
     return opened
 
 
+def _without(opened: Opened, column: int | None) -> Opened:
+    if column is None:
+        return opened
+    return replace(
+        opened,
+        names=[name for at, name in enumerate(opened.names) if at != column],
+        batches=lambda _: (table.remove_column(column) for table in opened.batches(())),
+    )
+
+
 def read_further(
     part: Part,
     layout: Layout,
@@ -251,11 +261,17 @@ def read_further(
         known = {*map(name_key, [*layout.column_names, layout.id_column, layout.target])}
         ignored += [name for name in opened.names if name_key(name) not in known]
     name = bare_id(opened.names, str(layout.target), [n for n in ignored if n != layout.id_column])
+    folded = [*filter(None, fold_columns)]
     if (pool or named) and name and name_key(name) == name_key(layout.id_column):
         if id_type(rows := open_pool(list(pool) or None, layout)) is None and pool:
             raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
         opened = join(source, opened, name, rows, named)
-    opened = _with_fold_columns(source, opened, layout, [*filter(None, fold_columns)], pool, named)
+        # A weak source's own copy may be spelled or scaled otherwise, which would let it leak.
+        for column in folded * bool(most):
+            bare = _without(opened, Finder(opened.names, str(source)).find(column))
+            found = _with_fold_columns(source, bare, layout, [column], pool, named)
+            opened = opened if found is bare else found
+    opened = _with_fold_columns(source, opened, layout, folded, pool, named)
     numbers = readers.number_places(opened, layout, str(source))
     tables = list(opened.batches(numbers)) or [
         pa.table([pa.nulls(0)] * len(opened.names), names=opened.names)

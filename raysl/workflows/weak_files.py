@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysl.core.errors import InputError
 from raysl.core.rows import stack_tables
@@ -15,8 +16,9 @@ from raysl.data.dataset import Dataset, FoldColumns, load_dataset, load_like, lo
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance, codes_like, group_key
+from raysl.data.labels.split import NoLabels
 from raysl.io.locations import Location
-from raysl.methods.setup.weak import Names, standing_in, without_marks
+from raysl.methods.setup.weak import Names, leave_out, standing_in, without_marks
 from raysl.runs.job import Job
 from raysl.schema.layout import Layout
 from raysl.schema.names import Finder
@@ -31,20 +33,45 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
         )
         raise InputError(f"--weak and --class-names are for classes, and this is {kind}.{hint}")
     names, sources, groups = [Location.of(path).name for path in job.weak], [], set[Any]()
-    named = _named_rows(job, like) if job.weak else None
+    named, silent = _named_rows(job, like) if job.weak else None, []
     for path, name in zip(job.weak, names, strict=True):
-        rows = load_like(path, like, job.unlabeled, MOST_ROWS, named)
+        try:
+            rows = load_like(path, like, job.unlabeled, MOST_ROWS, named)
+        except NoLabels as empty:
+            silent.append(str(empty))
+            continue
         if not job.labeled:
             rows.refuse_doubtful_minus_one()
-        rows = rows.take(np.flatnonzero(rows.labeled))
+        rows = _placed_as_in(rows.take(np.flatnonzero(rows.labeled)), like)
         name = name if names.count(name) == 1 else rows.files[0]
         source = Source(name, rows.X, rows.y, _places(rows, like))
         sources.append(without_marks(source, job.missing_label))
         groups.update(() if rows.group_names is None else map(group_key, rows.group_names))
+    leave_out(silent, has_others=bool(sources or job.class_names))
     if len({source.name for source in sources}) < len(sources):
         raise InputError("--weak names one file twice, which would double its votes.")
     class_names = _names(job.class_names) if job.class_names else ()
     return WeakLabels(tuple(sources), class_names, group_names=frozenset(groups - {None}))
+
+
+def _placed_as_in(rows: Dataset, like: Dataset) -> Dataset:
+    """Rows that the labeled file holds too, with or without a label, have its groups and times."""
+    if rows.ids is None or like.ids is None or not any(like.fold_columns):
+        return rows
+    at = pc.index_in(rows.ids.cast(pa.string()), like.ids.cast(pa.string()).combine_chunks())
+    at = at.fill_null(-1).to_numpy()
+    # Files may number their rows alike, so the values must be known too.
+    if not (is_same := (at >= 0) & (KnownRows.of(like.X).find(rows.X, None) >= 0)).any():
+        return rows
+
+    def filled(own: Any, known: Any, blank: Any) -> Any:
+        if known is None:
+            return own
+        return np.where(is_same, known[at], blank if own is None else own)
+
+    times = filled(rows.provenance.times, like.provenance.times, np.nan)
+    groups = filled(rows.group_names, like.group_names, None)
+    return replace(rows, provenance=replace(rows.provenance, times=times), group_names=groups)
 
 
 def _places(rows: Dataset, like: Dataset) -> Places:

@@ -108,3 +108,21 @@ def test_checked_rows_with_learned_weak_labels_promise_nothing_of_new_rows(cli, 
     cli(*fit, "--test", "checked.csv")
     cli(*calibrate)
     assert raysl.load("sets").promise_["checked_rows"] == 200
+
+
+def pool_score(cli, job):
+    cli(*f"fit {QUICK} --weak weak.csv {job} --out run".split())
+    with open("run/summary.json") as file:
+        return json.load(file)["details"]["selection"]["with_pool_score"]
+
+
+@pytest.mark.parametrize("flag", ["--group", "--time"])
+def test_the_pool_settles_the_patient_of_an_id(cli, rows, flag):
+    rows[["id", "y"]].assign(patient=rows.patient - 1000).to_csv("weak.csv", index=False)
+    assert pool_score(cli, f"--labeled labeled.csv --unlabeled pool.csv {flag} patient") < 0.68
+
+
+@pytest.mark.parametrize("flag", ["--group", "--time"])
+def test_the_unlabeled_rows_of_one_table_give_their_patients(cli, rows, flag):
+    pd.concat([pd.read_csv("labeled.csv"), rows.assign(y=None)]).to_csv("all.csv", index=False)
+    assert pool_score(cli, f"--labeled all.csv {flag} patient") < 0.68

@@ -67,6 +67,12 @@ WRITERS = {
 }
 
 
+def test_a_tag_that_looks_like_a_mark_is_one_where_it_stands_beside_others(tmp_path):
+    (tmp_path / "areas.csv").write_text("x,tags\n1,NA;EU\n2,NA\n3,EU\n4,\n5,null\n")
+    data = load_dataset(tmp_path / "areas.csv", target="tags", task="multilabel")
+    assert data.y.tolist() == [("EU", "NA"), ("NA",), ("EU",), None, None]
+
+
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_way_to_write_tags_reads_alike_and_selects_the_task(tmp_path, name):
     WRITERS[name](tmp_path / name)

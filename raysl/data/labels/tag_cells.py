@@ -120,6 +120,9 @@ def read_tags(
     words = (word for cell in plain for word in pattern.split(cell))
     alone = {*map(label_key, [*words, *listed])}
 
+    several = [*lists.values(), *(tags for cell in plain if (tags := pattern.split(cell))[1:])]
+    proven = {str(tag).strip() for tags in (known, *several) for tag in tags} - {""}
+
     def parts(target: Target, row: int, word: str) -> list[str]:
         if options.tags or not (signs := [each for each in "|," if each in word]):
             return [word]
@@ -133,6 +136,7 @@ def read_tags(
 
     def split(target: Target, row: int, cell: str | None) -> list[str] | None:
         is_answer = cell == "[]" and target.is_sheet  # which asks for it, whatever marks exports
+        is_answer |= mark is None and cell in proven  # such as NA, where NA;EU shows it to be a tag
         if cell is None or (target.is_mark(cell, mark) and not is_answer):
             return None
         if cell in lists:

@@ -14,6 +14,7 @@ from raysl.learners.links import sigmoid
 
 MOST_CELLS = 200_000
 MOST_GIVEN = 1.1, 2.0  # predicted tags for each expected one: in all, and of a single tag
+LEAST_BORROWED = 0.2  # rows that the shared threshold counts for in each tag's own
 
 
 def calibrated(predictor: Any, outputs: Floats, y: Marks) -> Shifted:
@@ -40,15 +41,23 @@ def thresholded(predictor: Any, outputs: Floats, y: Marks, scoring: str | None) 
     if measure not in ("f1", "jaccard"):
         return model
     probabilities = model.adjusted(outputs)
-    is_by_tag = average in ("macro", "weighted")
-    ranked = -np.sort(-(probabilities if is_by_tag else probabilities.reshape(-1, 1)), axis=0)
-    # The best threshold is half of the best F1 (Lipton, Elkan and Naryanaswamy, 2014). Expected
-    # hits stand in for counted ones, which are few.
-    hits = np.cumsum(ranked, axis=0)
+    threshold = _best_thresholds(probabilities.reshape(-1, 1), MOST_GIVEN[0])
+    if average in ("macro", "weighted"):
+        # The final model knows a tag that the folds hardly learned, as with time. Their threshold
+        # would give it to every row, so each of its rows that they missed favours the shared one.
+        own, expected = _best_thresholds(probabilities, MOST_GIVEN[1]), probabilities.sum(axis=0)
+        missed = (y.sum(axis=0) - expected).clip(0) + LEAST_BORROWED
+        threshold = (expected * own + missed * threshold) / (expected + missed)
+    lean = np.zeros(y.shape[1]) - log_odds(threshold)
+    return replace(model, offsets=model.offsets + lean, lean=lean)
+
+
+def _best_thresholds(probabilities: Floats, most_given: float) -> Floats:
+    """For each column, half of its best F1 (Lipton, Elkan and Naryanaswamy, 2014)."""
+    ranked = -np.sort(-probabilities, axis=0)
+    hits = np.cumsum(ranked, axis=0)  # expected ones, since counted ones are few
     halves = (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(axis=0)
     # For a weak model F1 favours giving every row every tag, and the folds' models are the weakest.
-    most = (MOST_GIVEN[is_by_tag] * hits[-1]).astype(np.int64)
+    most = (most_given * hits[-1]).astype(np.int64)
     floors = np.pad(ranked, [(0, 1), (0, 0)])[most.clip(max=len(ranked)), np.arange(len(most))]
-    halves = np.maximum(halves, floors)
-    lean = np.zeros(y.shape[1]) - log_odds(halves)
-    return replace(model, offsets=model.offsets + lean, lean=lean)
+    return np.asarray(np.maximum(halves, floors))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.pool import Pool
 from raysl.core.rows import Matrix, count_rows, is_arrow, stack_rows, take_rows
 from raysl.core.seeds import keyed_rng
@@ -45,12 +46,24 @@ def from_python(
     ):
         raise InputError("weak must be a list of sources, as in weak=[(X, y)].")
     known = (None,) * 3 if X is None else without_fold_columns(as_rows(X, preprocess), groups, time)
-    found = []
+    found, silent = [], []
     for number, (rows, y, *given) in enumerate(sources):
         name = f"weak[{number}]"
         rows, places = _placed(name, as_rows(rows, preprocess), given, [groups, time], known)
-        found.append(_source(name, rows, y, places, estimator.missing_label))
+        try:
+            found.append(_source(name, rows, y, places, estimator.missing_label))
+        except NoLabels:
+            silent.append(f"{name} abstains on every row.")
+    leave_out(silent, has_others=bool(found) or names is not None)
     return WeakLabels(tuple(found), () if names is None else _names(names))
+
+
+def leave_out(silent: list[str], has_others: bool) -> None:
+    """One rule of many may never fire. ``silent`` has a sentence on each such source."""
+    for reason in silent:
+        if not has_others:
+            raise InputError(reason)
+        warnings.warn(f"{reason} It is left out.", RayslWarning, stacklevel=3)
 
 
 def _placed(
@@ -79,10 +92,7 @@ def _placed(
 
 
 def _source(name: str, X: Matrix, y: Any, places: Places, missing_label: Any) -> Source:
-    try:
-        given = split_labels(y, task="classification", missing_label=missing_label, training=False)
-    except NoLabels:
-        raise InputError(f"{name} abstains on every row.") from None
+    given = split_labels(y, task="classification", missing_label=missing_label, training=False)
     if len(given.labeled) != count_rows(X):
         raise InputError(f"{name} has {count_rows(X)} rows and {len(given.labeled)} labels.")
     assert given.classes is not None

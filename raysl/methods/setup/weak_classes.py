@@ -20,15 +20,17 @@ from raysl.schema.names import listing
 FEWEST_VOTES = 3
 LEAST_SHARE = 0.25  # of an equal share, for a source's class that no true label has
 LEAST_CHANCE = 1e-3  # that the true labels would miss a class, if it were real
-_AROUND = re.compile(r"""^[\s"'`*]+|[\s"'`*.,;:!]+$""")
+_LEAD = r"((answer|label|class|category|topic|intent)\W*:)?"
+_AROUND = re.compile(rf"""^[\s"'`*]*{_LEAD}[\s"'`*]*|[\s"'`*.,;:!]+$""", re.IGNORECASE)
 # How rules and language models decline. "Unknown" and "other" may well be classes.
 _DECLINES = re.compile(
     r"abstain(ed)?|(i('| a)m )?(not |un)(sure|certain)|(i )?(do ?n.t|can ?n?.t) (know|tell|say)"
+    r"|(i )?(can ?n?.t|(am )?unable to) (be )?(determine|classif|categori[sz]e|decide).*"
 )
 
 
 def _bare(label: Any) -> Any:
-    """Language models end an answer with a stop, or put it in quotes."""
+    """Language models end an answer with a stop, put it in quotes, or begin with `Label:`."""
     return _AROUND.sub("", label) or label if isinstance(label, str) else label
 
 
@@ -109,8 +111,14 @@ def with_weak_classes(labeled: LabeledRows, weak: WeakLabels) -> LabeledRows:
 
 def _missed(weak: WeakLabels, lacking: set[Any], n_classes: int, n_labels: int) -> list[Any]:
     votes, with_names = _votes(weak), {answer_key(label) for label, _ in weak.names}
+    # Pooled with other sources' votes, a common answer would look like a rare class.
+    counts = [_votes(replace(weak, sources=(source,))) for source in weak.sources]
+    wide = [each for each in counts if len(each) > max(2, n_classes // 2)]
     shares = {
-        key: 1 / n_classes if key in with_names else votes[key] / votes.total() for key in lacking
+        key: 1 / n_classes
+        if key in with_names
+        else np.mean([own[key] / own.total() for own in [c for c in wide if key in c] or [votes]])
+        for key in lacking
     }
     return [
         key

@@ -220,7 +220,11 @@ class SemiSupervisedKFold(BaseCrossValidator):
             train = fold.rows(LABELED, HIDDEN, UNLABELED)
             cv.append((train + len(rows) * (fold.roles[train] == HIDDEN), fold.rows(TEST)))
         twice = np.concatenate([targets.shown(targets.whole(), rows), [None] * len(rows)])
-        if not targets.tag_form and (
+        if targets.tag_form == INDICATORS:
+            assert targets.classes is not None
+            twice = np.full((len(twice), len(targets.classes)), np.nan)
+            twice[rows[targets.labeled]] = targets.y[targets.labeled]
+        elif not targets.tag_form and (
             targets.classes is None or targets.classes.dtype.kind in "biuf"
         ):
             twice = twice.astype(np.float64)  # scikit-learn's metrics refuse numbers as objects

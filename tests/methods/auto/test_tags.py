@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import raysl
 from raysl.ensemble import tags
@@ -232,3 +232,17 @@ def test_evaluate_finds_the_task_and_reports_both_averages():
         ["f1_macro"],
     )
     assert first["picture"]["true"] == Y.sum(axis=0).tolist()
+
+
+def test_a_tag_that_no_fold_learned_is_not_given_to_every_row():
+    truth = np.column_stack([Y, np.arange(len(Y)) == len(Y) - 1])
+    outputs = np.column_stack([0.1 + 0.8 * Y, np.zeros(len(Y))])
+    shifted = thresholded(None, outputs, truth, "f1_macro")
+    assert shifted.adjusted(np.full((1, 4), 1 / len(Y)))[0, 3] < 0.5
+
+
+def test_hidden_labels_of_a_matrix_suit_scikit_learns_scorers():
+    cv = raysl.SemiSupervisedKFold(2)
+    twice, labels, folds = cv.hide_labels(X, pd.DataFrame(Y * 1), labeled_fraction=0.7)
+    scores = cross_val_score(tagger(), twice, labels, cv=folds, scoring="f1_micro")
+    assert scores.min() > 0.6

@@ -208,7 +208,7 @@ def test_without_true_labels_spellings_merge_and_a_stray_answer_is_no_class():
 @pytest.mark.filterwarnings("ignore:.*no class is")
 def test_without_true_labels_a_common_refusal_to_answer_is_no_class():
     answers = HIDDEN.astype(object)
-    answers[:200] = 40 * ["ABSTAIN", "Not sure.", "I don't know", "I cannot tell", "unsure"]
+    answers[:200] = 40 * ["ABSTAIN", "Not sure.", "I don't know", "I cannot determine it", "unsure"]
     assert auto().fit(None, None, weak=[(POOL, answers)]).classes_.tolist() == sorted(CLASSES)
     answers[:200] = "other"
     names = {name: name for name in CLASSES.tolist()}
@@ -241,11 +241,65 @@ def test_an_answer_in_quotes_or_with_a_full_stop_is_its_class():
     assert auto().fit(X, y, weak=[(POOL, answers)]).weak_sources_[0]["rows"] == 900
 
 
-def test_without_true_labels_names_that_contradict_a_source_are_left_out():
+NAMES = {name: name for name in CLASSES.tolist()}
+NEXT_CLASS = pd.Series(HIDDEN).map(dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True)))
+
+
+def rules():
+    return [(POOL, np.where((c == HIDDEN) & (POOL.index % 3 == 0), c, None)) for c in CLASSES]
+
+
+def used(model):
+    return [each["used"] for each in model.weak_sources_]
+
+
+def test_a_name_reaches_rows_that_share_words_only_with_its_rows():
+    model = auto().fit(None, None, texts(3_000, 1)[0], class_names=NAMES)
+    assert model.score(*TEST) > 0.9  # one row in twenty holds its class's name
+
+
+@pytest.mark.filterwarnings("ignore:.*contradicts the class names")
+@pytest.mark.parametrize("votes", [NEXT_CLASS, noisy(HIDDEN, 0), noisy(HIDDEN, 0.25)])
+def test_without_true_labels_a_wrong_or_random_source_yields_to_the_names(votes):
+    model = auto().fit(None, None, POOL, weak=[(POOL, votes)], class_names=NAMES)
+    assert used(model) == [False, True] and model.score(*TEST) > 0.6
+
+
+def test_without_true_labels_a_contradiction_is_named_and_the_larger_side_wins():
+    with pytest.warns(raysl.RayslWarning, match=r"weak\[0\] contradicts the class names"):
+        auto().fit(None, None, POOL, weak=[(POOL, NEXT_CLASS)], class_names=NAMES)
     names = dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True))
-    model = auto().fit(None, None, POOL, weak=[(POOL, noisy(HIDDEN, 0.8))], class_names=names)
-    assert [each["beats_chance"] for each in model.weak_sources_] == [True, False]
-    assert model.score(*TEST) > 0.85
+    sources = [(POOL, noisy(HIDDEN, 0.8, seed)) for seed in range(2)]
+    model = auto().fit(None, None, POOL, weak=sources, class_names=names)
+    assert used(model) == [True, True, False] and model.score(*TEST) > 0.85
+
+
+def test_without_true_labels_one_large_source_cannot_outvote_several_rules():
+    model = auto().fit(None, None, POOL, weak=[*rules(), (POOL, NEXT_CLASS)])
+    assert used(model) == [*4 * [True], False] and model.score(*TEST) > 0.85
+
+
+@pytest.mark.parametrize("start", [0, 10, 20])
+def test_a_dozen_true_labels_keep_a_perfect_rule(start):
+    some = pd.Series(y)[start:].groupby(y[start:]).head(3).index
+    assert all(used(auto().fit(X.iloc[some], y[some], POOL, weak=rules())))
+
+
+def test_a_rule_that_never_fires_is_left_out(cli, files):
+    with pytest.warns(raysl.RayslWarning, match=r"weak\[1\] abstains on every row"):
+        assert used(auto().fit(None, None, weak=[(POOL, HIDDEN), (POOL, [None] * 900)])) == [True]
+    pd.read_csv("weak.csv").assign(y=None).to_csv("never.csv", index=False)
+    job = f"fit {files} --target y --weak never.csv --out run"
+    assert "never.csv has no labeled rows" in cli(*job.split(), status=2).err
+    assert "It is left out" in cli(*job.split(), "--weak", "weak.csv").err
+
+
+def test_other_sources_do_not_make_an_invented_class_look_rare():
+    X, y = texts(100, 3)
+    invented = np.where(POOL.index % 7 == 0, "politics", HIDDEN)
+    with pytest.warns(raysl.RayslWarning, match="no true label is 'politics'"):
+        model = auto().fit(X, y, weak=[(POOL, invented), (POOL, HIDDEN), *rules()])
+    assert model.classes_.tolist() == sorted(CLASSES)
 
 
 def test_a_class_that_names_and_sources_spell_differently_gets_a_warning():
@@ -254,7 +308,7 @@ def test_a_class_that_names_and_sources_spell_differently_gets_a_warning():
         auto().fit(None, None, weak=[(POOL, HIDDEN)], class_names=names)
 
 
-@pytest.mark.parametrize("form", ["{}.", '"{}".', "'{}.'"])
+@pytest.mark.parametrize("form", ["{}.", '"{}".', "'{}.'", "Label: {}", "**Topic:** {}"])
 def test_answers_that_all_have_quotes_or_a_stop_give_the_plain_classes(form):
     answers = [form.format(c if n % 9 else "N/A x") for n, c in enumerate(HIDDEN)]
     model = auto(missing_label="N/A x").fit(None, None, weak=[(POOL, answers)])

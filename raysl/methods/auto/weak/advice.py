@@ -56,6 +56,12 @@ class Advisers:
     # Whether the true labels are too few, or too selected, to rule against a source.
     has_benefit_of_doubt: bool = False
 
+    def named(self, context: Context) -> Votes | None:
+        """The class names, with the pool rows that they label."""
+        if not (names := self.names) or not len(names.y):
+            return None
+        return context.result(context.begin("named", lambda: named(names, context, self.views)))
+
     def advice(self, context: Context, trusts: Sequence[Trust], apart: int = MOST_APART) -> Advice:
         K, pairs = context.n_classes, zip(self.sources, trusts, strict=True)
         trusted = [(votes, each.weight) for votes, each in pairs if each.weight]
@@ -75,8 +81,8 @@ class Advisers:
             | {"classes": n_classes.get(groups.get(votes.name, ""))}
             for votes, each in zip(self.sources, trusts, strict=True)
         ]
-        if self.names and len(self.names.y):
-            taught.append(named(self.names, context, self.views))
+        if self.names and (by_names := self.named(context)):
+            taught.append(by_names)
             groups[self.names.name] = self.names.name
             facts.append(_facts(self.names, None, len(context.y)))
         experts = [e for v in taught for e in experts_of(v, context, self.views, self.on_pool)]
@@ -93,7 +99,7 @@ class Advisers:
             at
             for at, (y, outputs) in enumerate(pairs)
             if self.has_benefit_of_doubt and len(y) and not trusts[at].weight
-            if beats_chance(y, outputs, shares, -CONTRADICTION)
+            if not _is_contradicted(y, outputs, shares)
         ]
         if unconfirmed:
             weights = mutual_weights(self.sources, context, self.views)
@@ -103,6 +109,12 @@ class Advisers:
             trusts = [Trust(0.0, 1.0, each.weight) for each in trusts]
         advice = self.advice(context, trusts).with_names_tested(context.X, context.y)
         return replace(advice, experts=balanced(advice.experts, context))
+
+
+def _is_contradicted(votes: Ints, outputs: Floats, shares: Floats) -> bool:
+    if not np.ptp(votes):  # the blend's bias against one class does not average out
+        return bool(outputs[:, votes[0]].mean() < shares[votes[0]] / 2)
+    return not beats_chance(votes, outputs, shares, -CONTRADICTION)
 
 
 def has_benefit_of_doubt(data: Training) -> bool:

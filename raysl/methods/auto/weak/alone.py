@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from raysl.core.errors import InputError
+from raysl.core.errors import InputError, RayslWarning
 from raysl.core.members import Predictor
 from raysl.core.method import Context, Step
 from raysl.learners.combine.product import Product
 from raysl.methods.auto.weak.advice import Advisers
-from raysl.methods.auto.weak.agreement import mutual_weights, quick_model
+from raysl.methods.auto.weak.agreement import mutual_weights, quick_model, weights_beside_names
 from raysl.methods.auto.weak.sources import Trust, merged
 from raysl.methods.committees.samples import labeled_by
 
@@ -54,6 +55,17 @@ class WeakAlone:
         return state
 
     def _trusts(self, context: Context) -> list[Trust]:
-        sources = self.advisers.sources
-        weights = mutual_weights(sources, context, self.advisers.views) if sources[1:] else []
-        return [Trust(0.0, 1.0, w) for w in (weights if any(weights) else [1.0] * len(sources))]
+        sources, views, names = (
+            self.advisers.sources,
+            self.advisers.views,
+            self.advisers.named(context),
+        )
+        if sources and names and len(np.unique(names.y)) > 1:
+            weights, overruled = weights_beside_names(sources, names, context, views)
+            for votes in overruled:
+                message = f"{votes.name} contradicts the class names. Check the classes of both."
+                warnings.warn(message, RayslWarning, stacklevel=2)
+        else:
+            weights = mutual_weights(sources, context, views) if sources[1:] else []
+            weights = weights if any(weights) else [1.0] * len(sources)
+        return [Trust(0.0, 1.0, weight) for weight in weights]
