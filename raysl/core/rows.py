@@ -70,7 +70,7 @@ def take_rows(X: Matrix, index: RowIndex) -> Matrix:
 
 def evenly_spaced(count: int, most: int) -> slice:
     """A slice that selects at most ``most`` of ``count`` rows, at equal steps."""
-    return slice(None, None, -(-count // most))
+    return slice(None, None, -(-count // most) or 1)
 
 
 def _arrow_positions(index: NDArray[Any]) -> Any:

@@ -29,7 +29,13 @@ from raysl.data.labels.corrections import superseded
 from raysl.data.labels.file_rows import FileRows, with_images
 from raysl.data.labels.joined import NamedRows
 from raysl.data.labels.known_rows import KnownRows
-from raysl.data.labels.provenance import UNKNOWN, Provenance, group_codes, require_one_clock
+from raysl.data.labels.provenance import (
+    UNKNOWN,
+    Provenance,
+    group_codes,
+    group_key,
+    require_one_clock,
+)
 from raysl.data.labels.split import NoLabels
 from raysl.data.labels.tag_cells import cell_of_tags, hints_of_tags, read_tags
 from raysl.data.labels.targets import TASKS, choose_task
@@ -264,7 +270,9 @@ def _joined(
         np.concatenate([_origins(*pair) for pair in zip(files, parts, strict=True)]),
         np.repeat(np.arange(len(parts), dtype=np.int32), sizes),
         _join_ids(parts),
-        group_codes(groups) if fold_columns.group else None,
+        group_codes(map(group_key, groups) if parts[1:] else groups)
+        if fold_columns.group
+        else None,
         np.concatenate([part.times for part in parts]) if fold_columns.time else None,
         next(filter(None, (part.time_kind for part in parts)), None),
     )

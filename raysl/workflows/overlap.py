@@ -78,8 +78,8 @@ def _are_row_numbers(ids: pa.ChunkedArray) -> bool:
 
 def warn_of_shared_groups(test: Dataset, training: Dataset) -> None:
     if test.group_names is not None and training.group_names is not None:
-        seen = set(training.group_names[training.labeled]) - {None}
-        _warn_of_groups(sum(name in seen for name in test.group_names), test, "labeled")
+        seen = {*map(group_key, training.group_names[training.labeled])} - {None}
+        _warn_of_groups(sum(group_key(name) in seen for name in test.group_names), test, "labeled")
 
 
 def warn_of_weak_neighbours(test: Dataset, weak: WeakLabels) -> None:

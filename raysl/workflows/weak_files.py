@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from raysl.core.errors import InputError
 from raysl.core.rows import stack_tables
 from raysl.core.weak import MOST_ROWS, Places, Source, WeakLabels
 from raysl.data.dataset import Dataset, FoldColumns, load_dataset, load_like, load_rows
-from raysl.data.labels.joined import NamedRows
+from raysl.data.labels.joined import NamedRows, same_records
 from raysl.data.labels.known_rows import KnownRows
 from raysl.data.labels.provenance import Provenance, codes_like, group_key
 from raysl.data.labels.split import NoLabels
@@ -33,7 +32,8 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
         )
         raise InputError(f"--weak and --class-names are for classes, and this is {kind}.{hint}")
     names, sources, groups = [Location.of(path).name for path in job.weak], [], set[Any]()
-    named, silent = _named_rows(job, like) if job.weak else None, []
+    tested = [load_rows(job.test, like.layout, job.unlabeled)] if job.test and job.weak else []
+    named, silent = _named_rows([(like.X, like.ids), *tested]), []
     for path, name in zip(job.weak, names, strict=True):
         try:
             rows = load_like(path, like, job.unlabeled, MOST_ROWS, named)
@@ -42,7 +42,9 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
             continue
         if not job.labeled:
             rows.refuse_doubtful_minus_one()
-        rows = _placed_as_in(rows.take(np.flatnonzero(rows.labeled)), like)
+        is_tested = [same_records(rows.X, rows.ids, *each) >= 0 for each in tested]
+        rows = rows.take(np.flatnonzero(rows.labeled & ~np.any(is_tested, axis=0)))
+        rows = _placed_as_in(rows, like)
         name = name if names.count(name) == 1 else rows.files[0]
         source = Source(name, rows.X, rows.y, _places(rows, like))
         sources.append(without_marks(source, job.missing_label))
@@ -56,12 +58,10 @@ def read_weak(job: Job, like: Dataset) -> WeakLabels:
 
 def _placed_as_in(rows: Dataset, like: Dataset) -> Dataset:
     """Rows that the labeled file holds too, with or without a label, have its groups and times."""
-    if rows.ids is None or like.ids is None or not any(like.fold_columns):
+    if not any(like.fold_columns):
         return rows
-    at = pc.index_in(rows.ids.cast(pa.string()), like.ids.cast(pa.string()).combine_chunks())
-    at = at.fill_null(-1).to_numpy()
-    # Files may number their rows alike, so the values must be known too.
-    if not (is_same := (at >= 0) & (KnownRows.of(like.X).find(rows.X, None) >= 0)).any():
+    at = same_records(rows.X, rows.ids, like.X, like.ids)
+    if not (is_same := at >= 0).any():
         return rows
 
     def filled(own: Any, known: Any, blank: Any) -> Any:
@@ -93,10 +93,9 @@ def _unplaced(rows: Dataset, flag: str, column: str | None) -> InputError:
     )
 
 
-def _named_rows(job: Job, like: Dataset) -> NamedRows | None:
+def _named_rows(files: list[tuple[pa.Table, Any]]) -> NamedRows | None:
     """A source was often run on the labeled rows and the test rows too."""
-    tested = [load_rows(job.test, like.layout, job.unlabeled)] if job.test else []
-    if not (parts := [(X, ids) for X, ids in [(like.X, like.ids), *tested] if ids is not None]):
+    if not (parts := [(X, ids) for X, ids in files if ids is not None]):
         return None
     names = [chunk.cast(pa.string()) for _, ids in parts for chunk in ids.chunks]
     return stack_tables([X for X, _ in parts]), pa.chunked_array(names)

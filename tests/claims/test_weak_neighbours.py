@@ -126,3 +126,49 @@ def test_the_pool_settles_the_patient_of_an_id(cli, rows, flag):
 def test_the_unlabeled_rows_of_one_table_give_their_patients(cli, rows, flag):
     pd.concat([pd.read_csv("labeled.csv"), rows.assign(y=None)]).to_csv("all.csv", index=False)
     assert pool_score(cli, f"--labeled all.csv {flag} patient") < 0.68
+
+
+@pytest.mark.parametrize(
+    "more", ["--weak weak.csv --unlabeled pool.parquet", "--labeled more.parquet"]
+)
+def test_a_day_and_its_midnight_are_one_group(cli, rows, more):
+    def dated(table):
+        return table.assign(
+            patient=pd.Timestamp("2020-01-01") + pd.to_timedelta(table.patient, "D")
+        )
+
+    dated(pd.read_csv("labeled.csv")).to_csv("labeled.csv", index=False)
+    dated(rows).drop(columns="y").to_parquet("pool.parquet")
+    dated(rows[::9]).to_parquet("more.parquet")
+    cli(*f"fit {QUICK} --labeled labeled.csv {more} --group patient --out run".split())
+    with open("run/summary.json") as file:
+        scores = json.load(file)["details"]["selection"]
+    assert max(scores["labels_only_score"], scores["with_pool_score"] or 0) < 0.68
+
+
+def coin_flips():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in rng.integers(1500, size=12)) for _ in range(700)]
+    return pd.DataFrame({"id": range(700), "text": texts, "y": rng.choice(["a", "b"], 700)})
+
+
+def test_near_copies_of_labeled_rows_do_not_flatter_the_folds():
+    rows = coin_flips()
+    X, y, copies = rows[["text"]][:150], rows.y[:150], rows[["text"]] + " thanks"
+    given = {"weak": [(copies, rows.y)]}
+    assert auto().fit(X, y, copies, **given).selection_["with_pool_score"] < 0.7
+    found = raysl.evaluate(auto(), X, y, folds=3, **given).summary
+    assert max(entry["score"] for entry in found["datasets"][0]["entries"]) < 0.7
+
+
+def test_a_source_may_shorten_test_rows_or_number_other_rows_alike(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (rows := coin_flips())[:150].to_csv("test.csv", index=False)
+    rows.assign(text=rows.text.str.rsplit(n=1).str[0]).to_csv("cut.csv", index=False)
+    rows[150:].assign(id=range(550)).to_csv("other.csv", index=False)
+    for name in "cut", "other":
+        cli(*f"fit {QUICK} --weak {name}.csv --test test.csv --out {name}".split())
+        with open(f"{name}/summary.json") as file:
+            summary = json.load(file)
+        assert summary["details"]["weak_sources"][0]["rows"] == 550
+        assert summary["scores"]["final"] > 0.35

@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysl.core.pool import Pool
-from raysl.core.rows import stack_tables
+from raysl.core.rows import Ints, evenly_spaced, stack_tables, take_rows
 from raysl.io import readers
 from raysl.io.formats.base import Opened, Source
 from raysl.schema.names import RESERVED_PREFIX, ROW_NAME, listing, name_key
 
 NamedRows = tuple[pa.Table, pa.ChunkedArray]  # features and ids
+COMPARED_PAIRS = 100
 
 
 def bare_id(names: Sequence[str], target: str | None, ignored: Sequence[str] = ()) -> str | None:
@@ -84,3 +86,29 @@ def join(
         images=images,
         notes=notes,
     )
+
+
+def same_records(X: pa.Table, ids: Any, known: pa.Table, known_ids: Any) -> Ints:
+    """The known row that has each row's id, or -1. The two may differ, as a shortened text does.
+
+    Files that each number their own rows share ids by accident, so such pairs must be more alike
+    than others are.
+    """
+    if ids is None or known_ids is None:
+        return np.full(len(X), -1)
+    names = known_ids.cast(pa.string()).combine_chunks()
+    at = pc.index_in(ids.cast(pa.string()), names, skip_nulls=True).fill_null(-1).to_numpy()
+    rows = np.flatnonzero(at >= 0)
+    rows = rows[evenly_spaced(len(rows), COMPARED_PAIRS)]
+    own, partners = _words(X, rows), _words(known, at[rows])
+    others = [*partners[1:], *partners[:1]]
+    leads = [len(a & b) - len(a & c) for a, b, c in zip(own, partners, others, strict=True)]
+    is_alike = sum(lead > 0 for lead in leads) > 4 * sum(lead < 0 for lead in leads)
+    return at if is_alike or own == partners else np.full(len(X), -1)
+
+
+def _words(X: pa.Table, rows: Ints) -> list[set[tuple[str, str]]]:
+    return [
+        {(name, word) for name, cell in row.items() for word in str(cell)[:1000].lower().split()}
+        for row in take_rows(X, rows).to_pylist()
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ from raysl.schema.names import Finder
 
 ORIGINS = ("unknown", "random", "chosen")
 UNKNOWN, RANDOM, CHOSEN = range(len(ORIGINS))
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d)(?:\.(\d+))?(?:Z|\+00:?00)?)?")
 _CHOSEN_SHARE = 0.05  # fewer chosen rows hardly move a score
 
 
@@ -102,8 +104,13 @@ def group_codes(names: Any) -> Ints:
 
 
 def group_key(name: Any) -> Any:
-    """Equal for 007, 7 and 7.0, as other programs may have saved it."""
-    return None if inputs.is_blank(name) else class_key(str(name))
+    """Equal for 007, 7 and 7.0, or a day and its midnight, as other programs may have saved it."""
+    if inputs.is_blank(name):
+        return None
+    if moment := _MOMENT.fullmatch(text := str(name)):
+        day, time, fraction = moment.groups("")
+        return f"{day} {time or '00:00:00'}.{fraction.rstrip('0')}"
+    return class_key(text)
 
 
 def codes_like(names: Any, known_names: Any, known_codes: Ints) -> Ints:

@@ -47,6 +47,24 @@ def find_equal(X: Matrix, y: NDArray[Any], encoder: Encoder) -> Ints:
     return _by_distance(X, strata(y), encoder, search=False)[1]
 
 
+def are_near(X: Matrix, known: Matrix, encoder: Encoder) -> NDArray[np.bool_]:
+    """Which rows of ``X`` are near-copies of ``known`` rows."""
+    is_near = np.zeros(X.shape[0], bool)
+    if min(X.shape[0], known.shape[0]) < FEWEST_ROWS:
+        return is_near
+    points, queries = as_points(X), as_points(known)
+    gap, reach = SPARSE_LIMITS if is_sparse(X) else DENSE_LIMITS
+    index, order = PointIndex.of(points, list_centres(points))
+    (found, squares), (_, by_chance) = (
+        index.search(each, NEIGHBORS) for each in (queries, shuffled(queries, encoder))
+    )
+    radius = reach * float(np.sqrt(np.median(by_chance[:, 0]).clip(0)))
+    real, mixed = (_before_gap(np.sqrt(each.clip(0)), gap, radius) for each in (squares, by_chance))
+    if real[:, 0].sum() > 2 * mixed[:, 0].sum() + 4:
+        is_near[order[found[real]]] = True
+    return is_near & (is_near.mean() <= 0.5)  # more would be whole clusters
+
+
 def _by_values(X: Matrix, encoder: Encoder) -> Ints | None:
     """Sets of rows that agree in most columns, as a record does that was entered twice."""
     if encoder.layout.is_sparse:
@@ -113,12 +131,16 @@ def _linked(neighbors: Ints, distances: Floats, gap: float, radius: float) -> In
     """The sets that result from linking each point to its neighbours up to the last wide gap."""
     from scipy.sparse import csgraph, csr_matrix
 
-    # A set that fills the whole list shows no gap, so it has to be closer still.
-    following = np.column_stack([distances[:, 1:], np.full(len(distances), radius)])
-    before_gap = (distances <= gap * following) & (distances < radius)
-    rows, ranks = np.nonzero(np.logical_or.accumulate(before_gap[:, ::-1], axis=1)[:, ::-1])
+    rows, ranks = np.nonzero(_before_gap(distances, gap, radius))
     links = csr_matrix((np.ones(len(rows)), (rows, neighbors[rows, ranks])), (len(distances),) * 2)
     return csgraph.connected_components(links, directed=False)[1]
+
+
+def _before_gap(distances: Floats, gap: float, radius: float) -> NDArray[np.bool_]:
+    # A set that fills the whole list shows no gap, so it has to be closer still.
+    following = np.column_stack([distances[:, 1:], np.full(len(distances), radius)])
+    is_last = (distances <= gap * following) & (distances < radius)
+    return np.logical_or.accumulate(is_last[:, ::-1], axis=1)[:, ::-1]
 
 
 def _split_large_sets(sets: Ints, y: NDArray[Any]) -> Ints:

@@ -144,10 +144,10 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
     """Rows and labels that fix the columns and the classes. Nothing is validated on them."""
     # Votes for one class alone teach nothing, and so must not shape the features either.
     answers = {label for source in weak.sources for label in source.labels.tolist()}
-    sources = () if weak.names and len({*map(answer_key, answers)}) < 2 else weak.sources
+    named = [label for label, _ in weak.names]
+    sources = () if len({*map(answer_key, answers)}) < 2 <= len({*named}) else weak.sources
     parts = [source.X for source in sources]
     labels = [label for source in sources for label in source.labels.tolist()]
-    named = [label for label, _ in weak.names]
     if named:
         parts.append(name_rows(weak.names, layout))
     warn_of_unnamed(weak, classes := classes_of(weak))
@@ -159,8 +159,9 @@ def standing_in(weak: WeakLabels, layout: Layout) -> tuple[Matrix, NDArray[Any]]
 
 
 def pool_with(weak: WeakLabels, pool: Pool, layout: Layout) -> Pool:
-    """Without another pool, the sources' rows are one."""
-    if weak.sources and not pool.n_rows:
-        rows = stacked([source.X for source in weak.sources], layout)
+    """Without another pool, the sources' rows are one, or failing those the names."""
+    if (weak.sources or weak.names) and not pool.n_rows:
+        parts = [source.X for source in weak.sources] or [name_rows(weak.names, layout)]
+        rows = stacked(parts, layout)
         pool = open_pool(rows, layout, "the weak labels")
     return replace(pool, weak=weak)

@@ -55,6 +55,8 @@ def classes_of(weak: WeakLabels) -> dict[Any, Any]:
     if all(_bare(label) != label for label in answers):
         answers = list(map(_bare, answers))
     typed = [label for label in answers if not isinstance(label, str)]
+    if named and type(named[0]) is int:  # pandas writes 1 as 1.0 beside a blank
+        typed = [int(label) if type(label) is float else label for label in typed]
     usual = [*typed, *named, *sorted(answers, key=lambda label: _bare(label) != label)]
     votes, with_names = _votes(weak), {*map(answer_key, named)}
     fewest = min(FEWEST_VOTES, votes.total() // 100 + 1)

@@ -285,6 +285,34 @@ def test_a_dozen_true_labels_keep_a_perfect_rule(start):
     assert all(used(auto().fit(X.iloc[some], y[some], POOL, weak=rules())))
 
 
+def test_names_do_not_judge_a_source_by_columns_that_say_nothing():
+    wide = POOL.assign(age=np.random.default_rng(0).normal(size=900))
+    model = auto().fit(None, None, wide, weak=[(wide, HIDDEN)], class_names=NAMES)
+    assert model.weak_sources_[0]["used"]
+
+
+def test_names_help_true_labels_without_a_pool():
+    assert len(auto().fit(X, y, class_names=NAMES).weak_sources_) == 1
+
+
+def test_numbered_names_keep_their_type_beside_a_rule_with_blanks():
+    rule = np.where(POOL.index % 2, pd.Index(CLASSES).get_indexer(HIDDEN), np.nan)
+    model = auto().fit(None, None, POOL, weak=[(POOL, rule)], class_names=dict(enumerate(CLASSES)))
+    assert model.classes_.tolist() == [0, 1, 2, 3] and model.classes_.dtype.kind == "i"
+
+
+@pytest.mark.filterwarnings("ignore:No true label is")
+@pytest.mark.parametrize("counts", [(12, 0), (19, 1), (1, 19)])
+def test_lopsided_true_labels_do_not_hide_a_class(counts):
+    rng = np.random.default_rng(0)
+    truth = (rng.random(1_500) < 0.3) * 1
+    rows = rng.normal(size=(1_500, 6)) + truth[:, None]
+    some = np.concatenate([np.flatnonzero(truth == c)[:n] for c, n in enumerate(counts)])
+    weak = [(rows[:1_000], (truth ^ (rng.random(1_500) < 0.1))[:1_000])]
+    model = auto().fit(rows[some], truth[some], rows[:1_000], weak=weak)
+    assert model.score(rows[1_000:], truth[1_000:]) > 0.84
+
+
 def test_a_rule_that_never_fires_is_left_out(cli, files):
     with pytest.warns(raysl.RayslWarning, match=r"weak\[1\] abstains on every row"):
         assert used(auto().fit(None, None, weak=[(POOL, HIDDEN), (POOL, [None] * 900)])) == [True]

@@ -112,9 +112,11 @@ class Advisers:
 
 
 def _is_contradicted(votes: Ints, outputs: Floats, shares: Floats) -> bool:
+    if np.count_nonzero(shares) < 2:
+        return False
     if not np.ptp(votes):  # the blend's bias against one class does not average out
         return bool(outputs[:, votes[0]].mean() < shares[votes[0]] / 2)
-    return not beats_chance(votes, outputs, shares, -CONTRADICTION)
+    return not beats_chance(votes, outputs, outputs.mean(axis=0), -CONTRADICTION)
 
 
 def has_benefit_of_doubt(data: Training) -> bool:

@@ -11,6 +11,7 @@ from raysl.core.members import Predictor
 from raysl.core.method import Context
 from raysl.core.rows import Floats, Ints, Matrix, take_rows
 from raysl.data.labels.known_rows import sketch
+from raysl.learners.combine.product import Product
 from raysl.methods.auto.candidates.base import FoldData
 from raysl.methods.auto.media import Views
 from raysl.methods.auto.weak.experts import fitted, supervised
@@ -25,7 +26,13 @@ CLEAR_LEAD = 0.25  # of the way from chance to full agreement
 
 def quick_model(context: Context, views: Views, X: Matrix, y: Ints) -> Predictor:
     fold = FoldData(X, y, context.n_classes, context.at(0).seed("members"))
-    return context.train(fitted, fold, supervised(views, X)[:1])[0]
+    # Either the text or the other columns may say nothing, so each gets a model.
+    media = {name: columns for name, columns in views.items() if name != "columns"}
+    kinds = [media, {"columns": views["columns"]}] if media and "columns" in views else [views]
+    found = context.train(fitted, fold, [supervised(kind, X)[0] for kind in kinds])
+    if len(found) == 1:
+        return found[0]
+    return Product(tuple(found), np.ones(2), np.ones((2, context.n_classes)))
 
 
 def mutual_weights(sources: Sequence[Votes], context: Context, views: Views) -> list[float]:

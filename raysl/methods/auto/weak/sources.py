@@ -16,6 +16,7 @@ from raysl.data.labels.chance import equal_rows
 from raysl.data.labels.known_rows import KnownRows, sketch
 from raysl.data.pool.open import open_pool
 from raysl.methods.setup.embedding_stage import embed_pool
+from raysl.methods.setup.near_copies import are_near
 from raysl.methods.setup.training import Training
 from raysl.methods.setup.weak import name_rows
 from raysl.methods.setup.weak_classes import answer_key
@@ -53,6 +54,8 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
         return encoder.transform(conform(encoder.layout, rows, name))
 
     tested = [KnownRows.of(encode(rows, "the test rows")) for rows in weak.tested]
+    validating = [] if weak.stand_alone else [data.X]
+    validating += [] if weak.held_out is None else [encode(weak.held_out, "the held-out rows")]
     for source in weak.sources:
         X, y = encode(source.X, source.name), _codes(source.name, source.labels.tolist(), data)
         same = np.full(len(y), -1) if weak.stand_alone else KnownRows.of(data.X).find(X, None)
@@ -61,7 +64,11 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
         n_checked, n_right = len(once), np.sum(data.y[same[once]] == y[once])
         is_free = np.all([y >= 0, same < 0, *(rows.find(X, None) < 0 for rows in tested)], axis=0)
         votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X, source.places)
-        found.append(votes.take(np.flatnonzero(is_free)))
+        votes = votes.take(np.flatnonzero(is_free))
+        if validating:  # no fold may learn from a near-copy of a row that scores it
+            is_near = are_near(votes.X, stack_rows(validating), encoder)
+            votes = votes.take(np.flatnonzero(~is_near))
+        found.append(votes)
     if not weak.names:
         return tuple(found), None
     X = encoder.transform(name_rows(weak.names, encoder.layout))
