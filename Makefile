@@ -4,14 +4,17 @@ BIN = $(VENV)/bin
 # constraints.txt holds the versions that CI tests, resolved for Python 3.11.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.version_info < (3, 12)))')
 
-.PHONY: demo test test-quick test-oldest-ray lint docs
+.PHONY: demo test test-quick test-slow test-oldest-ray lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/python jobs/demo.py
 	$(BIN)/raysl fit jobs/digits.yaml --backend ray --overwrite
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # Some tests of every layer. None starts Ray or a server.
 QUICK = core jit engine ensemble storage runs/test_job.py \

@@ -24,6 +24,7 @@ BLOCK = re.compile(r"(?:<!-- ([^\n]*?) -->\n+)?^```(\w*)\n(.*?)^```", re.S | re.
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
 
 
+@pytest.mark.slow
 @every_page
 @pytest.mark.filterwarnings("ignore::raysl.RayslWarning")
 def test_examples_run(page, cli, digits):

@@ -116,6 +116,7 @@ def test_a_stopped_fit_resumes_and_gives_the_local_model(cli, cluster, s3, digit
     assert not [t for t in written + logs + shown if s3.secret in t or cluster.token in t]
 
 
+@pytest.mark.slow
 def test_a_sweep_with_credentials_from_the_environment(cli, cluster, s3, digits, monkeypatch):
     sweep = {"trials": 4, "parallel": 4, "space": {"max_features": {"low": 0.3, "high": 0.9}}}
     pool, run = upload_pool(s3, digits), s3.folder()
@@ -128,6 +129,7 @@ def test_a_sweep_with_credentials_from_the_environment(cli, cluster, s3, digits,
     assert nodes_used(run) == set(cluster.workers)
 
 
+@pytest.mark.slow
 def test_a_pool_that_one_node_cannot_read(cli, cluster, s3, digits, monkeypatch):
     """The job's exit status and message reach the user, and nothing is written."""
     pool, run = upload_pool(s3, digits), s3.folder()
@@ -146,6 +148,7 @@ def test_a_pool_that_one_node_cannot_read(cli, cluster, s3, digits, monkeypatch)
     assert not run.entries()
 
 
+@pytest.mark.slow
 def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
     fit = "fit", "--labeled", "labeled.csv", "--target", "digit", "--id", "id", "--method", "em"
     done = cli("submit", "--remote-out", "--", *fit, "--out", "there")
@@ -167,6 +170,7 @@ def test_jobs_lists_a_job_and_fetch_brings_its_run(cli, cluster, digits):
     assert f" {digits / 'pool.parquet'}" in failed.out
 
 
+@pytest.mark.slow
 def test_json_and_a_resubmitted_command(cli, cluster, digits):
     def run(*words, status=0):
         return json.loads(cli(*words, status=status).out)
