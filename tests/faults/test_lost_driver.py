@@ -62,6 +62,7 @@ def test_sigkill_on_ray(cli, digits, rounds_run):
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
 
 
+@pytest.mark.slow
 def test_sigkill_of_auto_with_a_candidate_that_has_no_array_form(cli, digits, rounds_run):
     mine = "candidates={mine: {class: sklearn.ensemble.AdaBoostClassifier}}"
     auto = [*FIT[: FIT.index("--method")], "--set", mine, "--set", "n_estimators=5", "--trust"]

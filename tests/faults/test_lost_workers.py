@@ -169,6 +169,7 @@ class LateTrap:
 @pytest.mark.parametrize(
     "model", [raysl.GraphClassifier(max_nodes=5000), raysl.EMClassifier(max_iter=2)], ids=repr
 )
+@pytest.mark.slow
 def test_a_node_lost_in_mid_pass_changes_nothing(ray_cluster, pool, tmp_path, monkeypatch, model):
     def fitted(stage, backend):
         monkeypatch.setenv("RAYSL_CACHE", str(tmp_path / str(stage)))

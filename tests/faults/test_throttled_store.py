@@ -13,6 +13,7 @@ from raysl.io.locations import Location
 FIT = "fit --labeled labeled.csv --target digit --id id --method em --out run"
 
 
+@pytest.mark.slow
 def test_predict_outlasts_throttling(cli, digits, s3, monkeypatch):
     (pool := s3.folder() / "pool.parquet").upload("pool.parquet")
     cli(*FIT.split())

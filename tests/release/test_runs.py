@@ -78,6 +78,7 @@ def test_only_folds_of_methods_that_have_changed_run_again(task, cli):
 
 @pytest.mark.parametrize("release", ["f2e63d8"], indirect=True)
 @pytest.mark.parametrize("name", TEXT_COMMANDS)
+@pytest.mark.slow
 def test_runs_on_text_go_on_or_say_that_they_start_again(name, cli, rounds_run):
     told = cli(*TEXT_COMMANDS[name], "--resume").err
     assert ("Resuming after round 2" if name == "em-fit" else "earlier release") in told

@@ -76,6 +76,7 @@ def start_autoscaler(cluster, folder, gpus=0, workers=1):
     )
 
 
+@pytest.mark.slow
 def test_a_fit_waits_for_a_first_worker_and_then_lets_it_go(cluster, tmp_path):
     X, y, pool, *_ = problem("classification")
 

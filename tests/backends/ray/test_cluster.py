@@ -35,6 +35,7 @@ def node_after_marking(folder, *victims):
     return node_id()
 
 
+@pytest.mark.slow
 def test_nodes_come_and_go(ray_cluster, tmp_path):
     first, second = ray_cluster.workers
     shards = [Shard(index, rows=20_000) for index in range(4)]

@@ -72,6 +72,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_a_killed_campaign_resumes_to_the_same_committee_and_ray_agrees(cli, files, ray_backend):
     killed = subprocess.run([sys.executable, "-c", KILLED, *COMMAND, "--out", "run"])
     assert killed.returncode == -signal.SIGKILL
