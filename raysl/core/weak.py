@@ -56,7 +56,7 @@ class WeakLabels:
     sources: tuple[Source, ...] = ()
     names: tuple[tuple[Any, str], ...] = ()  # a class, and a text that stands for it
     tested: tuple[Matrix, ...] = ()  # rows that will be scored, so that no copy may be trained on
-    held_out: Matrix = None  # a fold's labeled rows, whose near-copies may not be either
+    held_out: Matrix = None  # rows that score a fold, so that no near-copy may be either
     stand_alone: bool = False  # whether there is no true label, and these fill their place
     group_names: frozenset[Any] = frozenset()  # of the sources' rows
     classes: tuple[Any, ...] | None = None  # where they were settled for all folds

@@ -267,7 +267,7 @@ def read_further(
             raise source.error(f"it has only ids and labels, and the pool has no column {name!r}.")
         opened = join(source, opened, name, rows, named)
         # A weak source's own copy may be spelled or scaled otherwise, which would let it leak.
-        for column in folded * bool(most):
+        for column in folded if most else ():
             bare = _without(opened, Finder(opened.names, str(source)).find(column))
             found = _with_fold_columns(source, bare, layout, [column], pool, named)
             opened = opened if found is bare else found

@@ -117,10 +117,9 @@ def read_tags(
     # Beside the user's own, a sheet may come back with the usual one.
     separators = [options.tags, *{USUAL}.intersection(found)] if options.tags else [USUAL, *found]
     pattern = re.compile("|".join(map(re.escape, [*separators, "\n"])))
-    words = (word for cell in plain for word in pattern.split(cell))
-    alone = {*map(label_key, [*words, *listed])}
-
-    several = [*lists.values(), *(tags for cell in plain if (tags := pattern.split(cell))[1:])]
+    pieces = [pattern.split(cell) for cell in plain]
+    alone = {*map(label_key, [*(word for words in pieces for word in words), *listed])}
+    several = [*lists.values(), *(words for words in pieces if len(words) > 1)]
     proven = {str(tag).strip() for tags in (known, *several) for tag in tags} - {""}
 
     def parts(target: Target, row: int, word: str) -> list[str]:

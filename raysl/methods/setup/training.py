@@ -190,10 +190,8 @@ def prepare(
     weak: WeakLabels | None = None,
 ) -> Training:
     """``provenance`` is of every row of X, and ``layout`` is given where files decided it."""
-    X, is_advised = (
-        as_rows(X, estimator.preprocess),
-        weak or (isinstance(unlabeled, Pool) and unlabeled.weak),
-    )
+    X = as_rows(X, estimator.preprocess)
+    is_advised = weak or (isinstance(unlabeled, Pool) and unlabeled.weak)
     if is_advised and estimator._takes_weak_labels:  # weak labels may bring the other classes
         mark = estimator.missing_label
         labels = split_labels(y, task="classification", missing_label=mark, training=False)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from raysl.core.errors import RayslWarning
-from raysl.core.weak import WeakLabels
+from raysl.core.weak import Source, WeakLabels
 from raysl.data.labels.classes import typed_like
 from raysl.methods.setup.labeled_rows import LabeledRows
 from raysl.schema.labels import class_key
@@ -38,9 +38,9 @@ def answer_key(label: Any) -> Any:
     return class_key(str(_bare(label)))
 
 
-def _votes(weak: WeakLabels) -> Counter[Any]:
+def _votes(*sources: Source) -> Counter[Any]:
     counts = Counter[Any]()
-    for source in weak.sources:
+    for source in sources:
         for label, count in Counter(source.labels.tolist()).items():
             counts[answer_key(label)] += count
     return counts
@@ -58,7 +58,7 @@ def classes_of(weak: WeakLabels) -> dict[Any, Any]:
     if named and type(named[0]) is int:  # pandas writes 1 as 1.0 beside a blank
         typed = [int(label) if type(label) is float else label for label in typed]
     usual = [*typed, *named, *sorted(answers, key=lambda label: _bare(label) != label)]
-    votes, with_names = _votes(weak), {*map(answer_key, named)}
+    votes, with_names = _votes(*weak.sources), {*map(answer_key, named)}
     fewest = min(FEWEST_VOTES, votes.total() // 100 + 1)
     return {
         key: label
@@ -71,7 +71,7 @@ def classes_of(weak: WeakLabels) -> dict[Any, Any]:
 def warn_of_unnamed(weak: WeakLabels, classes: dict[Any, Any]) -> None:
     with_names = {answer_key(label) for label, _ in weak.names}
     unnamed = sorted(repr(classes[key]) for key in classes.keys() - with_names)
-    unvoted = sorted(repr(classes[key]) for key in with_names - _votes(weak).keys())
+    unvoted = sorted(repr(classes[key]) for key in with_names - _votes(*weak.sources).keys())
     if unnamed and unvoted:
         message = (
             f"Only the class names have {listing(unvoted, 5)}, and only the sources have "
@@ -112,16 +112,18 @@ def with_weak_classes(labeled: LabeledRows, weak: WeakLabels) -> LabeledRows:
 
 
 def _missed(weak: WeakLabels, lacking: set[Any], n_classes: int, n_labels: int) -> list[Any]:
-    votes, with_names = _votes(weak), {answer_key(label) for label, _ in weak.names}
-    # Pooled with other sources' votes, a common answer would look like a rare class.
-    counts = [_votes(replace(weak, sources=(source,))) for source in weak.sources]
+    counts = list(map(_votes, weak.sources))
+    pooled, with_names = sum(counts, Counter[Any]()), {answer_key(label) for label, _ in weak.names}
     wide = [each for each in counts if len(each) > max(2, n_classes // 2)]
-    shares = {
-        key: 1 / n_classes
-        if key in with_names
-        else np.mean([own[key] / own.total() for own in [c for c in wide if key in c] or [votes]])
-        for key in lacking
-    }
+
+    def share_of(key: Any) -> float:
+        if key in with_names:
+            return 1 / n_classes
+        # Pooled with other sources' votes, a common answer would look like a rare class.
+        giving = [each for each in wide if key in each] or [pooled]
+        return float(np.mean([each[key] / each.total() for each in giving]))
+
+    shares = {key: share_of(key) for key in lacking}
     return [
         key
         for key, share in shares.items()

@@ -49,8 +49,7 @@ def training(problem: Problem, candidate: Entrant, fold: Fold) -> tuple[Any, Tra
     elif pool.weak and len(tested := fold.rows(TEST)):
         held_out = problem.targets.provenance.take(tested)
         weak = pool.weak.apart_from(Places(held_out.groups, held_out.times))
-        weak = replace(weak, held_out=take_rows(problem.X, tested))
-        pool = replace(pool, weak=weak).tested_on(weak.held_out)
+        pool = replace(pool, weak=replace(weak, held_out=take_rows(problem.X, tested)))
     estimator = clone(candidate.estimator).set_params(missing_label=np.nan)  # only blanks
     X, y = take_rows(problem.X, rows), problem.targets.shown(fold, rows)
     data = prepare(

@@ -219,12 +219,12 @@ class SemiSupervisedKFold(BaseCrossValidator):
             fold = targets.hide(whole, labeled_fraction, self.random_state)
             train = fold.rows(LABELED, HIDDEN, UNLABELED)
             cv.append((train + len(rows) * (fold.roles[train] == HIDDEN), fold.rows(TEST)))
-        twice = np.concatenate([targets.shown(targets.whole(), rows), [None] * len(rows)])
         if targets.tag_form == INDICATORS:
-            assert targets.classes is not None
-            twice = np.full((len(twice), len(targets.classes)), np.nan)
+            twice = np.full((2 * len(rows), targets.y.shape[1]), np.nan)
             twice[rows[targets.labeled]] = targets.y[targets.labeled]
-        elif not targets.tag_form and (
+        else:
+            twice = np.concatenate([targets.shown(targets.whole(), rows), [None] * len(rows)])
+        if not targets.tag_form and (
             targets.classes is None or targets.classes.dtype.kind in "biuf"
         ):
             twice = twice.astype(np.float64)  # scikit-learn's metrics refuse numbers as objects

@@ -158,10 +158,8 @@ def _facts(votes: Votes, trusted: Trust | None, n_labels: int) -> dict[str, Any]
         accuracy = votes.n_right / votes.n_checked
         ends = list(map(float, binomtest(votes.n_right, votes.n_checked).proportion_ci()))
     elif trusted and len(votes.y) and trusted.most - trusted.least < 1:
-        accuracy, slack = (
-            (trusted.least + trusted.most) / 2,
-            n_labels**-0.5,
-        )  # of the blend's calibration
+        accuracy = (trusted.least + trusted.most) / 2
+        slack = n_labels**-0.5  # of the blend's calibration
         ends = [max(trusted.least - slack, 0.0), min(trusted.most + slack, 1.0)]
     return {
         "name": votes.name,

@@ -53,20 +53,23 @@ def encoded_sources(data: Training, backend: Any) -> tuple[tuple[Votes, ...], Vo
         embed_pool(open_pool(rows, encoder.layout, name), encoder.layout, backend, None)
         return encoder.transform(conform(encoder.layout, rows, name))
 
-    tested = [KnownRows.of(encode(rows, "the test rows")) for rows in weak.tested]
-    validating = [] if weak.stand_alone else [data.X]
-    validating += [] if weak.held_out is None else [encode(weak.held_out, "the held-out rows")]
+    held_out = [] if weak.held_out is None else [encode(weak.held_out, "the held-out rows")]
+    scored = [*(encode(rows, "the test rows") for rows in weak.tested), *held_out]
+    tested = list(map(KnownRows.of, scored))
+    labeled = KnownRows.none() if weak.stand_alone else KnownRows.of(data.X)
+    parts = held_out if weak.stand_alone else [data.X, *held_out]
+    validating = stack_rows(parts) if parts else None
     for source in weak.sources:
         X, y = encode(source.X, source.name), _codes(source.name, source.labels.tolist(), data)
-        same = np.full(len(y), -1) if weak.stand_alone else KnownRows.of(data.X).find(X, None)
+        same = labeled.find(X, None)
         once = np.unique(same, return_index=True)[1]  # the first vote on each labeled row
         once = once[same[once] >= 0]
         n_checked, n_right = len(once), np.sum(data.y[same[once]] == y[once])
         is_free = np.all([y >= 0, same < 0, *(rows.find(X, None) < 0 for rows in tested)], axis=0)
         votes = Votes(source.name, X, y, int(n_checked), int(n_right), source.X, source.places)
         votes = votes.take(np.flatnonzero(is_free))
-        if validating:  # no fold may learn from a near-copy of a row that scores it
-            is_near = are_near(votes.X, stack_rows(validating), encoder)
+        if validating is not None:  # no fold may learn from a near-copy of a row that scores it
+            is_near = are_near(votes.X, validating, encoder)
             votes = votes.take(np.flatnonzero(~is_near))
         found.append(votes)
     if not weak.names:
